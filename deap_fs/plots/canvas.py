@@ -1,0 +1,23 @@
+"""What every plot needs from matplotlib."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from deap_fs.checks import require_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """Return the caller's axes, or those of a new figure."""
+    if ax is not None:
+        return ax
+    pyplot = require_extra("matplotlib.pyplot", "plot")
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def literal(text: object) -> str:
+    """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
+    return str(text).replace("$", r"\$")

@@ -1,0 +1,42 @@
+"""Every example, lab and Python block of the docs runs."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from deap import creator
+
+ROOT = Path(__file__).parent.parent
+SCRIPTS = sorted((ROOT / "examples").rglob("*.py"))
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if BLOCK.search(page.read_text(encoding="utf-8"))
+]
+
+
+@pytest.fixture(autouse=True)
+def _as_a_new_program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["script"])
+    before = set(vars(creator))
+    yield
+    for name in set(vars(creator)) - before:
+        delattr(creator, name)
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: str(path.relative_to(ROOT)))
+def test_script_runs_and_reports(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out.strip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_python_blocks_run_in_order(page, tmp_path):
+    program = tmp_path / "page.py"
+    program.write_text("\n".join(BLOCK.findall(page.read_text(encoding="utf-8"))), encoding="utf-8")
+    names = runpy.run_path(str(program), run_name="__main__")
+    assert any(not name.startswith("__") for name in names)
