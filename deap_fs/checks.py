@@ -17,7 +17,8 @@ def check_integer(name: str, value: Any, minimum: int = 1) -> int:
 
 def check_probability(name: str, value: Any) -> float:
     """Return ``value`` as a float, if it lies in 0..1."""
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+    # Operators call this for every child, and the test for a float is far quicker than for Real.
+    if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
         raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}.")
     return float(value)
 

@@ -8,8 +8,11 @@ import numpy as np
 
 
 def weighted_values(individuals: Iterable[Any]) -> np.ndarray:
-    """Return each ``fitness.wvalues`` as a row. Higher is better in every column."""
-    rows = [individual.fitness.wvalues for individual in individuals]
+    """Return each ``fitness.wvalues`` as a row. Higher is better in every column.
+
+    A ``ConstrainedFitness`` that violates a constraint has no values, and reads as NaN.
+    """
+    rows = [individual.fitness.wvalues or _violation(individual) for individual in individuals]
     widths = set(map(len, rows))
     if 0 in widths:
         raise ValueError(
@@ -24,6 +27,11 @@ def weighted_values(individuals: Iterable[Any]) -> np.ndarray:
     width = widths.pop() if rows else 0
     flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
     return flat.reshape(len(rows), width)
+
+
+def _violation(individual: Any) -> tuple[float, ...]:
+    violated = any(getattr(individual.fitness, "constraint_violation", None) or ())
+    return (np.nan,) * len(individual.fitness.weights) if violated else ()
 
 
 def objective_values(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,61 @@
+"""Evaluating a whole generation in one call."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+
+def registered(alias: Any) -> Any:
+    """Return the callable behind a toolbox alias, unless arguments were bound to it."""
+    while isinstance(alias, partial) and not alias.args and not alias.keywords:
+        alias = alias.func
+    return alias
+
+
+def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterable[Any]:
+    """Act as ``map``, but make one call to a function that can evaluate a batch.
+
+    Such a function is an object whose class has ``evaluate_batch(individuals)``: a
+    `FeatureSelectionProblem`, or the result of `vectorized`. Our loops use this in place of the
+    built-in ``map``. Register it as ``toolbox.map`` to get the same under DEAP's loops.
+    """
+    target = registered(function)
+    # Asking the class keeps a decorated function, which copies attributes, from being bypassed.
+    if len(iterables) == 1 and hasattr(type(target), "evaluate_batch"):
+        return target.evaluate_batch(list(iterables[0]))
+    return map(function, *iterables)
+
+
+class vectorized:
+    """Wrap an objective that takes a λ × D array and returns λ values, or λ rows of values.
+
+    Examples
+    --------
+    >>> sphere = vectorized(lambda points: (points**2).sum(axis=1))
+    >>> sphere([1.0, 2.0])
+    (5.0,)
+    >>> batch_map(sphere, [[1.0, 2.0], [0.0, 3.0]])
+    [(5.0,), (9.0,)]
+    """
+
+    __slots__ = ("function",)
+
+    def __init__(self, function: Callable[[np.ndarray], Any]) -> None:
+        self.function = function
+
+    def __call__(self, individual: Any) -> tuple[float, ...]:
+        return self.evaluate_batch([individual])[0]
+
+    def evaluate_batch(self, individuals: Sequence[Any]) -> list[tuple[float, ...]]:
+        """Return the fitness values of each individual."""
+        if not individuals:
+            return []
+        values = np.asarray(self.function(np.array(individuals)), dtype=np.float64)
+        if values.ndim not in (1, 2) or len(values) != len(individuals):
+            raise ValueError(
+                f"The vectorized function returned shape {values.shape} for {len(individuals)} "
+                "individuals: return one value, or one row of values, for each."
+            )
+        return list(zip(*values.reshape(len(values), -1).T.tolist()))

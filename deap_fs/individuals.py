@@ -1,0 +1,249 @@
+"""The mask individual, and a common view of the bit strings that DEAP users build."""
+
+from __future__ import annotations
+
+import operator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from deap import base
+
+# Up to this many positions, plain Python converts between a mask's two forms faster than NumPy.
+_FEW = 24
+
+
+class MaskFitness(base.Fitness):
+    """Two minimised objectives: search error, and size or cost."""
+
+    weights = (-1.0, -1.0)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        twin = object.__new__(type(self))
+        twin.wvalues = self.wvalues
+        return twin
+
+
+class Mask:
+    """A bit string with a fitness: it reads like a list of booleans, and clones in constant time.
+
+    The bits are held in immutable values, an integer and a tuple of positions, each made from
+    the other when first needed. Clones share them, slices are copies, and ``==`` gives one
+    boolean. So DEAP's stock operators and archives are safe on a mask.
+
+    The fitness minimises two objectives. For other weights, derive a class as usual:
+    ``creator.create("Individual", Mask, fitness=creator.FitnessMax)``.
+
+    Parameters
+    ----------
+    bits : iterable of 0 and 1, or of booleans
+
+    Examples
+    --------
+    >>> mask = Mask([1, 0, 1, 0])
+    >>> mask[3] = 1
+    >>> mask.indices
+    (0, 2, 3)
+    >>> np.arange(10, 14)[mask]
+    array([10, 12, 13])
+    """
+
+    __slots__ = ("__dict__", "_bits", "_indices", "_length", "fitness")
+    __hash__ = None  # type: ignore[assignment]
+    _bits: int | None
+    _indices: tuple[int, ...] | None
+    fitness: Any
+
+    def __init__(self, bits: Iterable[Any] = ()) -> None:
+        flags = as_flags(bits)
+        self._length, self._bits, self._indices = len(flags), _pack(flags), None
+        if not hasattr(self, "fitness"):  # a class from creator has set its own
+            self.fitness = MaskFitness()
+
+    @classmethod
+    def from_indices(cls, indices: Iterable[int], length: int) -> Self:
+        """Return a mask of ``length`` bits, set at the given positions."""
+        mask = cls()
+        mask._length = length
+        mask.indices = map(operator.index, indices)
+        return mask
+
+    @property
+    def bits(self) -> int:
+        """The mask as an integer, in which position i has the value ``2**i``."""
+        if self._bits is None:
+            indices = self.indices
+            few = len(indices) <= _FEW
+            self._bits = sum([1 << i for i in indices]) if few else _pack(self.__array__())
+        return self._bits
+
+    @bits.setter
+    def bits(self, bits: int) -> None:
+        self._bits, self._indices = bits, None
+
+    @property
+    def indices(self) -> tuple[int, ...]:
+        """The positions that are set, in ascending order. Assign to it to set exactly those."""
+        if self._indices is None:
+            self._indices = tuple(np.flatnonzero(self.__array__()).tolist())
+        return self._indices
+
+    @indices.setter
+    def indices(self, indices: Iterable[int]) -> None:
+        ordered = tuple(sorted(set(indices)))
+        if ordered and not 0 <= ordered[0] <= ordered[-1] < self._length:
+            raise IndexError(f"A mask of {self._length} bits has positions 0..{self._length - 1}.")
+        self._bits, self._indices = None, ordered
+
+    def key(self) -> bytes:
+        """Return bytes that identify the mask among those of its length; see `unpack_key`."""
+        if 32 * self.sum() < self._length - 7:
+            return array("i", self.indices).tobytes()
+        return _to_bytes(self.bits, self._length)
+
+    def sum(self, axis: None = None, out: None = None) -> int:
+        """Return the number of bits that are set."""
+        return self.bits.bit_count() if self._indices is None else len(self._indices)
+
+    def count(self, value: Any) -> int:
+        """Return the number of bits equal to ``value``."""
+        return self.sum() if value == 1 else self._length - self.sum() if value == 0 else 0
+
+    def copy(self) -> Self:
+        """Return an independent mask with a fitness of its own."""
+        twin = object.__new__(type(self))
+        twin._length, twin._bits, twin._indices = self._length, self._bits, self._indices
+        if self.__dict__:
+            twin.__dict__.update(deepcopy(self.__dict__))
+        twin.fitness = self.fitness.__deepcopy__({})
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self.copy()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[bool]:
+        return iter(self.__array__().tolist())
+
+    def __getitem__(self, where: Any) -> Any:
+        if type(where) is int:
+            return bool(self.bits & self._bit(where))
+        return self.__array__()[where].tolist()
+
+    def __setitem__(self, where: Any, value: Any) -> None:
+        if type(where) is int and value in (0, 1):
+            bit = self._bit(where)
+            self.bits = self.bits | bit if value else self.bits & ~bit
+        else:
+            flags = self.__array__()
+            values = as_flags(value if np.iterable(value) else [value])
+            flags[where] = values if np.iterable(value) else values[0]
+            self.bits = _pack(flags)
+
+    def __invert__(self) -> Self:
+        inverse = self.copy()
+        inverse.bits ^= (1 << self._length) - 1
+        del inverse.fitness.values
+        return inverse
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Mask):
+            return self._length == other._length and self.key() == other.key()
+        return np.array_equal(self.__array__(), np.asarray(other, dtype=object))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if self._bits is None:
+            flags = np.zeros(self._length, dtype=bool)
+            flags[list(self.indices)] = True
+        else:
+            flags = unpack_bits(self._bits, self._length)
+        return flags if dtype is None else flags.astype(dtype)
+
+    def __repr__(self) -> str:
+        if self._length <= 64:
+            return f"Mask({[int(bit) for bit in self]})"
+        return f"<Mask of {self._length} bits, {self.sum()} set>"
+
+    def _bit(self, position: int) -> int:
+        if not -self._length <= position < self._length:
+            raise IndexError(f"Position {position} is outside a mask of {self._length} bits.")
+        return 1 << (position % self._length)
+
+
+def _to_bytes(bits: int, length: int) -> bytes:
+    return bits.to_bytes((length + 7) // 8, "little")
+
+
+def _pack(flags: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def _unpack(packed: bytes, length: int) -> np.ndarray:
+    return np.unpackbits(np.frombuffer(packed, np.uint8), count=length, bitorder="little").view(
+        bool
+    )
+
+
+def unpack_bits(bits: int, length: int) -> np.ndarray:
+    """Return the lowest ``length`` bits of an integer as a boolean array."""
+    return _unpack(_to_bytes(bits, length), length)
+
+
+def unpack_key(key: bytes, length: int) -> np.ndarray:
+    """Return the positions that are set, from a `Mask.key`.
+
+    A key is the packed bits or, where that is shorter, the positions as 32-bit integers.
+    """
+    if len(key) < (length + 7) // 8:
+        return np.frombuffer(key, np.int32)
+    return _unpack(key, length).nonzero()[0]
+
+
+def as_flags(bits: Iterable[Any]) -> np.ndarray:
+    """Return a bit string as a boolean array, refusing anything but zeros and ones."""
+    values = np.asarray(bits if hasattr(bits, "__getitem__") else list(bits))
+    if values.ndim != 1 or (values.dtype != bool and not ((values == 0) | (values == 1)).all()):
+        raise ValueError(
+            "A mask must be a flat sequence of 0 and 1, or of booleans, with one entry per "
+            "column. For column numbers, use Mask.from_indices(indices, length)."
+        )
+    return values.astype(bool, copy=False)
+
+
+def as_mask(individual: Any) -> Mask:
+    """Return a mask as it is, and any other bit string as a new mask."""
+    return individual if isinstance(individual, Mask) else Mask(individual)
+
+
+def selected(individual: Any) -> tuple[int, ...]:
+    """Return the positions that are set in any kind of bit string."""
+    return as_mask(individual).indices
+
+
+def flip(individual: Any, positions: Sequence[int]) -> None:
+    """Flip distinct positions of any kind of bit string in place, keeping its item type."""
+    if not isinstance(individual, Mask):
+        if isinstance(individual, np.ndarray):
+            individual[list(positions)] = np.logical_not(individual[list(positions)])
+        else:
+            for position in positions:
+                individual[position] = type(individual[position])(not individual[position])
+    elif individual._bits is None:  # stay with positions, so the work follows the subset's size
+        individual.indices = set(individual.indices).symmetric_difference(positions)
+    elif len(positions) > _FEW:
+        individual.bits ^= Mask.from_indices(positions, len(individual)).bits
+    else:
+        for position in positions:
+            individual._bits ^= 1 << position
+            individual._indices = None
+
+
+def clone(individual: Any) -> Any:
+    """Return a deep copy of any individual; for a mask, without the cost of ``deepcopy``."""
+    return individual.copy() if isinstance(individual, Mask) else deepcopy(individual)
