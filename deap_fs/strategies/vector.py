@@ -1,0 +1,70 @@
+"""A real-valued individual that is cheap to make."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from deap import base
+
+
+class VectorFitness(base.Fitness):
+    """One minimised objective."""
+
+    weights = (-1.0,)
+    __init__ = object.__init__  # DEAP's only checks the weights, for every individual anew
+
+
+class Vector(np.ndarray):
+    """An array of floats with a fitness that minimises one objective.
+
+    A strategy makes a whole generation of them as views of one array. Arithmetic gives plain
+    arrays and numbers, a copy or a slice has an empty fitness of its own, and ``==`` between two
+    vectors gives one boolean, so DEAP's archives need no ``similar=``.
+
+    For other weights, derive a class as usual:
+    ``creator.create("Individual", Vector, fitness=creator.FitnessMax)``.
+
+    Parameters
+    ----------
+    values : iterable of float
+
+    Examples
+    --------
+    >>> point = Vector([3, 4])
+    >>> point.fitness.values = (float((point**2).sum()),)
+    >>> point.fitness.values
+    (25.0,)
+    """
+
+    fitness: Any = VectorFitness  # on the class it is the fitness class, as with creator
+
+    def __new__(cls, values: Iterable[float] = ()) -> Self:
+        return np.fromiter(values, np.float64).view(cls)
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.fitness = type(self).fitness()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array is self:  # an in-place operator
+            return self
+        return np.asarray(array)[()]
+
+    def __eq__(self, other: Any) -> Any:
+        if isinstance(other, Vector):
+            return np.array_equal(self, other)
+        return super().__eq__(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return not self == other if isinstance(other, Vector) else super().__ne__(other)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        twin = self.copy()
+        twin.__dict__.update(deepcopy(self.__dict__, memo))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tolist(),), self.__dict__
+
+    def __setstate__(self, state: Any) -> None:
+        self.__dict__.update(state)
