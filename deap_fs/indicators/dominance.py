@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from deap_fs.indicators.inputs import Maximise, Points, read_sets
 from deap_fs.indicators.kernels import nearest
-from deap_fs.indicators.scaling import merged_front, read_fronts, read_pair
+from deap_fs.indicators.scaling import ROUNDING, merged_front, read_fronts, read_pair
 
 
 def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
@@ -50,7 +50,7 @@ def coverage(front: Points, other: Points, *, maximise: Maximise = None) -> floa
     (0.5, 0.0)
     """
     (front, other), _ = read_sets({"front": front, "other": other}, maximise)
-    shortfalls = nearest(front, other, plus=True, inverted=True)
+    shortfalls = nearest(front, other + ROUNDING * np.abs(other), plus=True, inverted=True)
     return (len(other) - int(np.count_nonzero(shortfalls))) / len(other)
 
 

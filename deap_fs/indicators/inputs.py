@@ -132,7 +132,8 @@ def _as_floats(name: str, values: Any) -> np.ndarray:
 
 
 def _read_maximise(maximise: Maximise, width: int) -> Directions:
-    flags = [maximise] * width if np.ndim(maximise) == 0 else np.asarray(maximise).tolist()
+    given = np.asarray(maximise)
+    flags = given.tolist() if given.ndim else [maximise] * width
     if len(flags) != width or any(flag not in (False, True) for flag in flags):
         raise ValueError(
             f"maximise must be True, False or {width} of them, one for each objective, got "

@@ -8,6 +8,8 @@ from deap_fs.checks import check_positive
 from deap_fs.indicators.inputs import Maximise, Points, read_point, read_sets
 
 MARGIN = 0.1  # how far a reference point lies past the worst values, as a share of their range
+# A fitness multiplies and divides by its weights, which can turn 3 into 3.0000000000000004.
+ROUNDING = 2 * np.finfo(np.float64).eps
 
 
 def ideal_and_nadir(*fronts: Points, maximise: Maximise = None) -> tuple[np.ndarray, np.ndarray]:
@@ -129,4 +131,4 @@ def merged_front(sets: list[np.ndarray]) -> np.ndarray:
 
 def ranges(best: np.ndarray, worst: np.ndarray) -> np.ndarray:
     """Return each objective's range, with 1 in place of 0."""
-    return np.where(worst > best, worst - best, 1.0)
+    return np.where(worst - best > ROUNDING * np.abs(worst), worst - best, 1.0)

@@ -51,7 +51,7 @@ def statistics(
     if reference is None and ref_point is None:
         raise ValueError("Give reference for the distances, ref_point for hypervolume, or both.")
     stats = tools.Statistics()
-    scale = {"ideal": ideal, "nadir": nadir}
+    scale: dict[str, Any] = {"ideal": ideal, "nadir": nadir}
     if reference is not None:
         (minimised,), signs = read_sets({"reference": reference}, None)
         for distance in (gd, gd_plus, igd, igd_plus):

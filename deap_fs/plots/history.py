@@ -9,6 +9,7 @@ import numpy as np
 from deap.tools import Logbook
 
 from deap_fs.plots.canvas import axes_or_new, literal
+from deap_fs.plots.objective_space import add_to_legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,15 +43,15 @@ def indicator_history(
     >>> indicator_history(logbook, "igd").lines[0].get_xdata().tolist()
     [50, 100, 150]
     """
-    methods = runs if isinstance(runs, Mapping) else {TITLES.get(indicator, indicator): runs}
+    methods = runs.values() if isinstance(runs, Mapping) else [runs]
     if not methods:
         raise ValueError("runs is empty: give at least one logbook.")
-    curves = {label: _aligned(method, indicator) for label, method in methods.items()}
+    curves = [_aligned(method, indicator) for method in methods]
 
     ax = axes_or_new(ax)
     lines = []
-    for label, (evaluations, values) in curves.items():
-        lines += ax.step(evaluations, np.median(values, axis=0), where="post", label=literal(label))
+    for evaluations, values in curves:
+        lines += ax.step(evaluations, np.median(values, axis=0), where="post")
         if len(evaluations) == 1:
             lines[-1].set_marker("o")
         if len(values) > 1:
@@ -62,7 +63,7 @@ def indicator_history(
     if log:
         ax.set_yscale("log")
     if isinstance(runs, Mapping):
-        ax.legend(handles=lines)
+        add_to_legend(ax, lines, runs)
     return ax
 
 

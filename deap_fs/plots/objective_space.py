@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from deap_fs.checks import require_extra
 from deap_fs.indicators import hypervolume, non_dominated
 from deap_fs.indicators.inputs import Maximise, Points, is_result, read_point, read_sets
+from deap_fs.indicators.scaling import ROUNDING
 from deap_fs.plots.canvas import axes_or_new, literal
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 LOG_SPAN = 100  # sizes that differ by this factor get a log axis
@@ -91,11 +93,8 @@ def fronts(
     if reference is not None:
         handles += ax.plot(*(arrays[-1] * signs)[:, shown].T, ".", color="0.6", markersize=3)
         labels = [*labels, "reference"]
-    for handle, label in zip(handles, labels):
-        handle.set_label(literal(label))
-    if has_legend:  # by handle, since matplotlib would hide a label that starts with "_"
-        earlier = [old for old in ax.get_legend_handles_labels()[0] if old not in handles]
-        ax.legend(handles=[*earlier, *handles])
+    if has_legend:
+        add_to_legend(ax, handles, labels)
 
     everything = np.vstack(arrays) * signs
     for side, objective in zip("xy", shown):
@@ -152,6 +151,15 @@ def dominated_region(
     return ax
 
 
+def add_to_legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:
+    """List the artists in the legend, after any that are labelled already."""
+    for handle, label in zip(handles, labels):
+        text = literal(label)
+        # matplotlib hides a label that starts with an underscore.
+        handle.set_label(f" {text}" if text.startswith("_") else text)
+    ax.legend()
+
+
 def _choose_axes(
     result: Points, width: int, objectives: Sequence[int] | None, names: Sequence[str] | None
 ) -> tuple[list[int], Sequence[str]]:
@@ -171,8 +179,7 @@ def _choose_axes(
 
 
 def _is_whole(values: np.ndarray) -> bool:
-    # A fitness divides by its weights, which can turn 3 into 3.0000000000000004.
-    return np.allclose(values, values.round(), rtol=1e-12, atol=0)
+    return np.allclose(values, values.round(), rtol=ROUNDING, atol=0)
 
 
 def _dress_axis(ax: Axes, side: str, name: str, values: np.ndarray, is_log: bool) -> None:

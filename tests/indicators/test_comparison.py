@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from deap_fs import indicators as ind
+
+
+def test_one_reference_front_and_point_serve_all_runs():
+    table = ind.compare({"far": [[[9, 9]]], "near": [[[0, 0]]]})
+    assert table.reference.tolist() == [[0, 0]]
+    assert table.ref_point == pytest.approx([9.9, 9.9])
+    assert table.medians("hypervolume") == pytest.approx({"far": 0.81, "near": 98.01})
+    assert table.medians("igd") == pytest.approx({"far": 162**0.5, "near": 0})
+    assert {table.best(name) for name in table.values} == {"near"}
+
+
+def test_each_run_scores_as_it_does_alone(archive):
+    rng = np.random.default_rng(0)
+    runs = [archive(rng.random((9, 2)), weights=(2, -1)) for _ in range(6)]
+    names = ["gd", "gd_plus", "igd", "igd_plus", "additive_epsilon", "hypervolume"]
+    table = ind.compare({"a": runs[:4], "b": iter(runs[4:])}, ref_point=(0, 1), indicators=names)
+    assert sorted(table.reference.tolist()) == ind.non_dominated(*runs).tolist()
+    assert table.ref_point.tolist() == [0, 1]
+    for name in names:
+        against = (0, 1) if name == "hypervolume" else table.reference
+        expected = [getattr(ind, name)(run, against) for run in runs]
+        assert [*table.values[name]["a"], *table.values[name]["b"]] == pytest.approx(expected)
+
+
+def test_normalised_by_a_given_reference():
+    table = ind.compare(
+        {"a": np.array([[[0.5, 500]]])},
+        reference=[[0, 1000], [1, 0]],
+        ref_point=(1, 1000),
+        normalise=True,
+    )
+    assert table.values["gd"]["a"] == pytest.approx([0.5**0.5])
+    assert table.values["hypervolume"]["a"] == pytest.approx([0.25])
+
+
+def test_rank_sum_against_the_best():
+    runs = [[[value, 0]] for value in range(8)]
+    table = ind.compare({"worse": runs[4:], "better": runs[:4]}, indicators="gd")
+    # Of the 70 ways to split 8 ranks in half, 2 separate the groups fully.
+    assert table.p_values("gd") == pytest.approx({"worse": 2 / 70})
+    assert str(table).splitlines()[1].split() == ["gd", "worse", "4", "5.5", "1.5", "0.029"]
+    with pytest.raises(ValueError, match="indicator must be one of 'gd'"):
+        table.best("igd")
+
+
+def test_identical_runs_do_not_differ_and_names_stay_text():
+    table = ind.compare({"<b>": [[[1, 1]]] * 3, "same": [[[1, 1]]] * 3})
+    assert table.p_values("hypervolume") == {"same": 1}
+    assert "&lt;b&gt;" in table._repr_html_()
+
+
+def test_bad_arguments(result, archive):
+    run = [[1, 2]]
+    for methods, options, message in [
+        ({}, {}, "methods must map"),
+        ([run], {}, "methods must map"),
+        ({"a": []}, {}, "one or more runs"),
+        ({"a": result(run)}, {}, "one or more runs"),
+        ({"a": archive(run)}, {}, "one individual"),
+        ({"a": [run, [[np.nan, 1]]]}, {}, "run 1 of 'a'"),
+        ({"a": [run]}, {"indicators": ["hv"]}, "must be one of"),
+        ({"a": [run]}, {"indicators": []}, "indicators is empty"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ind.compare(methods, **options)
