@@ -11,7 +11,7 @@ _EXPORTS = {
     "operators": ["cxOnePoint", "cxUniform", "mutFlipBit", "selBinaryTournament", "selNSGA2"],
     "algorithms": ["RunState", "batch_map", "eaGenerateUpdate", "eaMuPlusLambda", "vectorized"],
     "strategies": ["AMaLGaM", "EMNA", "PBIL", "UMDA", "Vector"],
-    "evaluation": ["FeatureSelectionProblem"],
+    "evaluation": ["FeatureSelectionProblem", "f_statistic", "mutual_information", "relieff"],
     "search": ["DAEA", "MOFSRFGA", "NSGA2", "Result", "SparseEA", "SparseNSGA2", "register_nsga2"],
     "search.eda": ["register_eda"],
     "selector": ["ParetoFeatureSelector"],

@@ -56,9 +56,11 @@ class Mask:
     _indices: tuple[int, ...] | None
     fitness: Any
 
-    def __init__(self, bits: Iterable[Any] = ()) -> None:
-        flags = as_flags(bits)
-        self._length, self._bits, self._indices = len(flags), _pack(flags), None
+    def __init__(self, bits: Iterable[Any] | None = None) -> None:
+        self._length, self._bits, self._indices = 0, 0, None
+        if bits is not None:
+            flags = as_flags(bits)
+            self._length, self._bits = len(flags), _pack(flags)
         if not hasattr(self, "fitness"):  # a class from creator has set its own
             self.fitness = MaskFitness()
 
@@ -66,7 +68,7 @@ class Mask:
     def from_indices(cls, indices: Iterable[int], length: int) -> Self:
         """Return a mask of ``length`` bits, set at the given positions."""
         mask = cls()
-        mask._length = length
+        mask._length = operator.index(length)
         mask.indices = map(operator.index, indices)
         return mask
 
@@ -96,6 +98,11 @@ class Mask:
         if ordered and not 0 <= ordered[0] <= ordered[-1] < self._length:
             raise IndexError(f"A mask of {self._length} bits has positions 0..{self._length - 1}.")
         self._bits, self._indices = None, ordered
+
+    @property
+    def has_bits(self) -> bool:
+        """Whether `bits` is at hand. If not, work on `indices`, which follows the subset's size."""
+        return self._bits is not None
 
     def key(self) -> bytes:
         """Return bytes that identify the mask among those of its length; see `unpack_key`."""
@@ -162,7 +169,7 @@ class Mask:
             flags = np.zeros(self._length, dtype=bool)
             flags[list(self.indices)] = True
         else:
-            flags = unpack_bits(self._bits, self._length)
+            flags = _unpack(_to_bytes(self._bits, self._length), self._length)
         return flags if dtype is None else flags.astype(dtype)
 
     def __repr__(self) -> str:
@@ -190,9 +197,9 @@ def _unpack(packed: bytes, length: int) -> np.ndarray:
     )
 
 
-def unpack_bits(bits: int, length: int) -> np.ndarray:
-    """Return the lowest ``length`` bits of an integer as a boolean array."""
-    return _unpack(_to_bytes(bits, length), length)
+def set_positions(bits: int, length: int) -> np.ndarray:
+    """Return the positions of the ones among the lowest ``length`` bits of an integer."""
+    return _unpack(_to_bytes(bits & ((1 << length) - 1), length), length).nonzero()[0]
 
 
 def unpack_key(key: bytes, length: int) -> np.ndarray:
@@ -242,6 +249,22 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         for position in positions:
             individual._bits ^= 1 << position
             individual._indices = None
+
+
+def assign(individual: Any, positions: Iterable[int]) -> None:
+    """Set exactly these positions of any kind of bit string, in place."""
+    if isinstance(individual, Mask):
+        individual.indices = positions
+    else:
+        flip(individual, list(set(positions).symmetric_difference(selected(individual))))
+
+
+def assign_bits(individual: Any, bits: int) -> None:
+    """Give any kind of bit string the bits of an integer, in place."""
+    if isinstance(individual, Mask):
+        individual.bits = bits
+    else:
+        assign(individual, set_positions(bits, len(individual)).tolist())
 
 
 def clone(individual: Any) -> Any:

@@ -2,7 +2,8 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
@@ -63,15 +64,18 @@ def distinct_pair(n: int, rng: Stream) -> tuple[int, int]:
     return first, (first + 1 + int(rng.random() * (n - 1))) % n
 
 
-def sample(items: Sequence[T], k: int, rng: Stream) -> list[T]:
-    """Draw ``k`` items without replacement, in time that follows ``k``."""
+def shuffled(items: Sequence[T], rng: Stream) -> Iterator[T]:
+    """Yield the items in random order, in time that follows the number taken."""
     moved: dict[int, int] = {}  # a Fisher-Yates shuffle that stores only what it displaced
-    chosen = []
-    for done in range(k):
+    for done in range(len(items)):
         position = done + int(rng.random() * (len(items) - done))
-        chosen.append(items[moved.get(position, position)])
+        yield items[moved.get(position, position)]
         moved[position] = moved.get(done, done)
-    return chosen
+
+
+def sample(items: Sequence[T], k: int, rng: Stream) -> list[T]:
+    """Draw ``k`` items without replacement."""
+    return list(islice(shuffled(items, rng), k))
 
 
 def log_uniform(low: int, high: int, rng: Stream) -> int:

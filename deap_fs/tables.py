@@ -20,3 +20,9 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
     body = "".join(line("td", row) for row in rows)
     return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def name_list(names: Sequence[str], most: int = 12) -> str:
+    """Join names for one cell, counting those that don't fit."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

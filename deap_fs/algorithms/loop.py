@@ -46,6 +46,12 @@ class RunState:
 Callback = Callable[[RunState], Any]
 
 
+def check_callback(callback: Any) -> None:
+    """Refuse a callback that can't be called."""
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of the run's state, got {callback!r}.")
+
+
 @dataclass(frozen=True)
 class Limits:
     """When a run ends. ``generations`` counts the logbook's rows."""
@@ -87,7 +93,7 @@ class Scheme(Protocol):
     def record(self, state: RunState) -> dict[str, Any]:
         """Return this generation's fields for the logbook."""
 
-    def stop_reason(self) -> str | None:
+    def stop_reason(self, state: RunState) -> str | None:
         """Say why no more generations should follow, if so."""
 
 
@@ -103,10 +109,9 @@ def evolve(
     """Advance ``state`` until something stops the run, and name it in ``logbook.stop_reason``."""
     if limits.patience is not None and state.halloffame is None:
         raise ValueError("patience watches the archive: pass halloffame=tools.ParetoFront() too.")
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function of the run's state, got {callback!r}.")
+    check_callback(callback)
     started = time.perf_counter() - state.elapsed
-    while not (reason := limits.reached(state) or scheme.stop_reason()):
+    while not (reason := scheme.stop_reason(state) or limits.reached(state)):
         budget = None if limits.max_evals is None else limits.max_evals - state.n_evals
         pending = scheme.propose(state, budget)
         if budget is not None and len(pending) > budget:
@@ -116,6 +121,9 @@ def evolve(
                     "the first generation: raise it, or use a smaller population."
                 )
             reason = "max_evals"
+            break
+        if not state.offspring and state.gen >= 0:
+            reason = "exhausted"
             break
         _evaluate(toolbox, pending)
         _archive(state, watch=limits.patience is not None)

@@ -17,7 +17,7 @@ class _Logged:
     def record(self, state: RunState) -> dict[str, Any]:
         return {} if self.stats is None else self.stats.compile(state.population)
 
-    def stop_reason(self) -> str | None:
+    def stop_reason(self, state: RunState) -> str | None:
         return None
 
 
@@ -62,7 +62,7 @@ class GenerateUpdate(_Logged):
         self.toolbox.update(state.offspring)
         state.population = state.offspring
 
-    def stop_reason(self) -> str | None:
+    def stop_reason(self, state: RunState) -> str | None:
         update = getattr(self.toolbox.update, "func", self.toolbox.update)
         return getattr(getattr(update, "__self__", None), "stop_reason", None)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from deap_fs.checks import check_probability
-from deap_fs.individuals import Mask, unpack_bits
+from deap_fs.individuals import Mask, set_positions
 from deap_fs.randomness import Stream, bulk_generator, fair_bits, stream
 
 
@@ -65,7 +65,7 @@ def cxUniform(
     if isinstance(ind1, Mask) and isinstance(ind2, Mask):
         _swap_bits(ind1, ind2, places)
         return ind1, ind2
-    positions = np.flatnonzero(unpack_bits(places, length))
+    positions = set_positions(places, length)
     if isinstance(ind1, np.ndarray) and isinstance(ind2, np.ndarray):
         ind1[positions], ind2[positions] = ind2[positions], ind1[positions]
     else:

@@ -42,6 +42,15 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
     return contenders[:start] + cut_front[: k - start]
 
 
+def selDistinctNSGA2(individuals: Sequence[Any], k: int) -> list[Any]:
+    """Keep one individual per objective vector, the last, and apply `selNSGA2` to those.
+
+    Copies of one vector then can't crowd out distinct ones, and a child that equals its parent
+    replaces it, so a search drifts across plateaus. Fewer than ``k`` may be returned.
+    """
+    return selNSGA2(list({each.fitness.wvalues: each for each in individuals}.values()), k)
+
+
 def selBinaryTournament(
     individuals: Sequence[Any], k: int, *, rng: Stream | None = None
 ) -> list[Any]:

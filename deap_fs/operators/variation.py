@@ -1,6 +1,6 @@
 """How a generation of offspring is made from a population."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from deap_fs.operators.selection import selBinaryTournament
@@ -31,4 +31,18 @@ def varTournament(
     offspring = [mutate(child)[0] if draw() < mutpb else child for child in children[:lambda_]]
     for child in offspring:
         del child.fitness.values
+    return offspring
+
+
+def one_child_each(
+    families: Iterable[Sequence[Any]], toolbox: Any, cxpb: float, mutpb: float, rng: Stream | None
+) -> list[Any]:
+    """Mate each family of parents, and mutate the first child. The parents stay untouched."""
+    draw, offspring = stream(rng).random, []
+    for family in families:
+        parents = list(map(toolbox.clone, family))
+        child = toolbox.mate(*parents)[0] if draw() < cxpb else parents[0]
+        child = toolbox.mutate(child)[0] if draw() < mutpb else child
+        del child.fitness.values
+        offspring.append(child)
     return offspring

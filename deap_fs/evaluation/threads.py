@@ -1,0 +1,47 @@
+"""Threads for compiled kernels. Unlike OpenMP's, they are safe to fork after."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import joblib
+import numba
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    """Refuse an ``n_jobs`` that scikit-learn would."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}.")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return how many threads to use: by default, every core that this process may have."""
+    cores = _cores(os.getpid())
+    if n_jobs is None:
+        return cores
+    return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def share_out(work: Callable[[int, int], None], n_items: int, n_threads: int) -> None:
+    """Call ``work(start, stop)`` on consecutive ranges of the items, one range to a thread."""
+    n_threads = max(1, min(n_threads, n_items))
+    edges = [n_items * share // n_threads for share in range(n_threads + 1)]
+    others = [_pool(os.getpid()).submit(work, *ends) for ends in zip(edges[1:-1], edges[2:])]
+    work(edges[0], edges[1])
+    for future in others:
+        future.result()
+
+
+# Both are remembered by process, because a forked child has none of its parent's threads.
+@cache
+def _cores(pid: int) -> int:
+    # joblib lowers Numba's setting in its workers, to their share of the machine.
+    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(pid: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(pid), thread_name_prefix="deap_fs")

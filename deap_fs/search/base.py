@@ -1,0 +1,158 @@
+"""What all searches share: running the loop, logging, progress and the result."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from deap import base
+
+from deap_fs.algorithms.archive import update_archive
+from deap_fs.algorithms.loop import Callback, Limits, RunState, check_callback, evolve
+from deap_fs.algorithms.schemes import MuPlusLambda
+from deap_fs.checks import check_integer
+from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.individuals import Mask
+from deap_fs.operators import selNSGA2
+from deap_fs.progress import progress_bar
+from deap_fs.randomness import Stream, draw_seed, seeded_stream, stream
+from deap_fs.search.registration import check_problem, fair_mask, register_problem
+from deap_fs.search.result import LOG_FIELDS, Result, new_front
+
+
+class Search(ABC):
+    """A search method. A subclass only registers its operators."""
+
+    pc = 1.0
+
+    def __init__(
+        self,
+        problem: FeatureSelectionProblem,
+        pop_size: int = 60,
+        max_evals: int = 20_000,
+        seed: Any = None,
+    ) -> None:
+        self.problem = check_problem(problem)
+        self.pop_size = check_integer("pop_size", pop_size, minimum=2)
+        self.max_evals = check_integer("max_evals", max_evals)
+        if max_evals < pop_size:
+            raise ValueError(
+                f"max_evals={max_evals} is below pop_size={pop_size}, so not even the first "
+                "population could be evaluated: raise max_evals or lower pop_size."
+            )
+        if not hasattr(seed, "random"):
+            seeded_stream(seed)  # refuses a bad seed now
+        self.seed = seed
+
+    @abstractmethod
+    def register(self, toolbox: Any, rng: Stream | None = None) -> None:
+        """Register this method's operators, for `eaMuPlusLambda` with ``mutpb=1.0``."""
+
+    def run(
+        self,
+        *,
+        callback: Callback | None = None,
+        progress: bool | None = None,
+        max_time: float | None = None,
+        patience: int | None = None,
+    ) -> Result:
+        """Search until the budget is spent. Ctrl-C returns the result so far.
+
+        If the budget covers every feasible mask, they are evaluated in turn instead, and the front
+        is exact.
+
+        Parameters
+        ----------
+        callback : callable, optional
+            Called with a `RunState` after each generation. A true result stops the run.
+        progress : bool, optional
+            By default a bar shows on a terminal or in a notebook, and nowhere else.
+        max_time : float, optional
+            Seconds after which no new generation starts.
+        patience : int, optional
+            Stop after this many generations in which the front did not improve.
+        """
+        limits = Limits(None, self.max_evals, max_time, patience)
+        check_callback(callback)
+        state = RunState([], new_front())
+        state.logbook.header = list(LOG_FIELDS)
+        with self.problem.running(), progress_bar(self.max_evals, "eval", progress) as bar:
+
+            def after_generation(state: RunState) -> Any:
+                if not bar.disable:
+                    best = "best search error {error:.4g} at size {size:g}"
+                    bar.set_postfix_str(best.format(**state.logbook[-1]), refresh=False)
+                    bar.update(state.n_evals - bar.n)
+                return callback is not None and callback(state)
+
+            try:
+                scheme = self._scheme()
+                bar.total = len(scheme.every_mask or ()) or self.max_evals
+                evolve(scheme, scheme.toolbox, state, limits, callback=after_generation)
+            except KeyboardInterrupt:
+                self._salvage(state)
+            result = Result.of_run(state, self.problem)
+            if not len(result.front) and not result.interrupted:
+                self.problem.raise_first_failure()
+        return result
+
+    def _scheme(self) -> "_SearchScheme":
+        rng = seeded_stream(draw_seed(stream(None)) if self.seed is None else self.seed)
+        toolbox = base.Toolbox()
+        every_mask = self.problem.space.every_mask(self.max_evals)
+        if every_mask is None:
+            self.register(toolbox, rng)
+        else:
+            register_problem(toolbox, self.problem, fair_mask)
+            toolbox.register("select", selNSGA2)
+        return _SearchScheme(toolbox, None, self.pop_size, self.pop_size, self.pc, 1.0, every_mask)
+
+    def _salvage(self, state: RunState) -> None:
+        """Give the front whatever the interrupted generation had already computed."""
+        for mask in state.offspring:
+            if not mask.fitness.valid and (values := self.problem.known(mask)):
+                mask.fitness.values = values
+                state.n_evals += 1
+        update_archive(state.halloffame, [mask for mask in state.offspring if mask.fitness.valid])
+        state.logbook.stop_reason = "interrupted"
+
+
+@dataclass
+class _SearchScheme(MuPlusLambda):
+    """(μ + λ) from a new population, or a walk through every mask; with the search's log."""
+
+    every_mask: list[Mask] | None
+    _started: float = field(default=0.0, init=False)
+
+    def propose(self, state: RunState, budget: int | None) -> list[Any]:
+        self._started = time.perf_counter()
+        if self.every_mask is not None:
+            state.offspring = self.every_mask[state.n_evals : state.n_evals + self.lambda_]
+        elif state.gen < 0:
+            state.offspring = self.toolbox.population(self.mu)
+        else:
+            return super().propose(state, budget)
+        return state.offspring
+
+    def survive(self, state: RunState) -> None:
+        if state.gen < 0:
+            state.population = list(state.offspring)
+        super().survive(state)
+
+    def stop_reason(self, state: RunState) -> str | None:
+        listed = self.every_mask is not None and state.n_evals >= len(self.every_mask)
+        return "exhausted" if listed else None
+
+    def record(self, state: RunState) -> dict[str, Any]:
+        population = state.population
+        error, size = state.halloffame[0].fitness.values
+        n_bits = len(population) * len(population[0])
+        return {
+            "evals": state.n_evals,
+            "error": error,
+            "size": size,
+            "distinct_masks": len(set(map(Mask.key, population))),
+            "front_size": len(state.halloffame),
+            "left_out": 1 - sum(map(Mask.sum, population)) / n_bits,
+            "gen_time": time.perf_counter() - self._started,
+        }

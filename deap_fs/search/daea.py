@@ -1,0 +1,134 @@
+"""DAEA, the duplication analysis algorithm (Xu, Xue and Zhang 2021), as PlatEMO describes it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deap_fs.evaluation.space import SearchSpace
+from deap_fs.fitness import weighted_values
+from deap_fs.individuals import Mask, as_mask, flip, set_positions
+from deap_fs.operators import mutFlipBit
+from deap_fs.operators.ranking import rank_and_crowding
+from deap_fs.operators.variation import one_child_each
+from deap_fs.randomness import Stream, bernoulli_positions, pick, sample, stream
+from deap_fs.search.base import Search
+from deap_fs.search.registration import fair_mask, register_feasible, register_problem
+
+
+def cxDifferences(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
+    """Give ``ind1`` some, but not all, of the bits in which ``ind2`` differs."""
+    differing = set_positions(as_mask(ind1).bits ^ as_mask(ind2).bits, len(ind1)).tolist()
+    if len(differing) > 1:
+        rng = stream(rng)
+        flip(ind1, sample(differing, pick(range(1, len(differing)), rng), rng))
+    return ind1, ind2
+
+
+def mutBalanced(individual: Any, *, rng: Stream | None = None) -> tuple[Any]:
+    """One time in five, drop about one feature and add about one; otherwise `mutFlipBit`."""
+    rng = stream(rng)
+    if rng.random() >= 0.2:
+        return mutFlipBit(individual, rng=rng)
+    bits, positions = as_mask(individual).bits, []
+    for side in set_positions(bits, len(individual)), set_positions(~bits, len(individual)):
+        positions += side[bernoulli_positions(len(side), 1 / (len(side) + 1), rng)].tolist()
+    flip(individual, positions)
+    return (individual,)
+
+
+def varNeighbours(
+    population: Sequence[Any],
+    toolbox: Any,
+    lambda_: int,
+    cxpb: float,
+    mutpb: float,
+    *,
+    rng: Stream | None = None,
+) -> list[Any]:
+    """Mate each individual in turn, mostly with one of similar objectives; drop repeated children."""
+    rng, n = stream(rng), len(population)
+    points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
+    spans = np.ptp(points, axis=0)
+    points = points / np.where(spans > 0, spans, 1.0)
+    distances = ((points[:, None] - points) ** 2).sum(axis=2)
+    np.fill_diagonal(distances, np.inf)
+    others = distances.argsort(axis=1, kind="stable")[:, : max(n - 1, 1)].tolist()
+    n_near, couples = max(4, math.ceil(0.2 * n)), []
+    for i in range(lambda_):
+        partners = others[i % n][:n_near] if rng.random() < 0.8 else others[i % n]
+        couples.append((population[i % n], population[pick(partners, rng)]))
+    return _distinct(one_child_each(couples, toolbox, cxpb, mutpb, rng))
+
+
+def selDAEA(individuals: Sequence[Any], k: int, *, rng: Stream | None = None) -> list[Any]:
+    """Select ``k`` of different masks, thinning out look-alikes and favouring rare sizes.
+
+    The size is the last objective.
+    """
+    rng, distinct = stream(rng), _distinct(individuals)
+    if len(distinct) <= k:
+        return distinct + [pick(distinct, rng) for _ in range(k - len(distinct))]
+    redundant = _redundant(distinct, rng)
+    if len(distinct) - len(redundant) > k:
+        distinct = [each for each in distinct if id(each) not in redundant]
+    ranks, crowding = rank_and_crowding(distinct)
+    cut = np.sort(ranks)[k - 1]
+    chosen = [distinct[i] for i in np.flatnonzero(ranks < cut)]
+    waiting = [distinct[i] for i in np.argsort(-crowding, kind="stable") if ranks[i] == cut]
+    sizes = Counter(each.fitness.wvalues[-1] for each in chosen)
+    while len(chosen) < k:
+        counts = [sizes[each.fitness.wvalues[-1]] for each in waiting]
+        chosen.append(waiting.pop(counts.index(min(counts))))
+        sizes[chosen[-1].fitness.wvalues[-1]] += 1
+    return chosen
+
+
+def _distinct(individuals: Sequence[Any]) -> list[Any]:
+    return list({as_mask(each).key(): each for each in individuals}.values())
+
+
+def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
+    """Return the ids of masks that have another's objectives and nearly its bits, sparing one."""
+    groups: dict[tuple[float, ...], list[Any]] = {}
+    for individual in individuals:
+        groups.setdefault(individual.fitness.wvalues, []).append(individual)
+    redundant: set[int] = set()
+    for group in (group for group in groups.values() if len(group) > 1):
+        all_bits, flagged = [as_mask(each).bits for each in group], []
+        for member, bits in zip(group, all_bits):
+            size = max(bits.bit_count(), 1)
+            limit = 2 * size * (0.8 - 0.6 * (size - 1) / max(len(member) - 1, 1))
+            if any(0 < (bits ^ other).bit_count() < limit for other in all_bits):
+                flagged.append(id(member))
+        redundant.update(sample(flagged, max(len(flagged) - 1, 0), rng))
+    return redundant
+
+
+def _initial_mask(space: SearchSpace, largest: int, rng: Stream | None) -> Mask:
+    if len(space.genes) <= largest:
+        return fair_mask(space, rng)
+    size = pick(range(1, largest + 1), stream(rng))
+    return space.mask(sample(space.genes, size, stream(rng)), rng)
+
+
+class DAEA(Search):
+    """Starts from small subsets, mates neighbours, and keeps its population free of near copies.
+
+    Parameters
+    ----------
+    problem, pop_size, max_evals, seed
+        As in `NSGA2`. A child that repeats a sibling is dropped, and not charged.
+    """
+
+    def register(self, toolbox: Any, rng: Stream | None = None) -> None:
+        space, largest = self.problem.space, 3 * self.pop_size
+        register_problem(
+            toolbox, self.problem, _initial_mask, space=space, largest=largest, rng=rng
+        )
+        register_feasible(toolbox, "mate", cxDifferences, space, rng=rng)
+        register_feasible(toolbox, "mutate", mutBalanced, space, rng=rng)
+        register_feasible(toolbox, "vary", varNeighbours, space, rng=rng)
+        toolbox.register("select", selDAEA, rng=rng)

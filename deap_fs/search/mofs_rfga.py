@@ -1,0 +1,95 @@
+"""MOFS-RFGA (Xue, Zhu and Neri 2023), as moofs 0.1.0 describes it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.evaluation.space import SearchSpace
+from deap_fs.individuals import Mask, assign_bits
+from deap_fs.operators import mutDuel, selNSGA2
+from deap_fs.operators.duels import checked_bits, drop_or_add, duel_winners
+from deap_fs.operators.variation import one_child_each
+from deap_fs.randomness import Stream, distinct_pair, pick, stream
+from deap_fs.search.base import Search
+from deap_fs.search.registration import gene_scores, register_feasible, register_problem
+
+
+def selDominanceTournament(
+    individuals: Sequence[Any], k: int, *, rng: Stream | None = None
+) -> list[Any]:
+    """Hold ``k`` tournaments of two, won by dominance and otherwise by chance."""
+    pairs = [distinct_pair(len(individuals), stream(rng)) for _ in range(k)]
+    return [
+        individuals[b if individuals[b].fitness.dominates(individuals[a].fitness) else a]
+        for a, b in pairs
+    ]
+
+
+def cxMajority(
+    ind1: Any, ind2: Any, ind3: Any, scores: Sequence[float], *, rng: Stream | None = None
+) -> tuple[Any]:
+    """Turn ``ind1`` into the features that two of three parents hold, give or take one.
+
+    A duel drops one of those held by exactly two, or adds one of those held by exactly one.
+    """
+    a, b, c = (checked_bits(parent, scores) for parent in (ind1, ind2, ind3))
+    majority, odd = a & b | a & c | b & c, a ^ b ^ c
+    by_two, by_one = majority & ~odd, odd & ~majority
+    assign_bits(ind1, drop_or_add(majority, by_two, by_one, scores, stream(rng), replace=False))
+    return (ind1,)
+
+
+def varThreeParents(
+    population: Sequence[Any],
+    toolbox: Any,
+    lambda_: int,
+    cxpb: float,
+    mutpb: float,
+    *,
+    rng: Stream | None = None,
+) -> list[Any]:
+    """Make each child from three tournament winners; ``toolbox.mate`` takes all three."""
+    parents = selDominanceTournament(population, 3 * lambda_, rng=rng)
+    families = zip(parents[::3], parents[1::3], parents[2::3])
+    return one_child_each(families, toolbox, cxpb, mutpb, rng)
+
+
+def _initial_mask(space: SearchSpace, scores: np.ndarray, rng: Stream | None) -> Mask:
+    n_duels = pick(range(1, max(len(scores), 2)), stream(rng))
+    mask = Mask(duel_winners(n_duels, scores, stream(rng)))
+    space.repair(mask, rng)
+    return mask
+
+
+class MOFSRFGA(Search):
+    """NSGA-II whose start, three-parent crossover and mutation are led by ReliefF.
+
+    Parameters
+    ----------
+    problem, pop_size, max_evals, seed
+        As in `NSGA2`.
+    scores : {"relieff", "f", "mutual_info"}, callable or array, default "relieff"
+        A function of (X, y), or one score per column. Higher is better.
+    """
+
+    def __init__(
+        self,
+        problem: FeatureSelectionProblem,
+        pop_size: int = 60,
+        max_evals: int = 20_000,
+        seed: Any = None,
+        *,
+        scores: Any = "relieff",
+    ) -> None:
+        super().__init__(problem, pop_size, max_evals, seed)
+        self.scores = gene_scores(problem, scores)
+
+    def register(self, toolbox: Any, rng: Stream | None = None) -> None:
+        space, scores = self.problem.space, self.scores
+        register_problem(toolbox, self.problem, _initial_mask, space=space, scores=scores, rng=rng)
+        register_feasible(toolbox, "mate", cxMajority, space, scores=scores, rng=rng)
+        register_feasible(toolbox, "mutate", mutDuel, space, scores=scores, rng=rng)
+        register_feasible(toolbox, "vary", varThreeParents, space, rng=rng)
+        toolbox.register("select", selNSGA2)

@@ -1,0 +1,72 @@
+"""Registering a problem, and operators that keep to its constraints, in a toolbox."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from deap import tools
+
+from deap_fs.algorithms import batch_map
+from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.evaluation.scores import column_scores
+from deap_fs.evaluation.space import SearchSpace
+from deap_fs.individuals import Mask, clone
+from deap_fs.randomness import Stream, fair_bits, stream
+
+
+def check_problem(problem: Any) -> FeatureSelectionProblem:
+    """Return the problem, if it is one."""
+    if not isinstance(problem, FeatureSelectionProblem):
+        raise TypeError(
+            f"problem must be a FeatureSelectionProblem(X, y), got {type(problem).__name__}."
+        )
+    return problem
+
+
+def register_problem(
+    toolbox: Any, problem: FeatureSelectionProblem, individual: Callable[..., Mask], **options: Any
+) -> None:
+    """Register ``individual``, ``population``, ``evaluate``, ``clone`` and ``map``."""
+    toolbox.register("individual", individual, **options)
+    toolbox.register("population", tools.initRepeat, list, toolbox.individual)
+    toolbox.register("evaluate", problem)
+    toolbox.register("clone", clone)
+    toolbox.register("map", batch_map)
+
+
+def register_feasible(
+    toolbox: Any, alias: str, operator: Callable[..., Any], space: SearchSpace, **options: Any
+) -> None:
+    """Register an operator whose children are repaired to meet the constraints."""
+    toolbox.register(alias, _repaired, operator, space, **options)
+
+
+def _repaired(
+    operator: Callable[..., Any], space: SearchSpace, *args: Any, **options: Any
+) -> tuple[Any, ...]:
+    if space.has_followers:  # the operator should spend its choices on genes
+        for parent in args:
+            if isinstance(parent, Mask):
+                space.strip(parent)
+    children = operator(*args, **options)
+    for child in children:
+        space.repair(child, options["rng"])
+    return children
+
+
+def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
+    """Return a feasible mask from fair random bits."""
+    mask = Mask.from_indices((), space.n_features)
+    mask.bits = fair_bits(len(mask), stream(rng))
+    space.repair(mask, rng)
+    return mask
+
+
+def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
+    """Return a score per column: a group's best for its gene, and -inf for what is no gene."""
+    by_column = column_scores(problem.task, scores, problem.n_jobs)
+    for lead, members in problem.space.rules.groups.items():
+        by_column[lead] = by_column[list(members)].max()
+    by_gene = np.full(problem.n_features, -np.inf)
+    by_gene[problem.space.genes] = by_column[problem.space.genes]
+    return by_gene
