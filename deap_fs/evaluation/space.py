@@ -185,7 +185,7 @@ class SearchSpace:
             raise ValueError(
                 f"No subset has from min_features={rules.min_features} to "
                 f"max_features={rules.max_features} columns, given the feature_groups and that "
-                f"{len(self.columns(self.genes))} columns are usable (not constant): widen the range."
+                f"{len(self.columns(self.genes))} columns are not constant: widen the range."
             )
         counts = min(large_enough, key=lambda entry: entry[0])[1]
         genes = [gene for width, count in counts.items() for gene in by_width[width][:count]]

@@ -48,7 +48,7 @@ def varNeighbours(
     *,
     rng: Stream | None = None,
 ) -> list[Any]:
-    """Mate each individual in turn, mostly with one of similar objectives; drop repeated children."""
+    """Mate each individual in turn, mostly with one of similar objectives; drop twins."""
     rng, n = stream(rng), len(population)
     points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
     spans = np.ptp(points, axis=0)

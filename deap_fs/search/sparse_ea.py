@@ -29,7 +29,7 @@ def cxDuel(
 
 
 class _Stages:
-    """Generation 0 tries single features, generation 1 is built from their ranks, the rest breed."""
+    """Generation 0 tries single features, generation 1 builds on their ranks, the rest breed."""
 
     def __init__(self, space: SearchSpace, tried: list[int], rng: Stream | None) -> None:
         self.space, self.tried, self.rng = space, tried, rng

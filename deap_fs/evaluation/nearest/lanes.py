@@ -7,9 +7,9 @@ LLVM still picks the instructions for the processor at hand. Offsets are not bou
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 TILE = 8  # vectors of sums that stay in registers together
@@ -28,6 +28,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
+intrinsic: Any = extending.intrinsic  # its own type hints keep the typing argument
 _lanes = _LanesType()
 _tile = types.UniTuple(_lanes, TILE)
 _floats = types.float32[::1]

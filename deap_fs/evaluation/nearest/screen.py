@@ -40,7 +40,7 @@ def answer_blocks(
     blocks, references, queries = rows
     steps, step_columns = plan
     members, edges = subsets
-    k, target, n_classes = task
+    k, n_classes = task[0], task[2]
     most, n_buffers = 0, 0
     for block in blocks:
         most = max(most, -((block[1] - block[2]) // TILE) * TILE)
