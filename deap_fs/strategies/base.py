@@ -1,7 +1,6 @@
 """What all strategies share: sizes, a generator, and the way in and out of DEAP individuals."""
 
 from abc import ABC, abstractmethod
-from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from deap_fs.checks import check_integer
 from deap_fs.fitness import weighted_values
 from deap_fs.operators.ranking import nsga2_order
-from deap_fs.strategies.vector import Vector
+from deap_fs.strategies.population import as_individuals
 
 Seed = int | np.random.Generator | None
 
@@ -54,12 +53,7 @@ class Strategy(ABC):
         list
             ``lambda_`` new individuals.
         """
-        points = self._sample()
-        if ind_init is Vector:
-            return list(points.astype(float, copy=False).view(Vector))
-        if isinstance(ind_init, type) and issubclass(ind_init, (list, array)):
-            return list(map(ind_init, points.tolist()))  # Python's own numbers compute faster
-        return list(map(ind_init, points))
+        return as_individuals(self._sample(), ind_init)
 
     def update(self, population: Sequence[Any], *, key: Callable[[Any], Any] | None = None) -> None:
         """Fit the model to the best ``mu`` individuals, and set ``stop_reason``.

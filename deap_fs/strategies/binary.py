@@ -84,7 +84,7 @@ class UMDA(Strategy):
         return np.clip(probabilities, self.margin, 1 - self.margin)
 
     def _sample(self) -> np.ndarray:
-        return (self.rng.random((self.lambda_, self.dim)) < self.probabilities).view(np.int8)
+        return self.rng.random((self.lambda_, self.dim)) < self.probabilities
 
     def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
         self.probabilities = self._within_margins(self._follow(points.mean(axis=0)))

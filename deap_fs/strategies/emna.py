@@ -119,7 +119,8 @@ class EMNA(GaussianStrategy):
         gain = math.sqrt(_PATH_RATE * (2 - _PATH_RATE) * self.mu)
         self._path = (1 - _PATH_RATE) * self._path + gain * self._whiten(mean)
         if self.bounds is not None:  # a push against a wall leads to nothing better
-            self._path[np.isclose(mean, self.bounds, rtol=1e-12, atol=0).any(axis=0)] = 0
+            reach = np.sqrt(self._variances)
+            self._path[np.isclose(self.bounds, mean, rtol=1e-14, atol=reach).any(axis=0)] = 0
 
     def _diagnose(self, values: np.ndarray) -> str | None:
         if self._has_diverged():

@@ -1,6 +1,6 @@
 """A real-valued individual that is cheap to make."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, Self
 
@@ -9,10 +9,25 @@ from deap import base
 
 
 class VectorFitness(base.Fitness):
-    """One minimised objective."""
+    """One minimised objective, without the steps that DEAP needs for any number of them."""
 
     weights = (-1.0,)
+    wvalues: tuple[float, ...]
     __init__ = object.__init__  # DEAP's only checks the weights, for every individual anew
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return (-self.wvalues[0],) if self.wvalues else ()
+
+    @values.setter
+    def values(self, values: Sequence[float]) -> None:
+        if len(values) != 1:
+            raise TypeError(f"A Vector has one objective, got {values!r}: derive a class for more.")
+        self.wvalues = (-1.0 * values[0],)
+
+    @values.deleter
+    def values(self) -> None:
+        self.wvalues = ()
 
 
 class Vector(np.ndarray):
@@ -49,6 +64,10 @@ class Vector(np.ndarray):
         if array is self:  # an in-place operator
             return self
         return np.asarray(array)[()]
+
+    def __iter__(self) -> Iterator[Any]:
+        # A scalar objective runs much faster on Python's floats than on NumPy's.
+        return iter(self.tolist()) if self.ndim == 1 else super().__iter__()
 
     def __eq__(self, other: Any) -> Any:
         if isinstance(other, Vector):
