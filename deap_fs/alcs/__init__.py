@@ -1,0 +1,33 @@
+"""ACS2, an anticipatory learning classifier system, with its environments and its KPIs.
+
+Importing this package registers the ``deap_fs/...`` environments with Gymnasium.
+"""
+
+from deap_fs.checks import require_extra
+
+require_extra("gymnasium", "alcs")
+
+from deap_fs.alcs import kpi  # noqa: E402
+from deap_fs.alcs.agent import ACS2  # noqa: E402
+from deap_fs.alcs.classifiers import Classifier, Population  # noqa: E402
+from deap_fs.alcs.collector import Collector  # noqa: E402
+from deap_fs.alcs.environments import (  # noqa: E402
+    BinnedObservation,
+    BooleanMultiplexer,
+    Corridor,
+    Grid,
+    RealMultiplexer,
+)
+
+__all__ = [
+    "ACS2",
+    "BinnedObservation",
+    "BooleanMultiplexer",
+    "Classifier",
+    "Collector",
+    "Corridor",
+    "Grid",
+    "Population",
+    "RealMultiplexer",
+    "kpi",
+]
