@@ -82,6 +82,16 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """Return a vector with one value in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _splat(builder, builder.fptrunc(args[0], ir.FloatType()))
+
+    return _lanes(types.float64), emit
+
+
+@intrinsic
 def plus_square(typing: Any, total: Any, vector: Any) -> Any:
     """Return total + vector²."""
 
@@ -89,17 +99,6 @@ def plus_square(typing: Any, total: Any, vector: Any) -> Any:
         return _plus_square(builder, *args)
 
     return _lanes(_lanes, _lanes), emit
-
-
-@intrinsic
-def in_order(typing: Any, first: Any, second: Any) -> Any:
-    """Return the lower and the higher of two vectors, lane by lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        higher = builder.select(builder.fcmp_ordered(">", *args), *args)
-        return context.make_tuple(builder, signature.return_type, [_lower(builder, *args), higher])
-
-    return types.UniTuple(_lanes, 2)(_lanes, _lanes), emit
 
 
 @intrinsic
@@ -154,6 +153,35 @@ def add_tile(typing: Any, tile: Any, array: Any, source: Any, target: Any) -> An
         return sums[0]
 
     return _lanes(_tile, _floats, types.intp, types.intp), emit
+
+
+@intrinsic
+def load_tile(typing: Any, array: Any, offset: Any) -> Any:
+    """Read a tile of consecutive vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = [_load(builder, _address(context, builder, *args, i * LANES)) for i in range(TILE)]
+        return context.make_tuple(builder, _tile, parts)
+
+    return _tile(_floats, types.intp), emit
+
+
+@intrinsic
+def sift(typing: Any, tile: Any, array: Any, offset: Any) -> Any:
+    """Leave the lowest of the tile and the vector at ``offset`` there; return the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, *args[1:])
+        pool, others = cgutils.unpack_tuple(builder, args[0]), []
+        pool.append(_load(builder, address))
+        while len(pool) > 1:
+            first, second, *pool = pool
+            others.append(builder.select(builder.fcmp_ordered(">", first, second), first, second))
+            pool.append(_lower(builder, first, second))
+        _store(builder, pool[0], address)
+        return context.make_tuple(builder, _tile, others)
+
+    return _tile(_tile, _floats, types.intp), emit
 
 
 @intrinsic

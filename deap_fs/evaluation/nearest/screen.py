@@ -14,9 +14,11 @@ from deap_fs.evaluation.nearest.lanes import (
     add_tile,
     at_most,
     count_ones,
-    in_order,
     load,
+    load_tile,
     plus_square,
+    sift,
+    splat,
     store,
     zero_tile,
 )
@@ -27,83 +29,75 @@ from deap_fs.jit import kernel
 _CHUNK = 48  # columns summed in one go: they fit the cache, and rounding errors stay small
 _ROUNDING = 2.0**-24
 _UNDERFLOW = 1e-17
-_FAR = 1e9  # pads the last tile; real values lie within ±1
+_FAR = 1e9  # pads the last vector; real values lie within ±1
 _MEMO = 64
 
 
 @kernel
-def answer_blocks(
+def answer_folds(
     data: tuple, rows: tuple, plan: tuple, subsets: tuple, task: tuple, answers: np.ndarray
 ) -> None:
-    """Fill ``answers[subset, query]`` for the queries of some blocks."""
+    """Fill ``answers[subset, query]`` for some folds, or parts of folds."""
     values, value_rows, centres, factors = data
-    blocks, references, queries = rows
+    parts, references, queries = rows
     steps, step_columns = plan
     members, edges = subsets
-    k, n_classes = task[0], task[2]
-    most, n_buffers = 0, 0
-    for block in blocks:
-        most = max(most, -((block[1] - block[2]) // TILE) * TILE)
+    most, most_queries, n_buffers = 0, 0, 0
+    for part in parts:
+        most = max(most, _whole_vectors(part[2] - part[1]))
+        most_queries = max(most_queries, _whole_vectors(part[4] - part[3]))
     for step in steps:
         n_buffers = max(n_buffers, step[TARGET] + 1)
-    table, probe = _vectors(len(centres) * most // LANES + 1), _vectors(len(centres))
+    width = (most + most_queries) | LANES  # an odd number of vectors spreads over the cache
+    table = _vectors(len(centres) * width // LANES, 0)
     # A buffer holds each training row's distances, then the queries' own squared norms.
     span = (most + 1) * LANES
-    sums, minima = _vectors(n_buffers * (most + 1)), _vectors(most // TILE)
-    for i in range(span):
-        sums[i] = 0
-    best, limits = _vectors(k), _vectors(2)
+    sums = _vectors(n_buffers * (most + 1), most + 1)
+    minima = _vectors(most // TILE + TILE, 0)
+    best, limits = _vectors(task[0], 0), _vectors(2, 0)
     hits = np.zeros(most, np.int64)
     candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
-    scratch = np.zeros((3, max(most, n_classes)), np.float64)
-    memo = np.zeros((len(edges), _MEMO), np.int64)
-    fold, fold_start = -1, 0
-    for block in blocks:
-        train, test = references[block[1] : block[2]], queries[block[3] : block[4]]
+    scratch = np.zeros((3, max(most, task[2])), np.float64)
+    for part in parts:
+        train, test = references[part[1] : part[2]], queries[part[3] : part[4]]
         n_tiles = (len(train) + TILE - 1) // TILE
-        if block[0] != fold:
-            fold, fold_start = block[0], block[3]
-            _pack(values, value_rows, centres, factors[fold], train, table, n_tiles * TILE, _FAR)
-        _pack(values, value_rows, centres, factors[fold], test, probe, LANES, 0.0)
-        for step in steps:
-            added = step_columns[step[START] : step[STOP]]
-            start, stop = step[TARGET] * span, (step[TARGET] + 1) * span
-            _add_columns(
-                table, probe, added, sums, step[SOURCE] * span, start, span, minima, n_tiles
-            )
-            subset = step[SUBSET]
-            if subset < 0:
-                continue
-            distances, columns = sums[start:stop], members[edges[subset] : edges[subset + 1]]
-            answer, memory = answers[subset], memo[subset]
-            _kth_distances(distances, minima, n_tiles, best, hits)
-            _error_bounds(best[-LANES:], distances[-LANES:], len(columns), len(steps), limits)
-            open_lanes = 0
-            for lane in range(len(test)):
-                query = block[3] + lane
-                # A query with k twins may have thousands. Identical queries share one answer.
-                if best[len(best) - LANES + lane] == 0:
-                    slot = int(np.log(distances[span - LANES + lane] + 1e-30) * 99991) % _MEMO
-                    earlier, memory[slot] = memory[slot] - 1, query + 1
-                    same = fold_start <= earlier < block[3]
-                    for column in columns:
-                        row = value_rows[column]
-                        same = same and values[row, queries[earlier]] == values[row, test[lane]]
-                    if same:
-                        answer[query], memory[slot] = answer[earlier], earlier + 1
-                        continue
-                open_lanes |= 1 << lane
-            _gather(distances, minima, n_tiles, limits, open_lanes, hits, candidates, counts)
-            found = candidates, counts, distances, limits[LANES:]
-            exact = values, value_rows, factors[fold], columns
-            settle(found, exact, train, test, task, scratch, answer[block[3] : block[4]])
+        _pack(values, value_rows, centres, factors[part[0]], train, test, table, most, width)
+        for i in range(len(minima)):
+            minima[i] = np.inf
+        memo = np.zeros((len(edges), _MEMO), np.int64)
+        for first in range(0, len(test), LANES):
+            for step in steps:
+                added, start = step_columns[step[START] : step[STOP]], step[TARGET] * span
+                places = width, most + first, step[SOURCE] * span, start, span
+                _add_columns(table, added, sums, places, minima, n_tiles)
+                subset = step[SUBSET]
+                if subset < 0:
+                    continue
+                distances = sums[start : start + span]
+                columns = members[edges[subset] : edges[subset + 1]]
+                exact = values, value_rows, factors[part[0]], columns
+                answer = answers[subset, part[3] : part[4]]
+                _kth_distances(distances, minima, n_tiles, best, hits)
+                kth, norms = best[-LANES:], distances[-LANES:]
+                _error_bounds(kth, norms, len(columns), len(steps), limits)
+                lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
+                _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
+                found = candidates, counts, distances, limits[LANES:]
+                settle(found, exact, train, test[first:], task, scratch, answer[first:])
 
 
 @kernel
-def _vectors(count: int) -> np.ndarray:
+def _whole_vectors(count: int) -> int:
+    return (count + LANES - 1) // LANES * LANES
+
+
+@kernel
+def _vectors(count: int, n_zeroed: int) -> np.ndarray:
     """Allocate room for vectors, aligned so that none straddles a cache line."""
     room = np.empty((count + 1) * LANES, np.float32)
     skip = -(np.int64(room.ctypes.data) // 4) % LANES
+    for i in range(n_zeroed * LANES):
+        room[skip + i] = 0
     return room[skip : skip + count * LANES]
 
 
@@ -113,49 +107,45 @@ def _pack(
     value_rows: np.ndarray,
     centres: np.ndarray,
     factors: np.ndarray,
-    rows: np.ndarray,
-    packed: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    table: np.ndarray,
+    test_offset: int,
     width: int,
-    padding: float,
 ) -> None:
-    """Write some rows centred and scaled, as float32, column after column."""
+    """Write each column centred and scaled, as float32: its training rows, then its test rows."""
     for column in range(len(centres)):
-        source, centre, factor = value_rows[column], centres[column], factors[column]
-        # Unsigned indices spare the test for counting from the end.
-        for i in range(len(rows)):
-            value = values[np.uint64(source), np.uint32(rows[i])]
-            packed[np.uint64(column * width + i)] = (value - centre) * factor
-        for i in range(len(rows), width):
-            packed[np.uint64(column * width + i)] = padding
+        source, centre, factor = np.uint64(value_rows[column]), centres[column], factors[column]
+        for side in range(2):
+            rows, start = test if side else train, column * width + side * test_offset
+            store(table, start + (len(rows) - 1) // LANES * LANES, splat(_FAR))
+            for i in range(len(rows)):  # unsigned indices spare the test for counting from the end
+                table[np.uint64(start + i)] = (values[source, np.uint32(rows[i])] - centre) * factor
 
 
 @kernel
 def _add_columns(
     table: np.ndarray,
-    probe: np.ndarray,
     columns: np.ndarray,
     sums: np.ndarray,
-    source: int,
-    target: int,
-    span: int,
+    places: tuple,
     minima: np.ndarray,
     n_tiles: int,
 ) -> None:
     """Carry out one step of the plan, and note the lowest distance in each tile."""
+    width, block, source, target, span = places
     norms = load(sums, source + span - LANES)
     for column in columns:
-        norms = plus_square(norms, load(probe, column * LANES))
+        norms = plus_square(norms, load(table, column * width + block))
     store(sums, target + span - LANES, norms)
     for first in range(0, max(1, len(columns)), _CHUNK):
         last = min(first + _CHUNK, len(columns))
         for tile in range(n_tiles):
             partial = zero_tile()
             for i in range(first, last):
-                column = columns[np.uint64(i)]
-                queries = load(probe, column * LANES)
-                partial = add_squared_gaps(
-                    partial, queries, table, (column * n_tiles + tile) * TILE
-                )
+                start = columns[np.uint64(i)] * width
+                queries = load(table, start + block)
+                partial = add_squared_gaps(partial, queries, table, start + tile * TILE)
             offset = tile * TILE * LANES
             store(minima, tile * LANES, add_tile(partial, sums, source + offset, target + offset))
         source = target
@@ -167,23 +157,54 @@ def _kth_distances(
 ) -> None:
     """Leave each query's k lowest distances in ``best``, in order."""
     # The k-th lowest tile minimum is an upper bound, which rules out most tiles unread.
-    for tile in range(n_tiles):
-        hits[tile] = tile
-    _keep_lowest(minima, hits[:n_tiles], 1, best)
-    n_hits = _tiles_within(minima, n_tiles, best[-LANES:], -1, hits)
-    _keep_lowest(distances, hits[:n_hits], TILE, best)
+    n_groups = (n_tiles + TILE - 1) // TILE
+    for group in range(n_groups):
+        hits[group] = group
+    _keep_lowest(minima, hits[:n_groups], best)
+    _keep_lowest(distances, hits[: _tiles_within(minima, n_tiles, best[-LANES:], -1, hits)], best)
 
 
 @kernel
-def _keep_lowest(vectors: np.ndarray, runs: np.ndarray, run_length: int, best: np.ndarray) -> None:
-    for i in range(len(best)):
-        best[i] = np.inf
-    for run in runs:
-        for position in range(run * run_length, (run + 1) * run_length):
-            vector = load(vectors, position * LANES)
-            for place in range(0, len(best), LANES):
-                lower, vector = in_order(load(best, place), vector)
-                store(best, place, lower)
+def _keep_lowest(vectors: np.ndarray, tiles: np.ndarray, best: np.ndarray) -> None:
+    for place in range(0, len(best), LANES):
+        store(best, place, splat(np.inf))
+    for tile in tiles:
+        others = load_tile(vectors, tile * TILE * LANES)
+        for place in range(0, len(best), LANES):
+            others = sift(others, best, place)
+
+
+@kernel
+def _unanswered(
+    exact: tuple,
+    test: np.ndarray,
+    first: int,
+    kth: np.ndarray,
+    norms: np.ndarray,
+    memo: np.ndarray,
+    answers: np.ndarray,
+) -> int:
+    """Return the lanes to work on, once copies of earlier queries have taken their answers.
+
+    Only a query with k twins is looked up: in sparse or discrete data it may have thousands.
+    """
+    values, value_rows, _, columns = exact
+    lanes = 0
+    for lane in range(min(LANES, len(test) - first)):
+        query = first + lane
+        if kth[lane] == 0:
+            slot = int(np.log(norms[lane] + 1e-30) * 99991) % _MEMO
+            earlier = memo[slot] - 1
+            same = 0 <= earlier < first
+            for column in columns:
+                row = value_rows[column]
+                same = same and values[row, test[earlier]] == values[row, test[query]]
+            if same:
+                answers[query] = answers[earlier]
+                continue
+            memo[slot] = query + 1
+        lanes |= 1 << lane
+    return lanes
 
 
 @kernel

@@ -8,7 +8,7 @@ from deap_fs.evaluation.data import Table
 from deap_fs.evaluation.folds import Fold
 from deap_fs.evaluation.nearest.lanes import LANES
 from deap_fs.evaluation.nearest.plan import make_plan
-from deap_fs.evaluation.nearest.screen import answer_blocks
+from deap_fs.evaluation.nearest.screen import answer_folds
 from deap_fs.evaluation.threads import share_out, thread_count
 
 _MAX_BATCH = 100  # planning is cubic in the batch
@@ -38,16 +38,14 @@ class NearestNeighbours:
         self.references = np.concatenate([shuffle(train) for train, _ in folds], dtype=np.int32)
         self.queries = np.concatenate([test for _, test in folds], dtype=np.int32)
         self.n_pairs = sum(len(train) * len(test) for train, test in folds)
-        # A block is a vector's worth of one fold's queries: its fold, references and queries.
-        blocks, reference, query = [], 0, 0
-        for fold, (train, test) in enumerate(folds):
-            last = query + len(test)
-            blocks += [
-                (fold, reference, reference + len(train), first, min(first + LANES, last))
-                for first in range(query, last, LANES)
-            ]
-            reference, query = reference + len(train), last
-        self.blocks = np.array(blocks, dtype=np.int64)
+        # A row per fold: its number, and its ranges of references and of queries.
+        sizes = np.array([[len(train), len(test)] for train, test in folds])
+        stops = sizes.cumsum(axis=0)
+        ranges = np.stack([stops - sizes, stops], axis=2).reshape(-1, 4)
+        self.folds = np.column_stack([np.arange(len(folds)), ranges])
+        # Threads share out blocks of queries, a vector's worth each.
+        starts = [first for start, stop in ranges[:, 2:] for first in range(start, stop, LANES)]
+        self.block_edges = [*starts, len(self.queries)]
 
     def batches(self, subsets: Sequence[np.ndarray]) -> Iterator[Sequence[np.ndarray]]:
         """Cut subsets into runs that `predict` takes. One past ``max_columns`` comes alone."""
@@ -84,12 +82,14 @@ class NearestNeighbours:
         answers = np.empty((len(subsets), len(self.queries)))
 
         def work(start: int, stop: int) -> None:
-            rows = self.blocks[start:stop], self.references, self.queries
-            answer_blocks(data, rows, (steps, step_columns), (members, edges), task, answers)
+            parts = self.folds.copy()
+            parts[:, 3:] = parts[:, 3:].clip(self.block_edges[start], self.block_edges[stop])
+            rows = parts[parts[:, 3] < parts[:, 4]], self.references, self.queries
+            answer_folds(data, rows, (steps, step_columns), (members, edges), task, answers)
 
         effort = (self.n_pairs + 300 * len(self.queries)) * (len(step_columns) + 5 * len(steps))
         n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD)
-        share_out(work, len(self.blocks), n_threads)
+        share_out(work, len(self.block_edges) - 1, n_threads)
         return answers
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from deap_fs.evaluation.nearest.lanes import LANES
 from deap_fs.jit import kernel
 
-# Squared distances this close are equal but for rounding.
-_TIE = 1e-13
+_ROUNDING = 2.0**-52
 
 
 @kernel
@@ -24,7 +23,8 @@ def settle(
     values, value_rows, factors, columns = exact
     k, target, n_classes = task
     distances, lowest, votes = scratch[0], scratch[1], scratch[2]
-    for lane in range(len(test)):
+    tie = (len(columns) + 16) * _ROUNDING  # squared distances this close are equal but for rounding
+    for lane in range(LANES):
         count = counts[lane]
         if count == 0:
             continue
@@ -51,7 +51,7 @@ def settle(
                     gap = (values[row, np.uint64(candidates[lane, i])] - own) * factor
                     distances[i] += gap * gap
             cut = _nth_lowest(distances[:n_doubtful], lowest[:places])
-        low, high, n_tied = cut * (1 - _TIE), cut * (1 + _TIE), 0
+        low, high, n_tied = cut * (1 - tie), cut * (1 + tie), 0
         for i in range(n_doubtful):
             places -= distances[i] < low
             n_tied += low <= distances[i] <= high
