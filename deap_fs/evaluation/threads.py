@@ -1,14 +1,18 @@
-"""Threads for compiled kernels. Unlike OpenMP's, they are safe to fork after."""
+"""Threads for compiled kernels, which are safe to fork after, and limits on those of libraries."""
 
 import os
-from collections.abc import Callable
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache, lru_cache
 from numbers import Integral
 from typing import Any
 
 import joblib
 import numba
+from threadpoolctl import ThreadpoolController
 
 
 def check_n_jobs(n_jobs: Any) -> None:
@@ -45,3 +49,39 @@ def _cores(pid: int) -> int:
 @cache
 def _pool(pid: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(pid), thread_name_prefix="deap_fs")
+
+
+class Overlapping:
+    """A process-wide setting that the first thread to enter makes, and the last to leave undoes."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._undo = setting, ExitStack()
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._undo.enter_context(self._setting())
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+
+@lru_cache(maxsize=2)
+def _libraries(api: str, n_modules: int) -> ThreadpoolController:
+    # Finding them is slow, and only an import can load another.
+    return ThreadpoolController().select(user_api=api)
+
+
+_one_blas_thread = Overlapping(lambda: _libraries("blas", len(sys.modules)).limit(limits=1))
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep BLAS, whose limit is the process's, and OpenMP, whose is the thread's, to one thread."""
+    with _one_blas_thread, _libraries("openmp", len(sys.modules)).limit(limits=1):
+        yield
