@@ -9,6 +9,7 @@ from deap import tools
 
 from deap_fs.algorithms.archive import update_archive
 from deap_fs.algorithms.batch import batch_map, registered
+from deap_fs.algorithms.checkpoint import Checkpoint
 from deap_fs.checks import check_integer, check_positive
 
 
@@ -105,13 +106,15 @@ def evolve(
     *,
     callback: Callback | None = None,
     verbose: bool = False,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
     """Advance ``state`` until something stops the run, and name it in ``logbook.stop_reason``."""
     if limits.patience is not None and state.halloffame is None:
         raise ValueError("patience watches the archive: pass halloffame=tools.ParetoFront() too.")
     check_callback(callback)
+    reason = checkpoint.resume(scheme, state, limits, callback) if checkpoint else None
     started = time.perf_counter() - state.elapsed
-    while not (reason := scheme.stop_reason(state) or limits.reached(state)):
+    while not (reason := reason or scheme.stop_reason(state) or limits.reached(state)):
         budget = None if limits.max_evals is None else limits.max_evals - state.n_evals
         pending = scheme.propose(state, budget)
         if budget is not None and len(pending) > budget:
@@ -125,6 +128,8 @@ def evolve(
         if not state.offspring and state.gen >= 0:
             reason = "exhausted"
             break
+        if checkpoint and state.gen < 0:
+            checkpoint.check(state)
         _evaluate(toolbox, pending)
         _archive(state, watch=limits.patience is not None)
         scheme.survive(state)
@@ -137,7 +142,11 @@ def evolve(
         if callback is not None and callback(state):
             reason = "callback"
             break
+        if checkpoint:
+            checkpoint.save(state)
     state.logbook.stop_reason = reason
+    if checkpoint:
+        checkpoint.save(state, reason)
 
 
 def _evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:

@@ -5,8 +5,10 @@ from typing import Any
 
 from deap import algorithms
 
+from deap_fs.algorithms.checkpoint import Checkpoint
 from deap_fs.algorithms.loop import Callback, Limits, RunState, evolve
 from deap_fs.checks import check_integer, check_probability
+from deap_fs.storage import FilePath
 
 
 @dataclass
@@ -81,6 +83,7 @@ def eaMuPlusLambda(
     *,
     max_evals: int | None = None,
     callback: Callback | None = None,
+    checkpoint: FilePath | None = None,
     max_time: float | None = None,
     patience: int | None = None,
 ) -> tuple[list[Any], Any]:
@@ -98,6 +101,9 @@ def eaMuPlusLambda(
         Never exceeded: the last generation is cut to fit.
     callback : callable, optional
         Called with a `RunState` after each generation. A true result stops the run.
+    checkpoint : str or path, optional
+        A file that keeps the run's state. If it exists, the same call continues from it, to
+        exactly the result of an unbroken run. A larger ``ngen`` or ``max_time`` extends the run.
     max_time : float, optional
         Seconds after which no new generation starts.
     patience : int, optional
@@ -127,7 +133,7 @@ def eaMuPlusLambda(
         raise ValueError("With cxpb and mutpb at 0 nothing new is evaluated: set ngen.")
     generations = None if ngen is None else check_integer("ngen", ngen, minimum=0) + 1
     limits = Limits(generations, max_evals, max_time, patience)
-    return _run(scheme, RunState(population, halloffame), limits, callback, verbose)
+    return _run(scheme, RunState(population, halloffame), limits, callback, checkpoint, verbose)
 
 
 def eaGenerateUpdate(
@@ -139,6 +145,7 @@ def eaGenerateUpdate(
     *,
     max_evals: int | None = None,
     callback: Callback | None = None,
+    checkpoint: FilePath | None = None,
     max_time: float | None = None,
     patience: int | None = None,
 ) -> tuple[list[Any], Any]:
@@ -154,7 +161,7 @@ def eaGenerateUpdate(
         As in DEAP. ``ngen`` may be None if something else ends the run.
     max_evals : int, optional
         Never exceeded. A strategy needs whole generations, so one that doesn't fit is not run.
-    callback, max_time, patience
+    callback, checkpoint, max_time, patience
         As in `eaMuPlusLambda`.
 
     Returns
@@ -166,7 +173,14 @@ def eaGenerateUpdate(
     """
     generations = None if ngen is None else check_integer("ngen", ngen, minimum=0)
     limits = Limits(generations, max_evals, max_time, patience)
-    return _run(GenerateUpdate(toolbox, stats), RunState([], halloffame), limits, callback, verbose)
+    return _run(
+        GenerateUpdate(toolbox, stats),
+        RunState([], halloffame),
+        limits,
+        callback,
+        checkpoint,
+        verbose,
+    )
 
 
 def _run(
@@ -174,10 +188,35 @@ def _run(
     state: RunState,
     limits: Limits,
     callback: Callback | None,
+    path: FilePath | None,
     verbose: bool,
 ) -> tuple[list[Any], Any]:
     if limits == Limits() and callback is None:
         raise ValueError("Nothing would end the run: set ngen, max_evals, max_time or a callback.")
     state.logbook.header = ["gen", "nevals", *(scheme.stats.fields if scheme.stats else [])]
-    evolve(scheme, scheme.toolbox, state, limits, callback=callback, verbose=verbose)
+    checkpoint = None
+    if path is not None:
+        kind, settings = f"ea{type(scheme).__name__} checkpoint", _settings(scheme, state, limits)
+        checkpoint = Checkpoint.of_toolbox(path, kind, settings, scheme.toolbox)
+    evolve(
+        scheme,
+        scheme.toolbox,
+        state,
+        limits,
+        callback=callback,
+        verbose=verbose,
+        checkpoint=checkpoint,
+    )
     return state.population, state.logbook
+
+
+def _settings(scheme: _Logged, state: RunState, limits: Limits) -> dict[str, Any]:
+    """Return what a resumed run must share with the stored one, besides its toolbox."""
+    stats, archive = scheme.stats, state.halloffame
+    chapters = stats if isinstance(stats, dict) else {"": stats}
+    return {name: value for name, value in vars(scheme).items() if name != "toolbox"} | {
+        "stats": {name: getattr(each, "fields", None) for name, each in chapters.items()},
+        "halloffame": [type(archive), getattr(archive, "maxsize", None)],
+        "max_evals": limits.max_evals,
+        "patience": limits.patience,
+    }

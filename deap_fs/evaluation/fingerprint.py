@@ -7,6 +7,7 @@ from deap_fs.evaluation.problem import FeatureSelectionProblem
 from deap_fs.evaluation.space import SearchSpace
 from deap_fs.evaluation.task import Task
 from deap_fs.storage.descriptions import describe, essentials
+from deap_fs.storage.inventory import progress
 
 __all__ = ["describe"]
 
@@ -37,3 +38,32 @@ def _space(space: SearchSpace) -> dict[str, Any]:
 @essentials.register
 def _problem(problem: FeatureSelectionProblem) -> dict[str, Any]:
     return _task(problem.task) | {"constraints": problem.space, "fast_path": problem.uses_fast_path}
+
+
+@progress.register(FeatureSelectionProblem)
+class _Progress:
+    """The cache and the counts of a problem."""
+
+    def __init__(self, problem: FeatureSelectionProblem) -> None:
+        self.problem = problem
+
+    @property
+    def value(self) -> tuple[Any, ...]:
+        problem, failures = self.problem, None
+        if problem._failures:
+            count, first = problem._failures
+            failures = count, type(first).__name__, str(first)
+        cache = problem.cache
+        return tuple(cache), tuple(cache.values()), problem.n_computed, problem._works, failures
+
+    @value.setter
+    def value(self, stored: tuple[Any, ...]) -> None:
+        problem = self.problem
+        names, errors, problem.n_computed, problem._works, failures = stored
+        problem.cache.clear()
+        problem.cache.update(zip(names, errors))
+        problem._failures = None
+        if failures:
+            count, kind, message = failures
+            # An exception is not plain data; its stand-in reads the same in the warning.
+            problem._failures = count, type(kind, (RuntimeError,), {})(message)

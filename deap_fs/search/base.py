@@ -8,16 +8,20 @@ from typing import Any
 from deap import base
 
 from deap_fs.algorithms.archive import update_archive
+from deap_fs.algorithms.checkpoint import Checkpoint
 from deap_fs.algorithms.loop import Callback, Limits, RunState, check_callback, evolve
 from deap_fs.algorithms.schemes import MuPlusLambda
 from deap_fs.checks import check_integer
 from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.evaluation.fingerprint import describe
 from deap_fs.individuals import Mask
 from deap_fs.operators import selNSGA2
 from deap_fs.progress import progress_bar
 from deap_fs.randomness import Stream, draw_seed, seeded_stream, stream
 from deap_fs.search.registration import check_problem, fair_mask, register_problem
 from deap_fs.search.result import LOG_FIELDS, Result, new_front
+from deap_fs.storage import FilePath
+from deap_fs.storage.inventory import Inventory
 
 
 class Search(ABC):
@@ -52,6 +56,7 @@ class Search(ABC):
         self,
         *,
         callback: Callback | None = None,
+        checkpoint: FilePath | None = None,
         progress: bool | None = None,
         max_time: float | None = None,
         patience: int | None = None,
@@ -65,6 +70,9 @@ class Search(ABC):
         ----------
         callback : callable, optional
             Called with a `RunState` after each generation. A true result stops the run.
+        checkpoint : str or path, optional
+            A file that keeps the run's state. If it exists, the same call continues from it, to
+            exactly the result of an unbroken run; a finished run is returned without new work.
         progress : bool, optional
             By default a bar shows on a terminal or in a notebook, and nowhere else.
         max_time : float, optional
@@ -74,6 +82,7 @@ class Search(ABC):
         """
         limits = Limits(None, self.max_evals, max_time, patience)
         check_callback(callback)
+        file = None if checkpoint is None else self._checkpoint(checkpoint, patience)
         state = RunState([], new_front())
         state.logbook.header = list(LOG_FIELDS)
         with self.problem.running(), progress_bar(self.max_evals, "eval", progress) as bar:
@@ -86,9 +95,16 @@ class Search(ABC):
                 return callback is not None and callback(state)
 
             try:
-                scheme = self._scheme()
+                scheme = self._scheme(file)
                 bar.total = len(scheme.every_mask or ()) or self.max_evals
-                evolve(scheme, scheme.toolbox, state, limits, callback=after_generation)
+                evolve(
+                    scheme,
+                    scheme.toolbox,
+                    state,
+                    limits,
+                    callback=after_generation,
+                    checkpoint=file,
+                )
             except KeyboardInterrupt:
                 self._salvage(state)
             result = Result.of_run(state, self.problem)
@@ -96,8 +112,20 @@ class Search(ABC):
                 self.problem.raise_first_failure()
         return result
 
-    def _scheme(self) -> "_SearchScheme":
-        rng = seeded_stream(draw_seed(stream(None)) if self.seed is None else self.seed)
+    @property
+    def _draws_seed(self) -> bool:
+        return self.seed is None or hasattr(self.seed, "random")
+
+    def _checkpoint(self, path: FilePath, patience: int | None) -> Checkpoint:
+        options = vars(self) | {"seed": None if self._draws_seed else self.seed}
+        settings = describe({"method": type(self), "patience": patience} | options)
+        return Checkpoint(path, "search checkpoint", settings)
+
+    def _scheme(self, checkpoint: Checkpoint | None = None) -> "_SearchScheme":
+        seed = draw_seed(stream(self.seed)) if self._draws_seed else int(self.seed)
+        if checkpoint:
+            seed = checkpoint.seed = seed if checkpoint.seed is None else checkpoint.seed
+        rng = seeded_stream(seed)
         toolbox = base.Toolbox()
         every_mask = self.problem.space.every_mask(self.max_evals)
         if every_mask is None:
@@ -105,6 +133,8 @@ class Search(ABC):
         else:
             register_problem(toolbox, self.problem, fair_mask)
             toolbox.register("select", selNSGA2)
+        if checkpoint:
+            checkpoint.inventory = Inventory(toolbox)
         return _SearchScheme(toolbox, None, self.pop_size, self.pop_size, self.pc, 1.0, every_mask)
 
     def _salvage(self, state: RunState) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ from deap_fs.algorithms import RunState
 from deap_fs.algorithms.archive import update_archive
 from deap_fs.evaluation import FeatureSelectionProblem
 from deap_fs.individuals import Mask
+from deap_fs.storage import FilePath, files
+from deap_fs.storage.logbooks import pack_logbook, unpack_logbook
 from deap_fs.tables import html_table, name_list, text_table
 
 LOG_FIELDS = (
@@ -29,6 +31,18 @@ def _same_objectives(first: Any, second: Any) -> bool:
 def new_front() -> tools.ParetoFront:
     """Return an archive that keeps the first mask found for each objective vector."""
     return tools.ParetoFront(similar=_same_objectives)
+
+
+def _pack_masks(masks: Any) -> list[tuple[bytes, tuple[float, ...]]]:
+    return [(np.packbits(mask).tobytes(), mask.fitness.values) for mask in masks]
+
+
+def _unpack_masks(packed: list[tuple[bytes, tuple[float, ...]]], length: int) -> list[Mask]:
+    masks = []
+    for bits, values in packed:
+        masks.append(Mask(np.unpackbits(np.frombuffer(bits, np.uint8), count=length)))
+        masks[-1].fitness.values = values
+    return masks
 
 
 @dataclass(repr=False, eq=False)
@@ -78,6 +92,44 @@ class Result:
             problem.feature_names,
             problem.objective_names,
         )
+
+    def save(self, path: FilePath) -> None:
+        """Write the result to a file of plain data. A failed write leaves an older file whole.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> from sklearn.datasets import load_iris
+        >>> from deap_fs import NSGA2
+        >>> result = NSGA2(FeatureSelectionProblem(*load_iris(return_X_y=True))).run()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.save(f"{folder}/iris.result")
+        ...     Result.load(f"{folder}/iris.result").n_evals
+        15
+        """
+        content = {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "front": _pack_masks(self.front),
+            "population": _pack_masks(self.population),
+            "logbook": pack_logbook(self.logbook),
+        }
+        files.write(files.as_path("path", path), "result", content)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Result:
+        """Read what `save` wrote. It needs neither the data nor the estimator, and runs no code.
+
+        Raises
+        ------
+        ValueError
+            If the file is damaged, is not a result, or is of a newer format.
+        """
+        content = files.read(files.as_path("path", path), "result")
+        length, front = len(content["feature_names"]), new_front()
+        update_archive(front, _unpack_masks(content["front"], length))
+        content["front"] = front
+        content["population"] = _unpack_masks(content["population"], length)
+        content["logbook"] = unpack_logbook(content["logbook"])
+        return cls(**content)
 
     @property
     def interrupted(self) -> bool:
