@@ -183,6 +183,8 @@ class ACS2:
             self._memory = new_memory(low, count, len(interface.actions), self._own_seed)
             self._interface = interface
         self._interface.check_same(env)
+        # joblib hands large arrays to its workers read-only.
+        self._memory = Memory(*(at if at.flags.writeable else np.array(at) for at in self._memory))
 
     def _run(
         self, phase: str, env: gym.Env, n_trials: int, max_steps: int | None, **options: Any
@@ -196,8 +198,7 @@ class ACS2:
         max_steps = check_integer("max_steps", max_steps)
         for name, value in settings.items():
             self._memory.core[name] = value
-        # Compiles or loads the engine outside the first trial's time; a NaN reward changes nothing.
-        stepping.step(self._memory, stepping.NO_ACTION, np.nan, False, False)
+        stepping.compiled_step()  # now, so that loading it is not counted as trial time
         return collector.run(phase, partial(self._trial, env, env.unwrapped, max_steps), n_trials)
 
     def _trial(self, env: gym.Env, inner: gym.Env, max_steps: int) -> tuple[int, float]:
@@ -222,7 +223,7 @@ class ACS2:
         return steps, total
 
     def _play(self, env: gym.Env, observation: Any, max_steps: int) -> tuple[int, float]:
-        memory, step, act = self._memory, stepping.step, env.step
+        memory, step, act = self._memory, stepping.compiled_step(), env.step
         readings, actions = memory.sensors["reading"], self._interface.actions
         nested, space = self._interface.nested, self._interface.observation_space
         action, reward, terminal, last = stepping.NO_ACTION, 0.0, False, False

@@ -19,6 +19,7 @@ def described(env: Any, name: str, default: Any = None) -> Any:
     while not hasattr(env, name) and isinstance(env, gym.Wrapper):
         if (
             isinstance(env, gym.ObservationWrapper | gym.ActionWrapper)
+            or (isinstance(env, gym.RewardWrapper) and name == "optimal_reward")
             or env.observation_space is not env.env.observation_space
             or env.action_space is not env.env.action_space
         ):

@@ -27,7 +27,9 @@ class Transitions:
         """Gather any triples, each of them once."""
         if isinstance(triples, cls):
             return triples
-        distinct = dict.fromkeys(tuple(map(_parts, triple)) for triple in triples)
+        distinct = dict.fromkeys(
+            (_symbols(before), _parts(action), _symbols(after)) for before, action, after in triples
+        )
         if not distinct:
             return cls(*np.zeros((3, 0, 0)))
         return cls(*(np.array(column) for column in zip(*distinct)))
@@ -74,7 +76,11 @@ class Transitions:
 
 
 def _parts(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, Iterable) else (value,)
+    return tuple(np.ravel(value).tolist())
+
+
+def _symbols(perception: Any) -> tuple[Any, ...]:
+    return tuple(perception) if isinstance(perception, str) else _parts(perception)
 
 
 def _equals(column: np.ndarray, symbol: Any) -> np.ndarray:

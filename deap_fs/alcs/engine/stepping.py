@@ -1,18 +1,28 @@
 """One step: perceive, learn from the last action, choose the next."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 
+import numba
 import numpy as np
 
 from deap_fs.alcs.engine.anticipation import learn_anticipations
 from deap_fs.alcs.engine.genetic import generalise
-from deap_fs.alcs.engine.memory import Memory, find_matches, pop_random, uniform
+from deap_fs.alcs.engine.memory import Memory, find_matches, new_memory, pop_random, uniform
 from deap_fs.jit import kernel
 
 EXPLORE, EXPLOIT, FROZEN = range(3)
 NO_ACTION = -1
 # What ``step`` returns in place of an action, having changed nothing.
 FULL, BAD_READING, BAD_REWARD = -2, -3, -4
+
+
+@cache
+def compiled_step() -> Callable[[Memory, int, float, bool, bool], int]:
+    """Return ``step`` without Numba's dispatch on argument types, which costs more than it does."""
+    example = (new_memory(np.zeros(1), np.ones(1), 1, 0), NO_ACTION, 0.0, False, False)
+    return step.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
 
 
 @kernel
