@@ -175,6 +175,8 @@ class _Describer:
             return {"name": value.__name__, **used} if used else value.__name__
         if hasattr(value, "__wrapped__"):  # cached or compiled
             return self(value.__wrapped__)
+        if isinstance(value, np.ufunc):
+            return value.__name__
         return self._object(value)
 
     def _object(self, value: Any) -> Any:

@@ -68,7 +68,7 @@ def _draft(path: Path) -> Iterator[BinaryIO]:
 def read(path: Path, kind: str) -> Any:
     """Return the content of a whole, undamaged file of this kind."""
     with path.open("rb") as file:
-        version = re.fullmatch(rb"deap-fs (\d+)\n", file.readline(32))
+        version = re.fullmatch(rb"deap-fs ([1-9]\d*)\n", file.readline(32))
         if not version:
             raise StorageError(
                 f"{path} is not a deap-fs file, or is truncated: remove it, or use another path."

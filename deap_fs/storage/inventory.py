@@ -3,7 +3,6 @@
 import random
 from array import array
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Sized
 from enum import Enum
 from functools import partial, singledispatch
 from numbers import Number
@@ -23,7 +22,7 @@ from deap_fs.storage.descriptions import (
     is_data,
     is_part,
 )
-from deap_fs.storage.functions import is_library, variables
+from deap_fs.storage.functions import is_library, is_users, variables
 
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, str, bytes}
@@ -127,7 +126,7 @@ class Inventory:
         elif isinstance(value, tuple):
             self._visit_items(name, value, strict)
         elif shapes.is_transparent(value):
-            if strict or not (isinstance(value, Sized) and len(value) > _MOST_STATE):
+            if strict or _size(value) <= _MOST_STATE:
                 self._visit_mutable(name, value, strict)
         elif strict and not _is_constant(value):
             raise unstorable(name, value)
@@ -146,6 +145,10 @@ class Inventory:
             self._visit_items(name, value, strict)
         for attribute, item in shapes.attributes(value).items():
             self._visit(f"{name}.{attribute}", item, strict)
+        for kind in type(value).__mro__:  # a method may draw from a generator in a global
+            for method in vars(kind).values():
+                if isinstance(method, FunctionType) and is_users(method):
+                    self._visit(f"{name}.{method.__name__}", method, strict)
 
     def _visit_function(self, name: str, function: FunctionType, strict: bool) -> None:
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
@@ -158,6 +161,12 @@ class Inventory:
                 self._visit(where, value, strict)
             elif strict and shapes.is_transparent(value):
                 self._visit(where, value, strict=False)
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.size
+    return len(value) if isinstance(value, shapes.CONTAINERS) else 0
 
 
 def _is_constant(value: Any) -> bool:

@@ -29,7 +29,7 @@ def is_transparent(value: Any) -> bool:
     return not is_compiled and not is_library(kind.__module__)
 
 
-def class_name(kind: type) -> str:
+def class_name(kind: Any) -> str:
     """Return the name under which a class is stored. A fitness is also known by its weights."""
     if issubclass(kind, base.Fitness) and kind.weights is not None:
         return f"{kind.__name__}{tuple(map(float, kind.weights))}"
@@ -60,12 +60,13 @@ def content(value: Any) -> Any:
 
 def attributes(value: Any) -> dict[str, Any]:
     """Return an object's own attributes, slots included."""
-    slots = {name: getattr(value, name) for name in _slots(type(value)) if hasattr(value, name)}
+    kind: Any = type(value)
+    slots = {name: getattr(value, name) for name in _slots(kind) if hasattr(value, name)}
     return slots | getattr(value, "__dict__", {})
 
 
 @lru_cache(maxsize=256)
-def _slots(kind: type) -> list[str]:
+def _slots(kind: Any) -> list[str]:
     names = [name for each in kind.__mro__ if "__slots__" in vars(each) for name in vars(each)]
     return [name for name in names if isinstance(getattr(kind, name, None), MemberDescriptorType)]
 
