@@ -26,7 +26,7 @@ CASES = [
     ("Multiplexer-6", "BooleanMultiplexer", {"size": 6}, False, 5000),
     ("Multiplexer-6", "BooleanMultiplexer", {"size": 6}, True, 5000),
     ("Multiplexer-11", "BooleanMultiplexer", {"size": 11}, True, 1500),
-    ("Multiplexer-20", "BooleanMultiplexer", {"size": 20}, False, 800),
+    ("Multiplexer-20", "BooleanMultiplexer", {"size": 20}, False, 500),
     ("Multiplexer-20", "BooleanMultiplexer", {"size": 20}, True, 1000),
     ("Real multiplexer-3", "RealMultiplexer", {}, False, 2000),
 ]
