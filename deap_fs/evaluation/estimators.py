@@ -3,12 +3,25 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from deap_fs.evaluation.data import Table
+
+# Their models read neither column names nor dtypes from a DataFrame.
+_NUMERIC_FAMILIES = (
+    "sklearn.discriminant_analysis",
+    "sklearn.linear_model",
+    "sklearn.naive_bayes",
+    "sklearn.neighbors",
+    "sklearn.neural_network",
+    "sklearn.svm",
+    "sklearn.tree",
+)
 
 
 def default_estimator(classification: bool, is_sparse: bool) -> Pipeline:
@@ -43,6 +56,24 @@ def scaler_and_model(estimator: Any) -> tuple[Any, Any]:
         if len(before) == 1 and type(before[0]) in (StandardScaler, MinMaxScaler):
             return before[0], model
     return None, estimator
+
+
+def needs_only_numbers(model: Any) -> bool:
+    """Say whether a model is known to make the same of an array as of a DataFrame."""
+    return (
+        type(model).__module__.startswith(_NUMERIC_FAMILIES)
+        and (is_classifier(model) or is_regressor(model))
+        and not any(hasattr(value, "fit") for value in model.get_params().values())
+    )
+
+
+def weight_parameter(estimator: Any) -> str | None:
+    """Return the keyword that brings sample weights to the final model, if it takes them."""
+    if isinstance(estimator, Pipeline):
+        step, model = estimator.steps[-1]
+        name = weight_parameter(model)
+        return name and f"{step}__{name}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
 def may_accept_nan(estimator: Any) -> bool:

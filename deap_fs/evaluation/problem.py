@@ -14,6 +14,7 @@ from deap_fs.evaluation.cache import digest, make_room
 from deap_fs.evaluation.constraints import Constraints
 from deap_fs.evaluation.fast import fast_path_for
 from deap_fs.evaluation.general import GeneralPath
+from deap_fs.evaluation.relay import Relay
 from deap_fs.evaluation.space import SearchSpace
 from deap_fs.evaluation.task import Path, Task
 from deap_fs.evaluation.threads import check_n_jobs
@@ -80,6 +81,7 @@ class FeatureSelectionProblem:
     __slots__ = (
         "_failures",
         "_quiet",
+        "_relay",
         "_works",
         "cache",
         "n_computed",
@@ -121,6 +123,7 @@ class FeatureSelectionProblem:
         self.n_computed = 0
         self._failures: tuple[int, Exception] | None = None
         self._quiet = self._works = False
+        self._relay = Relay()
 
     @property
     def n_features(self) -> int:
@@ -171,7 +174,8 @@ class FeatureSelectionProblem:
         subsets = [np.array(self._checked(mask).indices, dtype=np.int64) for mask in masks]
         if not all(map(len, subsets)):
             raise ValueError("An empty mask has no error: select at least one column.")
-        rows = list(self.path.fold_scores(subsets))
+        with self._relay.once():
+            rows = list(self.path.fold_scores(subsets))
         for row in rows:
             if isinstance(row, Exception):
                 raise row
@@ -179,15 +183,16 @@ class FeatureSelectionProblem:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Span a run, so that its failures give one warning at the end, with their count."""
+        """Span a run, whose failures give one warning at the end, and other warnings one each."""
         if self._quiet:
             yield
             return
-        self._quiet, self._failures = True, None
+        self._quiet, self._failures, self._relay = True, None, Relay()
         try:
             yield
         finally:
             self._quiet = False
+            self.path.close()
         self._warn()
 
     def raise_first_failure(self) -> None:
@@ -221,10 +226,12 @@ class FeatureSelectionProblem:
     def _compute(self, keys: dict[bytes, Any]) -> None:
         had_failed = self._failures is not None
         subsets = [unpack_key(key, self.space.n_features) for key in keys.values()]
-        for name, scores in zip(keys, self.path.fold_scores(subsets), strict=True):
-            self.cache[name] = self._mean_error(scores)
-            self.n_computed += 1
-        if not self._works and not self._any_subset_works():
+        with self._relay.once():
+            for name, scores in zip(keys, self.path.fold_scores(subsets), strict=True):
+                self.cache[name] = self._mean_error(scores)
+                self.n_computed += 1
+            is_broken = not self._works and not self._any_subset_works()
+        if is_broken:
             for name in keys:  # so that asking again raises again
                 del self.cache[name]
             self.raise_first_failure()

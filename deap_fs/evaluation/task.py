@@ -14,6 +14,7 @@ from deap_fs.evaluation.estimators import (
     looks_like_classes,
 )
 from deap_fs.evaluation.folds import draw_folds
+from deap_fs.evaluation.limits import check_fold_count, check_table_size
 
 
 class Path(Protocol):
@@ -21,6 +22,9 @@ class Path(Protocol):
 
     def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterable[Any]:
         """For each array of column positions give the score of each fold, or what it raised."""
+
+    def close(self) -> None:
+        """Let workers drop their copies of the data."""
 
 
 class Task:
@@ -44,6 +48,7 @@ class Task:
         groups: Any = None,
         sample_weight: Any = None,
     ) -> None:
+        check_table_size(X)
         self.table = table = X if isinstance(X, Table) else Table(X)
         self.y = y = per_row("y", y, table.n_rows)
         self.groups = None if groups is None else per_row("groups", groups, table.n_rows)
@@ -62,7 +67,14 @@ class Task:
         self.scorer = check_scoring(self.estimator, scoring)
         # A scorer's repr is the only public place that tells its sign.
         self.is_loss = "greater_is_better=False" in repr(self.scorer) and scoring is not None
+        check_fold_count(cv, table.X, y, self.groups)
         self.folds = draw_folds(cv, table.X, y, self.groups, self.classification)
+
+    def class_totals(self, weights: np.ndarray | None) -> np.ndarray:
+        """Return the weight of each class in each fold's training rows, a row per fold."""
+        weights = np.ones(len(self.y)) if weights is None else weights
+        n_classes = len(self.classes)
+        return np.array([np.bincount(self.target[t], weights[t], n_classes) for t, _ in self.folds])
 
     def errors(self, scores: Any) -> Any:
         """Turn scores, where higher is better, into errors."""

@@ -6,32 +6,59 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+from deap_fs.evaluation.limits import check_fits
 from deap_fs.evaluation.task import Task
 
-_BLOCK_VALUES = 500_000
+_BLOCK_VALUES = 200_000
+_EPS = np.finfo(np.float64).eps
 
 
 def is_affine(scaler: Any, task: Task) -> bool:
     """Say whether the scaler only shifts and stretches columns, and accepts this data."""
     if type(scaler) is MinMaxScaler:
-        low, high = scaler.feature_range
-        return not (scaler.clip or task.table.is_sparse) and low < high
+        return not (scaler.clip or task.table.is_sparse)
     return scaler is None or not (scaler.with_mean and task.table.is_sparse)
+
+
+def column_moments(
+    values: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and variance of each column over some rows; exact for a constant one."""
+    shares = np.ones(len(rows)) if weights is None else weights[rows]
+    shares /= shares.sum()
+    means, variances = np.empty((2, len(values)))
+    width = max(1, _BLOCK_VALUES // len(rows))
+    for start in range(0, len(values), width):
+        columns = slice(start, start + width)
+        block = values[columns].take(rows, axis=1)
+        origin = block[:, shares.argmax()].copy()
+        block -= origin[:, None]
+        shift = block @ shares
+        block -= shift[:, None]
+        means[columns], variances[columns] = origin + shift, np.square(block, out=block) @ shares
+    return means, variances
 
 
 def fold_factors(scaler: Any, task: Task) -> np.ndarray:
     """Return what each column is multiplied by in each fold, a row per fold."""
-    table = task.table
+    shape = len(task.folds), task.table.n_columns
     if scaler is None or (type(scaler) is StandardScaler and not scaler.with_std):
-        return np.broadcast_to(np.ones(table.n_columns), (len(task.folds), table.n_columns))
-    factors = np.empty((len(task.folds), table.n_columns))
-    width = table.n_columns if table.is_sparse else max(1, _BLOCK_VALUES // table.n_rows)
-    for start in range(0, table.n_columns, width):
-        block = table.values[start : start + width].T
-        block = block.tocsr() if table.is_sparse else block
-        for fold, (train, _) in enumerate(task.folds):
-            scale = clone(scaler).fit(block[train]).scale_
-            factors[fold, start : start + width] = (
-                scale if type(scaler) is MinMaxScaler else 1 / scale
-            )
-    return factors
+        return np.broadcast_to(np.ones(shape[1]), shape)
+    what = f"Scaling {shape[1]:,} columns in each of {shape[0]:,} folds"
+    check_fits(what, 16 * shape[0] * shape[1], "use fewer folds, such as cv=5")
+    return np.array([_factors(scaler, task, train) for train, _ in task.folds])
+
+
+def _factors(scaler: Any, task: Task, train: np.ndarray) -> np.ndarray:
+    values = task.table.values
+    if task.table.is_sparse:
+        return 1 / clone(scaler).fit(values.T.tocsr()[train]).scale_
+    if type(scaler) is MinMaxScaler:
+        trained = np.bincount(train, minlength=values.shape[1]) > 0
+        low = values.min(axis=1, where=trained, initial=np.inf)
+        high = values.max(axis=1, where=trained, initial=-np.inf)
+        return clone(scaler).fit(np.array([low, high])).scale_
+    means, variances = column_moments(values, train)
+    # StandardScaler leaves alone a column whose variance could be rounding error.
+    is_flat = variances <= (len(train) * _EPS * means) ** 2
+    return 1 / np.sqrt(np.where(is_flat, 1.0, variances))
