@@ -1,7 +1,9 @@
 """The one generational loop."""
 
+import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -98,6 +100,21 @@ class Scheme(Protocol):
         """Say why no more generations should follow, if so."""
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Let a generation's objects come and go without setting off scans of the whole heap."""
+    before, roomy = gc.get_threshold(), 50_000
+    is_raised = 0 < before[0] < roomy
+    if is_raised:
+        gc.set_threshold(roomy, *before[1:])
+    try:
+        yield
+    finally:
+        if is_raised:
+            gc.set_threshold(*before)
+
+
+@_rare_collections()
 def evolve(
     scheme: Scheme,
     toolbox: Any,

@@ -1,9 +1,7 @@
 """From an array of samples to a list of individuals, by the quickest way that their kind allows."""
 
-import gc
 from array import array
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,27 +17,14 @@ def as_individuals(points: np.ndarray, ind_init: Callable[[Any], Any]) -> list[A
     """Return what ``ind_init`` makes of each row. The individuals may be views of ``points``."""
     if points.dtype == bool and ind_init is not Mask:
         points = points.astype(int)  # users add and subtract bits
-    with _collector_paused():
-        if ind_init is Vector:
-            return list(points.astype(float, copy=False).view(Vector))
-        if isinstance(ind_init, type) and ind_init.__new__ is _CREATOR_ARRAY.__new__:
-            # That constructor would copy each row through a list, and then take the same view.
-            individuals = list(points.view(ind_init))
-            for individual in individuals:
-                individual.__init__(individual)
-            return individuals
-        if isinstance(ind_init, type) and issubclass(ind_init, (list, array)):
-            return list(map(ind_init, points.tolist()))  # Python's own numbers compute faster
-        return list(map(ind_init, points))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Keep a burst of new objects from setting off scans of the whole heap, which cost more."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    if ind_init is Vector:
+        return list(points.astype(float, copy=False).view(Vector))
+    if isinstance(ind_init, type) and ind_init.__new__ is _CREATOR_ARRAY.__new__:
+        # That constructor would copy each row through a list, and then take the same view.
+        individuals = list(points.view(ind_init))
+        for individual in individuals:
+            individual.__init__(individual)
+        return individuals
+    if isinstance(ind_init, type) and issubclass(ind_init, (list, array)):
+        return list(map(ind_init, points.tolist()))  # Python's own numbers compute faster
+    return list(map(ind_init, points))

@@ -106,15 +106,11 @@ def test_typed_arrays_and_functions_serve_as_ind_init(make):
     assert make(seed=0).generate(lambda row: row.tolist()) == expected
 
 
-@pytest.mark.parametrize("enabled", [True, False])
-def test_generate_restores_the_garbage_collector_even_on_an_error(enabled):
-    (gc.enable if enabled else gc.disable)()
-    try:
-        with pytest.raises(ValueError, match="mask"):
-            MAKERS["EMNA"]().generate(Mask)
-        assert gc.isenabled() == enabled
-    finally:
-        gc.enable()
+def test_the_loop_restores_the_garbage_collector_even_on_an_error(run):
+    before = gc.get_threshold()
+    with pytest.raises(ValueError, match="mask"):
+        run(MAKERS["EMNA"](), squares, 1, Mask)
+    assert gc.get_threshold() == before
 
 
 @pytest.mark.parametrize("weight", [-1.0, 1.0])
