@@ -1,6 +1,7 @@
 """The path for any estimator: fit and score it on each fold."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from deap_fs.evaluation.data import take
 from deap_fs.evaluation.estimators import needs_only_numbers, scaler_and_model, weight_parameter
@@ -60,13 +62,22 @@ class _Fitter:
         self.classes = task.classes
         self.quick_scorer, self.is_validated = None, False
         self.scaler: Any = None
+        self.fresh: Callable[[Any], Any] = clone
         scaler, model = scaler_and_model(task.estimator)
         if needs_only_numbers(model) and sees_only_outputs(task) and _is_plain(task, scaler):
             self.X = np.asarray(self.X)
-            self.scaler, self.estimator = scaler, model
+            self.scaler, self.estimator, self.fresh = scaler, model, copy.deepcopy
             usual_score = type(model).score in (ClassifierMixin.score, RegressorMixin.score)
             if task.scoring is not None or usual_score:
                 self.quick_scorer = quick_scorer(task)
+        # A tree can skip its checks, if it is given the float32 that it would convert X to.
+        self.can_skip_checks = (
+            self.quick_scorer is not None
+            and type(task.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
+            and np.abs(task.table.ranges).max() < np.finfo(np.float32).max
+        )
+        if self.can_skip_checks:
+            self.X = self.X.astype(np.float32)
         self.weight_keyword = weight_parameter(self.estimator)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -95,11 +106,13 @@ class _Fitter:
 
     def _cross_validate(self, columns: np.ndarray) -> list[float]:
         outcomes = []
+        options = {"check_input": False} if self.can_skip_checks and self.is_validated else {}
         for (train, test), (X_train, X_test) in zip(self.folds, self._tables(columns)):
-            model = clone(self.estimator)
-            model.fit(X_train, self.y[train], **weighing(self.weight_keyword, self.weights, train))
+            model = self.fresh(self.estimator)
+            weights = weighing(self.weight_keyword, self.weights, train)
+            model.fit(X_train, self.y[train], **weights, **options)
             if self.quick_scorer:
-                outcomes.append(model.predict(X_test))
+                outcomes.append(model.predict(X_test, **options))
             else:
                 weights = weighing("sample_weight", self.weights, test)
                 outcomes.append(float(self.scorer(model, X_test, self.y[test], **weights)))
@@ -126,4 +139,4 @@ def _is_plain(task: Task, scaler: Any) -> bool:
         len(dtypes) == 1 or all(dtype.itemsize == 8 for dtype in dtypes)
     )
     fits = scaler is None or len(task.folds) * table.values.size <= WORKING_VALUES
-    return one_array and fits and not table.is_sparse
+    return one_array and fits and not table.is_sparse and not table.missing.any()

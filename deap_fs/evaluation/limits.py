@@ -37,7 +37,8 @@ def check_fits(what: str, n_bytes: float, remedy: str) -> None:
 
 def check_table_size(X: Any) -> None:
     """Refuse a table past the limits, by its shape alone."""
-    if len(shape := getattr(X, "shape", ())) != 2:
+    shape: Any = getattr(X, "shape", ())
+    if len(shape) != 2:
         return  # a list is in memory already, and larger than its array
     for count, limit, unit in zip(shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns")):
         if count > limit:
@@ -53,8 +54,8 @@ def check_table_size(X: Any) -> None:
 
 def check_fold_count(cv: Any, X: Any, y: np.ndarray, groups: np.ndarray | None) -> None:
     """Refuse a splitter whose folds could not be stored, before it draws them."""
-    if hasattr(cv, "get_n_splits"):
-        n_splits = int(cv.get_n_splits(X, y, groups))
+    n_splits = int(cv.get_n_splits(X, y, groups)) if hasattr(cv, "get_n_splits") else cv
+    if isinstance(n_splits, int):
         check_fits(
             f"The {n_splits:,} splits of cv, over {len(y):,} rows,",
             n_splits * (8 * len(y) + 300),

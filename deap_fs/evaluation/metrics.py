@@ -5,6 +5,7 @@ they are positions in ``task.classes``.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -29,13 +30,11 @@ def prediction_scorer(task: Task) -> PredictionScorer | None:
     """Return a function from predictions to fold scores, or None if the scorer needs more."""
     if (quick := quick_scorer(task)) or not sees_only_outputs(task):
         return quick
-    scorer = partial(_through_scorer, task)
-    try:
-        with recorded():
-            scorer(np.concatenate([task.target[test] for _, test in task.folds])[None])
-    except Exception:  # it wants more than predictions, or it is broken: the general path will tell
-        return None
-    return scorer
+    with recorded():
+        perfect = np.concatenate([task.target[test] for _, test in task.folds])
+        works = not np.isnan(_through_scorer(task, perfect[None])).all()
+    # If not, it wants more than predictions, or it is broken: the general path will tell.
+    return partial(_through_scorer, task) if works else None
 
 
 def quick_scorer(task: Task) -> PredictionScorer | None:
@@ -250,7 +249,8 @@ class _EchoRegressor(RegressorMixin, _Echo):
 
 def _through_scorer(task: Task, predicted: np.ndarray) -> np.ndarray:
     echo: Any = _EchoClassifier() if task.classification else _EchoRegressor()
-    scores, start = np.empty((len(predicted), len(task.folds))), 0
+    scores, start = np.full((len(predicted), len(task.folds)), np.nan), 0
+    scorer = _standard_scorer(task)
     if task.classification:
         predicted = task.classes[predicted.astype(np.intp)]
     with config_context(enable_metadata_routing=False):
@@ -259,7 +259,8 @@ def _through_scorer(task: Task, predicted: np.ndarray) -> np.ndarray:
                 echo.classes_ = np.unique(task.y[train])
             weights = weighing("sample_weight", task.sample_weight, test)
             for subset, row in enumerate(predicted[:, start : start + len(test)]):
-                scores[subset, fold] = _standard_scorer(task)(echo, row, task.y[test], **weights)
+                with suppress(Exception):  # NaN hands the subset to the general path, to raise
+                    scores[subset, fold] = scorer(echo, row, task.y[test], **weights)
             start += len(test)
     return scores
 

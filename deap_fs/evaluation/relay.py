@@ -6,7 +6,9 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from deap_fs.evaluation.threads import Overlapping
 
@@ -59,6 +61,11 @@ class Relay:
 
     def __init__(self) -> None:
         self.seen: set[Any] = set()
+        self._name = uuid4().hex
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pool's process gets a new copy of a problem with each chunk; they share one memory.
+        return _relay_named, (self._name,)
 
     @contextmanager
     def once(self) -> Iterator[None]:
@@ -76,6 +83,11 @@ class Relay:
             if kind not in self.seen:
                 self.seen.add(kind)
                 warnings.warn_explicit(message, type(message), filename, lineno, _module(filename))
+
+
+@lru_cache(maxsize=16)
+def _relay_named(name: str) -> Relay:
+    return Relay()
 
 
 def _module(filename: str) -> str:

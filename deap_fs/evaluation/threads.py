@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, lru_cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -33,7 +34,7 @@ def share_out(work: Callable[[int, int], None], n_items: int, n_threads: int) ->
     """Call ``work(start, stop)`` on consecutive ranges of the items, one range to a thread."""
     n_threads = max(1, min(n_threads, n_items))
     edges = [n_items * share // n_threads for share in range(n_threads + 1)]
-    others = [_pool(os.getpid()).submit(work, *ends) for ends in zip(edges[1:-1], edges[2:])]
+    others = [_pool(os.getpid()).submit(work, *ends) for ends in pairwise(edges[1:])]
     work(edges[0], edges[1])
     for future in others:
         future.result()

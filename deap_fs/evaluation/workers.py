@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -69,7 +69,8 @@ class Workers:
         self.function, self.shared, self.n_jobs = function, shared, n_jobs
         self._destination: Any = None
         self._address = ""
-        self._withdraw: Callable[[], Any] = tuple
+        self._undo = ExitStack()
+        weakref.finalize(self, self._undo.close)
         self._seconds_each = _CHUNK_SECONDS
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -77,7 +78,7 @@ class Workers:
 
     def close(self) -> None:
         """Take the data back. A later `map` sends it again."""
-        self._withdraw()
+        self._undo.close()
         self._destination = None
 
     def map(self, items: Sequence[Any], *extra: Any) -> Iterator[Any]:
@@ -119,14 +120,17 @@ class Workers:
         if destination is self._destination:
             return
         self.close()
-        work = self.function, self.shared
+        work, undo = (self.function, self.shared), self._undo
         if hasattr(backend, "client"):
-            self._address, withdraw = _to_cluster(work, backend.client)
+            address = _to_cluster(work, backend.client, undo)
         elif getattr(backend, "supports_sharedmem", False):
-            self._address, withdraw = _to_threads(work)
+            address = uuid4().hex
         else:
-            self._address, withdraw = _to_processes(work)
-        self._destination, self._withdraw = destination, weakref.finalize(self, withdraw)
+            address = _to_file(work, undo)
+        # Threads find it here, and so does joblib when a cluster is down to one worker.
+        _hold(address, work)
+        undo.callback(_forget, address)
+        self._address, self._destination = address, destination
 
 
 def portable(error: Exception) -> Exception:
@@ -144,21 +148,17 @@ def _pickled(value: Any) -> bytes:
     return pickle.dumps(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
 
 
-def _to_threads(work: Any) -> tuple[str, Callable[[], None]]:
-    address = uuid4().hex
-    _hold(address, work)
-    return address, lambda: _forget(address)
-
-
-def _to_processes(work: Any) -> tuple[str, Callable[[], None]]:
-    content, folder = _pickled(work), tempfile.mkdtemp(prefix="deap_fs-")
+def _to_file(work: Any, undo: ExitStack) -> str:
+    """Leave the work in a private folder, where each process of this machine reads it once."""
+    folder = tempfile.mkdtemp(prefix="deap_fs-")
+    undo.callback(shutil.rmtree, folder, ignore_errors=True)
     address = os.path.join(folder, "work")
     with open(address, "wb") as file:
-        file.write(content)
-    return address, lambda: shutil.rmtree(folder, ignore_errors=True)
+        file.write(_pickled(work))
+    return address
 
 
-def _to_cluster(work: Any, client: Any) -> tuple[str, Callable[[], None]]:
+def _to_cluster(work: Any, client: Any, undo: ExitStack) -> str:
     """Use a plugin, which unlike scattered data also reaches workers that join or restart."""
     from distributed import WorkerPlugin
 
@@ -179,12 +179,14 @@ def _to_cluster(work: Any, client: Any) -> tuple[str, Callable[[], None]]:
         if client.asynchronous:  # the garbage collector ran in the client's own thread
             client.loop.add_callback(client.unregister_worker_plugin, address)
         else:
-            client.unregister_worker_plugin(address)
+            with suppress(OSError):  # a worker that is lost just now must not cost the result
+                client.unregister_worker_plugin(address)
 
     holder = Holder()
     holder.work = work
     client.register_plugin(holder, name=address)
-    return address, withdraw
+    undo.callback(withdraw)
+    return address
 
 
 def _hold(address: str, work: Any) -> None:

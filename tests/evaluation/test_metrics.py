@@ -41,15 +41,17 @@ def assert_matches(task, quick):
         for (train, test), score in zip(task.folds, scores):
             model = task.estimator.fit(task.table.X[train], task.y[train])
             answer = task.classes[row[test]] if n_classes else row[test]
-            model.predict = (lambda answer: _named(lambda X: answer))(answer)
+            model.predict = always(answer)
             weights = None if task.sample_weight is None else task.sample_weight[test]
             expected = task.scorer(model, task.table.X[test], task.y[test], sample_weight=weights)
             assert score == pytest.approx(expected, abs=1e-12)
 
 
-def _named(function):
-    function.__name__ = "predict"
-    return function
+def always(answer):
+    def predict(X):
+        return answer
+
+    return predict
 
 
 @each_weighting

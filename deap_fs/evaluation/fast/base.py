@@ -12,7 +12,7 @@ from deap_fs.evaluation.task import Task
 
 Subsets = Sequence[np.ndarray]
 
-_MAX_PREDICTIONS = 4_000_000
+_BATCH_VALUES = 4_000_000
 
 
 class FastPath(ABC):
@@ -31,7 +31,7 @@ class FastPath(ABC):
         self.task, self.score, self.n_jobs = task, score, n_jobs
         self.general = GeneralPath(task, 1)
         self.n_tested = sum(len(test) for _, test in task.folds)
-        self.batch_size = max(1, min(256, _MAX_PREDICTIONS // self.n_tested))
+        self.batch_size = batch_size_for(self.n_tested)
 
     @abstractmethod
     def batch_scores(self, batch: Subsets) -> np.ndarray:
@@ -51,6 +51,11 @@ class FastPath(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Do nothing: a fast path has no workers."""
+
+
+def batch_size_for(values_each: int) -> int:
+    """Return how many subsets to take at once, if each needs so many numbers."""
+    return max(1, min(256, _BATCH_VALUES // values_each))
 
 
 def flatten(batch: Subsets) -> tuple[np.ndarray, np.ndarray]:

@@ -108,7 +108,7 @@ class Columns:
             for block in self._training_blocks(fold):
                 root = np.concatenate([root, block.T])
                 if len(root) > 2 * root.shape[1]:
-                    root = np.linalg.qr(root, mode="r")
+                    root = np.asarray(np.linalg.qr(root, mode="r"))
             roots.append(root)
         return roots
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 
-from deap_fs.evaluation.fast.base import FastPath, Subsets
+from deap_fs.evaluation.fast.base import FastPath, Subsets, batch_size_for
 from deap_fs.evaluation.fast.least_squares import Columns, Regression
 from deap_fs.evaluation.limits import WORKING_VALUES
 from deap_fs.evaluation.metrics import PredictionScorer, SquaredErrorScorer
@@ -35,6 +35,7 @@ class LinearPath(FastPath):
         class_weight = getattr(model, "class_weight", None)
         return (
             not task.table.is_sparse  # scikit-learn's solvers for it stop at a tolerance
+            and len(trains) * task.table.n_columns <= WORKING_VALUES
             and not model.positive
             and getattr(model, "solver", "auto") in ("auto", "cholesky", "svd")
             and isinstance(getattr(model, "alpha", 0.0), Real)
@@ -50,14 +51,13 @@ class LinearPath(FastPath):
         super().__init__(task, scaler, model, score, n_jobs)
         self.regression = regression = Regression(task, scaler, model)
         table, n_folds, n_targets = task.table, len(task.folds), len(regression.targets)
-        self.max_columns = int((WORKING_VALUES / n_folds) ** 0.5) - n_targets
+        self.max_columns = max(1, int((WORKING_VALUES / n_folds) ** 0.5) - n_targets)
         self.whole = None
         if table.n_columns <= min(self.max_columns, max(_FEW_COLUMNS, table.n_rows)):
             self.whole = Columns(regression, np.arange(table.n_columns))
-        if isinstance(score, SquaredErrorScorer):  # no row is predicted
-            self.batch_size = 256
-        most = WORKING_VALUES // max(1, 4 * n_folds * n_targets * self.max_columns)
-        self.batch_size = max(1, min(self.batch_size, most))
+        self.predicts_rows = not (self.whole and isinstance(score, SquaredErrorScorer))
+        each = n_folds * min(table.n_columns, self.max_columns) + self.predicts_rows * self.n_tested
+        self.batch_size = batch_size_for(n_targets * each)
         if task.classification:
             self.trained = _trained_classes(task)
 
@@ -88,7 +88,7 @@ class LinearPath(FastPath):
         coefficients = part.solve(batch)
         doubtful = np.isnan(coefficients).any(axis=(0, 2, 3))
         coefficients[:, doubtful] = 0.0
-        if self.whole and isinstance(self.score, SquaredErrorScorer):
+        if isinstance(self.score, SquaredErrorScorer) and not self.predicts_rows:
             scores = self.score.of_mean_squares(_mean_squares(part, coefficients[:, :, 0]))
             for subset in np.flatnonzero(np.isnan(scores).any(axis=1)):
                 scores[subset] = self._score_rows(part, coefficients[:, [subset]])[0]
