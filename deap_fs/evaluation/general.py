@@ -133,8 +133,7 @@ class _Fitter:
 
 def _is_plain(task: Task, scaler: Any) -> bool:
     """Say whether X can be one array without changing a type, and be kept scaled for each fold."""
-    table = task.table
-    dtypes = set(table.X.dtypes) if hasattr(table.X, "iloc") else {table.X.dtype}
+    table, dtypes = task.table, task.dtypes
     one_array = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes) and (
         len(dtypes) == 1 or all(dtype.itemsize == 8 for dtype in dtypes)
     )

@@ -70,6 +70,12 @@ class Task:
         check_fold_count(cv, table.X, y, self.groups)
         self.folds = draw_folds(cv, table.X, y, self.groups, self.classification)
 
+    @property
+    def dtypes(self) -> set[Any]:
+        """The types of X's columns."""
+        X = self.table.X
+        return set(X.dtypes) if hasattr(X, "iloc") else {X.dtype}
+
     def class_totals(self, weights: np.ndarray | None) -> np.ndarray:
         """Return the weight of each class in each fold's training rows, a row per fold."""
         weights = np.ones(len(self.y)) if weights is None else weights

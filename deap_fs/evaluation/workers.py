@@ -90,7 +90,7 @@ class Workers:
         done = attempts = 0
         while done < len(items):
             parallel = joblib.Parallel(
-                self.n_jobs, return_as=return_as, batch_size=1, pre_dispatch="all", max_nbytes=None
+                self.n_jobs, return_as=return_as, batch_size=1, max_nbytes=None
             )
             # Dask would scatter a large argument, and lose it with the worker that holds it.
             calls = [

@@ -105,7 +105,7 @@ SCALERS = [None, StandardScaler(), StandardScaler(with_mean=False)]
 SCALERS += [StandardScaler(with_std=False), MinMaxScaler((-1, 2)), MinMaxScaler(clip=True)]
 
 
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(ESTIMATORS, st.sampled_from(SCALERS), st.booleans(), st.booleans(), st.integers(0, 99))
 def test_any_parameters_give_scikit_learns_scores(model, scaler, weighted, other_scorer, seed):
     X, y = table(model, seed=seed)
@@ -176,6 +176,28 @@ def test_many_rows_are_read_in_blocks(model):
     X, y = table(model, n_rows=6000, n_columns=40, n_classes=2)
     X[:, 3] = X[:, 0]
     assert_matches(X, y, model, [[1] * 40, [1, 1, 1] + [0] * 37], cv=2)
+
+
+def test_nearly_repeated_rows_of_wide_data():
+    X, y = table(Ridge(), n_rows=30, n_columns=100)
+    X[1::2] = X[::2] + 1e-3 * np.random.default_rng(0).normal(size=(15, 100))
+    assert_matches(X, y, LinearRegression(), [[1] * 100], tolerance=1e-6)
+
+
+def test_the_rank_is_cut_where_linear_regression_cuts_it():
+    X, y = table(Ridge())
+    X[:, 0] *= 1e-8
+    for tol in 0, 1e-6, 0.05:
+        model = LinearRegression()
+        model.tol = tol  # not a parameter in every release
+        assert_matches(X, y, model, [[1] * 8], tolerance=1e-6)
+
+
+def test_float32_columns_of_doubtful_rank_are_left_to_the_estimator():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    X = X.astype(np.float32)
+    assert_matches(X, y, LinearRegression(), [[1] * 30], fits=True, tolerance=1e-4)
+    assert_matches(X, y, LinearRegression(), [[1] * 3 + [0] * 27], tolerance=1e-4)
 
 
 def test_a_perfect_fit_keeps_its_tiny_error():

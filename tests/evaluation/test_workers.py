@@ -164,6 +164,22 @@ def test_nothing_is_left_on_the_cluster(client):
     assert set(client.run(n_held).values()) == {0}
 
 
+def test_data_is_withdrawn_from_the_clients_own_thread(client):
+    undo = ExitStack()
+    address = workers._to_cluster(None, client, undo)
+
+    async def collect():
+        undo.close()
+        while address in await client.run_on_scheduler(plugins):
+            pass
+
+    def plugins(dask_scheduler):
+        return list(dask_scheduler.worker_plugins)
+
+    assert address in client.run_on_scheduler(plugins)
+    client.sync(collect, callback_timeout=20)
+
+
 def test_no_file_is_left(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     problem = FeatureSelectionProblem(X, y, TREE, n_jobs=2)

@@ -16,6 +16,7 @@ from deap_fs.evaluation.task import Task
 
 _BLOCK_VALUES = 100_000
 _EPS = np.finfo(np.float64).eps
+_FLOAT32_CUTOFF = 3e-5
 
 
 class Regression:
@@ -32,8 +33,12 @@ class Regression:
     def __init__(self, task: Task, scaler: Any, model: Any) -> None:
         self.task, self.class_weight = task, getattr(model, "class_weight", None)
         self.alpha = float(getattr(model, "alpha", 0.0))
-        self.is_ridge = hasattr(model, "alpha")
+        self.is_ridge, self.is_scaled = hasattr(model, "alpha"), scaler is not None
         self.cutoff = 0.0 if self.is_ridge else _rank_cutoff(model, task)
+        # In float32, scikit-learn's own rounding decides the rank of nearly collinear columns.
+        self.rank_is_noisy = not self.is_ridge and np.dtype(np.float32) in task.dtypes
+        if self.rank_is_noisy:
+            self.cutoff = max(self.cutoff, _FLOAT32_CUTOFF)
         self.targets = task.target[None]
         if task.classification:
             labels = np.arange(len(task.classes))[len(task.classes) == 2 :, None]
@@ -63,20 +68,22 @@ class Columns:
     def __init__(self, regression: Regression, columns: np.ndarray) -> None:
         self.regression, self.columns, self.folds = regression, columns, regression.task.folds
         n_columns, self.n_targets = regression.task.table.n_columns, len(regression.targets)
+        values = regression.task.table.values
+        self.values = values if len(columns) == n_columns else values[columns]
         both = np.concatenate([columns, n_columns + np.arange(self.n_targets)])
         self.origins, self.factors = regression.origins[:, both], regression.factors[:, both]
 
     def blocks(self, fold: int, rows: np.ndarray, weights: np.ndarray | None) -> Iterator[Any]:
         """Yield rows as the model sees them, a few at a time and transposed, targets last."""
-        values, targets = self.regression.task.table.values, self.regression.targets
         height = max(512, _BLOCK_VALUES // len(self.columns))
         for start in range(0, len(rows), height):
             some = rows[start : start + height]
-            is_whole = len(self.columns) == len(values)
-            block = values.take(some, axis=1) if is_whole else values[np.ix_(self.columns, some)]
-            block = np.concatenate([block, targets.take(some, axis=1)])
+            block = np.empty((self.origins.shape[1], len(some)))
+            self.values.take(some, axis=1, out=block[: len(self.values)], mode="clip")
+            block[len(self.values) :] = self.regression.targets[:, some]
             block -= self.origins[fold, :, None]
-            block *= self.factors[fold, :, None]
+            if self.regression.is_scaled:
+                block *= self.factors[fold, :, None]
             if weights is not None:
                 block *= np.sqrt(weights[some])
             yield block
@@ -106,7 +113,7 @@ class Columns:
         for fold in range(len(self.folds)):
             root = np.empty((0, self.origins.shape[1]))
             for block in self._training_blocks(fold):
-                root = np.concatenate([root, block.T])
+                root = np.concatenate([root, block.T]) if len(root) else block.T
                 if len(root) > 2 * root.shape[1]:
                     root = np.asarray(np.linalg.qr(root, mode="r"))
             roots.append(root)
@@ -126,22 +133,40 @@ class Columns:
             solved &= np.diff(edges) > 0
         for fold, subset in zip(*np.nonzero(~solved)):
             root, own = self.roots[fold], subsets[subset]
-            found = self._solve_directly(root[:, own], root[:, len(self.columns) :])
+            X = root[:, : len(own)] if len(own) == len(self.columns) else root[:, own]
+            found = self._solve_directly(X, root[:, len(self.columns) :])
             coefficients[fold, subset][:, own] = found.T
         return coefficients
 
     def _solve_directly(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
         """Solve for collinear columns, or for more columns than rows."""
-        alpha = self.regression.alpha
-        if not self.regression.is_ridge:
-            cutoff = self.regression.cutoff
-            return linalg.lstsq(X, Y, cutoff, check_finite=False)[0]
-        if alpha <= 1e3 * _EPS * np.vdot(X, X):  # so slight a ridge leaves the answer to rounding
-            return np.full((X.shape[1], Y.shape[1]), np.nan)
-        if X.shape[1] >= len(X):
-            return X.T @ np.linalg.solve(X @ X.T + alpha * np.eye(len(X)), Y)
-        left, singular, right = np.linalg.svd(X, full_matrices=False)
-        return (right.T * (singular / (singular**2 + alpha))) @ (left.T @ Y)
+        regression = self.regression
+        if regression.is_ridge:
+            # A ridge this slight leaves the answer to rounding.
+            if regression.alpha > 1e3 * _EPS * np.einsum("ij,ij", X, X):
+                return _ridge(X, Y, regression.alpha)
+        elif not regression.rank_is_noisy:
+            return _shortest_fit(X, Y, regression.cutoff)
+        return np.full((X.shape[1], Y.shape[1]), np.nan)
+
+
+def _ridge(X: np.ndarray, Y: np.ndarray, alpha: float) -> np.ndarray:
+    if X.shape[1] >= len(X):
+        return X.T @ np.linalg.solve(X @ X.T + alpha * np.eye(len(X)), Y)
+    left, singular, right = np.linalg.svd(X, full_matrices=False)
+    return (right.T * (singular / (singular**2 + alpha))) @ (left.T @ Y)
+
+
+def _shortest_fit(X: np.ndarray, Y: np.ndarray, cutoff: float) -> np.ndarray:
+    """Return the least squares solution of least norm, ignoring singular values under a cutoff."""
+    if X.shape[1] > 2 * len(X):
+        squares, vectors = np.linalg.eigh(X @ X.T)
+        # Squaring loses the small singular values, so each must be clearly kept or clearly not.
+        kept = squares > max(1e-7, cutoff**2) * squares[-1]
+        if (np.abs(squares[~kept]) < 0.01 * cutoff**2 * squares[-1]).all():
+            vectors = vectors[:, kept]
+            return X.T @ (vectors / squares[kept] @ (vectors.T @ Y))
+    return linalg.lstsq(X, Y, cutoff, check_finite=False)[0]
 
 
 def _rank_cutoff(model: Any, task: Task) -> float:
