@@ -15,7 +15,7 @@ _EXPORTS = {
     "search": ["DAEA", "MOFSRFGA", "NSGA2", "Result", "SparseEA", "SparseNSGA2", "register_nsga2"],
     "search.eda": ["register_eda"],
     "selector": ["ParetoFeatureSelector"],
-    "assessment": ["Assessment", "assess"],
+    "assessment": ["Assessment", "assess", "nogueira_stability"],
 }
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}

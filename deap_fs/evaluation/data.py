@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from deap_fs.evaluation.limits import check_table_size
 from deap_fs.tables import name_list
 
 _BLOCK_VALUES = 500_000
@@ -29,8 +30,9 @@ class Table:
     """
 
     def __init__(self, X: Any) -> None:
+        check_table_size(X)
         self.is_sparse = sparse.issparse(X)
-        self.X: Any = X if self.is_sparse or hasattr(X, "iloc") else _as_array(X)
+        self.X: Any = as_table(X)
         if self.X.ndim != 2 or 0 in self.X.shape:
             raise ValueError(
                 f"X must be a table of rows and columns, with at least one of each; its shape is "
@@ -74,7 +76,12 @@ class Table:
             values[position, gaps] = np.nan
             try:
                 values[position, ~gaps] = column[~gaps].astype(np.float64)
-            except (TypeError, ValueError):
+            except (TypeError, ValueError) as error:
+                if any(isinstance(value, dict | list | set) for value in column):
+                    raise TypeError(
+                        f"X has containers in {self.describe([position])}, but each value of the "
+                        "argument must be a string or a number: spread them over columns."
+                    ) from error
                 self.text[position] = True
                 values[position, ~gaps] = np.unique(column[~gaps].astype(str), return_inverse=True)[
                     1
@@ -85,20 +92,27 @@ class Table:
         """Return some columns as numbers, one to a row of the result."""
         return self.values[columns].toarray() if self.is_sparse else self.values[columns]
 
-    def unit_blocks(self, rows: Any = slice(None)) -> Iterator[np.ndarray]:
-        """Yield all columns, a few at a time, scaled to 0..1 and with gaps filled by the mean."""
-        width = max(1, _BLOCK_VALUES // self.n_rows)
+    def unit(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return part of `values`, each column scaled to 0..1 and its gaps filled by its mean."""
+        if self.is_sparse:
+            block = self.values[columns][:, rows].toarray(order="C")
+        else:
+            block = self.values[np.ix_(columns, rows)]
+        if self.missing[columns].any():
+            known = ~np.isnan(block)
+            means = np.nansum(block, axis=1) / np.maximum(known.sum(axis=1), 1)
+            block = np.where(known, block, means[:, None])
+        block -= block.min(axis=1, keepdims=True)
+        spans = block.max(axis=1, keepdims=True)
+        block /= np.where(spans > 0, spans, 1.0)
+        return block
+
+    def unit_blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Yield `unit` of all columns, a few at a time."""
+        rows = np.arange(self.n_rows) if rows is None else rows
+        width = max(1, _BLOCK_VALUES // len(rows))
         for start in range(0, self.n_columns, width):
-            columns = slice(start, start + width)
-            block = np.array(self.dense(columns)[:, rows], order="C")
-            if self.missing[columns].any():
-                known = ~np.isnan(block)
-                means = np.nansum(block, axis=1) / np.maximum(known.sum(axis=1), 1)
-                block = np.where(known, block, means[:, None])
-            block -= block.min(axis=1, keepdims=True)
-            spans = block.max(axis=1, keepdims=True)
-            block /= np.where(spans > 0, spans, 1.0)
-            yield block
+            yield self.unit(np.arange(start, min(start + width, self.n_columns)), rows)
 
     def by_column(self, argument: str, mapping: Any) -> list[Any]:
         """Return the values of a dict or a Series, keyed by name or index, in column order."""
@@ -149,7 +163,10 @@ def take(X: Any, rows: Any, columns: Any = slice(None)) -> Any:
     return X.iloc[:, columns].iloc[rows] if hasattr(X, "iloc") else X[:, columns][rows]
 
 
-def _as_array(X: Any) -> np.ndarray:
+def as_table(X: Any) -> Any:
+    """Return a DataFrame or a sparse matrix as it is, and anything else as an array."""
+    if sparse.issparse(X) or hasattr(X, "iloc"):
+        return X
     if np.ma.is_masked(X):
         return X.astype(np.float64).filled(np.nan)
     try:

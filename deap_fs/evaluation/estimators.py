@@ -24,11 +24,11 @@ _NUMERIC_FAMILIES = (
 )
 
 
-def default_estimator(classification: bool, is_sparse: bool) -> Pipeline:
-    """Return 3 nearest neighbours on standardised columns."""
+def default_estimator(classification: bool, is_sparse: bool, k: int = 3) -> Pipeline:
+    """Return k nearest neighbours on standardised columns."""
     model = KNeighborsClassifier if classification else KNeighborsRegressor
     # Centring changes no distance, and would make a sparse matrix dense.
-    return make_pipeline(StandardScaler(with_mean=not is_sparse), model(n_neighbors=3))
+    return make_pipeline(StandardScaler(with_mean=not is_sparse), model(n_neighbors=k))
 
 
 def looks_like_classes(y: np.ndarray, scoring: Any = None) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from deap_fs.evaluation.data import Table
+from deap_fs.evaluation.lookahead import Lookahead
 from deap_fs.evaluation.problem import FeatureSelectionProblem
 from deap_fs.evaluation.space import SearchSpace
 from deap_fs.evaluation.task import Task
@@ -33,6 +34,11 @@ def _task(task: Task) -> dict[str, Any]:
 def _space(space: SearchSpace) -> dict[str, Any]:
     names = ("min_features", "max_features", "required", "groups", "costs", "max_cost")
     return {"genes": space.genes} | {name: getattr(space.rules, name) for name in names}
+
+
+@essentials.register
+def _lookahead(lookahead: Lookahead) -> dict[str, Any]:
+    return {"pool": lookahead.pool, "rows": lookahead.rows}
 
 
 @essentials.register

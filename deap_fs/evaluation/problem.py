@@ -1,11 +1,12 @@
 """The feature selection problem: from a mask to (search error, size)."""
 
+import copy
 import math
 import random
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
@@ -13,6 +14,7 @@ from sklearn.exceptions import FitFailedWarning
 from deap_fs.evaluation.cache import digest, make_room
 from deap_fs.evaluation.constraints import Constraints
 from deap_fs.evaluation.fast import fast_path_for
+from deap_fs.evaluation.folds import Fold
 from deap_fs.evaluation.general import GeneralPath
 from deap_fs.evaluation.relay import Relay
 from deap_fs.evaluation.space import SearchSpace
@@ -111,12 +113,14 @@ class FeatureSelectionProblem:
         fast_path: bool = True,
     ) -> None:
         check_n_jobs(n_jobs)
-        self.n_jobs = n_jobs
-        self.task = task = Task(X, y, estimator, cv, scoring, groups, sample_weight)
+        task = Task(X, y, estimator, cv, scoring, groups, sample_weight)
         rules = Constraints(
             task.table, min_features, max_features, required, feature_groups, costs, max_cost
         )
-        self.space = SearchSpace(rules, task.table.constant)
+        self._start(task, SearchSpace(rules, task.table.constant), n_jobs, fast_path)
+
+    def _start(self, task: Task, space: SearchSpace, n_jobs: int | None, fast_path: bool) -> None:
+        self.task, self.space, self.n_jobs = task, space, n_jobs
         fast = fast_path_for(task, n_jobs) if fast_path else None
         self.path: Path = fast or GeneralPath(task, n_jobs)
         self.cache: dict[bytes, float] = {}
@@ -141,7 +145,7 @@ class FeatureSelectionProblem:
         return "search error", "features" if self.space.rules.costs is None else "cost"
 
     @property
-    def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def folds(self) -> list[Fold]:
         """The training and test rows of each fold."""
         return self.task.folds
 
@@ -164,6 +168,21 @@ class FeatureSelectionProblem:
             self._compute(new)
         return [self._objectives(mask, name) for mask, name in zip(masks, names)]
 
+    def on_folds(self, folds: list[Fold], n_jobs: int | None) -> Self:
+        """Return the same problem on other folds. It shares the data, but not the cache."""
+        twin, task = object.__new__(type(self)), copy.copy(self.task)
+        task.folds = folds
+        twin._start(task, self.space, n_jobs, self.uses_fast_path)
+        return twin
+
+    def errors_or_inf(self, masks: Sequence[Mask]) -> np.ndarray:
+        """Return `fold_errors`, with infinity for a mask that fails, which is counted as usual."""
+        errors = np.full((len(masks), len(self.folds)), np.inf)
+        for row, scores in zip(errors, self._fold_scores(masks)):
+            if self._mean_error(scores) < math.inf:
+                row[:] = self.task.errors(np.asarray(scores))
+        return errors
+
     def known(self, mask: Mask) -> tuple[float, float] | None:
         """Return a mask's objectives if they have been computed, and otherwise None."""
         name = digest(mask.key())
@@ -171,11 +190,7 @@ class FeatureSelectionProblem:
 
     def fold_errors(self, masks: Sequence[Any]) -> np.ndarray:
         """Return the error of each mask on each fold, a row per mask."""
-        subsets = [np.array(self._checked(mask).indices, dtype=np.int64) for mask in masks]
-        if not all(map(len, subsets)):
-            raise ValueError("An empty mask has no error: select at least one column.")
-        with self._relay.once():
-            rows = list(self.path.fold_scores(subsets))
+        rows = self._fold_scores(masks)
         for row in rows:
             if isinstance(row, Exception):
                 raise row
@@ -218,6 +233,13 @@ class FeatureSelectionProblem:
                 "give one bit per column."
             )
         return mask
+
+    def _fold_scores(self, masks: Sequence[Any]) -> list[Any]:
+        subsets = [np.array(self._checked(mask).indices, dtype=np.int64) for mask in masks]
+        if not all(map(len, subsets)):
+            raise ValueError("An empty mask has no error: select at least one column.")
+        with self._relay.once():
+            return list(self.path.fold_scores(subsets))
 
     def _objectives(self, mask: Mask, name: bytes | None) -> tuple[float, float]:
         error = self.cache[name] if name else math.inf

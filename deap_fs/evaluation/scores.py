@@ -1,6 +1,5 @@
 """Feature scores: how promising each column looks before any search. Higher is better."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn import feature_selection
 from deap_fs.checks import check_choice, check_integer
 from deap_fs.evaluation.data import Table, per_row
 from deap_fs.evaluation.estimators import looks_like_classes
+from deap_fs.evaluation.relay import recorded
 from deap_fs.evaluation.relief import relief_weights
 from deap_fs.evaluation.task import Task, encode_target
 
@@ -43,7 +43,7 @@ def relieff(
 
 def f_statistic(X: Any, y: Any, *, classification: bool | None = None) -> np.ndarray:
     """Score columns by scikit-learn's F statistic. The arguments are as in `relieff`."""
-    return _f_statistic(*_checked(X, y, classification))
+    return f_scores(*_checked(X, y, classification))
 
 
 def mutual_information(X: Any, y: Any, *, classification: bool | None = None) -> np.ndarray:
@@ -57,7 +57,7 @@ def column_scores(task: Task, scores: Any, n_jobs: int | None = None) -> np.ndar
     if isinstance(scores, str):
         methods: dict[str, Callable[..., np.ndarray]] = {
             "relieff": partial(relief_weights, n_jobs=n_jobs),
-            "f": _f_statistic,
+            "f": f_scores,
             "mutual_info": _mutual_information,
         }
         method = methods[check_choice("scores", scores, methods)]
@@ -85,10 +85,14 @@ def _checked(X: Any, y: Any, classification: bool | None) -> tuple[Table, np.nda
     return table, encode_target(y, classification)[1], classification
 
 
-def _f_statistic(table: Table, target: np.ndarray, classification: bool) -> np.ndarray:
+def f_scores(
+    table: Table, target: np.ndarray, classification: bool, rows: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the F statistic of each column, on some rows or on all."""
+    target = target if rows is None else target[rows]
     test = feature_selection.f_classif if classification else feature_selection.f_regression
-    with warnings.catch_warnings(action="ignore"):  # about constant columns, which score 0
-        scores = np.concatenate([test(block.T, target)[0] for block in table.unit_blocks()])
+    with recorded():  # it warns of constant columns, which score 0
+        scores = np.concatenate([test(block.T, target)[0] for block in table.unit_blocks(rows)])
     # Rounding can make the variance within classes negative, for a column that splits them fully.
     return np.nan_to_num(np.abs(scores))
 

@@ -61,7 +61,11 @@ class SearchSpace:
         if mask.has_bits:
             mask.bits &= ~self._fixed.bits
         elif not self._fixed_positions.isdisjoint(mask.indices):
-            mask.indices = set(mask.indices) - self._fixed_positions
+            mask.indices = self.genes_of(mask)
+
+    def genes_of(self, mask: Mask) -> tuple[int, ...]:
+        """Return the genes that a mask selects."""
+        return tuple(i for i in mask.indices if i not in self._fixed_positions)
 
     def repair(self, individual: Any, rng: Stream | None = None) -> None:
         """Make a bit string feasible in place, keeping as many of its genes as fit."""
@@ -84,6 +88,18 @@ class SearchSpace:
     def columns(self, genes: Iterable[int]) -> list[int]:
         """Return the columns that are selected when these genes are."""
         return [*self.rules.required, *(c for gene in genes for c in self._members(gene))]
+
+    def has_room(self, genes: Sequence[int]) -> bool:
+        """Say whether these genes keep within ``max_features`` and ``max_cost``."""
+        return len(self.columns(genes)) <= self.rules.max_features and self._affordable(genes)
+
+    def by_gene(self, scores: np.ndarray) -> np.ndarray:
+        """Turn scores of columns into scores of genes: a group's best, and -inf for the rest."""
+        merged = np.where(np.asarray(self._fixed), -np.inf, scores)
+        for lead, members in self.rules.groups.items():
+            if lead not in self._fixed_positions:
+                merged[lead] = scores[list(members)].max()
+        return merged
 
     def every_mask(self, limit: int) -> list[Mask] | None:
         """Return all feasible masks, smallest first, or None if there are more than ``limit``."""
@@ -131,10 +147,7 @@ class SearchSpace:
         return rules.max_cost == math.inf or rules.cost(self.columns(genes)) <= rules.max_cost
 
     def _feasible(self, genes: Sequence[int]) -> bool:
-        size = len(self.columns(genes))
-        return self.rules.min_features <= size <= self.rules.max_features and self._affordable(
-            genes
-        )
+        return len(self.columns(genes)) >= self.rules.min_features and self.has_room(genes)
 
     def _refit(self, wanted: Sequence[int], rng: Stream) -> list[int]:
         """Keep wanted genes in random order while they fit, then add others up to the minimum."""

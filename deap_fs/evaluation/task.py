@@ -14,7 +14,7 @@ from deap_fs.evaluation.estimators import (
     looks_like_classes,
 )
 from deap_fs.evaluation.folds import draw_folds
-from deap_fs.evaluation.limits import check_fold_count, check_table_size
+from deap_fs.evaluation.limits import check_fold_count
 
 
 class Path(Protocol):
@@ -48,7 +48,6 @@ class Task:
         groups: Any = None,
         sample_weight: Any = None,
     ) -> None:
-        check_table_size(X)
         self.table = table = X if isinstance(X, Table) else Table(X)
         self.y = y = per_row("y", y, table.n_rows)
         self.groups = None if groups is None else per_row("groups", groups, table.n_rows)

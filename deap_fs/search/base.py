@@ -14,6 +14,7 @@ from deap_fs.algorithms.schemes import MuPlusLambda
 from deap_fs.checks import check_integer
 from deap_fs.evaluation import FeatureSelectionProblem
 from deap_fs.evaluation.fingerprint import describe
+from deap_fs.evaluation.limits import check_population_size
 from deap_fs.individuals import Mask
 from deap_fs.operators import selNSGA2
 from deap_fs.progress import progress_bar
@@ -38,6 +39,7 @@ class Search(ABC):
     ) -> None:
         self.problem = check_problem(problem)
         self.pop_size = check_integer("pop_size", pop_size, minimum=2)
+        check_population_size(pop_size, problem.n_features)
         self.max_evals = check_integer("max_evals", max_evals)
         if max_evals < pop_size:
             raise ValueError(

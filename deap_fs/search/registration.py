@@ -63,10 +63,5 @@ def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
 
 
 def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
-    """Return a score per column: a group's best for its gene, and -inf for what is no gene."""
-    by_column = column_scores(problem.task, scores, problem.n_jobs)
-    for lead, members in problem.space.rules.groups.items():
-        by_column[lead] = by_column[list(members)].max()
-    by_gene = np.full(problem.n_features, -np.inf)
-    by_gene[problem.space.genes] = by_column[problem.space.genes]
-    return by_gene
+    """Return a score per column, by which no other column outranks a gene."""
+    return problem.space.by_gene(column_scores(problem.task, scores, problem.n_jobs))

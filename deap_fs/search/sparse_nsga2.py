@@ -9,13 +9,25 @@ from scipy.stats import rankdata
 
 from deap_fs.evaluation import FeatureSelectionProblem
 from deap_fs.evaluation.cache import digest, make_room
-from deap_fs.evaluation.space import SearchSpace
+from deap_fs.evaluation.lookahead import MAX_POOL, Lookahead
+from deap_fs.fitness import weighted_values
 from deap_fs.individuals import Mask, assign, selected
 from deap_fs.operators import selBinaryTournament, selDistinctNSGA2
-from deap_fs.operators.variation import one_child_each
-from deap_fs.randomness import Stream, log_uniform, pick, stream
+from deap_fs.operators.ranking import pareto_ranks
+from deap_fs.randomness import Stream, log_uniform, pick, sample, stream
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
+
+_LARGEST_START = 200
+_GREEDY_SIZE = 40
+_GREEDY_EVERY = 1500  # proposals
+_FROM_FRONT = 0.8
+_DROP, _ADD = 0.2, 0.35  # the rest of the mutations swap
+_ADD_ANOTHER = 0.3
+_SUGGESTED = 0.7
+_PROVEN, _IN_USE = 0.3, 0.15  # the rest of the unsuggested features follow the scores
+_MEMORY = 300
+_SMALL = 10  # up to this size, a swap gets suggestions for the very subset that the drop leaves
 
 
 def cxShare(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
@@ -28,57 +40,157 @@ def cxShare(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, An
 
 
 class _Breeder:
-    def __init__(self, space: SearchSpace, weights: np.ndarray, rng: Stream | None) -> None:
-        self.space, self.rng = space, rng
-        self.cumulative = np.cumsum(weights).tolist()
-        self.seen: dict[bytes, None] = {}
+    """Proposes masks, never the same one twice, and learns which features help."""
 
-    def feature(self) -> int:
-        return bisect(self.cumulative, stream(self.rng).random() * self.cumulative[-1])
+    def __init__(self, search: "SparseNSGA2", rng: Stream | None) -> None:
+        problem, weights = search.problem, search.weights
+        self.space, self.rng = problem.space, rng
+        pool = np.argsort(-weights, kind="stable")[: min(MAX_POOL, len(self.space.genes))]
+        self.lookahead = Lookahead(problem.task, pool, np.arange(len(problem.task.y)), True)
+        self.cumulative = np.cumsum(weights)
+        self.seen: dict[bytes, None] = {}
+        self.waiting: list[tuple[int, ...]] = []
+        self.until_greedy = 0
+        self.front: list[tuple[int, ...]] = []
+        self.in_use: list[int] = []
+        self.proven: list[int] = []
+        # For each child with one new feature: that feature, and its parent's weighted error.
+        self.trials: dict[bytes, tuple[int, float]] = {}
 
     def individual(self) -> Mask:
-        size = log_uniform(1, min(200, len(self.space.genes)), stream(self.rng))
-        return self.space.mask([self.feature() for _ in range(size)], self.rng)
+        rng, n_genes = stream(self.rng), len(self.space.genes)
+        size = log_uniform(1, min(_LARGEST_START, n_genes), rng) if n_genes else 0
+        return self.space.mask([self._by_score() for _ in range(size)], rng)
 
     def population(self, n: int) -> list[Mask]:
-        return [m for m in (self.individual() for _ in range(n)) if self.is_new(m)]
-
-    def is_new(self, mask: Mask) -> bool:
-        name = digest(mask.key())
-        if name in self.seen:
-            return False
-        self.seen[name] = None
-        return True
+        self.seen, self.waiting, self.until_greedy = {}, [], 0
+        masks = self._greedy(n // 2)
+        for _ in range(100 * n):
+            if len(masks) < n and self._is_new(mask := self.individual()):
+                masks.append(mask)
+        return masks
 
     def mutate(self, individual: Any, *, rng: Stream | None = None) -> tuple[Any]:
-        rng, genes = stream(rng), list(selected(individual))
-        move = rng.random()
-        if move < 2 / 3 and genes:
+        """Drop, add or swap a feature."""
+        rng, before = stream(rng), selected(individual)
+        genes, move = list(before), rng.random()
+        if move >= _ADD and genes:
             genes.remove(pick(genes, rng))
-        if move > 1 / 3:
-            genes.append(self.feature())
+        if move < 1 - _DROP and self.space.genes:
+            suggested = []
+            if before in self.front:
+                exact = 0 < len(genes) < _SMALL
+                subset = self.space.columns(genes if exact else before)
+                suggested = self.lookahead.suggestions(tuple(subset))
+            genes.append(self._feature(suggested))
+            while move < _ADD and rng.random() < _ADD_ANOTHER:
+                genes.append(self._feature(suggested))
         assign(individual, genes)
         return (individual,)
 
     def vary(
         self, population: Sequence[Any], toolbox: Any, lambda_: int, cxpb: float, mutpb: float
     ) -> list[Any]:
-        make_room(self.seen)
-        parents = selBinaryTournament(population, 2 * lambda_, rng=self.rng)
-        offspring = []
-        for child in one_child_each(
-            zip(parents[::2], parents[1::2]), toolbox, cxpb, mutpb, self.rng
-        ):
-            for _ in range(50):
-                if self.is_new(child):
-                    offspring.append(child)
-                    break
-                (child,) = toolbox.mutate(child)
+        rng, front = stream(self.rng), self._learn(population)
+        offspring = self._greedy(lambda_ // 2)
+        winners = selBinaryTournament(population, 2 * (lambda_ - len(offspring)), rng=rng)
+        for parent, partner in zip(winners[::2], winners[1::2]):
+            if rng.random() < _FROM_FRONT:  # local search, more often where the error is lowest
+                parent = front[int(len(front) * rng.random() ** 0.5)]
+            if (child := self._child(parent, partner, toolbox, cxpb)) is not None:
+                offspring.append(child)
+                if len(gained := set(child.indices).difference(parent.indices)) == 1:
+                    self.trials[child.key()] = gained.pop(), parent.fitness.wvalues[0]
         return offspring
+
+    def _learn(self, population: Sequence[Mask]) -> list[Mask]:
+        """Note which new features lowered an error, and return the front, smallest first."""
+        make_room(self.seen)
+        for mask in population:
+            feature, to_beat = self.trials.get(mask.key(), (0, np.inf))
+            if mask.fitness.wvalues[0] > to_beat:
+                self.proven.append(feature)
+        self.proven, self.trials = self.proven[-_MEMORY:], {}
+        self.in_use = [pick(mask.indices, stream(self.rng)) for mask in population]
+        ranks = pareto_ranks(weighted_values(population))
+        front = sorted((mask for mask, rank in zip(population, ranks) if rank == 0), key=Mask.sum)
+        self.front = [self.space.genes_of(mask) for mask in front]
+        return front
+
+    def _child(self, parent: Mask, partner: Mask, toolbox: Any, cxpb: float) -> Mask | None:
+        rng, child = stream(self.rng), toolbox.clone(parent)
+        if rng.random() < cxpb:
+            child = toolbox.mate(child, toolbox.clone(partner))[0]
+        # A repeat is tried again from the parent, then walks away from it, then starts anew.
+        for attempt in range(60):
+            self.space.repair(child, rng)
+            if self._is_new(child):
+                del child.fitness.values
+                return child
+            if attempt < 4:
+                child.indices = parent.indices
+            elif attempt >= 10:
+                genes = self.space.genes
+                child.indices = sample(genes, log_uniform(1, min(len(genes), 99), rng), rng)
+            (child,) = toolbox.mutate(child)
+        return None
+
+    def _greedy(self, n: int) -> list[Mask]:
+        """Now and then, grow a subset by the best suggestions, and propose each stage of it."""
+        self.until_greedy -= 2 * n
+        if self.until_greedy < 0 and self.space.genes:
+            self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
+            while len(genes) <= _GREEDY_SIZE and self.space.has_room(genes):
+                self.waiting.append(tuple(genes))
+                if not (best := self.lookahead.suggestions(tuple(self.space.columns(genes)))):
+                    break
+                genes.append(best[0])
+        stages, self.waiting = self.waiting[:n], self.waiting[n:]
+        return list(filter(self._is_new, (self.space.mask(genes, self.rng) for genes in stages)))
+
+    def _feature(self, suggested: list[int]) -> int:
+        rng = stream(self.rng)
+        if suggested and rng.random() < _SUGGESTED:
+            return suggested[log_uniform(1, len(suggested), rng) - 1]
+        source = rng.random()
+        if source < _IN_USE and self.in_use:
+            return pick(self.in_use, rng)
+        if source < _IN_USE + _PROVEN and self.proven:
+            return pick(self.proven, rng)
+        return self._by_score()
+
+    def _by_score(self) -> int:
+        return bisect(self.cumulative, stream(self.rng).random() * self.cumulative[-1])
+
+    def _is_new(self, mask: Mask) -> bool:
+        known = len(self.seen)
+        self.seen[digest(mask.key())] = None
+        return len(self.seen) > known
 
 
 class SparseNSGA2(Search):
-    """The recommended search."""
+    """The recommended search: NSGA-II that starts small and changes one feature at a time.
+
+    New features come from a smooth neighbours loss that looks one step ahead, from those that have
+    lowered an error in this run, and from their scores. Most children are made next to the front.
+    No mask is proposed twice, and only one mask per objective vector survives.
+
+    Parameters
+    ----------
+    problem, pop_size, max_evals, seed
+        As in `NSGA2`.
+    scores : {"relieff", "f", "mutual_info"}, callable or array, optional
+        A function of (X, y), or one score per column. Higher is better. By default each column
+        takes the better of its F and ReliefF ranks.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 300))
+    >>> problem = FeatureSelectionProblem(X, X[:, 7] + X[:, 250] > 0)
+    >>> SparseNSGA2(problem, max_evals=1000, seed=0).run().subsets[1]
+    ['x7', 'x250']
+    """
 
     pc = 0.5
 
@@ -92,15 +204,14 @@ class SparseNSGA2(Search):
         scores: Any = None,
     ) -> None:
         super().__init__(problem, pop_size, max_evals, seed)
-        genes = problem.space.genes
-        kinds = ("f", "relieff") if scores is None else (scores,)
+        genes, kinds = problem.space.genes, ("f", "relieff") if scores is None else (scores,)
         ranks = np.min([rankdata(-gene_scores(problem, kind)[genes]) for kind in kinds], axis=0)
+        by_rank = 1 / (ranks + 9)
         self.weights = np.zeros(problem.n_features)
-        self.weights[genes] = 0.8 / (ranks + 9) / (1 / (ranks + 9)).sum() + 0.2 / len(genes)
+        self.weights[genes] = 0.9 * by_rank + 0.1 * by_rank.sum() / max(len(genes), 1)
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
-        space = self.problem.space
-        breeder = _Breeder(space, self.weights, rng)
+        space, breeder = self.problem.space, _Breeder(self, rng)
         register_problem(toolbox, self.problem, breeder.individual)
         toolbox.register("population", breeder.population)
         register_feasible(toolbox, "mate", cxShare, space, rng=rng)

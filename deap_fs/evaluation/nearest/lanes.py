@@ -4,6 +4,8 @@ Left to itself, LLVM keeps no block of sums in registers. These few operations s
 LLVM still picks the instructions for the processor at hand. Offsets are not bounds-checked.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding, ir
@@ -61,6 +63,32 @@ def _lower(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", first, second), first, second)
 
 
+def _higher(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _lane_by_lane(build: Callable[..., Any]) -> Any:
+    @intrinsic
+    def combine(typing: Any, first: Any, second: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda context, builder, _, args: build(builder, *args)
+
+    return combine
+
+
+def _define_operator(symbol: Any, build: Callable[..., Any]) -> None:
+    combine = _lane_by_lane(build)
+
+    @extending.overload(symbol)
+    def for_lanes(first, second):  # type: ignore[no-untyped-def]  # Numba wants equal signatures
+        return (lambda first, second: combine(first, second)) if first == second == _lanes else None
+
+
+lower, higher, plus_square = map(_lane_by_lane, (_lower, _higher, _plus_square))
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+
+
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> Any:
     """Read a vector from an array."""
@@ -89,16 +117,6 @@ def splat(typing: Any, value: Any) -> Any:
         return _splat(builder, builder.fptrunc(args[0], ir.FloatType()))
 
     return _lanes(types.float64), emit
-
-
-@intrinsic
-def plus_square(typing: Any, total: Any, vector: Any) -> Any:
-    """Return total + vector²."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _plus_square(builder, *args)
-
-    return _lanes(_lanes, _lanes), emit
 
 
 @intrinsic
@@ -176,7 +194,7 @@ def sift(typing: Any, tile: Any, array: Any, offset: Any) -> Any:
         pool.append(_load(builder, address))
         while len(pool) > 1:
             first, second, *pool = pool
-            others.append(builder.select(builder.fcmp_ordered(">", first, second), first, second))
+            others.append(_higher(builder, first, second))
             pool.append(_lower(builder, first, second))
         _store(builder, pool[0], address)
         return context.make_tuple(builder, _tile, others)

@@ -1,0 +1,178 @@
+"""The default way to find subsets: agree on an order of features, then let a search challenge it.
+
+1. On the training rows of each of ten folds, features are put in order by a smooth loss. The
+   estimator's error on that fold's test rows, which the order never saw, tells what each size is
+   really worth.
+2. The features that those orders favour are ordered again on all rows. Each prefix is a subset.
+3. `SparseNSGA2` searches with the estimator and scorer themselves. Its subsets replace the prefixes
+   where they win by more than a search could gain by overfitting.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+
+from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.evaluation.estimators import scaler_and_model
+from deap_fs.evaluation.folds import Fold
+from deap_fs.evaluation.lookahead import MAX_POOL
+from deap_fs.evaluation.scores import f_scores
+from deap_fs.evaluation.threads import share_out, thread_count
+from deap_fs.evaluation.workers import spread
+from deap_fs.individuals import Mask
+from deap_fs.selector.forward import forward_order
+from deap_fs.selector.subsets import Subset, SubsetTable, standard_error
+
+_AGREED_POOL = 120
+_RESAMPLES = 10
+_USUAL_SIZE = 50
+_LARGEST_SIZE = 200
+
+# What one fold tells: for each kind of order, its genes, and its test error at some sizes.
+Trial = list[tuple[list[int], list[int], list[float]]]
+
+
+class Consensus:
+    """The steps of the default method, on a problem whose folds judge the subsets."""
+
+    def __init__(self, problem: FeatureSelectionProblem, max_evals: int) -> None:
+        self.problem, rules = problem, problem.space.rules
+        self.resamples = _resamples(problem.folds, len(problem.task.y))
+        start = max(rules.min_features, len(rules.required))
+        # A bound that the user set is worth reaching.
+        reach = _USUAL_SIZE if rules.max_features == problem.n_features else _LARGEST_SIZE
+        self.max_size = min(rules.max_features, start - 1 + reach)
+        is_knn = type(scaler_and_model(problem.task.estimator)[1]) is KNeighborsClassifier
+        self.kinds = (False,) if is_knn else (False, True)  # whether the order is linear
+        # From 0 for a tall table to 1 for a wide one, where any choice of columns overfits.
+        self.width = min(1.0, len(problem.space.genes) / len(problem.task.y))
+        # The steps outside the search take at most half of the budget.
+        share = max(1, max_evals // (6 * len(self.kinds)))
+        self.n_tested, self.n_judged = min(14, share), min(self.max_size, share)
+        self.n_challengers = min(40, max(1, max_evals // 6))
+        self.search_budget = (
+            max_evals - self.n_challengers - len(self.kinds) * (self.n_tested + self.n_judged)
+        )
+
+    def run_trials(self, trials: list[Trial], after_each: Callable[[], None]) -> None:
+        """Append a trial for each fold that has none yet."""
+        problem, folds = self.problem, self.resamples[len(trials) :]
+        orders: list[Any] = [None] * len(folds)
+
+        def order_some(start: int, stop: int) -> None:
+            for i in range(start, stop):
+                pool = self._ranked_genes(folds[i][0])[:MAX_POOL]
+                orders[i] = [
+                    forward_order(problem, pool, folds[i][0], self.max_size, linear)
+                    for linear in self.kinds
+                ]
+
+        share_out(order_some, len(folds), thread_count(problem.n_jobs))
+        n_jobs = 1 if problem.uses_fast_path else problem.n_jobs  # a fast path has its threads
+        for trial in spread(_test_orders, self, zip(folds, orders), n_jobs):
+            trials.append(trial)
+            after_each()
+
+    def agreed_subsets(self, trials: list[Trial], kind: int) -> list[Subset]:
+        """Order the features that the folds favour on all rows, and judge the prefixes."""
+        problem, rows = self.problem, np.arange(len(self.problem.task.y))
+        results, votes = [trial[kind] for trial in trials], np.zeros(problem.n_features)
+        for genes, _, _ in results:
+            votes[genes] += 1 / (np.arange(len(genes)) + 5)
+        ranked = self._ranked_genes(rows)
+        pool = ranked[np.argsort(-votes[ranked], kind="stable")]
+        pool = pool[: max(_AGREED_POOL, 2 * self.max_size)]
+        order = forward_order(problem, pool, rows, self.max_size, self.kinds[kind])
+        subsets = judged(problem, self.prefixes(order, self.n_judged))
+        sizes = [subset.size for subset in subsets]
+        curves = [np.interp(sizes, tested, errors) for _, tested, errors in results if tested]
+        if not curves:
+            return subsets
+        # A prefix is charged what it gained from being judged on rows that it has seen. That gain
+        # is noisy, and changes slowly with the size, so neighbouring sizes pool theirs.
+        gains = np.mean(curves, axis=0) - [subset.search_error for subset in subsets]
+        logs = np.log(sizes)
+        nearness = np.exp(-(((logs[:, None] - logs) / 0.4) ** 2))
+        allowances = (nearness * gains).sum(axis=1) / nearness.sum(axis=1)
+        return [
+            subset._replace(
+                allowance=float(allowance),
+                uncertainty=standard_error(unseen, self.resamples, len(rows)),
+            )
+            for subset, allowance, unseen in zip(subsets, allowances, np.transpose(curves))
+        ]
+
+    def challengers(self, front: Sequence[Mask], agreed: list[Subset]) -> list[Subset]:
+        """Judge a search's front. It is charged as the agreed subsets are, and a little more."""
+        subsets = judged(self.problem, _thinned(front, self.n_challengers))
+        if not (rivals := SubsetTable(agreed).rows):
+            return subsets
+        charged = []
+        for subset in subsets:
+            rival = min(rivals, key=lambda rival: abs(rival.size - subset.size))
+            uncertainty = max(subset.uncertainty, rival.uncertainty)
+            allowance = max(rival.allowance, 0.0) + 0.5 * self.width * uncertainty
+            charged.append(subset._replace(allowance=allowance, uncertainty=uncertainty))
+        return charged
+
+    def prefixes(self, order: Sequence[int], most: int) -> list[Mask]:
+        """Return at most so many of an order's feasible beginnings, mostly the short ones."""
+        space = self.problem.space
+        masks = (
+            Mask.from_indices(space.columns(order[:count]), space.n_features)
+            for count in range(len(order) + 1)
+        )
+        return _thinned(list(filter(space.allows, masks)), most)
+
+    def resampled(self, trials: list[Trial], size: int) -> list[tuple[int, ...]]:
+        """Return what each fold's orders would have chosen with so many features."""
+        columns = self.problem.space.columns
+        return [tuple(columns(order)[:size]) for trial in trials for order, _, _ in trial]
+
+    def _ranked_genes(self, rows: np.ndarray) -> np.ndarray:
+        task, space = self.problem.task, self.problem.space
+        scores = space.by_gene(f_scores(task.table, task.target, task.classification, rows))
+        return np.argsort(-scores, kind="stable")[: len(space.genes)]
+
+
+def judged(problem: FeatureSelectionProblem, masks: Sequence[Mask]) -> list[Subset]:
+    """Cross-validate masks, leaving out those on which the estimator fails."""
+    pairs = zip(masks, problem.errors_or_inf(masks))
+    return [Subset.of(problem, mask, errors) for mask, errors in pairs if np.isfinite(errors).all()]
+
+
+def _test_orders(
+    method: Consensus, item: tuple[Fold, list[list[int]]], n_jobs: int | None
+) -> Trial:
+    fold, orders = item
+    problem = method.problem
+    problem = problem.on_folds([fold], problem.n_jobs if problem.uses_fast_path else n_jobs)
+    trial = []
+    for order in orders:
+        rows = judged(problem, method.prefixes(order, method.n_tested))
+        trial.append((order, [row.size for row in rows], [row.search_error for row in rows]))
+    problem.path.close()
+    return trial
+
+
+def _thinned(masks: Sequence[Mask], most: int) -> list[Mask]:
+    """Keep the last mask, and others at steps that grow along the list."""
+    if len(masks) <= most:
+        return list(masks)
+    places = np.geomspace(len(masks), 1, most)[::-1].round().astype(int) - 1
+    return [masks[place] for place in np.maximum(places, np.arange(most))]
+
+
+def _resamples(folds: list[Fold], n_rows: int) -> list[Fold]:
+    """Return at most ten folds. Many tiny ones, as in leave-one-out, are merged."""
+    if len(folds) > _RESAMPLES and sum(len(test) for _, test in folds[:_RESAMPLES]) < n_rows / 2:
+        merged = []
+        for part in (folds[first::_RESAMPLES] for first in range(_RESAMPLES)):
+            trained = np.bincount(np.concatenate([train for train, _ in part]), minlength=n_rows)
+            test = np.unique(np.concatenate([test for _, test in part]))
+            merged.append((np.setdiff1d(np.flatnonzero(trained >= len(part)), test), test))
+        if all(len(train) >= n_rows / 2 for train, _ in merged):
+            return merged
+    return folds[-_RESAMPLES:]

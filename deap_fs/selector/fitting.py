@@ -1,0 +1,175 @@
+"""One fit of the selector: from its parameters and data to a table of subsets."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deap_fs.checks import check_choice, check_integer
+from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs.evaluation.data import Table, per_row
+from deap_fs.evaluation.estimators import default_estimator
+from deap_fs.evaluation.task import encode_target, is_classification
+from deap_fs.individuals import Mask
+from deap_fs.randomness import draw_seed
+from deap_fs.search import DAEA, MOFSRFGA, NSGA2, SparseEA, SparseNSGA2
+from deap_fs.search.base import Search
+from deap_fs.selector.consensus import Consensus, judged
+from deap_fs.selector.splits import is_a_count, most_folds, shuffled_folds, warn_of_lone_rows
+from deap_fs.selector.subsets import Subset, SubsetTable, check_rule
+from deap_fs.storage import Journal
+
+SEARCHES: dict[str, type[Search]] = {
+    "consensus": SparseNSGA2,
+    "sparse_nsga2": SparseNSGA2,
+    "nsga2": NSGA2,
+    "mofs_rfga": MOFSRFGA,
+    "sparse_ea": SparseEA,
+    "daea": DAEA,
+}
+CONSTRAINTS = ("min_features", "max_features", "required", "feature_groups", "costs", "max_cost")
+_FEWEST_EVALS = 10
+
+
+class Inputs:
+    """A selector's parameters and data, checked before any long work."""
+
+    def __init__(self, selector: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> None:
+        check_choice("search", selector.search, SEARCHES)
+        check_rule(selector.pick)
+        pop_size = check_integer("pop_size", selector.pop_size, minimum=2)
+        if selector.max_evals is not None:
+            check_integer("max_evals", selector.max_evals, max(pop_size, _FEWEST_EVALS))
+        self.selector, self.table = selector, Table(X)
+        self.y = per_row("y", y, self.table.n_rows)
+        self.groups = None if groups is None else per_row("groups", groups, len(self.y))
+        self.sample_weight = sample_weight
+        self.classification = is_classification(selector.estimator, self.y, selector.scoring)
+        if len(self.y) > 1:
+            encode_target(self.y, self.classification)
+        self.most_folds = most_folds(self.y, self.groups, self.classification)
+        self.estimator, self.scoring = selector.estimator, selector.scoring
+        if self.estimator is None and self.classification:
+            self.scoring = self.scoring or "balanced_accuracy"
+        elif self.estimator is None:  # a mean of only three neighbours is too noisy to select by
+            k = min(10, max(3, len(self.y) // 30))
+            self.estimator = default_estimator(False, self.table.is_sparse, k)
+        if self.classification:
+            warn_of_lone_rows(self.y)
+
+    def folds(self, n_folds: int, seed: int) -> list[Any]:
+        """Draw shuffled folds."""
+        return shuffled_folds(n_folds, self.y, self.groups, self.classification, seed)
+
+    def _problem(self, cv: Any, fast_path: bool) -> FeatureSelectionProblem:
+        selector = self.selector
+        problem = FeatureSelectionProblem(
+            self.table,
+            self.y,
+            self.estimator,
+            cv=cv,
+            scoring=self.scoring,
+            groups=self.groups,
+            n_jobs=selector.n_jobs,
+            sample_weight=self.sample_weight,
+            fast_path=fast_path,
+            **{name: getattr(selector, name) for name in CONSTRAINTS},
+        )
+        rules = problem.space.rules
+        fewest = max(rules.min_features, len(rules.required))
+        if not isinstance(selector.pick, str) and selector.pick < fewest:
+            raise ValueError(
+                f"pick={selector.pick} is below the {fewest} features that min_features and "
+                "required demand: raise it."
+            )
+        return problem
+
+    def start(
+        self, path: Any, kind: str, cv: Any, default_folds: int, fast_path: bool
+    ) -> tuple[FeatureSelectionProblem, Journal, dict[str, Any]]:
+        """Return the problem on ``cv``, its checkpoint, and the state to go on from.
+
+        Folds that we draw follow the state's seed, so an unseeded call can resume too.
+        """
+        if not is_a_count(cv):
+            problem = self._problem(cv, fast_path)
+            return problem, *self._journal(path, kind, folds=problem.folds)
+        journal, state = self._journal(path, kind, folds=cv)
+        n_folds = min(default_folds, self.most_folds) if cv is None else cv
+        return self._problem(self.folds(n_folds, state["seed"]), fast_path), journal, state
+
+    def _journal(self, path: Any, kind: str, folds: Any) -> tuple[Journal, dict[str, Any]]:
+        options = self.selector.get_params(deep=False)
+        for name in "n_jobs", "checkpoint", "progress", "pick":
+            del options[name]
+        seed = options.pop("random_state")
+        if seed is None or hasattr(seed, "random"):
+            seed, options["random_state"] = draw_seed(seed or np.random), None
+        else:
+            seed = options["random_state"] = check_integer("random_state", seed, minimum=0)
+        if not (is_a_count(options["cv"]) or hasattr(options["cv"], "split")):
+            del options["cv"]  # an iterator, known by the folds that it gave
+        data = {"X": self.table, "y": self.y, "groups": self.groups, "folds": folds}
+        weights = None if self.sample_weight is None else np.asarray(self.sample_weight)
+        journal = Journal(path, kind, options | data | {"sample_weight": weights})
+        return journal, journal.load() or {"seed": seed, "parts": []}
+
+
+def beside(journal: Journal, suffix: str) -> Path | None:
+    """Return the path at which an unfinished part keeps its own checkpoint."""
+    return journal.path and journal.path.with_name(f"{journal.path.name}.{suffix}")
+
+
+def fit(inputs: Inputs) -> tuple[SubsetTable, list[tuple[int, ...]]]:
+    """Return the table, and the subsets that the selection frequency counts."""
+    selector = inputs.selector
+    problem, journal, state = inputs.start(
+        selector.checkpoint, "selector checkpoint", selector.cv, 3, selector.fast_path
+    )
+    part = beside(journal, "search")
+    if "subsets" not in state:
+        journal.save(lambda: state)
+        with problem.running():
+            table, voters = _find(inputs, problem, journal, state)
+        state.update(subsets=list(map(tuple, table)), hedge=table.hedge, voters=voters)
+        journal.save(lambda: state, force=True)
+    if part:
+        part.unlink(missing_ok=True)
+    return SubsetTable([Subset(*row) for row in state["subsets"]], state["hedge"]), state["voters"]
+
+
+def _find(
+    inputs: Inputs, problem: FeatureSelectionProblem, journal: Journal, state: dict[str, Any]
+) -> tuple[SubsetTable, list[tuple[int, ...]]]:
+    selector, seed = inputs.selector, state["seed"]
+
+    def search(budget: int) -> list[Mask]:
+        method = SEARCHES[selector.search](
+            problem, min(selector.pop_size, budget), budget, seed=seed
+        )
+        result = method.run(checkpoint=beside(journal, "search"), progress=selector.progress)
+        if result.interrupted:  # inside a pipeline or a grid search, Ctrl-C must stop them too
+            raise KeyboardInterrupt
+        return list(reversed(result.front))
+
+    if selector.search != "consensus":
+        front = search(selector.max_evals or max(5000, selector.pop_size))
+        return SubsetTable(judged(problem, front)), [mask.indices for mask in front]
+
+    judge = problem
+    if is_a_count(selector.cv):  # fresh folds take away what the search gained from its own
+        n_folds = selector.cv or min(5, inputs.most_folds)
+        repeats = range(1, 3 if n_folds < 10 else 2)
+        folds = [fold for repeat in repeats for fold in inputs.folds(n_folds, seed + repeat)]
+        judge = problem.on_folds(folds, problem.n_jobs)
+    method = Consensus(judge, selector.max_evals or 1000)
+    front = search(method.search_budget)
+    method.run_trials(state["parts"], lambda: journal.save(lambda: state))
+    kinds = range(len(method.kinds))
+    agreed = [subset for kind in kinds for subset in method.agreed_subsets(state["parts"], kind)]
+    subsets = agreed + method.challengers(front, agreed) or judged(problem, front)
+    judge.path.close()
+    table, voters = SubsetTable(subsets, 1.5 * method.width), [mask.indices for mask in front]
+    if (chosen := table.pick()) in agreed:
+        voters = method.resampled(state["parts"], chosen.size)
+    return table, voters
