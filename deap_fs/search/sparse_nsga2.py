@@ -63,7 +63,7 @@ class _Breeder:
         return self.space.mask([self._by_score() for _ in range(size)], rng)
 
     def population(self, n: int) -> list[Mask]:
-        self.seen, self.waiting, self.until_greedy = {}, [], 0
+        self.seen, self.waiting, self.front, self.until_greedy = {}, [], [], 0
         masks = self._greedy(n // 2)
         for _ in range(100 * n):
             if len(masks) < n and self._is_new(mask := self.individual()):
@@ -136,12 +136,16 @@ class _Breeder:
         return None
 
     def _greedy(self, n: int) -> list[Mask]:
-        """Now and then, grow a subset by the best suggestions, and propose each stage of it."""
+        """Now and then, grow a subset by the best suggestions, and propose its stages."""
         self.until_greedy -= 2 * n
         if self.until_greedy < 0 and self.space.genes:
             self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
-            while len(genes) <= _GREEDY_SIZE and self.space.has_room(genes):
-                self.waiting.append(tuple(genes))
+            reach = min(
+                _LARGEST_START, max([_GREEDY_SIZE, *(2 * len(each) for each in self.front)])
+            )
+            while len(genes) <= reach and self.space.has_room(genes):
+                if len(genes) <= _GREEDY_SIZE or len(genes) % 4 == 0:
+                    self.waiting.append(tuple(genes))
                 if not (best := self.lookahead.suggestions(tuple(self.space.columns(genes)))):
                     break
                 genes.append(best[0])

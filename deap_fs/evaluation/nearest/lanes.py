@@ -36,7 +36,8 @@ _tile = types.UniTuple(_lanes, TILE)
 _floats = types.float32[::1]
 
 
-def _address(context: Any, builder: Any, array: Any, offset: Any, extra: int = 0) -> Any:
+def _address(context: Any, builder: Any, place: Any, extra: int = 0) -> Any:
+    array, offset = place
     data = context.make_array(_floats)(context, builder, array).data
     return builder.gep(data, [builder.add(offset, offset.type(extra))])
 
@@ -94,7 +95,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     """Read a vector from an array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _load(builder, _address(context, builder, *args))
+        return _load(builder, _address(context, builder, args))
 
     return _lanes(_floats, types.intp), emit
 
@@ -104,7 +105,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector to an array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _store(builder, args[2], _address(context, builder, *args[:2]))
+        _store(builder, args[2], _address(context, builder, args[:2]))
 
     return types.void(_floats, types.intp, _lanes), emit
 
@@ -147,7 +148,7 @@ def add_squared_gaps(typing: Any, tile: Any, vector: Any, array: Any, offset: An
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = []
         for i, total in enumerate(cgutils.unpack_tuple(builder, args[0])):
-            other = _splat(builder, builder.load(_address(context, builder, *args[2:], i)))
+            other = _splat(builder, builder.load(_address(context, builder, args[2:], i)))
             sums.append(_plus_square(builder, total, builder.fsub(args[1], other)))
         return context.make_tuple(builder, _tile, sums)
 
@@ -161,11 +162,13 @@ def add_tile(typing: Any, tile: Any, array: Any, source: Any, target: Any) -> An
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         tile, array, source, target = args
         sums = [
-            builder.fadd(part, _load(builder, _address(context, builder, array, source, i * LANES)))
+            builder.fadd(
+                part, _load(builder, _address(context, builder, (array, source), i * LANES))
+            )
             for i, part in enumerate(cgutils.unpack_tuple(builder, tile))
         ]
         for i, total in enumerate(sums):
-            _store(builder, total, _address(context, builder, array, target, i * LANES))
+            _store(builder, total, _address(context, builder, (array, target), i * LANES))
         while len(sums) > 1:
             sums = [_lower(builder, *pair) for pair in zip(sums[::2], sums[1::2])]
         return sums[0]
@@ -178,7 +181,7 @@ def load_tile(typing: Any, array: Any, offset: Any) -> Any:
     """Read a tile of consecutive vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        parts = [_load(builder, _address(context, builder, *args, i * LANES)) for i in range(TILE)]
+        parts = [_load(builder, _address(context, builder, args, i * LANES)) for i in range(TILE)]
         return context.make_tuple(builder, _tile, parts)
 
     return _tile(_floats, types.intp), emit
@@ -189,7 +192,7 @@ def sift(typing: Any, tile: Any, array: Any, offset: Any) -> Any:
     """Leave the lowest of the tile and the vector at ``offset`` there; return the others."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, *args[1:])
+        address = _address(context, builder, args[1:])
         pool, others = cgutils.unpack_tuple(builder, args[0]), []
         pool.append(_load(builder, address))
         while len(pool) > 1:

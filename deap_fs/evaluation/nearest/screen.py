@@ -260,7 +260,7 @@ def _gather(
                 bits |= near << (i * LANES)
             while bits:
                 bit = np.uint64(count_ones(~bits & (bits - 1)))
-                lane = bit % np.uint64(LANES)
-                candidates[lane, np.uint64(counts[lane])] = first + np.int64(bit) // LANES
-                counts[lane] += 1
+                query = bit % np.uint64(LANES)
+                candidates[query, np.uint64(counts[query])] = first + np.int64(bit) // LANES
+                counts[query] += 1
                 bits &= bits - 1
