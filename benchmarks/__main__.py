@@ -2,6 +2,7 @@
 
 import argparse
 import pkgutil
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -21,6 +22,8 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"no suite named {', '.join(sorted(unknown))}")
 
+    for noise in "The least populated class", "The number of unique classes":
+        warnings.filterwarnings("ignore", noise)
     options = Options(arguments.data, arguments.quick, arguments.sets, arguments.figures)
     for name in arguments.suites or known:
         import_module(f"{suites.__name__}.{name}").run(options)

@@ -1,5 +1,9 @@
 """What the suites share: options, data, timing and tables."""
 
+import os
+import subprocess
+import sys
+import textwrap
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -59,6 +63,18 @@ def median_time(work: Callable[[], Any], seconds: float = 0.3) -> float:
     while time.perf_counter() < deadline:
         times.append(timed(work)[0])
     return float(np.median(times))
+
+
+def in_new_process(code: str, **environment: str) -> tuple[float, float, str]:
+    """Run Python code, and return its wall time, its peak memory in MB and what it printed."""
+    # VmHWM starts anew at exec, where the resource module would report the parent's peak.
+    peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    command = [sys.executable, "-c", f"{textwrap.dedent(code)}\n{peak}"]
+    seconds, text = timed(
+        lambda: subprocess.check_output(command, env=os.environ | environment, text=True)
+    )
+    printed, _, kilobytes = text.strip().rpartition("\n")
+    return seconds, int(kilobytes) / 1024, printed
 
 
 def duration(seconds: float) -> str:

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 from deap import algorithms, base, creator, tools
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
 POP_SIZE = 60
+# What moofs has built in.
+MOOFS_MODEL = KNeighborsClassifier(3)
+MOOFS_FOLDS = KFold(3, shuffle=True, random_state=64)
 
 creator.create("PeerFitness", base.Fitness, weights=(-1.0, -1.0))
 creator.create("PeerIndividual", list, fitness=creator.PeerFitness)
@@ -78,7 +82,7 @@ def pymoo_run(
 
 
 def moofs_run(X: Any, y: Any, n_evals: int, seed: int, method: str = "NSGA2") -> np.ndarray:
-    """Run moofs, whose problem is 3-NN on ``KFold(3, shuffle=True, random_state=64)``."""
+    """Run one of moofs' searches."""
     import moofs
     import pandas as pd
 

@@ -43,16 +43,17 @@ def run(options: Options) -> None:
         )
         first_runs[name] = runs[0]
         fronts = {key: [log_sized(each[key], X.shape[1]) for each in runs] for key in runs[0]}
-        volumes = _compared(fronts).values["hypervolume"]
+        volumes = compared(fronts).values["hypervolume"]
         rival = max(((each, large) for each in BASELINES), key=lambda key: volumes[key].mean())
-        duel = _compared({key: fronts[key] for key in ((OURS, small), rival)})
+        duel = compared({key: fronts[key] for key in ((OURS, small), rival)})
         (p_value,) = duel.p_values("hypervolume").values()
         row(name, *(f"{each.mean():.4f}" for each in volumes.values()), f"{p_value:.2g}")
     if options.figures:
         _plot(first_runs, [(OURS, small), *((name, large) for name in BASELINES)], options)
 
 
-def _compared(fronts: dict) -> indicators.Comparison:
+def compared(fronts: dict) -> indicators.Comparison:
+    """Compare methods by the hypervolume of their runs at (1, 1)."""
     return indicators.compare(fronts, ref_point=(1, 1), indicators=["hypervolume"])
 
 

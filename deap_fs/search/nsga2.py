@@ -35,8 +35,8 @@ class NSGA2(Search):
     --------
     >>> from sklearn.datasets import load_iris
     >>> result = NSGA2(FeatureSelectionProblem(*load_iris(return_X_y=True)), seed=0).run()
-    >>> result.n_evals, result.subsets[0]
-    (15, ['x2'])
+    >>> result.n_evals, result.stop_reason
+    (15, 'exhausted')
     """
 
     def __init__(

@@ -1,0 +1,93 @@
+"""Every door on inputs that nothing was tuned to, against cross_val_score for as many subsets."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from deap import base, tools
+from scipy import sparse
+from sklearn.datasets import make_classification, make_regression
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+
+import deap_fs
+from benchmarks.harness import Options, median_time, table, timed
+from deap_fs.evaluation.data import take
+
+_N_EVALS = 1000
+
+
+def _cases(n_rows: int, n_columns: int) -> Iterator[tuple[str, Any, Any, dict[str, Any]]]:
+    shape = {"n_samples": n_rows, "n_features": n_columns, "n_informative": 10, "random_state": 0}
+    X, y = make_classification(**shape)
+    yield "float32", X.astype(np.float32), y, {}
+    yield "Fortran order", np.asfortranarray(X), y, {}
+    yield "DataFrame, text labels", pd.DataFrame(X).add_prefix("c"), np.array(["no", "yes"])[y], {}
+    yield "sparse", sparse.csr_matrix(X * (np.abs(X) > 1.7)), y, {}
+    yield "0/1 columns", (X > 0).astype(np.uint8), y, {}
+    yield "40 classes", *make_classification(**shape, n_classes=40, flip_y=0), {}
+    yield "10 folds", X, y, {"cv": 10}
+    if n_rows <= 200:
+        yield "leave-one-out", X, y, {"cv": LeaveOneOut(), "scoring": "accuracy"}
+    yield "regression", *make_regression(**shape, noise=10), {}
+    yield "GaussianNB", X, y, {"estimator": GaussianNB()}
+
+
+def _toolbox(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
+    toolbox = base.Toolbox()
+    deap_fs.register_nsga2(toolbox, deap_fs.FeatureSelectionProblem(X, y, **settings), seed=0)
+    start, front = toolbox.population(n=60), tools.ParetoFront()
+    deap_fs.eaMuPlusLambda(
+        start, toolbox, 60, 60, 0.9, 1, None, None, front, False, max_evals=n_evals
+    )
+
+
+def _search(method: Any, X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
+    method(deap_fs.FeatureSelectionProblem(X, y, **settings), max_evals=n_evals, seed=0).run()
+
+
+def _selector(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
+    deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings).fit(X, y)
+
+
+def _assess(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
+    selector = deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings)
+    deap_fs.assess(selector, X, y, cv=2)
+
+
+def _peer_seconds(X: Any, y: Any, settings: dict[str, Any], n_columns: int, share: float) -> float:
+    """Time one cross_val_score, which every peer pays for each subset."""
+    X, y = take(X, slice(int(share * len(y))), slice(n_columns)), y[: int(share * len(y))]
+    task = deap_fs.FeatureSelectionProblem(X, y, fast_path=False, **settings).task
+    score = partial(cross_val_score, task.estimator, X, y, cv=task.folds, scoring=task.scoring)
+    return median_time(score, seconds=0.1)
+
+
+def run(options: Options) -> None:
+    n_evals = 120 if options.quick else _N_EVALS
+    doors = {
+        "toolbox": _toolbox,
+        "NSGA2": partial(_search, deap_fs.NSGA2),
+        "SparseNSGA2": partial(_search, deap_fs.SparseNSGA2),
+        "selector": _selector,
+        "assess": _assess,
+    }
+    row = table(f"Times faster than {n_evals:,} calls of `cross_val_score`", "Input", *doors)
+    for shape in [(200, 40)] if options.quick else [(200, 40), (1500, 400)]:
+        for label, X, y, settings in _cases(*shape):
+            _selector(X[:100], y[:100], settings | {"cv": 2}, 60)  # loads the kernels
+            # The first two doors try half of the columns, and the others a handful.
+            half, few = (_peer_seconds(X, y, settings, n, 1) for n in (shape[1] // 2, 10))
+            each = half, half, few, few, 2 * _peer_seconds(X, y, settings, 10, 0.5)
+            label = f"{shape[0]:,} × {shape[1]}, {label}"
+            ratios = [
+                options.ratio(
+                    f"{door}, {label}",
+                    timed(partial(work, X, y, settings, n_evals))[0],
+                    {"cross_val_score": seconds * n_evals},
+                )
+                for (door, work), seconds in zip(doors.items(), each)
+            ]
+            row(label, *ratios)
