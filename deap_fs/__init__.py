@@ -1,36 +1,80 @@
 """Multi-objective feature selection for DEAP, and the pieces that DEAP lacks."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that importing the package costs no Numba or scikit-learn.
-_EXPORTS = {
-    "individuals": ["Mask"],
-    "operators": ["cxOnePoint", "cxUniform", "mutFlipBit", "selBinaryTournament", "selNSGA2"],
-    "algorithms": ["RunState", "batch_map", "eaGenerateUpdate", "eaMuPlusLambda", "vectorized"],
-    "strategies": ["AMaLGaM", "EMNA", "PBIL", "UMDA", "Vector"],
-    "evaluation": ["FeatureSelectionProblem", "f_statistic", "mutual_information", "relieff"],
-    "search": ["DAEA", "MOFSRFGA", "NSGA2", "Result", "SparseEA", "SparseNSGA2", "register_nsga2"],
-    "search.eda": ["register_eda"],
-    "selector": ["ParetoFeatureSelector"],
-    "assessment": ["Assessment", "assess", "nogueira_stability"],
-}
+# No submodule is listed: `import *` must neither need an extra nor hide DEAP's `algorithms`.
+__all__ = [
+    "DAEA",
+    "EMNA",
+    "MOFSRFGA",
+    "NSGA2",
+    "PBIL",
+    "UMDA",
+    "AMaLGaM",
+    "Assessment",
+    "FeatureSelectionProblem",
+    "Mask",
+    "ParetoFeatureSelector",
+    "Result",
+    "RunState",
+    "SparseEA",
+    "SparseNSGA2",
+    "Vector",
+    "assess",
+    "batch_map",
+    "cxOnePoint",
+    "cxUniform",
+    "eaGenerateUpdate",
+    "eaMuPlusLambda",
+    "f_statistic",
+    "mutFlipBit",
+    "mutual_information",
+    "nogueira_stability",
+    "register_eda",
+    "register_nsga2",
+    "relieff",
+    "selBinaryTournament",
+    "selNSGA2",
+    "vectorized",
+]
+
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
-_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
+# Lowest layer first, so that a name loads nothing from the layers above its own.
+_HOMES = (
+    *("individuals", "operators", "algorithms", "strategies", "evaluation"),
+    *("search", "search.eda", "selector", "assessment"),
+)
 
-__all__ = sorted(_HOME)
+if TYPE_CHECKING:
+    from deap_fs import alcs as alcs
+    from deap_fs import indicators as indicators
+    from deap_fs import operators as operators
+    from deap_fs import plots as plots
+    from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
+    from deap_fs.assessment import Assessment, assess, nogueira_stability
+    from deap_fs.evaluation import FeatureSelectionProblem, f_statistic, mutual_information, relieff
+    from deap_fs.individuals import Mask
+    from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
+    from deap_fs.search import DAEA, MOFSRFGA, NSGA2, Result, SparseEA, SparseNSGA2, register_nsga2
+    from deap_fs.search.eda import register_eda
+    from deap_fs.selector import ParetoFeatureSelector
+    from deap_fs.strategies import EMNA, PBIL, UMDA, AMaLGaM, Vector
+else:
 
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    if name not in _HOME:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
-    return value
+    def __getattr__(name: str) -> Any:
+        """Load a name on first use, so that the import costs no Numba or scikit-learn."""
+        if name in _SUBMODULES:
+            return import_module(f"{__name__}.{name}")
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        homes = (vars(import_module(f"{__name__}.{home}")) for home in _HOMES)
+        globals()[name] = next(home[name] for home in homes if name in home)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_SUBMODULES, "__version__"]
+    # help() fetches every listed name, and alcs raises without its extra.
+    return [*__all__, *(name for name in _SUBMODULES if name != "alcs"), "__version__"]

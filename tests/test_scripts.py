@@ -5,11 +5,13 @@ import runpy
 import sys
 from pathlib import Path
 
+import jupytext
 import pytest
 from deap import creator
 
 ROOT = Path(__file__).parent.parent
 SCRIPTS = sorted((ROOT / "examples").rglob("*.py"))
+LABS = sorted((ROOT / "examples" / "labs").glob("*.py"))
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
@@ -40,3 +42,12 @@ def test_python_blocks_run_in_order(page, tmp_path):
     program.write_text("\n".join(BLOCK.findall(page.read_text(encoding="utf-8"))), encoding="utf-8")
     names = runpy.run_path(str(program), run_name="__main__")
     assert any(not name.startswith("__") for name in names)
+
+
+@pytest.mark.parametrize("lab", LABS, ids=lambda path: path.name)
+def test_lab_opens_as_a_notebook_with_an_aim_and_has_a_solution(lab):
+    cells = jupytext.read(lab).cells
+    assert cells[0].cell_type == "markdown"
+    assert "Aim" in cells[0].source
+    assert sum(cell.cell_type == "code" for cell in cells) > 1
+    assert (lab.parent / "solutions" / lab.name).exists()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from deap_fs.checks import require_extra
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 
@@ -21,3 +23,12 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
 def literal(text: object) -> str:
     """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
     return str(text).replace("$", r"\$")
+
+
+def add_to_legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:
+    """List the artists in the legend, after any that are labelled already."""
+    for handle, label in zip(handles, labels):
+        text = literal(label)
+        # matplotlib hides a label that starts with an underscore.
+        handle.set_label(f" {text}" if text.startswith("_") else text)
+    ax.legend()

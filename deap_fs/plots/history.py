@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from deap.tools import Logbook
 
-from deap_fs.plots.canvas import axes_or_new, literal
-from deap_fs.plots.objective_space import add_to_legend
+from deap_fs.plots.canvas import add_to_legend, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

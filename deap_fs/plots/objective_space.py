@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,9 @@ from deap_fs.checks import require_extra
 from deap_fs.indicators import hypervolume, non_dominated
 from deap_fs.indicators.inputs import Maximise, Points, is_result, read_point, read_sets
 from deap_fs.indicators.scaling import ROUNDING
-from deap_fs.plots.canvas import axes_or_new, literal
+from deap_fs.plots.canvas import add_to_legend, axes_or_new, literal
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 LOG_SPAN = 100  # sizes that differ by this factor get a log axis
@@ -149,15 +148,6 @@ def dominated_region(
     for side, objective, values in zip("xy", shown, (np.vstack([points, corner]) * signs).T):
         _dress_axis(ax, side, names[objective], values, is_log=False)
     return ax
-
-
-def add_to_legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:
-    """List the artists in the legend, after any that are labelled already."""
-    for handle, label in zip(handles, labels):
-        text = literal(label)
-        # matplotlib hides a label that starts with an underscore.
-        handle.set_label(f" {text}" if text.startswith("_") else text)
-    ax.legend()
 
 
 def _choose_axes(

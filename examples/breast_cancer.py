@@ -1,0 +1,30 @@
+"""Search the breast cancer data for small, accurate subsets; print the front and save its plot."""
+
+from sklearn.datasets import load_breast_cancer
+
+import deap_fs
+
+PICTURE = "breast_cancer.png"
+
+
+def main():
+    data = load_breast_cancer()
+    problem = deap_fs.FeatureSelectionProblem(data.data, data.target)
+    result = deap_fs.SparseNSGA2(problem, max_evals=5000, seed=0).run()
+
+    print(f"Pareto front after {result.n_evals:,} evaluations\nfeatures  search error  names")
+    for (error, size), mask in zip(result.F, result.masks):
+        print(f"{size:8g}  {error:12.4f}  {', '.join(data.feature_names[mask])}")
+
+    try:
+        ax = deap_fs.plots.fronts(result)
+    except ImportError as missing_extra:
+        print(f"\nNo plot was saved. {missing_extra}")
+    else:
+        ax.set_title("Breast cancer: the best subsets found among 30 features")
+        ax.figure.savefig(PICTURE)
+        print(f"\nSaved the plot as {PICTURE}")
+
+
+if __name__ == "__main__":
+    main()
