@@ -50,17 +50,18 @@ class Mask:
     array([10, 12, 13])
     """
 
-    __slots__ = ("__dict__", "_bits", "_indices", "_length", "fitness")
+    __slots__ = ("__dict__", "_bits", "_count", "_indices", "_length", "fitness")
     __hash__ = None  # type: ignore[assignment]
     _bits: int | None
+    _count: int | None
     _indices: tuple[int, ...] | None
     fitness: Any
 
     def __init__(self, bits: Iterable[Any] | None = None) -> None:
-        self._length, self._bits, self._indices = 0, 0, None
+        self._length, self.bits = 0, 0
         if bits is not None:
             flags = as_flags(bits)
-            self._length, self._bits = len(flags), _pack(flags)
+            self._length, self.bits = len(flags), _pack(flags)
         if not hasattr(self, "fitness"):  # a class from creator has set its own
             self.fitness = MaskFitness()
 
@@ -83,7 +84,7 @@ class Mask:
 
     @bits.setter
     def bits(self, bits: int) -> None:
-        self._bits, self._indices = bits, None
+        self._bits, self._indices, self._count = bits, None, None
 
     @property
     def indices(self) -> tuple[int, ...]:
@@ -97,7 +98,7 @@ class Mask:
         ordered = tuple(sorted(set(indices)))
         if ordered and not 0 <= ordered[0] <= ordered[-1] < self._length:
             raise IndexError(f"A mask of {self._length} bits has positions 0..{self._length - 1}.")
-        self._bits, self._indices = None, ordered
+        self._bits, self._indices, self._count = None, ordered, len(ordered)
 
     @property
     def has_bits(self) -> bool:
@@ -112,7 +113,9 @@ class Mask:
 
     def sum(self, axis: None = None, out: None = None) -> int:
         """Return the number of bits that are set."""
-        return self.bits.bit_count() if self._indices is None else len(self._indices)
+        if self._count is None:
+            self._count = self.bits.bit_count()
+        return self._count
 
     def count(self, value: Any) -> int:
         """Return the number of bits equal to ``value``."""
@@ -121,7 +124,8 @@ class Mask:
     def copy(self) -> Self:
         """Return an independent mask with a fitness of its own."""
         twin = object.__new__(type(self))
-        twin._length, twin._bits, twin._indices = self._length, self._bits, self._indices
+        twin._length, twin._count = self._length, self._count
+        twin._bits, twin._indices = self._bits, self._indices
         if self.__dict__:
             twin.__dict__.update(deepcopy(self.__dict__))
         twin.fitness = self.fitness.__deepcopy__({})
@@ -241,14 +245,13 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         else:
             for position in positions:
                 individual[position] = type(individual[position])(not individual[position])
-    elif individual._bits is None:  # stay with positions, so the work follows the subset's size
+    elif not individual.has_bits:  # stay with positions, so the work follows the subset's size
         individual.indices = set(individual.indices).symmetric_difference(positions)
     elif len(positions) > _FEW:
         individual.bits ^= Mask.from_indices(positions, len(individual)).bits
     else:
         for position in positions:
-            individual._bits ^= 1 << position
-            individual._indices = None
+            individual.bits ^= 1 << position
 
 
 def assign(individual: Any, positions: Iterable[int]) -> None:

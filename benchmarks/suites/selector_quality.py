@@ -88,9 +88,10 @@ def run(options: Options) -> None:
             ("Ours / mRMR", ours / mrmr),
         ):
             row(label, *(f"{value:.3f}" for value in values))
+        pick, everything = means[12:14]
         print(
-            f"\nThe default pick errs {means[12]:.3f}, {means[12] / means[13]:.2f} of all features' "
-            f"{means[13]:.3f}, with a median of {np.median(np.array(wide)[:, -1]):g} features."
+            f"\nThe default pick errs {pick:.3f}, {pick / everything:.2f} of all features' "
+            f"{everything:.3f}, with a median of {np.median(np.array(wide)[:, -1]):g} features."
         )
     noise = np.array(joblib.Parallel(-1)(map(joblib.delayed(_on_noise), range(n_seeds))))
     print(

@@ -59,7 +59,8 @@ class SearchSpace:
         if not self._fixed_positions:
             return
         if mask.has_bits:
-            mask.bits &= ~self._fixed.bits
+            if stray := mask.bits & self._fixed.bits:
+                mask.bits ^= stray
         elif not self._fixed_positions.isdisjoint(mask.indices):
             mask.indices = self.genes_of(mask)
 

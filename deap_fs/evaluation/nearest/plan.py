@@ -18,17 +18,35 @@ _WORTH_SHARING = 4
 
 
 @kernel
+def renumber(members: np.ndarray, n_columns: int) -> np.ndarray:
+    """Return the columns in use, and turn the members into positions among them, in place."""
+    positions = np.zeros(n_columns, np.int32)
+    for column in members:
+        positions[np.uint32(column)] = 1
+    used, n_used = np.empty(min(n_columns, len(members)), np.int64), 0
+    for column in range(n_columns):
+        if positions[column]:
+            positions[column], used[n_used] = n_used, column
+            n_used += 1
+    for i in range(len(members)):
+        members[i] = positions[np.uint32(members[i])]
+    return used[:n_used]
+
+
+@kernel
 def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
     """Return the steps and their columns, for subsets ``members[edges[i]:edges[i + 1]]``."""
     n_subsets, n_words = len(edges) - 1, (n_columns + 63) // 64
     nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # the last stays empty, for buffer 0
     for subset in range(n_subsets):
-        for column in members[edges[subset] : edges[subset + 1]]:
-            nodes[subset, column >> 6] |= 1 << (column & 63)
+        word, bits = 0, 0
+        for column in members[edges[subset] : edges[subset + 1]]:  # in ascending order
+            word, bits = column >> 6, (bits if column >> 6 == word else 0) | 1 << (column & 63)
+            nodes[subset, np.uint32(word)] = bits
     children = _merge(nodes, n_subsets)
 
     steps = np.zeros((2 * n_subsets, 5), np.int64)
-    columns = np.zeros(len(members) + _WORTH_SHARING, np.int64)
+    columns = np.empty(len(members) + _WORTH_SHARING, np.int64)
     n_steps = start = 0
     # A node, the node whose sums it starts from, their buffer, and whether it may overwrite them.
     pending = np.zeros((2 * n_subsets, 4), np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from deap_fs.evaluation.data import Table
 from deap_fs.evaluation.folds import Fold
 from deap_fs.evaluation.nearest.lanes import LANES
-from deap_fs.evaluation.nearest.plan import make_plan
+from deap_fs.evaluation.nearest.plan import make_plan, renumber
 from deap_fs.evaluation.nearest.screen import answer_folds
 from deap_fs.evaluation.threads import share_out, thread_count
 
@@ -68,7 +68,8 @@ class NearestNeighbours:
         There is a row per subset and a column per test row, fold after fold.
         """
         edges = np.cumsum([0, *map(len, subsets)])
-        used, members = _renumber(np.concatenate(subsets, dtype=np.int64), self.table.n_columns)
+        members = np.concatenate(subsets, dtype=np.int32)
+        used = renumber(members, self.table.n_columns)
         steps, step_columns = make_plan(members, edges, len(used))
         if self.table.is_sparse:
             values, rows_of_values = self.table.dense(used), np.arange(len(used))
@@ -91,13 +92,3 @@ class NearestNeighbours:
         n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD)
         share_out(work, len(self.block_edges) - 1, n_threads)
         return answers
-
-
-def _renumber(members: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the columns in use, and the members as positions among them."""
-    in_use = np.zeros(n_columns, dtype=bool)
-    in_use[members] = True
-    used = np.flatnonzero(in_use)
-    positions = np.empty(n_columns, dtype=np.int64)
-    positions[used] = np.arange(len(used))
-    return used, positions[members]
