@@ -40,9 +40,12 @@ def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
     nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # the last stays empty, for buffer 0
     for subset in range(n_subsets):
         word, bits = 0, 0
-        for column in members[edges[subset] : edges[subset + 1]]:  # in ascending order
-            word, bits = column >> 6, (bits if column >> 6 == word else 0) | 1 << (column & 63)
-            nodes[subset, np.uint32(word)] = bits
+        for column in members[edges[subset] : edges[subset + 1]]:
+            if column >> 6 != word:  # a word is gathered in a register, and written once
+                nodes[subset, word] |= bits
+                word, bits = column >> 6, 0
+            bits |= 1 << (column & 63)
+        nodes[subset, word] |= bits
     children = _merge(nodes, n_subsets)
 
     steps = np.zeros((2 * n_subsets, 5), np.int64)
