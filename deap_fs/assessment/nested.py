@@ -52,7 +52,8 @@ def assess(
         As in `ParetoFeatureSelector.fit`.
     cv : int, splitter or list of (train, test) rows, default 5
         The outer folds. If they always test on later rows, as a ``TimeSeriesSplit`` does, the inner
-        folds do too, unless the selector has a splitter of its own.
+        folds do too, unless the selector has a splitter of its own. If that is a
+        ``TimeSeriesSplit``, a number gives outer folds in time order too.
     groups : array, optional
         Rows of one group are never on both sides of a split, outer or inner.
     sample_weight : array, optional
@@ -68,9 +69,11 @@ def assess(
     >>> rng = np.random.default_rng(0)
     >>> noise, labels = rng.normal(size=(40, 200)), np.arange(40) % 2
     >>> assess(ParetoFeatureSelector(max_features=5, random_state=0), noise, labels).verdict
-    'The selection is no better than chance: these rows show no usable signal.'
+    'The selection is no better than chance: nothing shows that it predicts new rows.'
     """
     _check_selector(selector)
+    if is_a_count(cv) and isinstance(selector.cv, TimeSeriesSplit):
+        cv = TimeSeriesSplit(5 if cv is None else cv, gap=selector.cv.gap)
     with Relay().once():
         inputs = Inputs(selector, X, y, groups, sample_weight)
         problem, journal, state = inputs.start(checkpoint, "assessment checkpoint", cv, 5, False)
@@ -125,7 +128,7 @@ def _inner_cv(inner: Any, outer: Any, folds: list[Fold]) -> Any:
     if not is_a_count(inner) or is_a_count(outer) or not in_time_order:
         return inner
     gap = min(int(test.min() - train.max()) - 1 for train, test in folds)
-    return TimeSeriesSplit(inner or 3, gap=gap)
+    return TimeSeriesSplit(inner or 3, gap=getattr(outer, "gap", gap))
 
 
 def _assess_fold(
@@ -143,15 +146,21 @@ def _assess_fold(
     sizes = sorted({smallest, largest, *(size for size in _SIZES if smallest < size < largest)})
     subsets = [table.pick(size) for size in sizes]
     scores = f_scores(task.table, task.target, task.classification, train)
-    by_f = np.argsort(-scores, kind="stable").tolist()
+    unusable = task.table.constant & (task.table.missing | task.table.text)
+    by_f = [
+        column for column in np.argsort(-scores, kind="stable").tolist() if not unusable[column]
+    ]
     tester = _Tester(task, fold.rows, task.estimator)
+    if not np.isfinite(error := tester.error(pick.columns)):
+        raise ValueError(
+            f"The scorer is undefined on an outer fold of {len(fold.rows[1])} test row(s): use a "
+            "cv with larger test folds, or another scoring."
+        )
     return {
         "pick": pick.columns,
-        "error": tester.error(pick.columns),
+        "error": error,
         "search_error": pick.search_error,
-        CHANCE: [
-            _Tester(task, fold.rows, each).error_or_nan([0]) for each in _constants(task, train)
-        ],
+        CHANCE: [_Tester(task, fold.rows, each).error_or_nan([0]) for each in _constants(task)],
         ALL_FEATURES: tester.error_or_nan(by_f),
         K_BEST: tester.error_or_nan(by_f[: pick.size]),
         "sizes": sizes,
@@ -188,13 +197,14 @@ class _Tester:
             return np.nan
 
 
-def _constants(task: Task, train: np.ndarray) -> list[Any]:
+def _constants(task: Task) -> list[Any]:
     """Return the predictors that ignore X. Which of them is best depends on the scorer."""
     if not task.classification:
         return [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
-    classes, counts = np.unique(task.y[train], return_counts=True)
-    rarest = DummyClassifier(strategy="constant", constant=classes[[counts.argmin()]])
-    return [DummyClassifier(strategy="prior"), rarest]
+    # The same classes in every fold: the rarest of a fold's training rows gives away its test rows.
+    by_count = task.classes[np.argsort(np.bincount(task.target), kind="stable")]
+    fixed = [DummyClassifier(strategy="constant", constant=by_count[[end]]) for end in (0, -1)]
+    return [DummyClassifier(strategy="prior"), *fixed]
 
 
 def _assessment(task: Task, parts: list[dict[str, Any]]) -> Assessment:

@@ -90,8 +90,12 @@ class Assessment:
     def verdict(self) -> str:
         """How the selection compares with the baselines, in plain words."""
         known = [name for name, errors in self.baselines.items() if np.isfinite(errors).all()]
+        if len(self.fold_errors) == 1 and not self.metric.endswith("accuracy"):
+            return "One split can't tell a gain over the baselines from luck: use several folds."
         if CHANCE in known and not self.beats(CHANCE):
-            return "The selection is no better than chance: these rows show no usable signal."
+            return (
+                "The selection is no better than chance: nothing shows that it predicts new rows."
+            )
         phrases = []
         for name in known:
             lower = self.error < self.baselines[name].mean()
@@ -124,10 +128,11 @@ class Assessment:
         frequency = self.selection_frequency
         often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
         names = [f"{self.feature_names[column]} ({frequency[column]:.0%})" for column in often]
-        stability = "undefined" if math.isnan(self.stability) else f"{self.stability:.2f}"
+        stability = "undefined" if math.isnan(self.stability) else f"{self.stability:z.2f}"
         return [
             f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
-            f"deviation over {len(self.masks)} folds). The search error was {self.search_error:.3g}.",
+            f"deviation over {len(self.masks)} folds). "
+            f"The search error was {self.search_error:.3g}.",
             self.verdict,
             (["", "features", "held-out error"], summary),
             (["at most", "held-out error", "search error", f"{K_BEST} held-out"], by_size),

@@ -43,10 +43,22 @@ def draw_folds(
             "and tested on: use a number of folds, or a group splitter such as GroupKFold."
         )
     rows = np.arange(len(y))
+    if groups is not None and type(cv) is model_selection.TimeSeriesSplit:
+        cv = _without_shared_groups(cv.split(X), groups)
     splits = cv.split(X, y, groups) if hasattr(cv, "split") else cv
     folds = [(rows[train], rows[test]) for train, test in splits]
     if not folds or not all(len(train) and len(test) for train, test in folds):
         raise ValueError("cv must give at least one split, each with training and test rows.")
+    return folds
+
+
+def _without_shared_groups(splits: Any, groups: np.ndarray) -> list[Fold]:
+    folds = [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
+    if not all(len(train) for train, _ in folds):
+        raise ValueError(
+            "With these groups, a TimeSeriesSplit has no earlier rows outside the groups that it "
+            "tests on: drop groups to predict their own future, or use a group splitter."
+        )
     return folds
 
 

@@ -9,6 +9,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,12 @@ from deap_fs.evaluation.scores import f_scores
 from deap_fs.evaluation.threads import share_out, thread_count
 from deap_fs.evaluation.workers import spread
 from deap_fs.individuals import Mask
+from deap_fs.search import SparseNSGA2
 from deap_fs.selector.forward import forward_order
 from deap_fs.selector.subsets import Subset, SubsetTable, standard_error
 
 _AGREED_POOL = 120
+_PAIRED = 8
 _RESAMPLES = 10
 _USUAL_SIZE = 50
 _LARGEST_SIZE = 200
@@ -50,7 +53,8 @@ class Consensus:
         self.width = min(1.0, len(problem.space.genes) / len(problem.task.y))
         # The steps outside the search take at most half of the budget.
         share = max(1, max_evals // (6 * len(self.kinds)))
-        self.n_tested, self.n_judged = min(14, share), min(self.max_size, share)
+        self.n_tested = min(14, share)
+        self.n_judged = min(self.max_size, max(2, share))  # the shortest and the longest, at least
         self.n_challengers = min(40, max(1, max_evals // 6))
         self.search_budget = (
             max_evals - self.n_challengers - len(self.kinds) * (self.n_tested + self.n_judged)
@@ -93,16 +97,35 @@ class Consensus:
         # A prefix is charged what it gained from being judged on rows that it has seen. That gain
         # is noisy, and changes slowly with the size, so neighbouring sizes pool theirs.
         gains = np.mean(curves, axis=0) - [subset.search_error for subset in subsets]
+        noise = np.array(
+            [standard_error(c, self.resamples, len(rows)) for c in np.transpose(curves)]
+        )
         logs = np.log(sizes)
         nearness = np.exp(-(((logs[:, None] - logs) / 0.4) ** 2))
+        nearness *= noise <= 5 * noise[:, None]  # a far noisier size would drown a precise one
         allowances = (nearness * gains).sum(axis=1) / nearness.sum(axis=1)
         return [
-            subset._replace(
-                allowance=float(allowance),
-                uncertainty=standard_error(unseen, self.resamples, len(rows)),
-            )
-            for subset, allowance, unseen in zip(subsets, allowances, np.transpose(curves))
+            subset._replace(allowance=float(allowance), uncertainty=float(uncertainty))
+            for subset, allowance, uncertainty in zip(subsets, allowances, noise)
         ]
+
+    def with_best_pair(self, search: SparseNSGA2, front: list[Mask]) -> list[Mask]:
+        """Try pairs of the search's favourite genes, and add one that beats the whole front.
+
+        Two columns that matter only jointly give neither an order nor a short search a first step.
+        This spends what a short front leaves of the challengers' budget.
+        """
+        space = self.problem.space
+        genes = np.argsort(-search.weights, kind="stable")[
+            : min(_PAIRED, len(space.genes))
+        ].tolist()
+        masks = (self._mask(pair) for pair in combinations(genes, 2))
+        pairs = list(filter(space.allows, masks))[: max(0, self.n_challengers - len(front) - 1)]
+        errors = [error for error, _ in search.problem.evaluate_batch(pairs)]
+        if not pairs or not front or min(errors) >= front[-1].fitness.values[0]:
+            return front
+        best = pairs[np.argmin(errors)]
+        return [*(mask for mask in front if space.size(mask) < space.size(best)), best]
 
     def challengers(self, front: Sequence[Mask], agreed: list[Subset]) -> list[Subset]:
         """Judge a search's front. It is charged as the agreed subsets are, and a little more."""
@@ -119,17 +142,16 @@ class Consensus:
 
     def prefixes(self, order: Sequence[int], most: int) -> list[Mask]:
         """Return at most so many of an order's feasible beginnings, mostly the short ones."""
-        space = self.problem.space
-        masks = (
-            Mask.from_indices(space.columns(order[:count]), space.n_features)
-            for count in range(len(order) + 1)
-        )
-        return _thinned(list(filter(space.allows, masks)), most)
+        masks = (self._mask(order[:count]) for count in range(len(order) + 1))
+        return _thinned(list(filter(self.problem.space.allows, masks)), most)
 
     def resampled(self, trials: list[Trial], size: int) -> list[tuple[int, ...]]:
         """Return what each fold's orders would have chosen with so many features."""
         columns = self.problem.space.columns
         return [tuple(columns(order)[:size]) for trial in trials for order, _, _ in trial]
+
+    def _mask(self, genes: Sequence[int]) -> Mask:
+        return Mask.from_indices(self.problem.space.columns(genes), self.problem.n_features)
 
     def _ranked_genes(self, rows: np.ndarray) -> np.ndarray:
         task, space = self.problem.task, self.problem.space

@@ -9,7 +9,7 @@ from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs.checks import check_integer
-from deap_fs.evaluation.data import as_table
+from deap_fs.evaluation.data import as_table, take
 from deap_fs.evaluation.estimators import may_accept_nan
 from deap_fs.evaluation.relay import Relay
 from deap_fs.selector.fitting import Inputs, fit
@@ -32,12 +32,14 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     cv : int, splitter or list of (train, test) rows, optional
         By default, and for a number, folds are shuffled, stratified, and respect ``groups``.
     random_state : int or generator, optional
+        It also seeds an estimator or a splitter that has no seed of its own.
     n_jobs : int, optional
         As in scikit-learn, except that fast paths use every core by default.
     search : {"consensus", "sparse_nsga2", "nsga2", "mofs_rfga", "sparse_ea", "daea"}
         "consensus" is built for held-out error. The others run that search alone.
     max_evals : int, optional
         The most subsets to cross-validate: by default 1,000 for "consensus", otherwise 5,000.
+        A test on one fold counts as that share of a cross-validation.
     pop_size : int, default 60
     pick : {"auto", "knee", "lowest_error", "one_standard_error"} or int, default "auto"
         "auto" takes the smallest subset whose error, corrected for overfitting, is about the
@@ -129,12 +131,17 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         sample_weight = params.pop("sample_weight", None)
         if params:
             raise TypeError(f"fit takes groups and sample_weight, but not {', '.join(params)}.")
+        for name in "subsets_", "picked_", "support_", "selection_frequency_":
+            if hasattr(self, name):  # a failed fit must not leave old picks under new names
+                delattr(self, name)
         X = as_table(X)
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, y, skip_check_array=True)
         with Relay().once():
-            self.subsets_, voters = fit(Inputs(self, X, y, groups, sample_weight))
+            inputs = Inputs(self, X, y, groups, sample_weight)
+            self.subsets_, voters = fit(inputs)
+        self._saw_gaps = bool(inputs.table.missing.any())
         counts = np.bincount(np.concatenate(voters).astype(np.intp), minlength=self.n_features_in_)
         self.selection_frequency_ = counts / len(voters)
         return self.repick(self.pick)
@@ -148,23 +155,29 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
 
     def subset(self, n: int) -> np.ndarray:
         """Return the recommended mask with at most ``n`` features."""
-        check_is_fitted(self, "subsets_")
+        check_is_fitted(self)
         return self._mask(self.subsets_.pick(check_integer("n", n)))
 
     def transform(self, X: Any) -> Any:
         """Keep the picked columns. A DataFrame with text or categories stays a DataFrame."""
-        check_is_fitted(self, "support_")
+        check_is_fitted(self)
         X = as_table(X)
-        if hasattr(X, "iloc") and not all(dtype.kind in "biuf" for dtype in X.dtypes):
+        has_text = hasattr(X, "iloc") and not all(dtype.kind in "biuf" for dtype in X.dtypes)
+        # Any estimator can be given an empty column, as it is never picked.
+        has_empty_column = self._saw_gaps and not get_tags(self).input_tags.allow_nan
+        if has_text or has_empty_column:
             validate_data(self, X, reset=False, skip_check_array=True)
-            return X.iloc[:, np.flatnonzero(self.support_)]
+            return take(X, slice(None), np.flatnonzero(self.support_))
         return super().transform(X)
 
     def _mask(self, subset: Subset) -> np.ndarray:
         return np.isin(np.arange(self.n_features_in_), subset.columns)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
     def _get_support_mask(self) -> np.ndarray:
-        check_is_fitted(self, "support_")
+        check_is_fitted(self)
         return self.support_
 
     def __sklearn_tags__(self) -> Any:

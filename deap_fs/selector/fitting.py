@@ -4,23 +4,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from deap_fs.checks import check_choice, check_integer
 from deap_fs.evaluation import FeatureSelectionProblem
 from deap_fs.evaluation.data import Table, per_row
 from deap_fs.evaluation.estimators import default_estimator
+from deap_fs.evaluation.fingerprint import describe
 from deap_fs.evaluation.task import encode_target, is_classification
 from deap_fs.individuals import Mask
 from deap_fs.randomness import draw_seed
 from deap_fs.search import DAEA, MOFSRFGA, NSGA2, SparseEA, SparseNSGA2
 from deap_fs.search.base import Search
 from deap_fs.selector.consensus import Consensus, judged
-from deap_fs.selector.splits import is_a_count, most_folds, shuffled_folds, warn_of_lone_rows
+from deap_fs.selector.splits import (
+    is_a_count,
+    most_folds,
+    seeded_splitter,
+    shuffled_folds,
+    warn_of_lone_rows,
+)
 from deap_fs.selector.subsets import Subset, SubsetTable, check_rule
 from deap_fs.storage import Journal
 
 SEARCHES: dict[str, type[Search]] = {
-    "consensus": SparseNSGA2,
     "sparse_nsga2": SparseNSGA2,
     "nsga2": NSGA2,
     "mofs_rfga": MOFSRFGA,
@@ -29,13 +36,14 @@ SEARCHES: dict[str, type[Search]] = {
 }
 CONSTRAINTS = ("min_features", "max_features", "required", "feature_groups", "costs", "max_cost")
 _FEWEST_EVALS = 10
+_KIND = "selector checkpoint"
 
 
 class Inputs:
     """A selector's parameters and data, checked before any long work."""
 
     def __init__(self, selector: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> None:
-        check_choice("search", selector.search, SEARCHES)
+        check_choice("search", selector.search, ["consensus", *SEARCHES])
         check_rule(selector.pick)
         pop_size = check_integer("pop_size", selector.pop_size, minimum=2)
         if selector.max_evals is not None:
@@ -49,11 +57,13 @@ class Inputs:
             encode_target(self.y, self.classification)
         self.most_folds = most_folds(self.y, self.groups, self.classification)
         self.estimator, self.scoring = selector.estimator, selector.scoring
-        if self.estimator is None and self.classification:
-            self.scoring = self.scoring or "balanced_accuracy"
-        elif self.estimator is None:  # a mean of only three neighbours is too noisy to select by
-            k = min(10, max(3, len(self.y) // 30))
-            self.estimator = default_estimator(False, self.table.is_sparse, k)
+        if self.estimator is None:
+            # A mean of only three neighbours is too noisy to select by.
+            k = 3 if self.classification else min(10, max(3, len(self.y) // 30))
+            k = min(k, len(self.y) // 2)
+            self.estimator = default_estimator(self.classification, self.table.is_sparse, k)
+            if self.classification and self.scoring is None:
+                self.scoring = "balanced_accuracy"
         if self.classification:
             warn_of_lone_rows(self.y)
 
@@ -61,13 +71,13 @@ class Inputs:
         """Draw shuffled folds."""
         return shuffled_folds(n_folds, self.y, self.groups, self.classification, seed)
 
-    def _problem(self, cv: Any, fast_path: bool) -> FeatureSelectionProblem:
+    def _problem(self, cv: Any, seed: int, fast_path: bool) -> FeatureSelectionProblem:
         selector = self.selector
         problem = FeatureSelectionProblem(
             self.table,
             self.y,
-            self.estimator,
-            cv=cv,
+            _seeded(self.estimator, seed),
+            cv=seeded_splitter(cv, seed),
             scoring=self.scoring,
             groups=self.groups,
             n_jobs=selector.n_jobs,
@@ -89,19 +99,25 @@ class Inputs:
     ) -> tuple[FeatureSelectionProblem, Journal, dict[str, Any]]:
         """Return the problem on ``cv``, its checkpoint, and the state to go on from.
 
-        Folds that we draw follow the state's seed, so an unseeded call can resume too.
+        All that is random follows the state's seed, so an unseeded call can resume too.
         """
-        if not is_a_count(cv):
-            problem = self._problem(cv, fast_path)
-            return problem, *self._journal(path, kind, folds=problem.folds)
-        journal, state = self._journal(path, kind, folds=cv)
-        n_folds = min(default_folds, self.most_folds) if cv is None else cv
-        return self._problem(self.folds(n_folds, state["seed"]), fast_path), journal, state
+        journal, state = self._journal(path, kind)
+        if is_a_count(cv):
+            n_folds = min(default_folds, self.most_folds) if cv is None else cv
+            cv = self.folds(n_folds, state["seed"])
+        problem = self._problem(cv, state["seed"], fast_path)
+        if journal.path:
+            folds = describe(problem.folds)
+            if state.setdefault("folds", folds) != folds:
+                raise journal.mismatch("cv gives other folds")
+        return problem, journal, state
 
-    def _journal(self, path: Any, kind: str, folds: Any) -> tuple[Journal, dict[str, Any]]:
+    def _journal(self, path: Any, kind: str) -> tuple[Journal, dict[str, Any]]:
         options = self.selector.get_params(deep=False)
-        for name in "n_jobs", "checkpoint", "progress", "pick":
+        for name in "n_jobs", "checkpoint", "progress":
             del options[name]
+        if kind == _KIND:  # a fit stores every subset, but an assessment only tests the pick
+            del options["pick"]
         seed = options.pop("random_state")
         if seed is None or hasattr(seed, "random"):
             seed, options["random_state"] = draw_seed(seed or np.random), None
@@ -109,22 +125,40 @@ class Inputs:
             seed = options["random_state"] = check_integer("random_state", seed, minimum=0)
         if not (is_a_count(options["cv"]) or hasattr(options["cv"], "split")):
             del options["cv"]  # an iterator, known by the folds that it gave
-        data = {"X": self.table, "y": self.y, "groups": self.groups, "folds": folds}
+        data = {"X": self.table, "y": self.y, "groups": self.groups}
         weights = None if self.sample_weight is None else np.asarray(self.sample_weight)
         journal = Journal(path, kind, options | data | {"sample_weight": weights})
         return journal, journal.load() or {"seed": seed, "parts": []}
 
 
+def _seeded(estimator: Any, seed: int) -> Any:
+    """Return a clone whose parts draw from the seed, where they would use NumPy's global stream."""
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+
 def beside(journal: Journal, suffix: str) -> Path | None:
-    """Return the path at which an unfinished part keeps its own checkpoint."""
-    return journal.path and journal.path.with_name(f"{journal.path.name}.{suffix}")
+    """Return the path at which an unfinished part keeps its own checkpoint.
+
+    Until the journal is first saved, a file there is left from a run that the user gave up.
+    """
+    if journal.path is None:
+        return None
+    path = journal.path.with_name(f"{journal.path.name}.{suffix}")
+    if not journal.path.exists():
+        path.unlink(missing_ok=True)
+    return path
 
 
 def fit(inputs: Inputs) -> tuple[SubsetTable, list[tuple[int, ...]]]:
     """Return the table, and the subsets that the selection frequency counts."""
     selector = inputs.selector
     problem, journal, state = inputs.start(
-        selector.checkpoint, "selector checkpoint", selector.cv, 3, selector.fast_path
+        selector.checkpoint, _KIND, selector.cv, 3, selector.fast_path
     )
     part = beside(journal, "search")
     if "subsets" not in state:
@@ -143,17 +177,15 @@ def _find(
 ) -> tuple[SubsetTable, list[tuple[int, ...]]]:
     selector, seed = inputs.selector, state["seed"]
 
-    def search(budget: int) -> list[Mask]:
-        method = SEARCHES[selector.search](
-            problem, min(selector.pop_size, budget), budget, seed=seed
-        )
-        result = method.run(checkpoint=beside(journal, "search"), progress=selector.progress)
+    def front_of(search: Search) -> list[Mask]:
+        result = search.run(checkpoint=beside(journal, "search"), progress=selector.progress)
         if result.interrupted:  # inside a pipeline or a grid search, Ctrl-C must stop them too
             raise KeyboardInterrupt
         return list(reversed(result.front))
 
     if selector.search != "consensus":
-        front = search(selector.max_evals or max(5000, selector.pop_size))
+        budget = selector.max_evals or max(5000, selector.pop_size)
+        front = front_of(SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed))
         return SubsetTable(judged(problem, front)), [mask.indices for mask in front]
 
     judge = problem
@@ -163,11 +195,13 @@ def _find(
         folds = [fold for repeat in repeats for fold in inputs.folds(n_folds, seed + repeat)]
         judge = problem.on_folds(folds, problem.n_jobs)
     method = Consensus(judge, selector.max_evals or 1000)
-    front = search(method.search_budget)
+    budget = method.search_budget
+    search = SparseNSGA2(problem, min(selector.pop_size, budget), budget, seed)
+    front = method.with_best_pair(search, front_of(search))
     method.run_trials(state["parts"], lambda: journal.save(lambda: state))
     kinds = range(len(method.kinds))
     agreed = [subset for kind in kinds for subset in method.agreed_subsets(state["parts"], kind)]
-    subsets = agreed + method.challengers(front, agreed) or judged(problem, front)
+    subsets = (agreed + method.challengers(front, agreed)) or judged(problem, front)
     judge.path.close()
     table, voters = SubsetTable(subsets, 1.5 * method.width), [mask.indices for mask in front]
     if (chosen := table.pick()) in agreed:

@@ -23,7 +23,7 @@ def forward_order(
     max_size: int,
     linear: bool,
 ) -> list[int]:
-    """Add genes of a pool, which is ranked best first, one at a time, looking at these rows only."""
+    """Add genes of a pool, ranked best first, one at a time, looking at these rows only."""
     if not len(pool):
         return []
     lookahead = Lookahead(problem.task, pool, rows, follow_folds=False)

@@ -1,5 +1,6 @@
 """The folds of a fit."""
 
+import copy
 import warnings
 from numbers import Integral
 from typing import Any
@@ -13,6 +14,14 @@ from deap_fs.evaluation.limits import check_fold_count
 def is_a_count(cv: Any) -> bool:
     """Say whether ``cv`` leaves it to us to draw the folds."""
     return cv is None or isinstance(cv, Integral)
+
+
+def seeded_splitter(cv: Any, seed: int) -> Any:
+    """Return ``cv``, or a seeded copy if it would shuffle by NumPy's global stream."""
+    if getattr(cv, "random_state", seed) is None and getattr(cv, "shuffle", True):
+        cv = copy.copy(cv)
+        cv.random_state = seed % 2**32
+    return cv
 
 
 def shuffled_folds(

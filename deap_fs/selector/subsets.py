@@ -119,7 +119,8 @@ class SubsetTable:
     def _at_most(self, size: int, rows: list[Subset]) -> Subset:
         if not (rows := [row for row in rows if row.size <= size]):
             raise ValueError(
-                f"No subset has at most {size} features: the smallest has {self[0].size}."
+                f"No subset has at most {size} features: the smallest has {self[0].size}. "
+                "Ask for more, or fit with max_features to keep the search small."
             )
         best = min(rows, key=lambda row: row.adjusted_error)
         # On wide data, a larger subset that can't be told from the best is the safer one.
@@ -137,8 +138,13 @@ class SubsetTable:
     def _table(self) -> tuple[list[str], list[list[str]]]:
         priced = any(row.cost != row.size for row in self)
         cells = [
-            [str(row.size), *[f"{row.cost:g}"] * priced]
-            + [f"{row.search_error:.4g}", f"{row.spread:.2g}", name_list(row.names, 8)]
+            [
+                str(row.size),
+                *[f"{row.cost:g}"] * priced,
+                f"{row.search_error:.4g}",
+                f"{row.spread:.2g}",
+                name_list(row.names, 8),
+            ]
             for row in self
         ]
         return ["features", *["cost"] * priced, "search error", "spread", "names"], cells
