@@ -1,21 +1,18 @@
-"""Pictures. Each function takes ``ax=None`` and returns the axes."""
+"""Pictures. Drawing one needs the ``plot`` extra."""
 
-from importlib import import_module
-from typing import Any
+from deap_fs.plots.dashboard import kpi_dashboard
+from deap_fs.plots.history import indicator_history
+from deap_fs.plots.objective_space import dominated_region, fronts
+from deap_fs.plots.selection import error_by_size, selection_frequency, subset_membership
+from deap_fs.plots.strategies import strategy_samples
 
-_HOME = {
-    "fronts": "objective_space",
-    "dominated_region": "objective_space",
-    "indicator_history": "history",
-    "strategy_samples": "strategies",
-    "kpi_dashboard": "dashboard",
-    "error_by_size": "selection",
-    "subset_membership": "selection",
-    "selection_frequency": "selection",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
+__all__ = [
+    "dominated_region",
+    "error_by_size",
+    "fronts",
+    "indicator_history",
+    "kpi_dashboard",
+    "selection_frequency",
+    "strategy_samples",
+    "subset_membership",
+]
