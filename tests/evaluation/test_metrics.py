@@ -16,7 +16,7 @@ AVERAGED = ["f1", "precision", "recall", "jaccard"]
 ANY_CLASSES = [None, "accuracy", "balanced_accuracy", "matthews_corrcoef"]
 ANY_CLASSES += [f"{name}_{kind}" for name in AVERAGED for kind in ("macro", "micro", "weighted")]
 ANY_CLASSES += [get_scorer("recall_macro")]
-ANY_CLASSES += [make_scorer(metrics.f1_score, average="macro", zero_division=0)]
+ANY_CLASSES += [make_scorer(metrics.f1_score, average="macro", pos_label=None, zero_division=0)]
 QUANTITIES = [None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"]
 QUANTITIES += ["neg_mean_absolute_error", "neg_mean_absolute_percentage_error"]
 QUANTITIES += [get_scorer("neg_mean_squared_error"), make_scorer(metrics.mean_absolute_error)]
@@ -92,8 +92,11 @@ def accuracy_score(y, predicted, sample_weight=None):
         (list("abc"), make_scorer(metrics.cohen_kappa_score)),
         (list("abc"), make_scorer(accuracy_score)),
         (list("abc"), make_scorer(metrics.balanced_accuracy_score, adjusted=True)),
-        (list("abc"), make_scorer(metrics.precision_score, average="macro", zero_division=1)),
-        (list("abc"), make_scorer(metrics.f1_score, average="macro", labels=["a"])),
+        (
+            list("abc"),
+            make_scorer(metrics.precision_score, average="macro", pos_label=None, zero_division=1),
+        ),
+        (list("abc"), make_scorer(metrics.f1_score, average="macro", pos_label=None, labels=["a"])),
     ],
     ids=str,
 )

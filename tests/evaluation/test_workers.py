@@ -68,7 +68,7 @@ def tree_that(on_fit=None, on_arrival=None):
     """Return TREE with hooks. The class is local, as one from a notebook would be."""
 
     class Tree(DecisionTreeClassifier):
-        def fit(self, X, y):
+        def fit(self, X, y, check_input=True):  # scikit-learn before 1.9 looks for this name
             on_fit and on_fit(X)
             return super().fit(X, y)
 
