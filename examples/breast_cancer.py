@@ -9,12 +9,11 @@ PICTURE = "breast_cancer.png"
 
 def main():
     data = load_breast_cancer()
-    problem = deap_fs.FeatureSelectionProblem(data.data, data.target)
+    problem = deap_fs.FeatureSelectionProblem(
+        data.data, data.target, feature_names=data.feature_names
+    )
     result = deap_fs.SparseNSGA2(problem, max_evals=5000, seed=0).run()
-
-    print(f"Pareto front after {result.n_evals:,} evaluations\nfeatures  search error  names")
-    for (error, size), mask in zip(result.F, result.masks):
-        print(f"{size:8g}  {error:12.4f}  {', '.join(data.feature_names[mask])}")
+    print(result)
 
     try:
         ax = deap_fs.plots.fronts(result)

@@ -29,7 +29,7 @@ class Table:
         The lowest and highest value of each column.
     """
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, names: Iterable[Any] | None = None) -> None:
         check_table_size(X)
         self.is_sparse = sparse.issparse(X)
         self.X: Any = as_table(X)
@@ -40,7 +40,12 @@ class Table:
             )
         self.n_rows, self.n_columns = self.X.shape
         labels = X.columns if hasattr(X, "columns") else (f"x{i}" for i in range(self.n_columns))
-        self.names = list(map(str, labels))
+        self.names = list(map(str, labels if names is None else names))
+        if len(self.names) != self.n_columns:
+            raise ValueError(
+                f"feature_names has {len(self.names)} names for {self.n_columns} columns: "
+                "give one for each."
+            )
         self.text = np.zeros(self.n_columns, dtype=bool)
         if self.is_sparse:
             self.X = X.tocsc(copy=True)

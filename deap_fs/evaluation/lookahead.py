@@ -10,12 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from deap_fs.evaluation.nearest.lanes import LANES
-from deap_fs.evaluation.nearest.soft import add_squared_distances, list_neighbours, try_columns
+from deap_fs.evaluation.nearest.soft import add_squared_distances, try_columns
 from deap_fs.evaluation.relief import representative_rows
 from deap_fs.evaluation.task import Task
 
 MAX_POOL = 2000
 _MAX_ROWS = 1000
+_ROW_BITS = 1023  # room for the number of any of those rows
 _MAX_QUERIES = 300
 _SURPRISE_CAP = 0.3  # one hopeless row must not outweigh the rest
 _MARGIN_FLOOR = 0.1  # distances far below one column's variance tell little
@@ -59,9 +60,13 @@ class Lookahead:
             alike = np.ones((len(own), len(target)), dtype=bool)
             self.target = ((target - target.mean()) / (target.std() or 1.0)).astype(np.float32)
         self.weights = (weights / (weights.sum() or 1.0)).astype(np.float32)
-        self.kinds = alike & allowed[self.queries], ~alike & allowed[self.queries]
+        sides = np.array([alike, ~alike]) & allowed[self.queries]
+        self.counts = sides.sum(axis=2)
+        self.barriers = np.where(sides, np.float32(0), np.float32(np.inf))
         self.values = self.standardised(pool)
         self.blocks = _in_blocks(self.values)
+        self._summed: tuple[int, ...] = ()
+        self._sums = np.zeros(sides.shape[1:], dtype=np.float32)
         self._suggestions: dict[tuple[int, ...], list[int]] = {}
 
     def standardised(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -72,16 +77,14 @@ class Lookahead:
         return (values / np.where(spreads > 0, spreads, 1.0)).astype(np.float32)
 
     def shortlist(
-        self, subset: Sequence[int], count: int, n_near: int = _MAX_ROWS, skip: Sequence[int] = ()
+        self, subset: Sequence[int], count: int, n_near: int = 48, skip: Sequence[int] = ()
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the most promising places in the pool, and the subset's loss with each added.
 
         The whole pool is screened by a few neighbours a row, and the best are judged by ``n_near``
         of its own class and twice as many of the others.
         """
-        distances = np.zeros((len(self.queries), len(self.rows)), dtype=np.float32)
-        add_squared_distances(self.standardised(subset), self.queries, distances)
-        neighbours = distances, np.argsort(distances, axis=1)
+        neighbours = self._neighbours(tuple(subset), n_near)
         places = np.flatnonzero(~np.isin(self.pool, [*subset, *skip]))
         if len(places) > count:
             rough = self._losses(self.blocks, neighbours, 4, len(subset))[places]
@@ -99,24 +102,45 @@ class Lookahead:
             self._suggestions[subset] = self.pool[best].tolist()
         return self._suggestions[subset]
 
+    def _limits(self, n_near: int) -> tuple[int, int]:
+        return (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
+
+    def _neighbours(self, subset: tuple[int, ...], n_near: int) -> tuple[np.ndarray, ...]:
+        """List each query's nearest rows on each side: their numbers, distances and values."""
+        # Extending the last sum adds in the same order as starting anew, so the bits are the same.
+        if subset[: len(self._summed)] != self._summed:
+            self._sums[:], self._summed = 0, ()
+        added = self.standardised(subset[len(self._summed) :])
+        add_squared_distances(added, self.queries, self._sums)
+        self._summed = subset
+
+        width = min(max(self._limits(n_near)), len(self.rows))
+        # A distance's bits sort as it does. With the row's number in the lowest, one sort of
+        # plain integers, which NumPy does with SIMD, orders both.
+        keys = (self._sums + self.barriers).view(np.int32) & ~_ROW_BITS
+        keys |= np.arange(len(self.rows), dtype=np.int32)
+        keys.partition(width - 1)
+        keys = np.sort(keys[:, :, :width])
+        references, distances = keys & _ROW_BITS, (keys & ~_ROW_BITS).view(np.float32)
+        if not self.classification:
+            return references, distances, self.target[references]
+        return references, distances, np.ones_like(distances) * np.float32([[[1]], [[0]]])
+
     def _losses(self, blocks: np.ndarray, neighbours: tuple, n_near: int, size: int) -> np.ndarray:
-        most = (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
-        references, distances, counts = list_neighbours(*neighbours, *self.kinds, *most)
-        if self.classification:
-            values = (np.arange(references.shape[1]) < counts[0][:, None]).astype(np.float32)
-        else:
-            values = self.target[references]
+        counts = np.minimum(self.counts, np.array(self._limits(n_near))[:, None])
         reports = np.empty((4, len(self.queries), len(blocks) * LANES), dtype=np.float32)
         # Distances spread as the root of the number of columns, so the softness does too.
         temperature = (size + 1) ** 0.5
-        try_columns(
-            blocks, self.queries, references, distances, values, *counts, temperature, reports
-        )
-        total, weighted, near_alike, near_unlike = reports
-        estimate = weighted / total
+        try_columns(blocks, self.queries, *neighbours, counts, temperature, reports)
+        # In place, since these arrays are large.
+        total, estimate, near_alike, near_unlike = reports
+        estimate /= total
         if self.classification:
-            ratio = np.minimum((near_unlike + _MARGIN_FLOOR) / (near_alike + _MARGIN_FLOOR), 1e6)
-            losses = 1 / (1 + ratio * ratio * ratio) - np.log(estimate + _SURPRISE_CAP)
+            reports[2:] += _MARGIN_FLOOR
+            ratio = np.divide(near_unlike, near_alike, out=near_unlike).clip(max=1e6, out=total)
+            cube = np.multiply(ratio * ratio, ratio, out=ratio)
+            losses = np.reciprocal(np.add(cube, 1, out=cube), out=cube)
+            losses -= np.log(np.add(estimate, _SURPRISE_CAP, out=estimate), out=estimate)
         else:
             losses = (estimate - self.target[self.queries, None]) ** 2
         return np.einsum("i,ij->j", self.weights, losses)

@@ -13,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from deap_fs.evaluation.cache import digest, make_room
 from deap_fs.evaluation.constraints import Constraints
+from deap_fs.evaluation.data import Table
 from deap_fs.evaluation.fast import fast_path_for
 from deap_fs.evaluation.folds import Fold
 from deap_fs.evaluation.general import GeneralPath
@@ -62,6 +63,8 @@ class FeatureSelectionProblem:
     max_cost : float, optional
     fast_path : bool, default True
         False fits the estimator itself for every subset.
+    feature_names : list of str, optional
+        Names for results and constraints; by default a DataFrame's, or x0, x1 and so on.
 
     Attributes
     ----------
@@ -111,9 +114,11 @@ class FeatureSelectionProblem:
         costs: Any = None,
         max_cost: float | None = None,
         fast_path: bool = True,
+        feature_names: Sequence[str] | None = None,
     ) -> None:
         check_n_jobs(n_jobs)
-        task = Task(X, y, estimator, cv, scoring, groups, sample_weight)
+        table = X if isinstance(X, Table) else Table(X, feature_names)
+        task = Task(table, y, estimator, cv, scoring, groups, sample_weight)
         rules = Constraints(
             task.table, min_features, max_features, required, feature_groups, costs, max_cost
         )
@@ -136,7 +141,7 @@ class FeatureSelectionProblem:
 
     @property
     def feature_names(self) -> list[str]:
-        """A DataFrame's column names, or x0, x1 and so on."""
+        """The name of each column."""
         return self.task.table.names
 
     @property

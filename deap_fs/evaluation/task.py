@@ -40,7 +40,7 @@ class Task:
 
     def __init__(
         self,
-        X: Any,
+        table: Table,
         y: Any,
         estimator: Any = None,
         cv: Any = 3,
@@ -48,7 +48,7 @@ class Task:
         groups: Any = None,
         sample_weight: Any = None,
     ) -> None:
-        self.table = table = X if isinstance(X, Table) else Table(X)
+        self.table = table
         self.y = y = per_row("y", y, table.n_rows)
         self.groups = None if groups is None else per_row("groups", groups, table.n_rows)
         self.sample_weight = _checked_weights(sample_weight, table.n_rows)

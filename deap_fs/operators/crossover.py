@@ -58,10 +58,12 @@ def cxUniform(
     ([1, 1, 1], [0, 0, 0])
     """
     length = min(len(ind1), len(ind2))
-    if check_probability("indpb", indpb) == 0.5:
+    if indpb == 0.5:
         places = fair_bits(length, stream(rng))
     else:
-        places = Mask(bulk_generator(stream(rng)).random(length) < indpb).bits
+        places = Mask(
+            bulk_generator(stream(rng)).random(length) < check_probability("indpb", indpb)
+        ).bits
     if isinstance(ind1, Mask) and isinstance(ind2, Mask):
         _swap_bits(ind1, ind2, places)
         return ind1, ind2

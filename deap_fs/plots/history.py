@@ -13,7 +13,7 @@ from deap_fs.plots.canvas import add_to_legend, axes_or_new, literal
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+"}
+TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+", "error": "search error"}
 
 
 def indicator_history(
@@ -86,7 +86,8 @@ def _curve(run: Any, indicator: str) -> tuple[np.ndarray, np.ndarray]:
         fields = sorted({field for record in logbook for field in record})
         raise ValueError(
             f"The logbook has no {indicator!r}, only the fields {fields} and the chapters "
-            f"{list(logbook.chapters)}. Pass stats=indicators.statistics(...) to the loop."
+            f"{list(logbook.chapters)}. Pass stats=indicators.statistics(...) to the loop, or let "
+            f"a search's callback set state.logbook[-1][{indicator!r}]."
         )
     values = np.array([logbook[row][indicator] for row in logged], dtype=np.float64)
     if values.ndim != 1:

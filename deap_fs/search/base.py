@@ -50,6 +50,10 @@ class Search(ABC):
             seeded_stream(seed)  # refuses a bad seed now
         self.seed = seed
 
+    def __repr__(self) -> str:
+        settings = f"pop_size={self.pop_size}, max_evals={self.max_evals}, seed={self.seed!r}"
+        return f"{type(self).__name__}({self.problem!r}, {settings})"
+
     @abstractmethod
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
         """Register this method's operators, for `eaMuPlusLambda` with ``mutpb=1.0``."""

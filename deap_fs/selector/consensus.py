@@ -1,6 +1,6 @@
 """The default way to find subsets: agree on an order of features, then let a search challenge it.
 
-1. On the training rows of each of ten folds, features are put in order by a smooth loss. The
+1. On the training rows of each of ten folds, features are put in order, in a few ways. The
    estimator's error on that fold's test rows, which the order never saw, tells what each size is
    really worth.
 2. The features that those orders favour are ordered again on all rows. Each prefix is a subset.
@@ -24,8 +24,8 @@ from deap_fs.evaluation.threads import share_out, thread_count
 from deap_fs.evaluation.workers import spread
 from deap_fs.individuals import Mask
 from deap_fs.search import SparseNSGA2
-from deap_fs.selector.forward import forward_order
-from deap_fs.selector.subsets import Subset, SubsetTable, standard_error
+from deap_fs.selector.forward import KINDS, forward_order
+from deap_fs.selector.subsets import Subset, standard_error
 
 _AGREED_POOL = 120
 _PAIRED = 8
@@ -48,7 +48,7 @@ class Consensus:
         reach = _USUAL_SIZE if rules.max_features == problem.n_features else _LARGEST_SIZE
         self.max_size = min(rules.max_features, start - 1 + reach)
         is_knn = type(scaler_and_model(problem.task.estimator)[1]) is KNeighborsClassifier
-        self.kinds = (False,) if is_knn else (False, True)  # whether the order is linear
+        self.kinds = KINDS[: min(2 if is_knn else 3, max(1, max_evals // 20))]
         # From 0 for a tall table to 1 for a wide one, where any choice of columns overfits.
         self.width = min(1.0, len(problem.space.genes) / len(problem.task.y))
         # The steps outside the search take at most half of the budget.
@@ -69,8 +69,8 @@ class Consensus:
             for i in range(start, stop):
                 pool = self._ranked_genes(folds[i][0])[:MAX_POOL]
                 orders[i] = [
-                    forward_order(problem, pool, folds[i][0], self.max_size, linear)
-                    for linear in self.kinds
+                    forward_order(problem, pool, folds[i][0], self.max_size, kind)
+                    for kind in self.kinds
                 ]
 
         share_out(order_some, len(folds), thread_count(problem.n_jobs))
@@ -130,11 +130,12 @@ class Consensus:
     def challengers(self, front: Sequence[Mask], agreed: list[Subset]) -> list[Subset]:
         """Judge a search's front. It is charged as the agreed subsets are, and a little more."""
         subsets = judged(self.problem, _thinned(front, self.n_challengers))
-        if not (rivals := SubsetTable(agreed).rows):
+        if not agreed:
             return subsets
         charged = []
         for subset in subsets:
-            rival = min(rivals, key=lambda rival: abs(rival.size - subset.size))
+            # A search is most like the order that overfits most.
+            rival = min(agreed, key=lambda each: (abs(each.size - subset.size), -each.allowance))
             uncertainty = max(subset.uncertainty, rival.uncertainty)
             allowance = max(rival.allowance, 0.0) + 0.5 * self.width * uncertainty
             charged.append(subset._replace(allowance=allowance, uncertainty=uncertainty))
@@ -145,10 +146,10 @@ class Consensus:
         masks = (self._mask(order[:count]) for count in range(len(order) + 1))
         return _thinned(list(filter(self.problem.space.allows, masks)), most)
 
-    def resampled(self, trials: list[Trial], size: int) -> list[tuple[int, ...]]:
-        """Return what each fold's orders would have chosen with so many features."""
+    def resampled(self, trials: list[Trial], kind: int, size: int) -> list[tuple[int, ...]]:
+        """Return what each fold's order of one kind would have chosen with so many features."""
         columns = self.problem.space.columns
-        return [tuple(columns(order)[:size]) for trial in trials for order, _, _ in trial]
+        return [tuple(columns(trial[kind][0])[:size]) for trial in trials]
 
     def _mask(self, genes: Sequence[int]) -> Mask:
         return Mask.from_indices(self.problem.space.columns(genes), self.problem.n_features)

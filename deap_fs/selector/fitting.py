@@ -199,11 +199,13 @@ def _find(
     search = SparseNSGA2(problem, min(selector.pop_size, budget), budget, seed)
     front = method.with_best_pair(search, front_of(search))
     method.run_trials(state["parts"], lambda: journal.save(lambda: state))
-    kinds = range(len(method.kinds))
-    agreed = [subset for kind in kinds for subset in method.agreed_subsets(state["parts"], kind)]
+    by_kind = [method.agreed_subsets(state["parts"], kind) for kind in range(len(method.kinds))]
+    agreed = [subset for subsets in by_kind for subset in subsets]
     subsets = (agreed + method.challengers(front, agreed)) or judged(problem, front)
     judge.path.close()
     table, voters = SubsetTable(subsets, 1.5 * method.width), [mask.indices for mask in front]
-    if (chosen := table.pick()) in agreed:
-        voters = method.resampled(state["parts"], chosen.size)
+    chosen = table.pick()
+    for kind, subsets in enumerate(by_kind):
+        if chosen in subsets:
+            return table, method.resampled(state["parts"], kind, chosen.size)
     return table, voters

@@ -1,6 +1,7 @@
 """Orders in which to add features. They follow smooth losses, which overfit far less than error."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from deap_fs.evaluation import FeatureSelectionProblem
 from deap_fs.evaluation.lookahead import Lookahead
 from deap_fs.evaluation.space import SearchSpace
 
+# By a soft neighbours loss; by the pool's own ranking, which is hard to beat for weak, independent
+# columns; and by least squares.
+KINDS = ("neighbours", "ranking", "linear")
 _SHORTLIST = 32
 _DOUBT = 1.5
 _RIDGE = 0.1
@@ -21,13 +25,15 @@ def forward_order(
     pool: np.ndarray,
     rows: np.ndarray,
     max_size: int,
-    linear: bool,
+    kind: str,
 ) -> list[int]:
     """Add genes of a pool, ranked best first, one at a time, looking at these rows only."""
     if not len(pool):
         return []
+    if kind == "ranking":
+        return _grow(problem.space, pool, partial(_next_in_rank, pool), max_size)
     lookahead = Lookahead(problem.task, pool, rows, follow_folds=False)
-    if linear:
+    if kind == "linear":
         step = _least_squares_step(problem, lookahead)
     else:
 
@@ -53,6 +59,13 @@ def _grow(space: SearchSpace, pool: np.ndarray, step: Step, max_size: int) -> li
                 break
             too_large.append(gene)
     return genes
+
+
+def _next_in_rank(
+    pool: np.ndarray, chosen: Sequence[int], skip: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    places = np.flatnonzero(~np.isin(pool, [*chosen, *skip]))
+    return places, places
 
 
 def _least_squares_step(problem: FeatureSelectionProblem, lookahead: Lookahead) -> Step:

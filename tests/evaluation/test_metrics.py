@@ -7,6 +7,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import KFold
 
+from deap_fs.evaluation.data import Table
 from deap_fs.evaluation.metrics import prediction_scorer, quick_scorer
 from deap_fs.evaluation.task import Task
 
@@ -29,7 +30,7 @@ def make_task(labels, scoring, weighted=False, y=None):
         y = rng.normal(size=24) if labels is None else rng.choice(labels, 24)
     model = DummyRegressor() if labels is None else DummyClassifier()
     weights = rng.integers(0, 4, 24) / 3 if weighted else None
-    return Task(np.arange(24.0)[:, None], y, model, KFold(2), scoring, sample_weight=weights)
+    return Task(Table(np.arange(24.0)[:, None]), y, model, KFold(2), scoring, sample_weight=weights)
 
 
 def assert_matches(task, quick):

@@ -188,6 +188,7 @@ def with_value(value):
         ({"scoring": "acuracy"}, "scoring"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"n_jobs": 0}, "n_jobs"),
+        ({"feature_names": ["a"]}, "1 names for 13 columns"),
         ({"sample_weight": -np.ones(178)}, "sample_weight"),
     ],
 )

@@ -255,8 +255,9 @@ def test_the_bar_shows_only_where_someone_watches(place, monkeypatch):
 
 def test_names_print_as_text():
     features, target = load_wine(return_X_y=True)
-    frame = pd.DataFrame(features[:, [6]], columns=["<b>dose</b>"])
-    result = NSGA2(FeatureSelectionProblem(frame, target)).run()
+    search = NSGA2(FeatureSelectionProblem(features[:, [6]], target, feature_names=["<b>dose</b>"]))
+    assert repr(search).startswith("NSGA2(<FeatureSelectionProblem: 178 rows, 1 columns")
+    result = search.run()
     assert str(result).splitlines()[-1].split() == ["1", f"{result.F[0, 0]:.4g}", "<b>dose</b>"]
     assert "&lt;b&gt;dose" in result._repr_html_()
 

@@ -179,3 +179,14 @@ def test_picking_again_needs_no_search(evaluated):
     with pytest.raises(ValueError, match="pick must be"):
         selector.repick(0)
     assert (selector.pick, evaluated) == (2, [])
+
+
+def test_weak_independent_columns_are_found_as_well_as_by_ranking():
+    hits = []
+    for seed in range(4):
+        rng, labels = np.random.default_rng(seed), np.arange(80) % 2
+        features = rng.normal(size=(80, 500))
+        features[:, :5] += 1.2 * labels[:, None]
+        selector = ParetoFeatureSelector(max_features=5, random_state=seed).fit(features, labels)
+        hits.append(selector.subset(5)[:5].sum())
+    assert np.mean(hits) >= 4.5

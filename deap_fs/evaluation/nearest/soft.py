@@ -22,47 +22,19 @@ def add_squared_distances(columns: np.ndarray, queries: np.ndarray, distances: n
 
 
 @kernel
-def list_neighbours(
-    distances: np.ndarray,
-    order: np.ndarray,
-    alike: np.ndarray,
-    unlike: np.ndarray,
-    most_alike: int,
-    most_unlike: int,
-) -> tuple:
-    """List each query's nearest alike rows, then its nearest unlike ones, and where each ends."""
-    n, width = len(order), min(order.shape[1], most_alike + most_unlike)
-    references, listed = np.zeros((n, width), np.int64), np.zeros((n, width), np.float32)
-    ends = np.zeros((2, n), np.int64)
-    for i in range(n):
-        count = 0
-        for side in range(2):
-            kind, stop = unlike if side else alike, count + (most_unlike if side else most_alike)
-            for j in order[i]:
-                if count == stop:
-                    break
-                if kind[i, j]:
-                    references[i, count], listed[i, count] = j, distances[i, j]
-                    count += 1
-            ends[side, i] = count
-    return references, listed, ends
-
-
-@kernel
 def try_columns(
     blocks: np.ndarray,
     queries: np.ndarray,
     references: np.ndarray,
     distances: np.ndarray,
     values: np.ndarray,
-    n_alike: np.ndarray,
-    n_listed: np.ndarray,
+    counts: np.ndarray,
     temperature: float,
     reports: np.ndarray,
 ) -> None:
     """Add each column of ``blocks[block, row, lane]`` in turn to the listed pairs' distances.
 
-    Query i has ``n_listed[i]`` references, of which the first ``n_alike[i]`` are of its class.
+    Query i lists ``counts[side, i]`` references, nearest first: on side 0 those of its class.
     Each gets the weight exp(-distance / temperature), and the nearest of either kind are averaged.
     """
     one, half, step = splat(1.0), splat(0.5), splat(1 / (64 * temperature))
@@ -70,25 +42,25 @@ def try_columns(
         table = blocks[block].ravel()
         for i in range(len(queries)):
             own = load(table, queries[i] * LANES)
-            nearest = splat(min(distances[i, 0], distances[i, min(n_alike[i], n_listed[i] - 1)]))
+            nearest = splat(min(distances[0, i, 0], distances[1, i, 0]))
             total = weighted = splat(0.0)
             for side in range(2):
-                start, stop = n_alike[i] * side, n_listed[i] if side else n_alike[i]
+                count = counts[side, i]
                 first = second = third = splat(1e30)
-                for j in range(start, stop):
-                    gap = own - load(table, references[i, np.uint64(j)] * LANES)
-                    distance = plus_square(splat(distances[i, np.uint64(j)]), gap)
+                for j in range(count):
+                    gap = own - load(table, references[side, i, j] * LANES)
+                    distance = plus_square(splat(distances[side, i, j]), gap)
                     # (1 - x/64)^64 stands in for exp(-x). The floor keeps it from underflowing.
                     weight = higher(one - (distance - nearest) * step, half)
                     for _ in range(6):
                         weight = weight * weight
                     total = total + weight
-                    weighted = weighted + weight * splat(values[i, np.uint64(j)])
+                    weighted = weighted + weight * splat(values[side, i, j])
                     first, distance = lower(first, distance), higher(first, distance)
                     second, distance = lower(second, distance), higher(second, distance)
                     third = lower(third, distance)
-                second = second if stop - start > 1 else first
-                third = third if stop - start > 2 else first
+                second = second if count > 1 else first
+                third = third if count > 2 else first
                 mean = (first + second + third) * splat(1 / N_NEAR)
                 store(reports[NEAR_ALIKE + side, i], block * LANES, mean)
             store(reports[WEIGHT, i], block * LANES, total)
