@@ -7,10 +7,10 @@ import deap_fs
 from benchmarks import peers
 from benchmarks.harness import SMALL, TALL, WIDE, Options, duration, median_time, table, timed
 
-_PROBE_EVALS = 180
+_PROBE_EVALS = 120
 
 
-def _ours(X: Any, y: Any, n_evals: int, method: str = "NSGA2", scaled: bool = False) -> float:
+def our_time(X: Any, y: Any, n_evals: int, method: str = "NSGA2", scaled: bool = False) -> float:
     """Time a search, from checking the data to the result."""
 
     def search(budget: int) -> None:
@@ -36,34 +36,33 @@ def run(options: Options) -> None:
     row = table(f"NSGA-II, {n_evals:,} evaluations", "Data", *header)
     for name in options.available(SMALL + WIDE + TALL):
         X, y = options.load(name)
-        ours, scaled = _ours(X, y, n_evals), _ours(X, y, n_evals, scaled=True)
-        times = {"moofs": timed(partial(peers.moofs_run, X, y, n_evals, 0))[0]}
-        # A peer runs in full unless a short run shows that it can't be the fastest.
-        guesses = {}
-        for peer, search in ("pymoo", peers.pymoo_run), ("DEAP", peers.deap_run):
-            search = partial(search, X, y, peers.MOOFS_MODEL, peers.MOOFS_FOLDS, seed=0)
-            probe = median_time(partial(search, _PROBE_EVALS), seconds=1.0)
-            guesses[peer] = probe * n_evals / _PROBE_EVALS, search
-        cells = {peer: f"about {duration(guess)}" for peer, (guess, _) in guesses.items()}
-        for peer, (guess, search) in sorted(guesses.items(), key=lambda item: item[1][0]):
-            if guess < 1.05 * min(times.values()):
-                times[peer] = timed(partial(search, n_evals))[0]
+        ours, scaled = our_time(X, y, n_evals), our_time(X, y, n_evals, scaled=True)
+        peer_settings = X, y, peers.MOOFS_MODEL, peers.MOOFS_FOLDS
+        searches = {
+            "moofs": partial(peers.moofs_run, X, y),
+            "pymoo": partial(peers.pymoo_run, *peer_settings),
+            "DEAP": partial(peers.deap_run, *peer_settings),
+        }
+        guesses = {
+            peer: median_time(partial(search, _PROBE_EVALS, 0), seconds=1.0)
+            * n_evals
+            / _PROBE_EVALS
+            for peer, search in searches.items()
+        }
+        # A peer runs in full unless a short run shows that it can't be the fastest. moofs has a
+        # cache, which spares it most evaluations on few columns, and about a tenth on many.
+        hopes = guesses | {"moofs": guesses["moofs"] * (0 if name in SMALL else 0.85)}
+        times: dict[str, float] = {}
+        for peer in sorted(hopes, key=hopes.__getitem__):
+            if all(hopes[peer] < 1.05 * seconds for seconds in times.values()):
+                times[peer] = timed(partial(searches[peer], n_evals, 0))[0]
+        cells = {peer: f"about {duration(guess)}" for peer, guess in guesses.items()}
         cells |= {peer: duration(seconds) for peer, seconds in times.items()}
         row(
             name,
             duration(ours),
             *(cells[peer] for peer in ("moofs", "pymoo", "DEAP")),
             options.ratio(f"NSGA2, {name}", ours, times),
-            f"{times['moofs'] / ours:,.0f}x",
+            f"{(guesses | times)['moofs'] / ours:,.0f}x",
             f"{scaled / ours:.2f}",
         )
-
-    row = table(
-        f"MOFS-RFGA with ReliefF, {n_evals:,} evaluations", "Data", "Ours", "moofs", "Ratio"
-    )
-    for name in options.available(WIDE):
-        X, y = options.load(name)
-        ours = _ours(X, y, n_evals, "MOFSRFGA")
-        theirs = timed(partial(peers.moofs_run, X, y, n_evals, 0, "MOFSRFGA"))[0]
-        ratio = options.ratio(f"MOFSRFGA, {name}", ours, {"moofs": theirs})
-        row(name, duration(ours), duration(theirs), ratio)

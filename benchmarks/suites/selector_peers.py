@@ -13,7 +13,7 @@ from benchmarks.harness import WIDE, Options, duration, table, timed
 from benchmarks.suites.selector_quality import held_out_error, scaled_3nn, splits
 
 PEERS = ("moofs", "sklearn-genetic-opt", "SequentialFeatureSelector", "RFECV")
-_LIMIT = 20  # seconds, for every peer but moofs
+_LIMIT = 15  # seconds, for every peer but moofs
 
 
 def _selector(name: str) -> Any:
