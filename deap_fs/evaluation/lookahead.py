@@ -124,7 +124,9 @@ class Lookahead:
         references, distances = keys & _ROW_BITS, (keys & ~_ROW_BITS).view(np.float32)
         if not self.classification:
             return references, distances, self.target[references]
-        return references, distances, np.ones_like(distances) * np.float32([[[1]], [[0]]])
+        is_alike = np.zeros_like(distances)
+        is_alike[0] = 1
+        return references, distances, is_alike
 
     def _losses(self, blocks: np.ndarray, neighbours: tuple, n_near: int, size: int) -> np.ndarray:
         counts = np.minimum(self.counts, np.array(self._limits(n_near))[:, None])

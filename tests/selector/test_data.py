@@ -186,7 +186,7 @@ def test_tiny_tables(n, quantity):
         splitters.TimeSeriesSplit,
         lambda: splitters.TimeSeriesSplit(20, test_size=1),
         lambda: splitters.RepeatedStratifiedKFold(n_splits=4, n_repeats=4, random_state=0),
-        lambda: [(range(60), range(60, 90))],
+        lambda: [(np.arange(60), np.arange(60, 90))],
         lambda: splitters.KFold(3).split(X),
     ],
 )
