@@ -13,7 +13,7 @@ from benchmarks.harness import WIDE, Options, duration, table, timed
 from benchmarks.suites.selector_quality import held_out_error, scaled_3nn, splits
 
 PEERS = ("moofs", "sklearn-genetic-opt", "SequentialFeatureSelector", "RFECV")
-_LIMIT = 15  # seconds, for every peer but moofs
+_LIMIT = 12  # seconds, for every peer but moofs
 
 
 def _selector(name: str) -> Any:
@@ -31,6 +31,10 @@ def _selector(name: str) -> Any:
     }[name]
 
 
+def _load(name: str) -> None:
+    _selector(name)
+
+
 def _fit(name: str, X: Any, y: Any) -> tuple[float, Any]:
     selector = _selector(name)
     with warnings.catch_warnings(action="ignore"):
@@ -39,8 +43,9 @@ def _fit(name: str, X: Any, y: Any) -> tuple[float, Any]:
 
 
 def _within(limit: float | None, name: str, X: Any, y: Any) -> tuple[float, Any] | None:
-    _selector(name)  # so that the child inherits the imports
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    # A forked child would hang in the OpenMP that scikit-learn has started here.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(_load, (name,))
         try:
             return pool.apply_async(_fit, (name, X, y)).get(limit)
         except multiprocessing.TimeoutError:
