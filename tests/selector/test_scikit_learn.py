@@ -69,7 +69,11 @@ def test_groups_and_weights_arrive_through_a_grid_search(routing):
             params = {"sample_weight": weights}
         pipeline = Pipeline([("select", ParetoFeatureSelector(**options)), ("model", model)])
         grid = GridSearchCV(
-            pipeline, {"select__pick": [1, 3]}, scoring=scorer, cv=GroupKFold(2), error_score="raise"
+            pipeline,
+            {"select__pick": [1, 3]},
+            scoring=scorer,
+            cv=GroupKFold(2),
+            error_score="raise",
         )
         grid.fit(X, y, groups=groups, **params)
     direct = ParetoFeatureSelector(**options).fit(X, y, groups, sample_weight=weights)
