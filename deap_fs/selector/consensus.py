@@ -9,6 +9,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -85,7 +86,7 @@ class Consensus:
         results, votes = [trial[kind] for trial in trials], np.zeros(problem.n_features)
         for genes, _, _ in results:
             votes[genes] += 1 / (np.arange(len(genes)) + 5)
-        ranked = self._ranked_genes(rows)
+        ranked = self._ranked_on_all_rows
         pool = ranked[np.argsort(-votes[ranked], kind="stable")]
         pool = pool[: max(_AGREED_POOL, 2 * self.max_size)]
         order = forward_order(problem, pool, rows, self.max_size, self.kinds[kind])
@@ -153,6 +154,10 @@ class Consensus:
 
     def _mask(self, genes: Sequence[int]) -> Mask:
         return Mask.from_indices(self.problem.space.columns(genes), self.problem.n_features)
+
+    @cached_property
+    def _ranked_on_all_rows(self) -> np.ndarray:
+        return self._ranked_genes(np.arange(len(self.problem.task.y)))
 
     def _ranked_genes(self, rows: np.ndarray) -> np.ndarray:
         task, space = self.problem.task, self.problem.space
