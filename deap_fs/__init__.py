@@ -44,7 +44,7 @@ __all__ = [
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 # Lowest layer first, so that a name loads nothing from the layers above its own.
 _HOMES = (
-    *("individuals", "operators", "algorithms", "strategies", "evaluation"),
+    *("_individuals", "operators", "algorithms", "strategies", "problem", "ranking"),
     *("search", "search.eda", "selector", "assessment"),
 )
 
@@ -53,11 +53,12 @@ if TYPE_CHECKING:
     from deap_fs import indicators as indicators
     from deap_fs import operators as operators
     from deap_fs import plots as plots
+    from deap_fs._individuals import Mask
     from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
     from deap_fs.assessment import Assessment, assess, nogueira_stability
-    from deap_fs.evaluation import FeatureSelectionProblem, f_statistic, mutual_information, relieff
-    from deap_fs.individuals import Mask
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
+    from deap_fs.problem import FeatureSelectionProblem
+    from deap_fs.ranking import f_statistic, mutual_information, relieff
     from deap_fs.search import DAEA, MOFSRFGA, NSGA2, Result, SparseEA, SparseNSGA2, register_nsga2
     from deap_fs.search.eda import register_eda
     from deap_fs.selector import ParetoFeatureSelector

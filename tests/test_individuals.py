@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_fs import Mask
-from deap_fs.individuals import flip, unpack_key
+from deap_fs._individuals import flip, unpack_key
 
 BITS = st.lists(st.integers(0, 1), min_size=3, max_size=90)
 

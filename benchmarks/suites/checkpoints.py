@@ -12,7 +12,8 @@ from sklearn.datasets import make_classification
 
 import deap_fs
 from benchmarks.harness import Options, duration, table, timed
-from deap_fs.storage import Journal, files
+from deap_fs.storage import Journal
+from deap_fs.storage import _files as files
 
 
 def search(method: Any, X: Any, y: Any, max_evals: int, **options: Any) -> None:

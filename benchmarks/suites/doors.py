@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import deap_fs
 from benchmarks.harness import Options, median_time, table, timed
-from deap_fs.evaluation.data import take
+from deap_fs.data._table import take
 
 _N_EVALS = 1000
 

@@ -3,14 +3,14 @@
 Importing this package registers the ``deap_fs/...`` environments with Gymnasium.
 """
 
-from deap_fs.checks import require_extra
+from deap_fs._checks import require_extra
 
 require_extra("gymnasium", "alcs")
 
 from deap_fs.alcs import kpi  # noqa: E402
-from deap_fs.alcs.agent import ACS2  # noqa: E402
-from deap_fs.alcs.classifiers import Classifier, Population  # noqa: E402
-from deap_fs.alcs.collector import Collector  # noqa: E402
+from deap_fs.alcs._agent import ACS2  # noqa: E402
+from deap_fs.alcs._classifiers import Classifier, Population  # noqa: E402
+from deap_fs.alcs._collector import Collector  # noqa: E402
 from deap_fs.alcs.environments import (  # noqa: E402
     BinnedObservation,
     BooleanMultiplexer,

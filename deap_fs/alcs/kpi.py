@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from deap_fs.alcs.classifiers import Population
-from deap_fs.alcs.spaces import WILDCARD, described
-from deap_fs.alcs.transitions import Transitions
-from deap_fs.checks import check_integer
+from deap_fs._checks import check_integer
+from deap_fs.alcs._classifiers import Population
+from deap_fs.alcs._spaces import WILDCARD, described
+from deap_fs.alcs._transitions import Transitions
 
 __all__ = [
     "Agent",

@@ -1,7 +1,10 @@
 """The error that a selection really has: nested cross-validation in one call."""
 
-from deap_fs.assessment.nested import assess
-from deap_fs.assessment.report import Assessment
-from deap_fs.assessment.statistics import nogueira_stability
+from deap_fs.assessment._nested import assess
+from deap_fs.assessment._report import ALL_FEATURES as ALL_FEATURES
+from deap_fs.assessment._report import CHANCE as CHANCE
+from deap_fs.assessment._report import K_BEST as K_BEST
+from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._statistics import nogueira_stability
 
 __all__ = ["Assessment", "assess", "nogueira_stability"]

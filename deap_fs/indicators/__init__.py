@@ -7,12 +7,18 @@ the fitness weights, or from ``maximise=`` where there are only arrays. Referenc
 are in the objectives' own units.
 """
 
-from deap_fs.indicators.comparison import Comparison, compare
-from deap_fs.indicators.distances import gd, gd_plus, igd, igd_plus, nearest_distances, spacing
-from deap_fs.indicators.dominance import additive_epsilon, coverage, non_dominated
-from deap_fs.indicators.scaling import ideal_and_nadir, normalise, reference_point
-from deap_fs.indicators.tracking import statistics
-from deap_fs.indicators.volume import hypervolume, normalised_hypervolume
+from deap_fs.indicators._comparison import Comparison, compare
+from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus, nearest_distances, spacing
+from deap_fs.indicators._dominance import additive_epsilon, coverage, non_dominated
+from deap_fs.indicators._inputs import Maximise as Maximise
+from deap_fs.indicators._inputs import Points as Points
+from deap_fs.indicators._inputs import is_result as is_result
+from deap_fs.indicators._inputs import read_point as read_point
+from deap_fs.indicators._inputs import read_sets as read_sets
+from deap_fs.indicators._scaling import ROUNDING as ROUNDING
+from deap_fs.indicators._scaling import ideal_and_nadir, normalise, reference_point
+from deap_fs.indicators._tracking import statistics
+from deap_fs.indicators._volume import hypervolume, normalised_hypervolume
 
 __all__ = [
     "Comparison",

@@ -1,10 +1,10 @@
 """Pictures. Drawing one needs the ``plot`` extra."""
 
-from deap_fs.plots.dashboard import kpi_dashboard
-from deap_fs.plots.history import indicator_history
-from deap_fs.plots.objective_space import dominated_region, fronts
-from deap_fs.plots.selection import error_by_size, selection_frequency, subset_membership
-from deap_fs.plots.strategies import strategy_samples
+from deap_fs.plots._dashboard import kpi_dashboard
+from deap_fs.plots._history import indicator_history
+from deap_fs.plots._objective_space import dominated_region, fronts
+from deap_fs.plots._selection import error_by_size, selection_frequency, subset_membership
+from deap_fs.plots._strategies import strategy_samples
 
 __all__ = [
     "dominated_region",

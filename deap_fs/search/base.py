@@ -7,22 +7,26 @@ from typing import Any
 
 from deap import base
 
-from deap_fs.algorithms.archive import update_archive
-from deap_fs.algorithms.checkpoint import Checkpoint
-from deap_fs.algorithms.loop import Callback, Limits, RunState, check_callback, evolve
-from deap_fs.algorithms.schemes import MuPlusLambda
-from deap_fs.checks import check_integer
-from deap_fs.evaluation import FeatureSelectionProblem
-from deap_fs.evaluation.fingerprint import describe
-from deap_fs.evaluation.limits import check_population_size
-from deap_fs.individuals import Mask
+from deap_fs._checks import check_integer
+from deap_fs._individuals import Mask
+from deap_fs._randomness import Stream, draw_seed, seeded_stream, stream
+from deap_fs._runtime.progress import progress_bar
+from deap_fs.algorithms import (
+    Callback,
+    Checkpoint,
+    Limits,
+    MuPlusLambda,
+    RunState,
+    check_callback,
+    evolve,
+    update_archive,
+)
+from deap_fs.data import check_population_size
 from deap_fs.operators import selNSGA2
-from deap_fs.progress import progress_bar
-from deap_fs.randomness import Stream, draw_seed, seeded_stream, stream
+from deap_fs.problem import FeatureSelectionProblem, describe
+from deap_fs.search._result import LOG_FIELDS, Result, new_front
 from deap_fs.search.registration import check_problem, fair_mask, register_problem
-from deap_fs.search.result import LOG_FIELDS, Result, new_front
-from deap_fs.storage import FilePath
-from deap_fs.storage.inventory import Inventory
+from deap_fs.storage import FilePath, Inventory
 
 
 class Search(ABC):

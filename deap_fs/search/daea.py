@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs.evaluation.space import SearchSpace
-from deap_fs.fitness import weighted_values
-from deap_fs.individuals import Mask, as_mask, flip, set_positions
-from deap_fs.operators import mutFlipBit
-from deap_fs.operators.ranking import rank_and_crowding
-from deap_fs.operators.variation import one_child_each
-from deap_fs.randomness import Stream, bernoulli_positions, pick, sample, stream
+from deap_fs._fitness import weighted_values
+from deap_fs._individuals import Mask, as_mask, flip, set_positions
+from deap_fs._randomness import Stream, bernoulli_positions, pick, sample, stream
+from deap_fs.operators import mutFlipBit, one_child_each, rank_and_crowding
+from deap_fs.problem import SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from deap_fs._individuals import Mask
 from deap_fs.algorithms import batch_map
-from deap_fs.individuals import Mask
-from deap_fs.strategies import UMDA
-from deap_fs.strategies.base import Strategy
+from deap_fs.strategies import UMDA, Strategy
 
 
 def register_eda(toolbox: Any, problem: Any, strategy: Strategy, *, threshold: float = 0.5) -> None:

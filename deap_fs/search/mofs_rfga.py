@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs.evaluation import FeatureSelectionProblem
-from deap_fs.evaluation.space import SearchSpace
-from deap_fs.individuals import Mask, assign_bits
-from deap_fs.operators import mutDuel, selNSGA2
-from deap_fs.operators.duels import checked_bits, drop_or_add, duel_winners
-from deap_fs.operators.variation import one_child_each
-from deap_fs.randomness import Stream, distinct_pair, pick, stream
+from deap_fs._individuals import Mask, assign_bits
+from deap_fs._randomness import Stream, distinct_pair, pick, stream
+from deap_fs.operators import (
+    checked_bits,
+    drop_or_add,
+    duel_winners,
+    mutDuel,
+    one_child_each,
+    selNSGA2,
+)
+from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from deap_fs.checks import check_choice, check_probability
-from deap_fs.evaluation import FeatureSelectionProblem
+from deap_fs._checks import check_choice, check_probability
+from deap_fs._randomness import Stream, seeded_stream
 from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selNSGA2, varTournament
-from deap_fs.randomness import Stream, seeded_stream
+from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 

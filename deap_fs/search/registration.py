@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from deap import tools
 
+from deap_fs._individuals import Mask, clone
+from deap_fs._randomness import Stream, fair_bits, stream
 from deap_fs.algorithms import batch_map
-from deap_fs.evaluation import FeatureSelectionProblem
-from deap_fs.evaluation.scores import column_scores
-from deap_fs.evaluation.space import SearchSpace
-from deap_fs.individuals import Mask, clone
-from deap_fs.randomness import Stream, fair_bits, stream
+from deap_fs.problem import FeatureSelectionProblem, SearchSpace
+from deap_fs.ranking import column_scores
 
 
 def check_problem(problem: Any) -> FeatureSelectionProblem:

@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs.evaluation.space import SearchSpace
-from deap_fs.fitness import weighted_values
-from deap_fs.individuals import Mask, assign_bits
-from deap_fs.operators import mutDuel, selBinaryTournament, selDistinctNSGA2
-from deap_fs.operators.duels import checked_bits, drop_or_add, duel_winners
-from deap_fs.operators.ranking import pareto_ranks
-from deap_fs.operators.variation import one_child_each
-from deap_fs.randomness import Stream, sample, stream
+from deap_fs._fitness import weighted_values
+from deap_fs._individuals import Mask, assign_bits
+from deap_fs._randomness import Stream, sample, stream
+from deap_fs.operators import (
+    checked_bits,
+    drop_or_add,
+    duel_winners,
+    mutDuel,
+    one_child_each,
+    pareto_ranks,
+    selBinaryTournament,
+    selDistinctNSGA2,
+)
+from deap_fs.problem import SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import register_feasible, register_problem
 

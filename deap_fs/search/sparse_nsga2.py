@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from deap_fs.evaluation import FeatureSelectionProblem
-from deap_fs.evaluation.cache import digest, make_room
-from deap_fs.evaluation.lookahead import MAX_POOL, Lookahead
-from deap_fs.fitness import weighted_values
-from deap_fs.individuals import Mask, assign, selected
-from deap_fs.operators import selBinaryTournament, selDistinctNSGA2
-from deap_fs.operators.ranking import pareto_ranks
-from deap_fs.randomness import Stream, log_uniform, pick, sample, stream
+from deap_fs._fitness import weighted_values
+from deap_fs._individuals import Mask, assign, selected
+from deap_fs._randomness import Stream, log_uniform, pick, sample, stream
+from deap_fs.operators import pareto_ranks, selBinaryTournament, selDistinctNSGA2
+from deap_fs.problem import FeatureSelectionProblem, digest, make_room
+from deap_fs.ranking import MAX_POOL, Lookahead
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from deap import tools
 
-from deap_fs.alcs import ACS2, BooleanMultiplexer, Collector, Corridor, collector, kpi
+from deap_fs.alcs import ACS2, BooleanMultiplexer, Collector, Corridor, kpi
+from deap_fs.alcs import _collector as collector
 
 
 def rule(condition, action, effect, q=1.0, num=1):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deap_fs
-from deap_fs.algorithms.archive import update_archive
+from deap_fs.algorithms._archive import update_archive
 
 
 def halves(bits):

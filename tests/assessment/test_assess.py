@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import ParetoFeatureSelector, assess, nogueira_stability
-from deap_fs.selector import fitting
+from deap_fs.selector import _fitting as fitting
 
 X = np.random.default_rng(0).normal(size=(80, 12))
 QUANTITY = X[:, 2] + X[:, 7]

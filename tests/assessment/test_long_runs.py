@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import ParetoFeatureSelector, assess
 from deap_fs.search.base import Search
-from deap_fs.storage import StorageError, files
+from deap_fs.storage import StorageError
+from deap_fs.storage import _files as files
 
 X, y = load_wine(return_X_y=True)
 DOORS = pytest.mark.parametrize("door", ["fit", "assess"])
@@ -47,7 +48,8 @@ def test_one_worker_two_workers_and_dask_agree():
 # It writes at every chance, and kills itself at the given write.
 CHILD = """
 import itertools, os, runpy, signal, sys
-from deap_fs.storage import files, journal
+from deap_fs.storage import _files as files
+from deap_fs.storage import _journal as journal
 
 tests, door, path, last = sys.argv[1:]
 write, count, journal._SHARE = files.write, itertools.count(1), 1e9
@@ -81,7 +83,7 @@ def interrupt_at_write(monkeypatch, last):
         if next(count) == last:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("deap_fs.storage.journal._SHARE", 1e9)
+    monkeypatch.setattr("deap_fs.storage._journal._SHARE", 1e9)
     monkeypatch.setattr(files, "write", write_then_stop)
 
 
@@ -89,7 +91,7 @@ def interrupt_at_write(monkeypatch, last):
 def test_an_unseeded_run_resumes_after_ctrl_c(door, last, tmp_path, monkeypatch):
     expected = run(door, random_state=7)
     seeds = iter([7, 8])
-    monkeypatch.setattr("deap_fs.selector.fitting.draw_seed", lambda _: next(seeds))
+    monkeypatch.setattr("deap_fs.selector._fitting.draw_seed", lambda _: next(seeds))
     interrupt_at_write(monkeypatch, last)
     with pytest.raises(KeyboardInterrupt):
         run(door, checkpoint=tmp_path / "run", random_state=None)

@@ -8,7 +8,7 @@ import pytest
 
 from deap_fs import Mask
 from deap_fs.operators import mutDuel, selDistinctNSGA2
-from deap_fs.operators.duels import duel_winners
+from deap_fs.operators._duels import duel_winners
 from deap_fs.search.daea import cxDifferences, mutBalanced, selDAEA
 from deap_fs.search.mofs_rfga import cxMajority, selDominanceTournament
 from deap_fs.search.sparse_ea import cxDuel

@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import ParetoFeatureSelector
-from deap_fs.evaluation.fast.base import FastPath
+from deap_fs.engines._base import FastPath
 from deap_fs.selector import Subset, SubsetTable
 
 X = np.random.default_rng(0).normal(size=(80, 200))

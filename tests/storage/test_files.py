@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from deap_fs.storage import Journal, StorageError, files, journal
-from deap_fs.storage.codec import Encoder, decode
+from deap_fs.storage import Journal, StorageError
+from deap_fs.storage import _files as files
+from deap_fs.storage import _journal as journal
+from deap_fs.storage._codec import Encoder, decode
 
 KEYS = st.none() | st.booleans() | st.integers() | st.text() | st.binary()
 PLAIN = st.recursive(

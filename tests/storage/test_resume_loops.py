@@ -17,7 +17,8 @@ from sklearn.datasets import load_wine
 
 import deap_fs
 from deap_fs import eaGenerateUpdate, eaMuPlusLambda
-from deap_fs.storage import StorageError, journal
+from deap_fs.storage import StorageError
+from deap_fs.storage import _journal as journal
 
 
 class Crash(Exception):

@@ -16,7 +16,8 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs import DAEA, MOFSRFGA, NSGA2, FeatureSelectionProblem, Result, SparseEA, SparseNSGA2
-from deap_fs.storage import StorageError, journal
+from deap_fs.storage import StorageError
+from deap_fs.storage import _journal as journal
 
 SEARCHES = [NSGA2, SparseNSGA2, MOFSRFGA, SparseEA, DAEA]
 X, y = load_wine(return_X_y=True)
@@ -138,7 +139,7 @@ CHILD = """
 import sys, time
 from sklearn.datasets import load_wine
 import deap_fs
-from deap_fs.storage import journal
+from deap_fs.storage import _journal as journal
 
 journal._SHARE = 1e9  # so that the kill is likely to land in a write
 X, y = load_wine(return_X_y=True, as_frame=True)

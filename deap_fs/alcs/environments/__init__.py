@@ -2,10 +2,10 @@
 
 import gymnasium as gym
 
-from deap_fs.alcs.environments.binning import BinnedObservation
-from deap_fs.alcs.environments.grids import GRID_CAP, MAPS, Grid
-from deap_fs.alcs.environments.multiplexers import BooleanMultiplexer, RealMultiplexer
-from deap_fs.alcs.environments.walks import CORRIDOR_CAP, Corridor
+from deap_fs.alcs.environments._binning import BinnedObservation
+from deap_fs.alcs.environments._grids import GRID_CAP, MAPS, Grid
+from deap_fs.alcs.environments._multiplexers import BooleanMultiplexer, RealMultiplexer
+from deap_fs.alcs.environments._walks import CORRIDOR_CAP, Corridor
 
 __all__ = ["BinnedObservation", "BooleanMultiplexer", "Corridor", "Grid", "RealMultiplexer"]
 

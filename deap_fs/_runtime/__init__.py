@@ -1,0 +1,1 @@
+"""Process plumbing. Import each module by name, so that none loads the libraries of another."""

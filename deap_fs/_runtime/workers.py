@@ -1,0 +1,220 @@
+"""Running one function on many items on joblib's workers, which get the shared data only once."""
+
+import os
+import pickle
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+from uuid import uuid4
+
+import joblib
+import sklearn
+from joblib.parallel import get_active_backend
+
+from deap_fs._runtime.relay import Relay, recorded
+from deap_fs._runtime.threads import check_n_jobs, single_threaded
+
+# Long enough to hide the cost of a message, and short enough that Ctrl-C loses little.
+_CHUNK_SECONDS = 0.25
+_ATTEMPTS = 3
+
+# In each worker: the function and the shared data of every run that it serves, by address.
+_held: dict[str, Any] = {}
+_from_files: set[str] = set()
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Return how many workers ``n_jobs`` stands for under the active joblib backend."""
+    # Dask's backend ignores n_jobs, even 1.
+    return 1 if n_jobs == 1 else joblib.effective_n_jobs(n_jobs)
+
+
+def spread(
+    function: Callable[[Any, Any, int | None], Any],
+    shared: Any,
+    items: Iterable[Any],
+    n_jobs: int | None,
+) -> Iterator[Any]:
+    """Yield ``function(shared, item, inner_n_jobs)`` for each item, in order.
+
+    If there are enough items to fill the workers they run there, with ``inner_n_jobs=1``.
+    Otherwise they run here in turn with ``inner_n_jobs=n_jobs``, so the parallelism moves inward.
+    Either way, each kind of warning reaches the caller once.
+    """
+    check_n_jobs(n_jobs)
+    items = list(items)
+    if 1 < worker_count(n_jobs) <= len(items):
+        with closing(Workers(function, shared, n_jobs)) as workers:
+            yield from workers.map(items, 1)
+        return
+    relay = Relay()
+    for item in items:
+        with relay.once():
+            result = function(shared, item, n_jobs)
+        yield result
+
+
+class Workers:
+    """Calls ``function(shared, item, *extra)`` on the workers of the active joblib backend.
+
+    They keep ``shared`` until `close` is called or this object is dropped.
+    """
+
+    def __init__(self, function: Callable[..., Any], shared: Any, n_jobs: int | None) -> None:
+        self.function, self.shared, self.n_jobs = function, shared, n_jobs
+        self._destination: Any = None
+        self._address = ""
+        self._undo = ExitStack()
+        weakref.finalize(self, self._undo.close)
+        self._seconds_each = _CHUNK_SECONDS
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workers, (self.function, self.shared, self.n_jobs)
+
+    def close(self) -> None:
+        """Take the data back. A later `map` sends it again."""
+        self._undo.close()
+        self._destination = None
+
+    def map(self, items: Sequence[Any], *extra: Any) -> Iterator[Any]:
+        """Yield the results in order, as they arrive."""
+        backend, relay = get_active_backend()[0], Relay()
+        self._deliver(backend)
+        call = joblib.delayed(_run)
+        return_as = "generator" if backend.supports_return_generator else "list"
+        done = attempts = 0
+        while done < len(items):
+            parallel = joblib.Parallel(
+                self.n_jobs, return_as=return_as, batch_size=1, max_nbytes=None
+            )
+            # Dask would scatter a large argument, and lose it with the worker that holds it.
+            calls = [
+                call(self._address, sklearn.get_config(), (chunk, extra))
+                for chunk in self._chunks(items[done:])
+            ]
+            try:
+                for results, log, seconds in parallel(calls):
+                    self._seconds_each = max(seconds / len(results), 1e-6)
+                    done += len(results)
+                    relay.pass_on(log)
+                    yield from results
+            except BrokenExecutor:  # a local worker was killed; Dask sees to that by itself
+                if (attempts := attempts + 1) == _ATTEMPTS:
+                    raise
+
+    def _chunks(self, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        """Cut ever smaller chunks, so that the workers finish together."""
+        start, shares = 0, 2 * worker_count(self.n_jobs)
+        while start < len(items):
+            size = int(min((len(items) - start) / shares, _CHUNK_SECONDS / self._seconds_each)) or 1
+            yield items[start : start + size]
+            start += size
+
+    def _deliver(self, backend: Any) -> None:
+        destination = getattr(backend, "client", type(backend))
+        if destination is self._destination:
+            return
+        self.close()
+        work, undo = (self.function, self.shared), self._undo
+        if hasattr(backend, "client"):
+            address = _to_cluster(work, backend.client, undo)
+        elif getattr(backend, "supports_sharedmem", False):
+            address = uuid4().hex
+        else:
+            address = _to_file(work, undo)
+        # Threads find it here, and so does joblib when a cluster is down to one worker.
+        _hold(address, work)
+        undo.callback(_forget, address)
+        self._address, self._destination = address, destination
+
+
+def portable(error: Exception) -> Exception:
+    """Return an exception or warning, or a stand-in with its text if it can't leave a worker."""
+    try:
+        pickle.loads(_pickled(error))
+    except Exception:
+        kind = UserWarning if isinstance(error, Warning) else RuntimeError
+        return kind(f"{type(error).__name__}: {error}")
+    return error
+
+
+def _pickled(value: Any) -> bytes:
+    # The wrapper brings along lambdas and classes defined in a notebook.
+    return pickle.dumps(joblib.wrap_non_picklable_objects(value, keep_wrapper=False))
+
+
+def _to_file(work: Any, undo: ExitStack) -> str:
+    """Leave the work in a private folder, where each process of this machine reads it once."""
+    folder = tempfile.mkdtemp(prefix="deap_fs-")
+    undo.callback(shutil.rmtree, folder, ignore_errors=True)
+    address = os.path.join(folder, "work")
+    with open(address, "wb") as file:
+        file.write(_pickled(work))
+    return address
+
+
+def _to_cluster(work: Any, client: Any, undo: ExitStack) -> str:
+    """Use a plugin, which unlike scattered data also reaches workers that join or restart."""
+    from distributed import WorkerPlugin
+
+    address = f"deap_fs-{uuid4().hex}"
+
+    class Holder(WorkerPlugin):
+        work: Any
+
+        def setup(self, worker: Any) -> None:
+            _hold(address, self.work)
+
+        def teardown(self, worker: Any) -> None:
+            _forget(address)
+
+    def withdraw() -> None:
+        if client.status != "running":
+            return
+        if client.asynchronous:  # the garbage collector ran in the client's own thread
+            client.loop.add_callback(client.unregister_worker_plugin, address)
+        else:
+            with suppress(OSError):  # a worker that is lost just now must not cost the result
+                client.unregister_worker_plugin(address)
+
+    holder = Holder()
+    holder.work = work
+    client.register_plugin(holder, name=address)
+    undo.callback(withdraw)
+    return address
+
+
+def _hold(address: str, work: Any) -> None:
+    _held[address] = work
+
+
+def _forget(address: str) -> None:
+    _held.pop(address, None)
+    _from_files.discard(address)
+
+
+def _run(address: str, config: dict[str, Any], job: Any) -> tuple[list[Any], Any, float]:
+    """In a worker: return a chunk's results, its warnings and the time that it took."""
+    if address not in _held:
+        for finished in [path for path in _from_files if not os.path.exists(path)]:
+            _forget(finished)
+        with open(address, "rb") as file:
+            _hold(address, pickle.load(file))
+        _from_files.add(address)
+    (function, shared), (items, extra) = _held[address], job
+    with (
+        sklearn.config_context(**config),
+        joblib.parallel_config(backend="sequential"),
+        single_threaded(),
+        recorded() as log,
+    ):
+        start = time.perf_counter()
+        results = [function(shared, item, *extra) for item in items]
+        seconds = time.perf_counter() - start
+    log = {kind: raised._replace(message=portable(raised.message)) for kind, raised in log.items()}
+    return results, log, seconds

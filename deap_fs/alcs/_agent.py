@@ -1,0 +1,251 @@
+"""The ACS2 agent: its settings, and its trials on a Gymnasium environment."""
+
+import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from deap import tools
+
+from deap_fs._checks import check_integer, check_positive, check_probability
+from deap_fs.alcs._classifiers import Population
+from deap_fs.alcs._collector import Collector, Kpis
+from deap_fs.alcs._engine import stepping
+from deap_fs.alcs._engine.memory import RATES, SWITCHES, Memory, new_memory, repack
+from deap_fs.alcs._spaces import Interface, described, flatten
+
+# Without any cap, a policy that walks in circles would never return.
+FALLBACK_MAX_STEPS = 10_000
+_MODES = {"explore": stepping.EXPLORE, "exploit": stepping.EXPLOIT, "evaluate": stepping.FROZEN}
+
+
+@dataclass(kw_only=True, eq=False)
+class ACS2:
+    """The anticipatory classifier system ACS2 (Butz and Stolzmann, 2002).
+
+    It learns rules that say what an action changes in the perception, and what it is worth.
+    Settings may be changed between two runs, for instance to lower ``epsilon``.
+
+    Parameters
+    ----------
+    epsilon : float
+        Chance of a random action while exploring. With 1 the model is learned soonest.
+    do_ga : bool
+        Whether genetic generalisation runs.
+    do_subsumption : bool
+        Whether a reliable, more general classifier absorbs a newcomer.
+    beta, gamma : float
+        Learning rate and discount.
+    theta_i, theta_r : float
+        A classifier is removed below the first quality, and reliable from the second.
+    theta_exp : int
+        Experience above which a classifier may subsume.
+    u_max : int, optional
+        Most positions that a specialised child may specify without predicting their change.
+    theta_ga : int
+        Mean wait, in explore steps, after which an action set breeds.
+    theta_as : int
+        Most micro-classifiers in an action set after breeding.
+    mu, chi : float
+        Mutation and crossover rates.
+    seed : int or numpy.random.Generator, optional
+        Fixes the agent's choices and the environment's. By default it is drawn from
+        ``numpy.random``.
+
+    Attributes
+    ----------
+    time : int
+        Explore steps over the agent's lifetime.
+
+    Examples
+    --------
+    >>> import gymnasium as gym
+    >>> env = gym.make("deap_fs/Corridor-v0")
+    >>> agent = ACS2(epsilon=1, seed=0)
+    >>> logbook = agent.explore(env, 300)
+    >>> logbook[-1]["knowledge"], logbook[-1]["reliable"]
+    (1.0, 38)
+    """
+
+    epsilon: float = 0.5
+    do_ga: bool = False
+    do_subsumption: bool = True
+    beta: float = 0.05
+    gamma: float = 0.95
+    theta_i: float = 0.1
+    theta_r: float = 0.9
+    theta_exp: int = 20
+    u_max: int | None = None
+    theta_ga: int = 100
+    theta_as: int = 20
+    mu: float = 0.3
+    chi: float = 0.8
+    seed: int | np.random.Generator | None = None
+
+    def __post_init__(self) -> None:
+        self._settings()
+        seed = self.seed
+        if not isinstance(seed, np.random.Generator):
+            seed = np.random.randint(2**31) if seed is None else check_integer("seed", seed, 0)
+        self._own_seed, self._env_seed = (
+            np.random.default_rng(seed).integers(2**63, size=2).tolist()
+        )
+        self._env_rng: np.random.Generator | None = None
+        self._population: Population | None = Population()
+        self._n_trials = self._n_steps = 0
+        # Both depend on the spaces of the first environment.
+        self._interface: Interface = None  # type: ignore[assignment]
+        self._memory: Memory = None  # type: ignore[assignment]
+
+    @property
+    def population(self) -> Population:
+        """The classifiers as they are now; print it for a table."""
+        if self._population is None:
+            self._population = Population(self._memory, self._interface)
+        return self._population
+
+    @property
+    def time(self) -> int:
+        return 0 if self._memory is None else int(self._memory.core["time"][0])
+
+    def explore(
+        self,
+        env: gym.Env,
+        n_trials: int,
+        *,
+        every: int | None = None,
+        kpis: Kpis | None = None,
+        window: int = 100,
+        logbook: tools.Logbook | None = None,
+        progress: bool | None = None,
+        max_steps: int | None = None,
+    ) -> tools.Logbook:
+        """Learn the environment's model and rewards, and return a logbook of KPIs.
+
+        Parameters
+        ----------
+        env : gymnasium.Env
+            With discrete observations and actions.
+        n_trials : int
+            Episodes to run.
+        every, kpis, window, logbook, progress
+            What to log and show; see :class:`Collector`.
+        max_steps : int, optional
+            Cut a trial after this many steps. By default the environment's cap, or 10,000.
+        """
+        options: dict[str, Any] = {"every": every, "kpis": kpis, "window": window}
+        return self._run(
+            "explore", env, n_trials, max_steps, logbook=logbook, progress=progress, **options
+        )
+
+    def exploit(
+        self, env: gym.Env, n_trials: int, *, max_steps: int | None = None, **options: Any
+    ) -> tools.Logbook:
+        """Take the best actions and learn only their rewards. Arguments are as for ``explore``."""
+        return self._run("exploit", env, n_trials, max_steps, **options)
+
+    def evaluate(
+        self, env: gym.Env, n_trials: int, *, max_steps: int | None = None, **options: Any
+    ) -> tools.Logbook:
+        """Take the best actions and change nothing. Arguments are as for ``explore``.
+
+        Learning goes on afterwards as if this had not run, and a second call gives the same.
+        """
+        frozen = copy.deepcopy(self)
+        frozen._env_rng, frozen._env_seed = None, self._env_seed + self._n_trials + 1
+        return frozen._run("evaluate", env, n_trials, max_steps, **options)
+
+    def _settings(self) -> dict[str, float]:
+        """Check the settings, and return them as the engine's numbers."""
+        settings = {name: check_probability(name, getattr(self, name)) for name in RATES}
+        check_positive("beta", self.beta)
+        if self.theta_i >= self.theta_r:
+            raise ValueError(
+                f"theta_i must be below theta_r, got {self.theta_i} and {self.theta_r}."
+            )
+        for name, minimum in (("theta_exp", 0), ("theta_ga", 0), ("theta_as", 2)):
+            settings[name] = check_integer(name, getattr(self, name), minimum)
+        settings["u_max"] = 2**31 if self.u_max is None else check_integer("u_max", self.u_max)
+        for name in SWITCHES:
+            settings[name] = getattr(self, name)
+            if settings[name] not in (True, False):
+                raise ValueError(f"{name} must be True or False, got {settings[name]!r}.")
+        return settings
+
+    def _attach(self, env: gym.Env) -> None:
+        if not isinstance(env, gym.Env):
+            raise ValueError(f"env must be an environment, as gymnasium.make gives, got {env!r}.")
+        if self._interface is None:
+            interface = Interface(env)
+            low, count = np.array([(values.start, len(values)) for values in interface.ranges]).T
+            self._memory = new_memory(low, count, len(interface.actions), self._own_seed)
+            self._interface = interface
+        self._interface.check_same(env)
+        # joblib hands large arrays to its workers read-only.
+        self._memory = Memory(*(at if at.flags.writeable else np.array(at) for at in self._memory))
+
+    def _run(
+        self, phase: str, env: gym.Env, n_trials: int, max_steps: int | None, **options: Any
+    ) -> tools.Logbook:
+        settings = {**self._settings(), "mode": _MODES[phase]}
+        collector = Collector(self, env, **options)
+        collector.n_trials, collector.n_steps = self._n_trials, self._n_steps
+        self._attach(env)
+        if max_steps is None:
+            max_steps = _step_cap(env)
+        max_steps = check_integer("max_steps", max_steps)
+        for name, value in settings.items():
+            self._memory.core[name] = value
+        stepping.compiled_step()  # now, so that loading it is not counted as trial time
+        return collector.run(phase, partial(self._trial, env, env.unwrapped, max_steps), n_trials)
+
+    def _trial(self, env: gym.Env, inner: gym.Env, max_steps: int) -> tuple[int, float]:
+        """Play one trial, for which the agent lends the environment a generator of its own.
+
+        So neither a KPI nor anything else done to the environment between trials alters a run.
+        """
+        self._population = None
+        theirs = inner.np_random
+        try:
+            if self._env_rng is None:
+                observation, _ = env.reset(seed=self._env_seed)
+                self._env_rng = inner.np_random
+            else:
+                inner.np_random = self._env_rng
+                observation, _ = env.reset()
+            steps, total = self._play(env, observation, max_steps)
+        finally:
+            inner.np_random = theirs
+        self._n_trials += 1
+        self._n_steps += steps
+        return steps, total
+
+    def _play(self, env: gym.Env, observation: Any, max_steps: int) -> tuple[int, float]:
+        memory, step, act = self._memory, stepping.compiled_step(), env.step
+        readings, actions = memory.sensors["reading"], self._interface.actions
+        nested, space = self._interface.nested, self._interface.observation_space
+        action, reward, terminal, last = stepping.NO_ACTION, 0.0, False, False
+        steps, total = 0, 0.0
+        while True:
+            readings[:] = flatten(space, observation) if nested else observation
+            while (chosen := step(memory, action, reward, terminal, last)) < 0:
+                if chosen == stepping.BAD_READING:
+                    raise ValueError(f"env gave the observation {observation}, outside {space}.")
+                if chosen == stepping.BAD_REWARD:
+                    raise ValueError(f"env gave the reward {reward}; rewards must be finite.")
+                memory = self._memory = repack(memory)
+            if last:
+                return steps, total
+            action = chosen
+            observation, payoff, terminated, truncated, _ = act(actions[action])
+            steps += 1
+            reward, terminal = float(payoff), bool(terminated)
+            last = terminal or bool(truncated) or steps == max_steps
+            total += reward
+
+
+def _step_cap(env: gym.Env) -> int:
+    registered = env.spec.max_episode_steps if env.spec else None
+    return registered or described(env.unwrapped, "max_steps") or FALLBACK_MAX_STEPS

@@ -1,0 +1,94 @@
+"""The transitions of an environment, arranged to find those that a rule anticipates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from deap_fs.alcs._spaces import WILDCARD
+
+Triple = tuple[Any, Any, Any]
+
+
+class Transitions:
+    """Distinct (perception, action, next perception) triples, held as three arrays.
+
+    A set of transitions is a Python integer with a bit for each, so the work for a rule is an
+    AND per position.
+    """
+
+    def __init__(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> None:
+        self.before, self.actions, self.after = before, actions, after
+        self._starts: list[dict[Any, int]] = [{} for _ in range(before.shape[1])]
+        self._outcomes: dict[tuple[Any, ...], int] = {}
+
+    @classmethod
+    def of(cls, triples: Iterable[Triple]) -> Self:
+        """Gather any triples, each of them once."""
+        if isinstance(triples, cls):
+            return triples
+        distinct = dict.fromkeys(
+            (_symbols(before), _parts(action), _symbols(after)) for before, action, after in triples
+        )
+        if not distinct:
+            return cls(*np.zeros((3, 0, 0)))
+        return cls(*(np.array(column) for column in zip(*distinct)))
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __iter__(self) -> Iterator[Triple]:
+        for before, action, after in zip(self.before, self.actions, self.after):
+            yield tuple(before.tolist()), action.item(), tuple(after.tolist())
+
+    def count_anticipated(self, rules: Iterable[Triple]) -> int:
+        """Count the transitions that some (condition, action, effect) gets right."""
+        known = 0
+        for condition, action, effect in rules:
+            if not len(condition) == len(effect) == len(self._starts):
+                raise ValueError(
+                    f"A classifier has {len(condition)} positions and the environment's "
+                    f"perceptions have {len(self._starts)}. Measure an agent on its own task."
+                )
+            key = (action, *effect)
+            if key not in self._outcomes:
+                self._outcomes[key] = self._outcome(action, effect)
+            right = self._outcomes[key]
+            for i, symbol in enumerate(condition):
+                if symbol != WILDCARD:
+                    starts = self._starts[i]
+                    if symbol not in starts:
+                        starts[symbol] = _as_bits(_equals(self.before[:, i], symbol))
+                    right &= starts[symbol]
+            known |= right
+        return known.bit_count()
+
+    def _outcome(self, action: Any, effect: Sequence[Any]) -> int:
+        right = np.ones(len(self), dtype=bool)
+        for column, part in zip(self.actions.T, _parts(action)):
+            right &= _equals(column, part)
+        for before, after, symbol in zip(self.before.T, self.after.T, effect):
+            if symbol == WILDCARD:
+                right &= before == after
+            else:
+                right &= (before != after) & _equals(after, symbol)
+        return _as_bits(right)
+
+
+def _parts(value: Any) -> tuple[Any, ...]:
+    return tuple(np.ravel(value).tolist())
+
+
+def _symbols(perception: Any) -> tuple[Any, ...]:
+    return tuple(perception) if isinstance(perception, str) else _parts(perception)
+
+
+def _equals(column: np.ndarray, symbol: Any) -> np.ndarray:
+    """Compare across numbers and text, as agents that keep symbols as text need."""
+    if column.dtype.kind == "U":
+        return column == str(symbol)
+    return column == (float(symbol) if isinstance(symbol, str) else symbol)
+
+
+def _as_bits(flags: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(flags).tobytes())

@@ -1,0 +1,150 @@
+"""What `assess` returns."""
+
+import math
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+
+from deap_fs._tables import html_table, name_list, text_table
+from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
+
+CHANCE, ALL_FEATURES, K_BEST = "chance", "all features", "SelectKBest"
+
+
+@dataclass(repr=False, eq=False)
+class Assessment:
+    """Errors on rows that no part of the selection has seen. It prints as a short report.
+
+    An error is NaN where the estimator or the scorer failed on a baseline.
+
+    Attributes
+    ----------
+    fold_errors : ndarray
+        The held-out error of the selector's own pick in each outer fold.
+    fold_search_errors : ndarray
+        What the selector itself reported for those picks.
+    baselines : dict of ndarray
+        Held-out errors by fold for "chance" (the best constant prediction), "all features" and
+        "SelectKBest" (by F, with as many features as the pick).
+    masks : ndarray of bool
+        The pick of each fold.
+    sizes : ndarray
+        The sizes at which ``subset(n)`` was tested.
+    errors_by_size, search_errors_by_size, k_best_errors_by_size : ndarray
+        A row per fold and a column per size.
+    feature_names : list of str
+    metric : str
+        What the errors are, such as "1 - balanced_accuracy".
+    n_train, n_test : float
+        The mean number of rows on each side of a fold.
+    """
+
+    fold_errors: np.ndarray
+    fold_search_errors: np.ndarray
+    baselines: dict[str, np.ndarray]
+    masks: np.ndarray
+    sizes: np.ndarray
+    errors_by_size: np.ndarray
+    search_errors_by_size: np.ndarray
+    k_best_errors_by_size: np.ndarray
+    feature_names: list[str]
+    metric: str
+    n_train: float
+    n_test: float
+
+    @property
+    def error(self) -> float:
+        """The held-out error of the selector's own pick, averaged over the folds."""
+        return float(self.fold_errors.mean())
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of that error over the folds."""
+        return _spread(self.fold_errors)
+
+    @property
+    def search_error(self) -> float:
+        """The error that the selector itself reported, averaged over the folds."""
+        return float(self.fold_search_errors.mean())
+
+    @property
+    def selection_frequency(self) -> np.ndarray:
+        """For each column, the share of folds whose pick has it."""
+        return self.masks.mean(axis=0)
+
+    @property
+    def stability(self) -> float:
+        """Nogueira's index of the picks: 1 if they are identical, about 0 if they are random."""
+        return nogueira_stability(self.masks)
+
+    def beats(self, baseline: str) -> bool:
+        """Say whether the pick is clearly better than "chance", "all features" or "SelectKBest"."""
+        errors, least_spread = self.baselines[baseline], 0.0
+        if baseline == CHANCE and self.metric.endswith("accuracy"):
+            # A few folds can agree by luck, but guesses can't vary less than coin tosses do.
+            least_spread = math.sqrt(errors.mean() * (1 - errors.mean()) / self.n_test)
+        return is_clear_gain(errors - self.fold_errors, self.n_test / self.n_train, least_spread)
+
+    @property
+    def verdict(self) -> str:
+        """How the selection compares with the baselines, in plain words."""
+        known = [name for name, errors in self.baselines.items() if np.isfinite(errors).all()]
+        if len(self.fold_errors) == 1 and not self.metric.endswith("accuracy"):
+            return "One split can't tell a gain over the baselines from luck: use several folds."
+        if CHANCE in known and not self.beats(CHANCE):
+            return (
+                "The selection is no better than chance: nothing shows that it predicts new rows."
+            )
+        phrases = []
+        for name in known:
+            lower = self.error < self.baselines[name].mean()
+            degree = (
+                "better" if self.beats(name) else "not clearly better" if lower else "no better"
+            )
+            phrases.append(f"{degree} than {name}")
+        return f"The selection is {'; '.join(phrases) or 'without a baseline to compare with'}."
+
+    def __repr__(self) -> str:
+        parts = (part if isinstance(part, str) else text_table(*part) for part in self._parts())
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{escape(part)}</p>" if isinstance(part, str) else html_table(*part)
+            for part in self._parts()
+        )
+
+    def _parts(self) -> list[str | tuple[list[str], list[list[str]]]]:
+        size = f"{np.median(self.masks.sum(axis=1)):g}"
+        counts = {CHANCE: "0", ALL_FEATURES: str(len(self.feature_names)), K_BEST: size}
+        summary = [["selector", size, _with_spread(self.fold_errors)]]
+        summary += [[name, counts[name], _with_spread(e)] for name, e in self.baselines.items()]
+        columns = self.errors_by_size.T, self.search_errors_by_size.T, self.k_best_errors_by_size.T
+        by_size = [
+            [str(size), _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
+            for size, held_out, search, k_best in zip(self.sizes, *columns)
+        ]
+        frequency = self.selection_frequency
+        often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
+        names = [f"{self.feature_names[column]} ({frequency[column]:.0%})" for column in often]
+        stability = "undefined" if math.isnan(self.stability) else f"{self.stability:z.2f}"
+        return [
+            f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
+            f"deviation over {len(self.masks)} folds). "
+            f"The search error was {self.search_error:.3g}.",
+            self.verdict,
+            (["", "features", "held-out error"], summary),
+            (["at most", "held-out error", "search error", f"{K_BEST} held-out"], by_size),
+            f"Stability {stability} (Nogueira). Selected most often: {name_list(names, 6)}.",
+        ]
+
+
+def _spread(errors: np.ndarray) -> float:
+    return float(errors.std(ddof=1)) if len(errors) > 1 else math.nan
+
+
+def _with_spread(errors: np.ndarray) -> str:
+    if not np.isfinite(errors).all():
+        return "failed"
+    return f"{errors.mean():.3g}" + (f" ± {_spread(errors):.2g}" if len(errors) > 1 else "")

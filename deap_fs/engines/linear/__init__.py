@@ -1,0 +1,5 @@
+"""Least squares and ridge models, solved from one Gram matrix per fold."""
+
+from deap_fs.engines.linear._engine import LinearPath
+
+__all__ = ["LinearPath"]

@@ -1,0 +1,117 @@
+"""A plan that sums what the subsets of a batch have in common only once.
+
+Squared distances add up over columns, and the children of one population share most of theirs.
+Subsets are merged pairwise into a tree whose nodes are intersections. Walking down from the root
+only ever adds columns, so no precision is lost to subtraction.
+"""
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.simd import count_ones
+
+# A step reads the sums in buffer SOURCE, adds columns[START:STOP] and writes buffer TARGET, which
+# then holds the distances of SUBSET, or -1 for a shared part. Buffer 0 is all zeros.
+SOURCE, TARGET, START, STOP, SUBSET = range(5)
+# Storing a shared part costs about as much as adding this many columns.
+_WORTH_SHARING = 4
+
+
+@kernel
+def renumber(members: np.ndarray, n_columns: int) -> np.ndarray:
+    """Return the columns in use, and turn the members into positions among them, in place."""
+    positions = np.zeros(n_columns, np.int32)
+    for column in members:
+        positions[np.uint32(column)] = 1
+    used, n_used = np.empty(min(n_columns, len(members)), np.int64), 0
+    for column in range(n_columns):
+        if positions[column]:
+            positions[column], used[n_used] = n_used, column
+            n_used += 1
+    for i in range(len(members)):
+        members[i] = positions[np.uint32(members[i])]
+    return used[:n_used]
+
+
+@kernel
+def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
+    """Return the steps and their columns, for subsets ``members[edges[i]:edges[i + 1]]``."""
+    n_subsets, n_words = len(edges) - 1, (n_columns + 63) // 64
+    nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # the last stays empty, for buffer 0
+    for subset in range(n_subsets):
+        word, bits = 0, 0
+        for column in members[edges[subset] : edges[subset + 1]]:
+            if column >> 6 != word:  # a word is gathered in a register, and written once
+                nodes[subset, word] |= bits
+                word, bits = column >> 6, 0
+            bits |= 1 << (column & 63)
+        nodes[subset, word] |= bits
+    children = _merge(nodes, n_subsets)
+
+    steps = np.zeros((2 * n_subsets, 5), np.int64)
+    columns = np.empty(len(members) + _WORTH_SHARING, np.int64)
+    n_steps = start = 0
+    # A node, the node whose sums it starts from, their buffer, and whether it may overwrite them.
+    pending = np.zeros((2 * n_subsets, 4), np.int64)
+    pending[0, 0], pending[0, 1] = 2 * n_subsets - 2, 2 * n_subsets - 1
+    n_pending = 1
+    while n_pending:
+        n_pending -= 1
+        node, base = pending[n_pending, 0], pending[n_pending, 1]
+        buffer, free = pending[n_pending, 2], pending[n_pending, 3]
+        stop = start
+        for word in range(n_words):
+            bits = nodes[node, word] & ~nodes[base, word]
+            while bits:
+                columns[stop] = 64 * word + count_ones(~bits & (bits - 1))
+                stop += 1
+                bits &= bits - 1
+        if node < n_subsets or stop - start >= _WORTH_SHARING:
+            step = steps[n_steps]
+            step[SOURCE], step[TARGET] = buffer, buffer + 1 - free
+            step[START], step[STOP], step[SUBSET] = start, stop, node if node < n_subsets else -1
+            n_steps, start, base, buffer, free = n_steps + 1, stop, node, step[TARGET], 1
+        if node >= n_subsets:
+            # The larger branch goes last and takes over the buffer, so few buffers are needed.
+            for side in range(2):
+                entry = pending[n_pending + side]
+                entry[0], entry[1] = children[node, side], base
+                entry[2], entry[3] = buffer, free * (1 - side)
+            n_pending += 2
+    return steps[:n_steps], columns[:start]
+
+
+@kernel
+def _merge(nodes: np.ndarray, n_subsets: int) -> np.ndarray:
+    """Keep merging the two trees that share most; return each node's larger and smaller child."""
+    children = np.zeros((2 * n_subsets, 2), np.int64)
+    overlap = np.zeros((2 * n_subsets, 2 * n_subsets), np.int64)
+    leaves = np.zeros(2 * n_subsets, np.int64)
+    roots = np.zeros(n_subsets, np.int64)
+    n_roots = 0
+    for node in range(2 * n_subsets - 1):
+        leaves[node] = 1
+        if node >= n_subsets:
+            most, late, early = -1, 0, 0
+            for i in range(n_roots):
+                for j in range(i):
+                    if overlap[roots[i], roots[j]] > most:
+                        most, late, early = overlap[roots[i], roots[j]], i, j
+            large, small = roots[late], roots[early]
+            if leaves[large] < leaves[small]:
+                large, small = small, large
+            children[node, 0], children[node, 1] = large, small
+            leaves[node] = leaves[large] + leaves[small]
+            for word in range(nodes.shape[1]):
+                nodes[node, word] = nodes[large, word] & nodes[small, word]
+            roots[late] = roots[n_roots - 1]
+            roots[early] = roots[n_roots - 2]
+            n_roots -= 2
+        for other in roots[:n_roots]:
+            common = 0
+            for word in range(nodes.shape[1]):
+                common += count_ones(nodes[node, word] & nodes[other, word])
+            overlap[node, other] = overlap[other, node] = common
+        roots[n_roots] = node
+        n_roots += 1
+    return children

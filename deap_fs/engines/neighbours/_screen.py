@@ -1,0 +1,266 @@
+"""The kernel: float32 distances that narrow each query's neighbours to a few candidates.
+
+A block of queries fills the lanes of a vector, and is compared with a tile of training rows at a
+time. Memory is a few vectors per training row; no rows × rows matrix exists. Whenever float32 can't
+prove which candidates are the k nearest, `settle` decides in float64.
+"""
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.simd import (
+    LANES,
+    TILE,
+    add_squared_gaps,
+    add_tile,
+    at_most,
+    count_ones,
+    load,
+    load_tile,
+    plus_square,
+    sift,
+    splat,
+    store,
+    zero_tile,
+)
+from deap_fs.engines.neighbours._plan import SOURCE, START, STOP, SUBSET, TARGET
+from deap_fs.engines.neighbours._settle import settle
+
+_CHUNK = 48  # columns summed in one go: they fit the cache, and rounding errors stay small
+_ROUNDING = 2.0**-24
+_UNDERFLOW = 1e-17
+_FAR = 1e9  # pads the last vector; real values lie within ±1
+_MEMO = 64
+
+
+@kernel
+def answer_folds(
+    data: tuple, rows: tuple, plan: tuple, subsets: tuple, task: tuple, answers: np.ndarray
+) -> None:
+    """Fill ``answers[subset, query]`` for some folds, or parts of folds."""
+    values, value_rows, centres, factors = data
+    parts, references, queries = rows
+    steps, step_columns = plan
+    members, edges = subsets
+    most, most_queries, n_buffers = 0, 0, 0
+    for part in parts:
+        most = max(most, _whole_vectors(part[2] - part[1]))
+        most_queries = max(most_queries, _whole_vectors(part[4] - part[3]))
+    for step in steps:
+        n_buffers = max(n_buffers, step[TARGET] + 1)
+    width = (most + most_queries) | LANES  # an odd number of vectors spreads over the cache
+    table = _vectors(len(centres) * width // LANES, 0)
+    # A buffer holds each training row's distances, then the queries' own squared norms.
+    span = (most + 1) * LANES
+    sums = _vectors(n_buffers * (most + 1), most + 1)
+    minima = _vectors(most // TILE + TILE, 0)
+    best, limits = _vectors(task[0], 0), _vectors(2, 0)
+    hits = np.zeros(most, np.int64)
+    candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
+    scratch = np.zeros((3, max(most, task[2])), np.float64)
+    for part in parts:
+        train, test = references[part[1] : part[2]], queries[part[3] : part[4]]
+        n_tiles = (len(train) + TILE - 1) // TILE
+        _pack(values, value_rows, centres, factors[part[0]], train, test, table, most, width)
+        for i in range(len(minima)):
+            minima[i] = np.inf
+        memo = np.zeros((len(edges), _MEMO), np.int64)
+        for first in range(0, len(test), LANES):
+            for step in steps:
+                added, start = step_columns[step[START] : step[STOP]], step[TARGET] * span
+                places = width, most + first, step[SOURCE] * span, start, span
+                _add_columns(table, added, sums, places, minima, n_tiles)
+                subset = step[SUBSET]
+                if subset < 0:
+                    continue
+                distances = sums[start : start + span]
+                columns = members[edges[subset] : edges[subset + 1]]
+                exact = values, value_rows, factors[part[0]], columns
+                answer = answers[subset, part[3] : part[4]]
+                _kth_distances(distances, minima, n_tiles, best, hits)
+                kth, norms = best[-LANES:], distances[-LANES:]
+                _error_bounds(kth, norms, len(columns), len(steps), limits)
+                lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
+                _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
+                found = candidates, counts, distances, limits[LANES:]
+                settle(found, exact, train, test[first:], task, scratch, answer[first:])
+
+
+@kernel
+def _whole_vectors(count: int) -> int:
+    return (count + LANES - 1) // LANES * LANES
+
+
+@kernel
+def _vectors(count: int, n_zeroed: int) -> np.ndarray:
+    """Allocate room for vectors, aligned so that none straddles a cache line."""
+    room = np.empty((count + 1) * LANES, np.float32)
+    skip = -(np.int64(room.ctypes.data) // 4) % LANES
+    for i in range(n_zeroed * LANES):
+        room[skip + i] = 0
+    return room[skip : skip + count * LANES]
+
+
+@kernel
+def _pack(
+    values: np.ndarray,
+    value_rows: np.ndarray,
+    centres: np.ndarray,
+    factors: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    table: np.ndarray,
+    test_offset: int,
+    width: int,
+) -> None:
+    """Write each column centred and scaled, as float32: its training rows, then its test rows."""
+    for column in range(len(centres)):
+        source, centre, factor = np.uint64(value_rows[column]), centres[column], factors[column]
+        for side in range(2):
+            rows, start = test if side else train, column * width + side * test_offset
+            store(table, start + (len(rows) - 1) // LANES * LANES, splat(_FAR))
+            for i in range(len(rows)):  # unsigned indices spare the test for counting from the end
+                table[np.uint64(start + i)] = (values[source, np.uint32(rows[i])] - centre) * factor
+
+
+@kernel
+def _add_columns(
+    table: np.ndarray,
+    columns: np.ndarray,
+    sums: np.ndarray,
+    places: tuple,
+    minima: np.ndarray,
+    n_tiles: int,
+) -> None:
+    """Carry out one step of the plan, and note the lowest distance in each tile."""
+    width, block, source, target, span = places
+    norms = load(sums, source + span - LANES)
+    for column in columns:
+        norms = plus_square(norms, load(table, column * width + block))
+    store(sums, target + span - LANES, norms)
+    for first in range(0, max(1, len(columns)), _CHUNK):
+        last = min(first + _CHUNK, len(columns))
+        for tile in range(n_tiles):
+            partial = zero_tile()
+            for i in range(first, last):
+                start = columns[np.uint64(i)] * width
+                queries = load(table, start + block)
+                partial = add_squared_gaps(partial, queries, table, start + tile * TILE)
+            offset = tile * TILE * LANES
+            store(minima, tile * LANES, add_tile(partial, sums, source + offset, target + offset))
+        source = target
+
+
+@kernel
+def _kth_distances(
+    distances: np.ndarray, minima: np.ndarray, n_tiles: int, best: np.ndarray, hits: np.ndarray
+) -> None:
+    """Leave each query's k lowest distances in ``best``, in order."""
+    # The k-th lowest tile minimum is an upper bound, which rules out most tiles unread.
+    n_groups = (n_tiles + TILE - 1) // TILE
+    for group in range(n_groups):
+        hits[group] = group
+    _keep_lowest(minima, hits[:n_groups], best)
+    _keep_lowest(distances, hits[: _tiles_within(minima, n_tiles, best[-LANES:], -1, hits)], best)
+
+
+@kernel
+def _keep_lowest(vectors: np.ndarray, tiles: np.ndarray, best: np.ndarray) -> None:
+    for place in range(0, len(best), LANES):
+        store(best, place, splat(np.inf))
+    for tile in tiles:
+        others = load_tile(vectors, tile * TILE * LANES)
+        for place in range(0, len(best), LANES):
+            others = sift(others, best, place)
+
+
+@kernel
+def _unanswered(
+    exact: tuple,
+    test: np.ndarray,
+    first: int,
+    kth: np.ndarray,
+    norms: np.ndarray,
+    memo: np.ndarray,
+    answers: np.ndarray,
+) -> int:
+    """Return the lanes to work on, once copies of earlier queries have taken their answers.
+
+    Only a query with k twins is looked up: in sparse or discrete data it may have thousands.
+    """
+    values, value_rows, _, columns = exact
+    lanes = 0
+    for lane in range(min(LANES, len(test) - first)):
+        query = first + lane
+        if kth[lane] == 0:
+            slot = int(np.log(norms[lane] + 1e-30) * 99991) % _MEMO
+            earlier = memo[slot] - 1
+            same = 0 <= earlier < first
+            for column in columns:
+                row = value_rows[column]
+                same = same and values[row, test[earlier]] == values[row, test[query]]
+            if same:
+                answers[query] = answers[earlier]
+                continue
+            memo[slot] = query + 1
+        lanes |= 1 << lane
+    return lanes
+
+
+@kernel
+def _tiles_within(
+    minima: np.ndarray, n_tiles: int, limits: np.ndarray, lanes: int, hits: np.ndarray
+) -> int:
+    limit, n_hits = load(limits, 0), 0
+    for tile in range(n_tiles):
+        hits[np.uint64(n_hits)] = tile
+        n_hits += at_most(load(minima, tile * LANES), limit) & lanes != 0
+    return n_hits
+
+
+@kernel
+def _error_bounds(
+    kth: np.ndarray, norms: np.ndarray, n_columns: int, n_steps: int, limits: np.ndarray
+) -> None:
+    """Write the distances above which a row is surely out, then those below which it is in.
+
+    Each addition errs in proportion to the sum, and rounding the inputs in proportion to the norm.
+    """
+    n_additions = min(n_columns, _CHUNK + n_steps) + n_columns // _CHUNK + 12
+    relative = np.float32(n_additions * _ROUNDING)
+    for lane in range(LANES):
+        root = np.sqrt(kth[lane])
+        slack = root * relative + np.sqrt(norms[lane]) * np.float32(5 * _ROUNDING)
+        slack += np.float32(_UNDERFLOW)
+        low = max(root - slack, np.float32(0))
+        limits[lane], limits[LANES + lane] = (root + slack) * (root + slack), low * low
+
+
+@kernel
+def _gather(
+    distances: np.ndarray,
+    minima: np.ndarray,
+    n_tiles: int,
+    limits: np.ndarray,
+    open_lanes: int,
+    hits: np.ndarray,
+    candidates: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """List, for each open lane, the training rows that are not surely out."""
+    for lane in range(LANES):
+        counts[lane] = 0
+    limit = load(limits, 0)
+    for tile in hits[: _tiles_within(minima, n_tiles, limits, open_lanes, hits)]:
+        # Four rows' lanes fill a word, which makes fewer branches to mispredict.
+        for first in range(tile * TILE, (tile + 1) * TILE, 4):
+            bits = 0
+            for i in range(4):
+                near = at_most(load(distances, (first + i) * LANES), limit) & open_lanes
+                bits |= near << (i * LANES)
+            while bits:
+                bit = np.uint64(count_ones(~bits & (bits - 1)))
+                query = bit % np.uint64(LANES)
+                candidates[query, np.uint64(counts[query])] = first + np.int64(bit) // LANES
+                counts[query] += 1
+                bits &= bits - 1

@@ -1,0 +1,164 @@
+"""Compare methods over several seeded runs, on one reference front and one reference point."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deap_fs._checks import check_choice
+from deap_fs._tables import html_table, text_table
+from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus
+from deap_fs.indicators._dominance import additive_epsilon
+from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
+from deap_fs.indicators._scaling import ideal_and_nadir, merged_front, reference_point
+from deap_fs.indicators._volume import hypervolume
+
+_INDICATORS: dict[str, Callable[..., float]] = {
+    "gd": gd,
+    "gd_plus": gd_plus,
+    "igd": igd,
+    "igd_plus": igd_plus,
+    "hypervolume": hypervolume,
+    "additive_epsilon": additive_epsilon,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What :func:`compare` found. It prints as a table.
+
+    Attributes
+    ----------
+    values : dict
+        ``values[indicator][method]`` is an array with each run's score, in the order given.
+    reference : ndarray
+        The reference front, in the objectives' own units.
+    ref_point : ndarray
+        The hypervolume's reference point, in the objectives' own units.
+    """
+
+    values: dict[str, dict[str, np.ndarray]]
+    reference: np.ndarray
+    ref_point: np.ndarray
+
+    def medians(self, indicator: str) -> dict[str, float]:
+        """Return each method's median score."""
+        scores = self.values[check_choice("indicator", indicator, self.values)]
+        return {method: float(np.median(runs)) for method, runs in scores.items()}
+
+    def best(self, indicator: str) -> str:
+        """Return the method with the best median; of equals, the first."""
+        medians = self.medians(indicator)
+        return (max if indicator == "hypervolume" else min)(medians, key=medians.__getitem__)
+
+    def p_values(self, indicator: str) -> dict[str, float]:
+        """Return each other method's two-sided rank-sum (Mann-Whitney) test against the best.
+
+        The p-values are not corrected for the number of comparisons.
+        """
+        from scipy.stats import mannwhitneyu  # slow to import, and needed only here
+
+        best = self.best(indicator)
+        others = dict(self.values[indicator])
+        leader = others.pop(best)
+        return {
+            method: float(mannwhitneyu(runs, leader).pvalue) if np.ptp([*runs, *leader]) else 1.0
+            for method, runs in others.items()
+        }
+
+    def __repr__(self) -> str:
+        return text_table(*self._table())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table())
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        rows: list[list[object]] = []
+        for indicator, scores in self.values.items():
+            p_values = self.p_values(indicator)
+            for method, runs in scores.items():
+                low, median, high = np.percentile(runs, (25, 50, 75))
+                test = f"{p_values[method]:.2g}" if method in p_values else "best"
+                rows.append(
+                    [indicator, method, len(runs), f"{median:.5g}", f"{high - low:.2g}", test]
+                )
+        return ["indicator", "method", "runs", "median", "IQR", "p against best"], rows
+
+
+def compare(
+    methods: Mapping[str, Iterable[Points]],
+    *,
+    reference: Points = None,
+    ref_point: ArrayLike | None = None,
+    indicators: Sequence[str] = ("gd", "gd_plus", "igd", "igd_plus", "hypervolume"),
+    normalise: bool = False,
+    maximise: Maximise = None,
+) -> Comparison:
+    """Score every run of several methods against one reference front and one reference point.
+
+    Parameters
+    ----------
+    methods : mapping
+        From a method's name to its runs. A run is an archive, individuals, a Result or an array.
+    reference : archive, individuals, Result or array, optional
+        The reference front. By default, the non-dominated points of all the runs together.
+    ref_point : array-like, optional
+        For hypervolume, in the objectives' own units. By default, :func:`reference_point` of all
+        the runs and the reference front.
+    indicators : sequence of str
+        Any of the default five, and ``"additive_epsilon"``.
+    normalise : bool
+        Scale each objective between the reference front's ideal and nadir, so that the one with
+        the largest unit does not decide the distances.
+    maximise : bool or sequence of bool, optional
+        Which objectives are maximised, where no run has fitness weights.
+
+    Examples
+    --------
+    >>> near = [[[1, 1 + seed / 10]] for seed in range(5)]
+    >>> far = [[[2, 1 + seed / 10]] for seed in range(5)]
+    >>> table = compare({"near": near, "far": far}, ref_point=(3, 3), indicators=["hypervolume"])
+    >>> table
+    indicator    method  runs  median  IQR  p against best
+    hypervolume  near    5     3.6     0.4  best
+    hypervolume  far     5     1.8     0.2  0.0079
+    >>> table.values["hypervolume"]["far"]
+    array([2. , 1.9, 1.8, 1.7, 1.6])
+    """
+    names = [indicators] if isinstance(indicators, str) else list(indicators)
+    if not names:
+        raise ValueError(f"indicators is empty: name some of {', '.join(_INDICATORS)}.")
+    for name in names:
+        check_choice("Each of indicators", name, _INDICATORS)
+    runs = _label_runs(methods)
+    sets = {label: run for labelled in runs.values() for label, run in labelled.items()}
+    if reference is not None:
+        sets["reference"] = reference
+    arrays, signs = read_sets(sets, maximise)
+    points = dict(zip(sets, arrays))
+
+    front = merged_front(arrays) if reference is None else points["reference"]
+    corner = (
+        reference_point(*arrays) if ref_point is None else read_point("ref_point", ref_point, signs)
+    )
+    scale = dict(zip(("ideal", "nadir"), ideal_and_nadir(front))) if normalise else {}
+
+    def scores(name: str, labels: Iterable[str]) -> np.ndarray:
+        against = corner if name == "hypervolume" else front
+        return np.array([_INDICATORS[name](points[label], against, **scale) for label in labels])
+
+    values = {name: {method: scores(name, runs[method]) for method in runs} for name in names}
+    return Comparison(values, front * signs, corner * signs)
+
+
+def _label_runs(methods: Mapping[str, Iterable[Points]]) -> dict[str, dict[str, Points]]:
+    """Give each run the name by which an error will call it."""
+    if not isinstance(methods, Mapping) or not methods:
+        raise ValueError("methods must map each name to its runs, as in {'NSGA-II': [run, run]}.")
+    labelled = {}
+    for method, runs in methods.items():
+        if is_result(runs) or not isinstance(runs, Iterable) or not (runs := list(runs)):
+            raise ValueError(f"methods[{method!r}] must be a list of one or more runs.")
+        labelled[method] = {f"run {i} of {method!r}": run for i, run in enumerate(runs)}
+    return labelled

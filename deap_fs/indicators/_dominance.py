@@ -1,0 +1,80 @@
+"""Which points dominate which: the merged front, set coverage and the additive epsilon."""
+
+import moocore
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deap_fs.indicators._inputs import Maximise, Points, read_sets
+from deap_fs.indicators._kernels import nearest
+from deap_fs.indicators._scaling import ROUNDING, merged_front, read_fronts, read_pair
+
+
+def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
+    """Merge sets, and return the distinct non-dominated points in the objectives' own units.
+
+    The array has no fitness weights, so it needs ``maximise=`` when it is scored on its own.
+
+    Parameters
+    ----------
+    *fronts : archive, individuals, Result or array
+        One or more sets of points.
+    maximise : bool or sequence of bool, optional
+        Which objectives are maximised, where no set has fitness weights.
+
+    Examples
+    --------
+    >>> non_dominated([[0.1, 9], [0.2, 10]], [[0.3, 1], [0.1, 9]]).tolist()
+    [[0.1, 9.0], [0.3, 1.0]]
+    """
+    sets, signs = read_fronts(fronts, maximise)
+    front = merged_front(sets) * signs
+    return front[np.lexsort(front.T[::-1])]
+
+
+def coverage(front: Points, other: Points, *, maximise: Maximise = None) -> float:
+    """Return the share of ``other`` for which some point of ``front`` is nowhere worse.
+
+    Higher is better for ``front``, and a set covers itself. The two directions do not sum to 1,
+    so report both. PlatEMO takes the arguments in the opposite order.
+
+    Parameters
+    ----------
+    front, other : archive, individuals, Result or array
+        The set that covers, and the set that is covered.
+    maximise : bool or sequence of bool, optional
+        Which objectives are maximised, where neither set has fitness weights.
+
+    Examples
+    --------
+    >>> coverage([[1, 1]], [[2, 2], [0, 3]]), coverage([[2, 2], [0, 3]], [[1, 1]])
+    (0.5, 0.0)
+    """
+    (front, other), _ = read_sets({"front": front, "other": other}, maximise)
+    shortfalls = nearest(front, other + ROUNDING * np.abs(other), plus=True, inverted=True)
+    return (len(other) - int(np.count_nonzero(shortfalls))) / len(other)
+
+
+def additive_epsilon(
+    front: Points,
+    reference: Points,
+    *,
+    maximise: Maximise = None,
+    ideal: ArrayLike | None = None,
+    nadir: ArrayLike | None = None,
+) -> float:
+    """Return by how much every objective must improve for the front to cover the reference set.
+
+    Lower is better; it is negative if the front is strictly better already.
+
+    Parameters
+    ----------
+    front, reference, maximise, ideal, nadir
+        As in :func:`gd`.
+
+    Examples
+    --------
+    >>> additive_epsilon([[1, 3], [4, 1]], [[1, 2], [2, 1]])
+    2.0
+    """
+    front, reference = read_pair(front, reference, maximise, ideal, nadir)
+    return float(moocore.epsilon_additive(front, reference))

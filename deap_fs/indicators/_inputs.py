@@ -1,0 +1,165 @@
+"""Turn archives, individuals, results and arrays into checked rows of minimised objectives."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from deap.tools import HallOfFame
+
+from deap_fs._fitness import objective_values
+from deap_fs.indicators._kernels import all_finite
+
+#: A ParetoFront, a HallOfFame, a list of individuals, a Result, or rows of objective values.
+Points: TypeAlias = Any
+Maximise: TypeAlias = bool | Sequence[bool] | np.ndarray | None
+Directions: TypeAlias = tuple[bool, ...]
+
+_FLOAT = np.dtype(np.float64)
+
+
+def is_result(points: Points) -> bool:
+    """Recognise a search's ``Result``, whose class lives in a higher layer."""
+    return isinstance(getattr(points, "front", None), HallOfFame) and hasattr(points, "F")
+
+
+def read_sets(
+    sets: dict[str, Points], maximise: Maximise, allow_empty: bool = False
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return each named set with every objective minimised, and the signs that did it.
+
+    Multiplying by the signs gives the objectives' own units back. The arrays may be the caller's
+    own, so they must not be written to.
+    """
+    arrays = []
+    directions, source, width, first = None, "", 0, ""
+    for name in sets:
+        values = sets[name]
+        if not (type(values) is np.ndarray and values.dtype is _FLOAT and values.ndim == 2):
+            _check_column_order(name, sets)
+            values, own = read_values(name, values)
+            if directions is None:
+                directions, source = own, name
+            elif own is not None and len(own) == len(directions):
+                _check_same_directions(name, own, source, directions)
+        if not values.flags.carray:  # one memory layout, so that each kernel compiles once
+            values = values.copy()
+        if not values.size:
+            if len(values) or not allow_empty:
+                raise ValueError(f"{name} is empty: it needs a point with objective values.")
+        elif not all_finite(values):
+            row = np.isfinite(values).all(axis=1).argmin()
+            raise ValueError(
+                f"Point {row} of {name} is {values[row].tolist()}: NaN and infinity have no "
+                "score. Leave out the failed evaluations."
+            )
+        elif not width:
+            width, first = values.shape[1], name
+        elif values.shape[1] != width:
+            raise ValueError(
+                f"{first} has {width} objectives and {name} has {values.shape[1]}: "
+                "give both the same objectives, one in each column."
+            )
+        arrays.append(values)
+    if maximise is not None and width:
+        asked = _read_maximise(maximise, width)
+        _check_same_directions("maximise", asked, source, directions or asked)
+        directions = asked
+    if allow_empty:
+        arrays = [values.reshape(len(values), width) for values in arrays]
+    if directions is None or True not in directions:
+        return arrays, _ones(width)
+    signs = np.where(directions, -1.0, 1.0)
+    return [values * signs for values in arrays], signs
+
+
+def read_point(name: str, point: Any, signs: np.ndarray) -> np.ndarray:
+    """Return one point, given in the objectives' own units, with every objective minimised."""
+    values = _as_floats(name, point)
+    if values.shape != signs.shape or not all_finite(values[np.newaxis]):
+        raise ValueError(
+            f"{name} must be {len(signs)} finite numbers, one for each objective, got {point!r}."
+        )
+    return values * signs
+
+
+def read_values(name: str, points: Points) -> tuple[np.ndarray, Directions | None]:
+    """Return rows in the objectives' own units, and which are maximised if the set knows."""
+    if is_result(points):
+        values = _as_floats(name, points.F)
+        return values, (False,) * values.shape[1] if len(values) else None
+    if hasattr(type(points), "fitness") or "fitness" in getattr(points, "__dict__", ()):
+        raise ValueError(f"{name} is one individual, not a set of them: put it in a list.")
+    if not hasattr(points, "__array__") or getattr(points, "dtype", None) == np.object_:
+        try:
+            points = list(points)
+        except TypeError:
+            raise TypeError(
+                f"{name} must be an archive, a list of individuals, a Result or an array of "
+                f"objective values, got {type(points).__name__}."
+            ) from None
+        if points and hasattr(points[0], "fitness"):
+            return _read_individuals(name, points)
+    values = _as_floats(name, points)
+    if values.shape == (0,):
+        return values.reshape(0, 0), None
+    if values.ndim != 2:
+        raise ValueError(
+            f"{name} must have a row for each point and a column for each objective, got shape "
+            f"{values.shape}. Write a single point as [[f1, f2]]."
+        )
+    return values, None
+
+
+def _read_individuals(name: str, individuals: list[Any]) -> tuple[np.ndarray, Directions]:
+    weights = individuals[0].fitness.weights
+    if not all(hasattr(one, "fitness") and one.fitness.weights == weights for one in individuals):
+        raise ValueError(
+            f"Every member of {name} needs a fitness with the same weights, {weights}."
+        )
+    try:
+        values, maximised = objective_values(individuals)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    return values, tuple(maximised.tolist())
+
+
+def _as_floats(name: str, values: Any) -> np.ndarray:
+    try:
+        return np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold only numbers, in rows of one length: {error}") from None
+
+
+def _read_maximise(maximise: Maximise, width: int) -> Directions:
+    given = np.asarray(maximise)
+    flags = given.tolist() if given.ndim else [maximise] * width
+    if len(flags) != width or any(flag not in (False, True) for flag in flags):
+        raise ValueError(
+            f"maximise must be True, False or {width} of them, one for each objective, got "
+            f"{maximise!r}. For fitness weights, pass [weight > 0 for weight in weights]."
+        )
+    return tuple(map(bool, flags))
+
+
+def _check_same_directions(name: str, own: Directions, other: str, theirs: Directions) -> None:
+    if own != theirs:
+        raise ValueError(
+            f"{name} and {other} disagree on which objectives are maximised, {own} against "
+            f"{theirs}. Fitness weights give the directions; maximise= is only needed for arrays."
+        )
+
+
+def _check_column_order(name: str, sets: dict[str, Points]) -> None:
+    """Refuse two DataFrames that hold the same objectives in different orders."""
+    if not hasattr(sets[name], "columns"):
+        return
+    first = next(key for key in sets if hasattr(sets[key], "columns"))
+    own, expected = list(sets[name].columns), list(sets[first].columns)
+    if own != expected and set(own) == set(expected):
+        raise ValueError(f"{name} has the columns {own}: order them as in {first}, {expected}.")
+
+
+@cache
+def _ones(width: int) -> np.ndarray:
+    return np.ones(width)

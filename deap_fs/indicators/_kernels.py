@@ -1,0 +1,95 @@
+"""The compiled loops of the indicators. Every objective is minimised here."""
+
+import math
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+
+TILE = 256  # points whose coordinates and running minima stay in the first-level cache
+LANES = 16  # a tile is padded to a multiple of this, so that no scalar loop has to finish it
+
+
+@kernel
+def all_finite(points: np.ndarray) -> bool:
+    """Say whether the rows hold neither NaN nor infinity."""
+    values = points.ravel()
+    finite = True
+    for i in range(len(values)):
+        finite &= abs(values[i]) < math.inf
+    return finite
+
+
+@kernel
+def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool) -> np.ndarray:
+    """Return each front point's distance to the reference set, or the reverse if ``inverted``.
+
+    With ``plus``, only the objectives in which the front's point is worse count.
+    """
+    points, targets = (reference, front) if inverted else (front, reference)
+    sign = -1.0 if inverted else 1.0
+    floor = 0.0 if plus else -math.inf
+    n_points, width = points.shape
+    padded_width = width + width % 2  # objectives go in pairs, which halves the memory traffic
+    distances = np.empty(n_points)
+    tile = np.empty((padded_width + 2, TILE))
+    partial, best = tile[padded_width], tile[padded_width + 1]
+    for start in range(0, n_points, TILE):
+        size = min(TILE, n_points - start)
+        lanes = (size + LANES - 1) // LANES * LANES
+        for j in range(padded_width + 1):
+            for i in range(lanes):
+                tile[j, i] = 0.0
+        for i in range(lanes):
+            best[i] = math.inf
+        for j in range(width):
+            for i in range(size):
+                tile[j, i] = sign * points[start + i, j]
+        for target in range(len(targets)):
+            for j in range(0, padded_width, 2):
+                first = sign * targets[target, j]
+                second = sign * targets[target, j + 1] if j + 1 < width else 0.0
+                is_first_pair, is_last_pair = j == 0, j + 2 == padded_width
+                for i in range(lanes):
+                    a, b = tile[j, i] - first, tile[j + 1, i] - second
+                    a, b = a if a > floor else floor, b if b > floor else floor
+                    squared = a * a + b * b
+                    if not is_first_pair:
+                        squared += partial[i]
+                    if is_last_pair:
+                        best[i] = squared if squared < best[i] else best[i]
+                    else:
+                        partial[i] = squared
+        for i in range(size):
+            distances[start + i] = math.sqrt(best[i])
+    return distances
+
+
+@kernel
+def norm_per_point(distances: np.ndarray, p: float) -> float:
+    """Return (Σ dᵖ)^(1/p) / n."""
+    if p == 1:
+        return distances.sum() / len(distances)
+    largest = distances.max()  # factored out, so that a high power does not overflow
+    total = 0.0
+    for distance in distances:
+        total += (distance / largest) ** p if distance else 0.0
+    return largest * total ** (1 / p) / len(distances)
+
+
+@kernel
+def neighbour_gaps(points: np.ndarray) -> np.ndarray:
+    """Return each row's Manhattan distance to the nearest other. Rows are sorted by column 0."""
+    gaps = np.empty(len(points))
+    for i in range(len(points)):
+        best = math.inf
+        for step in (-1, 1):
+            other = i + step
+            while 0 <= other < len(points) and abs(points[other, 0] - points[i, 0]) < best:
+                gap = 0.0
+                for j in range(points.shape[1]):
+                    gap += abs(points[other, j] - points[i, j])
+                best = min(best, gap)
+                other += step
+        gaps[i] = best
+    return gaps

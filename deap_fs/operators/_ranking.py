@@ -1,0 +1,106 @@
+"""Non-dominated ranks and crowding distances (Deb et al. 2002), as arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import moocore
+import numpy as np
+
+from deap_fs._fitness import weighted_values
+
+
+def rank_and_crowding(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each individual's front, from 0, and its crowding distance there, as DEAP has them.
+
+    Individuals with NaN form the last front, at distance 0. For the distances, an infinite value
+    counts as the furthest finite one of its objective.
+    """
+    weighted = weighted_values(individuals)
+    weights = np.array(individuals[0].fitness.weights, dtype=np.float64)
+    values = weighted / np.where(weights == 0, 1.0, weights)
+    ranks = pareto_ranks(weighted)
+    order = _order_in_deap(weighted, ranks) if len(weights) > 2 else np.arange(len(ranks))
+    return ranks, _crowding_distances(values, ranks, order)
+
+
+def nsga2_order(individuals: Sequence[Any]) -> np.ndarray:
+    """Return the positions of the individuals, best first: by front, then the least crowded."""
+    ranks, distances = rank_and_crowding(individuals)
+    return np.lexsort((-distances, ranks))
+
+
+def pareto_ranks(weighted: np.ndarray) -> np.ndarray:
+    """Return the front of each row of weighted values, from 0. Rows with NaN form the last."""
+    if weighted.shape[1] > 1 and np.isfinite(weighted).all():
+        return moocore.pareto_rank(-weighted)
+    known = ~np.isnan(weighted).any(axis=1)
+    ranks = np.zeros(len(weighted), dtype=np.int32)
+    if known.any():
+        # Ordinals keep every comparison and are finite. A repeated column changes no dominance.
+        columns = [np.unique(column, return_inverse=True)[1] for column in weighted[known].T]
+        ranks[known] = pareto_ranks(np.column_stack([*columns, columns[0]]).astype(np.float64))
+        ranks[~known] = ranks.max() + 1
+    return ranks
+
+
+def _crowding_distances(values: np.ndarray, ranks: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Work on all fronts at once. Rows with equal values keep their places in ``order``."""
+    n_rows, n_objectives = values.shape
+    all_finite = np.isfinite(values).all()
+    sizes = np.bincount(ranks)
+    last = sizes.cumsum() - 1
+    first = last - sizes + 1
+    distances, gaps = np.zeros(n_rows), np.empty(n_rows)
+    for column in values.T:
+        order = order[np.lexsort((column[order], ranks[order]))]
+        ordered = column[order] if all_finite else _clip_to_finite(column[order])
+        spans = n_objectives * (ordered[last] - ordered[first])
+        spans[spans == 0] = 1.0
+        gaps[1:-1] = (ordered[2:] - ordered[:-2]) / spans.repeat(sizes)[1:-1]
+        gaps[first] = gaps[last] = np.inf
+        distances[order] += gaps
+    if not all_finite:
+        distances[np.isnan(values).any(axis=1)] = 0.0
+    return distances
+
+
+def _clip_to_finite(column: np.ndarray) -> np.ndarray:
+    finite = column[np.isfinite(column)]
+    if not len(finite):
+        return np.zeros_like(column)
+    return np.nan_to_num(column).clip(finite.min(), finite.max())
+
+
+def _order_in_deap(weighted: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Return the order in which DEAP's sort emits the rows, as far as distances depend on it.
+
+    With three or more objectives, different members of a front can tie in the first one. DEAP
+    then places each member by its last dominator in the front before, then by its first copy.
+    """
+    by_first = np.lexsort((weighted[:, 0], ranks))
+    earlier, later = by_first[:-1], by_first[1:]
+    tied = (ranks[earlier] == ranks[later]) & (weighted[earlier, 0] == weighted[later, 0])
+    earlier, later = earlier[tied], later[tied]
+    tied_ranks = ranks[earlier[(weighted[earlier] != weighted[later]).any(axis=1)]]
+    order = np.argsort(ranks, kind="stable")
+    if not len(tied_ranks):
+        return order
+    _, first_copy, copy_of = np.unique(weighted, axis=0, return_index=True, return_inverse=True)
+    first_copy = first_copy[copy_of.ravel()]
+    fronts = np.split(order, np.bincount(ranks).cumsum()[:-1])
+    for rank, front in enumerate(fronts[: tied_ranks.max() + 1]):
+        place = _last_dominator(weighted[front], weighted[fronts[rank - 1] if rank else []])
+        front[:] = front[np.lexsort((first_copy[front], place))]
+    return order
+
+
+def _last_dominator(members: np.ndarray, better: np.ndarray) -> np.ndarray:
+    place = np.zeros(len(members), dtype=np.int64)
+    block = 256  # keeps memory linear in the population
+    for start in range(0, len(better), block):
+        covers = np.logical_and.reduce(
+            [high[start : start + block, None] >= low for high, low in zip(better.T, members.T)]
+        )
+        numbers = np.arange(start, start + len(covers))[:, None]
+        place = np.maximum(place, (covers * numbers).max(axis=0))
+    return place

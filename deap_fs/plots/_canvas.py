@@ -1,0 +1,34 @@
+"""What every plot needs from matplotlib."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from deap_fs._checks import require_extra
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    """Return the caller's axes, or those of a new figure."""
+    if ax is not None:
+        return ax
+    pyplot = require_extra("matplotlib.pyplot", "plot")
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def literal(text: object) -> str:
+    """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def add_to_legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:
+    """List the artists in the legend, after any that are labelled already."""
+    for handle, label in zip(handles, labels):
+        text = literal(label)
+        # matplotlib hides a label that starts with an underscore.
+        handle.set_label(f" {text}" if text.startswith("_") else text)
+    ax.legend()

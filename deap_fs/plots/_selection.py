@@ -1,0 +1,193 @@
+"""What a selection found, and how well it holds up."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from deap_fs._checks import check_integer
+from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, Assessment
+from deap_fs.plots._canvas import axes_or_new, literal
+from deap_fs.search import Result
+from deap_fs.selector import ParetoFeatureSelector
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LONGEST_NAME = 30
+_MOST_TICKS = 15
+
+
+def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None = None) -> Axes:
+    """Draw search error and held-out error against the number of features, with the baselines.
+
+    A band is one standard deviation over the folds, and a star marks the selector's own pick.
+
+    Parameters
+    ----------
+    source : Assessment or fitted ParetoFeatureSelector
+        A selector knows only its search error.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> selector = ParetoFeatureSelector(random_state=0).fit(*load_iris(return_X_y=True))
+    >>> error_by_size(selector).get_ylabel()
+    'search error'
+    """
+    _check_source(source, Assessment)
+    ax = axes_or_new(ax, (7.6, 4.2))
+    if isinstance(source, Assessment):
+        sizes, held_out = source.sizes, source.errors_by_size
+        spreads = held_out.std(axis=0, ddof=1) if len(held_out) > 1 else 0.0
+        _band(ax, sizes, held_out.mean(axis=0), spreads, "C0", "held-out error")
+        ax.plot(sizes, source.search_errors_by_size.mean(axis=0), "C1.-", label="search error")
+        k_best = source.k_best_errors_by_size.mean(axis=0)
+        ax.plot(sizes, k_best, "C2.--", label=f"{K_BEST}, held-out")
+        for name, style in (ALL_FEATURES, "-."), (CHANCE, ":"):
+            if np.isfinite(level := source.baselines[name].mean()):
+                ax.axhline(level, color="0.35", linestyle=style, linewidth=1.2, label=name)
+        pick = float(np.median(source.masks.sum(axis=1))), source.error
+        ax.set(xlabel="most features allowed", ylabel=literal(source.metric))
+    else:
+        rows = [(row.size, row.search_error, row.spread) for row in source.subsets_]
+        sizes, errors, spreads = np.transpose(rows)
+        _band(ax, sizes, errors, spreads, "C1", "search error")
+        pick = source.picked_.size, source.picked_.search_error
+        ax.set(xlabel="features", ylabel="search error")
+    ax.plot(*pick, "k*", markersize=12, label="pick")
+    _size_axis(ax, int(sizes[0]), int(sizes[-1]))
+    ax.grid(visible=True, alpha=0.25)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def subset_membership(
+    source: ParetoFeatureSelector | Result, *, top: int = 30, ax: Axes | None = None
+) -> Axes:
+    """Draw which features are in which subset: a row per feature, and a column per subset.
+
+    Parameters
+    ----------
+    source : fitted ParetoFeatureSelector or Result
+        A selector's pick is outlined.
+    top : int
+        The most features to show: those in the most subsets.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> selector = ParetoFeatureSelector(random_state=0).fit(*load_iris(return_X_y=True))
+    >>> subset_membership(selector).images[0].get_array().shape
+    (4, 4)
+    """
+    _check_source(source, Result)
+    if isinstance(source, Result):
+        masks = source.masks
+    else:
+        columns = np.arange(source.n_features_in_)
+        masks = np.array([np.isin(columns, row.columns) for row in source.subsets_])
+    if not len(masks):
+        raise ValueError("The result has no subsets to draw: let the search run for longer.")
+    ax, shown = _feature_rows(source, masks.sum(axis=0), top, ax)
+    ax.imshow(
+        masks[:, shown].T, cmap="Blues", vmin=0, vmax=1.4, aspect="auto", interpolation="none"
+    )
+    ax.hlines(np.arange(1, len(shown)) - 0.5, -0.5, len(masks) - 0.5, color="white")
+    ticks = np.arange(0, len(masks), -(-len(masks) // _MOST_TICKS))
+    ax.set_xticks(ticks, masks.sum(axis=1)[ticks])
+    ax.set_xlabel("subsets, by their number of features")
+    if isinstance(source, ParetoFeatureSelector):
+        place = source.subsets_.rows.index(source.picked_)
+        ax.axvspan(place - 0.5, place + 0.5, fill=False, edgecolor="C1", linewidth=2, zorder=3)
+    return ax
+
+
+def selection_frequency(
+    source: ParetoFeatureSelector | Assessment, *, top: int = 30, ax: Axes | None = None
+) -> Axes:
+    """Draw how often each feature was selected, the most frequent first.
+
+    Parameters
+    ----------
+    source : fitted ParetoFeatureSelector or Assessment
+    top : int
+        The most features to show.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 8))
+    >>> selector = ParetoFeatureSelector(random_state=0).fit(X, X[:, 4] > 0)
+    >>> selection_frequency(selector).get_yticklabels()[0].get_text()
+    'x4'
+    """
+    _check_source(source, Assessment)
+    if isinstance(source, Assessment):
+        frequency = source.selection_frequency
+    else:
+        frequency = source.selection_frequency_
+    ax, shown = _feature_rows(source, frequency, top, ax)
+    ax.barh(np.arange(len(shown)), frequency[shown])
+    ax.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5), xlabel="selection frequency")
+    return ax
+
+
+def _check_source(source: Any, other: type) -> None:
+    if isinstance(source, ParetoFeatureSelector):
+        check_is_fitted(source)
+    elif not isinstance(source, other):
+        raise TypeError(
+            f"source must be a fitted ParetoFeatureSelector or of type {other.__name__}, "
+            f"got {type(source).__name__}."
+        )
+
+
+def _band(ax: Axes, sizes: Any, errors: Any, spreads: Any, colour: str, label: str) -> None:
+    ax.plot(sizes, errors, ".-", color=colour, label=label)
+    ax.fill_between(sizes, errors - spreads, errors + spreads, color=colour, alpha=0.15, lw=0)
+
+
+def _size_axis(ax: Axes, smallest: int, largest: int) -> None:
+    if largest < 10 * smallest:
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        return
+    ax.set_xscale("log")
+    rounds = (digit * 10**power for power in range(len(str(largest))) for digit in (1, 2, 5))
+    ticks = [size for size in rounds if smallest <= size <= largest]
+    ax.set_xticks(ticks, map(str, ticks))
+    ax.set_xticks([], minor=True)
+
+
+def _feature_rows(
+    source: Any, counts: np.ndarray, top: int, ax: Axes | None
+) -> tuple[Axes, np.ndarray]:
+    """Name a row of the axes for each of the most counted features, and return their positions."""
+    n_used = np.count_nonzero(counts)
+    shown = np.argsort(-counts, kind="stable")[: min(check_integer("top", top), n_used)]
+    if isinstance(source, ParetoFeatureSelector):
+        known = {c: name for row in source.subsets_ for c, name in zip(row.columns, row.names)}
+        known.update(enumerate(getattr(source, "feature_names_in_", ())))
+        names = [known.get(column, f"x{column}") for column in shown]
+    else:
+        names = [source.feature_names[column] for column in shown]
+    ax = axes_or_new(ax, (6.4, max(2.4, 1 + 0.19 * len(shown))))
+    ax.set_yticks(
+        np.arange(len(shown)), [literal(_shortened(name)) for name in names], size="small"
+    )
+    if len(shown) < n_used:
+        ax.set_ylabel(f"top {len(shown)} of {n_used:,} selected features")
+    return ax, shown
+
+
+def _shortened(name: str) -> str:
+    """Cut out the middle, as long names often differ only at one end."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

@@ -1,0 +1,8 @@
+"""The feature selection problem: objectives, constraints and the cache."""
+
+from deap_fs.problem._cache import digest, make_room
+from deap_fs.problem._checkpoint import describe
+from deap_fs.problem._problem import FeatureSelectionProblem
+from deap_fs.problem._space import SearchSpace
+
+__all__ = ["FeatureSelectionProblem", "SearchSpace", "describe", "digest", "make_room"]

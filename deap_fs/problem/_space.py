@@ -1,0 +1,211 @@
+"""The masks that a search may propose."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from deap_fs._individuals import Mask, as_mask, assign
+from deap_fs._randomness import Stream, pick, shuffled, stream
+from deap_fs.problem._constraints import Constraints
+
+
+class SearchSpace:
+    """Feasibility, repair and enumeration under a problem's constraints.
+
+    A mask always has a bit per column, but a search decides only on *genes*: the first column of
+    each group or lone column that is neither required nor constant. The other bits follow.
+    """
+
+    def __init__(self, rules: Constraints, constant: np.ndarray) -> None:
+        self.rules = rules
+        self.n_features = len(constant)
+        is_gene = ~constant
+        for lead, members in rules.groups.items():
+            is_gene[list(members)] = False
+            is_gene[lead] = not constant[list(members)].all()
+        is_gene[list(rules.required)] = False
+        self.genes: list[int] = np.flatnonzero(is_gene).tolist()
+        if not self.genes and not rules.required:
+            raise ValueError("Every column of X is constant, so none can predict y: check X.")
+        self._fixed = Mask(~is_gene)
+        self._fixed_positions = frozenset(self._fixed.indices)
+        self.has_followers = bool(rules.groups or rules.required)
+        self._only_sizes = not self.has_followers and rules.max_cost == math.inf
+        self._fallback = self._cheapest_feasible()
+
+    def size(self, mask: Mask) -> float:
+        """Return the second objective: the number of columns, or their total cost."""
+        return float(mask.sum()) if self.rules.costs is None else self.rules.cost(mask.indices)
+
+    def allows(self, mask: Mask) -> bool:
+        """Say whether a mask meets the constraints."""
+        rules = self.rules
+        if not rules.min_features <= mask.sum() <= rules.max_features:
+            return False
+        if self._only_sizes:
+            return True
+        chosen = set(mask.indices)
+        return (
+            chosen.issuperset(rules.required)
+            and all(chosen.issuperset(rules.group_of.get(column, ())) for column in chosen)
+            and (rules.costs is None or rules.cost(mask.indices) <= rules.max_cost)
+        )
+
+    def strip(self, mask: Mask) -> None:
+        """Clear every bit that is not a gene."""
+        if not self._fixed_positions:
+            return
+        if mask.has_bits:
+            if stray := mask.bits & self._fixed.bits:
+                mask.bits ^= stray
+        elif not self._fixed_positions.isdisjoint(mask.indices):
+            mask.indices = self.genes_of(mask)
+
+    def genes_of(self, mask: Mask) -> tuple[int, ...]:
+        """Return the genes that a mask selects."""
+        return tuple(i for i in mask.indices if i not in self._fixed_positions)
+
+    def repair(self, individual: Any, rng: Stream | None = None) -> None:
+        """Make a bit string feasible in place, keeping as many of its genes as fit."""
+        mask, rules = as_mask(individual), self.rules
+        self.strip(mask)
+        if not (self._only_sizes and rules.min_features <= mask.sum() <= rules.max_features):
+            genes: Sequence[int] = mask.indices
+            if not self._feasible(genes):
+                genes = self._refit(genes, stream(rng))
+            mask.indices = self.columns(genes)
+        if mask is not individual:
+            assign(individual, mask.indices)
+
+    def mask(self, genes: Iterable[int], rng: Stream | None = None) -> Mask:
+        """Return the feasible mask that keeps as many of the genes as fit."""
+        mask = Mask.from_indices(genes, self.n_features)
+        self.repair(mask, rng)
+        return mask
+
+    def columns(self, genes: Iterable[int]) -> list[int]:
+        """Return the columns that are selected when these genes are."""
+        return [*self.rules.required, *(c for gene in genes for c in self._members(gene))]
+
+    def has_room(self, genes: Sequence[int]) -> bool:
+        """Say whether these genes keep within ``max_features`` and ``max_cost``."""
+        return len(self.columns(genes)) <= self.rules.max_features and self._affordable(genes)
+
+    def by_gene(self, scores: np.ndarray) -> np.ndarray:
+        """Turn scores of columns into scores of genes: a group's best, and -inf for the rest."""
+        merged = np.where(np.asarray(self._fixed), -np.inf, scores)
+        for lead, members in self.rules.groups.items():
+            if lead not in self._fixed_positions:
+                merged[lead] = scores[list(members)].max()
+        return merged
+
+    def every_mask(self, limit: int) -> list[Mask] | None:
+        """Return all feasible masks, smallest first, or None if there are more than ``limit``."""
+        rules, n = self.rules, len(self.genes)
+        if not rules.groups and rules.max_cost == math.inf:  # the count is known without listing
+            low, high = (b - len(rules.required) for b in (rules.min_features, rules.max_features))
+            total = 0
+            for size in range(max(low, 0), min(high, n) + 1):
+                if (total := total + math.comb(n, size)) > limit:
+                    return None
+        # A tight cost can make most steps dead ends, so steps are limited as well as masks.
+        steps = self._grow()
+        found = filter(self._feasible, islice(steps, 20 * limit + 100_000))
+        subsets = list(islice(found, limit + 1))
+        if len(subsets) > limit or next(steps, None) is not None:
+            return None
+        return [self.mask(genes) for genes in sorted(subsets, key=len)]
+
+    def _grow(self) -> Iterator[tuple[int, ...]]:
+        """Yield each set of genes under the upper bounds that could still reach the lower one."""
+        rules = self.rules
+        genes = sorted(self.genes, key=self._cost)
+        widths = [len(self._members(gene)) for gene in genes]
+        width_from = np.cumsum(widths[::-1])[::-1].tolist()
+        stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, len(rules.required))]
+        yield ()
+        while stack:
+            chosen, start, size = stack.pop()
+            for at in range(start, len(genes) if size < rules.max_features else 0):
+                grown = (*chosen, genes[at])
+                if size + width_from[at] < rules.min_features or not self._affordable(grown):
+                    break
+                if size + widths[at] <= rules.max_features:
+                    yield grown
+                    stack.append((grown, at + 1, size + widths[at]))
+
+    def _members(self, gene: int) -> tuple[int, ...]:
+        return self.rules.groups.get(gene) or (gene,)
+
+    def _cost(self, gene: int) -> float:
+        return 0.0 if self.rules.costs is None else self.rules.cost(self._members(gene))
+
+    def _affordable(self, genes: Iterable[int]) -> bool:
+        rules = self.rules
+        return rules.max_cost == math.inf or rules.cost(self.columns(genes)) <= rules.max_cost
+
+    def _feasible(self, genes: Sequence[int]) -> bool:
+        return len(self.columns(genes)) >= self.rules.min_features and self.has_room(genes)
+
+    def _refit(self, wanted: Sequence[int], rng: Stream) -> list[int]:
+        """Keep wanted genes in random order while they fit, then add others up to the minimum."""
+        rules = self.rules
+        kept: dict[int, None] = {}
+        size, cost = len(rules.required), rules.cost(rules.required)
+        for source, enough in (wanted, rules.max_features), (self.genes, rules.min_features):
+            for gene in shuffled(source, rng):
+                if size >= enough:
+                    break
+                grown = size + len(self._members(gene)), cost + self._cost(gene)
+                fits = grown[0] <= rules.max_features and grown[1] <= rules.max_cost * (1 + 1e-13)
+                if fits and gene not in kept:
+                    kept[gene] = None
+                    size, cost = grown
+        if self._feasible(list(kept)):
+            return list(kept)
+        # The early picks left no way to the minimum: trade them into a mask known to be feasible.
+        genes = list(self._fallback)
+        for gene in kept:
+            trial = genes.copy()
+            trial[pick(range(len(trial)), rng)] = gene
+            if gene not in genes and self._feasible(trial):
+                genes = trial
+        return genes
+
+    def _cheapest_feasible(self) -> list[int]:
+        """Solve the knapsack that the constraints form, or say that they contradict each other."""
+        rules = self.rules
+        by_width: dict[int, list[int]] = {}
+        if rules.groups or rules.costs is not None:
+            for gene in sorted(self.genes, key=self._cost):
+                by_width.setdefault(len(self._members(gene)), []).append(gene)
+        else:
+            by_width[1] = self.genes
+        # For each reachable size: its lowest cost, and how many genes of each width that takes.
+        best: dict[int, tuple[float, dict[int, int]]] = {len(rules.required): (0.0, {})}
+        for width, genes in by_width.items():
+            for size, (cost, counts) in list(best.items()):
+                for count, gene in enumerate(genes, start=1):
+                    if size >= rules.min_features or size + width > rules.max_features:
+                        break
+                    size, cost = size + width, cost + self._cost(gene)
+                    if size not in best or cost < best[size][0]:
+                        best[size] = cost, {**counts, width: count}
+        large_enough = [entry for size, entry in best.items() if size >= rules.min_features]
+        if not large_enough:
+            raise ValueError(
+                f"No subset has from min_features={rules.min_features} to "
+                f"max_features={rules.max_features} columns, given the feature_groups and that "
+                f"{len(self.columns(self.genes))} columns are not constant: widen the range."
+            )
+        counts = min(large_enough, key=lambda entry: entry[0])[1]
+        genes = [gene for width, count in counts.items() for gene in by_width[width][:count]]
+        if not self._affordable(genes):
+            raise ValueError(
+                f"max_cost={rules.max_cost:g} is below {rules.cost(self.columns(genes)):g}, the "
+                "cost of the cheapest subset that required and min_features allow: raise it."
+            )
+        return genes

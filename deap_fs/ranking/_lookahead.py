@@ -1,0 +1,171 @@
+"""A cheap guess at which column would most help a subset, from a smooth neighbours loss.
+
+Cross-validated error moves in steps of one row and needs a fit per subset. This loss moves with
+every distance, and is computed for thousands of columns at once. It only proposes: it is never
+reported, and the estimator's own error decides.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deap_fs._runtime.simd import LANES
+from deap_fs.engines import Task
+from deap_fs.ranking._relief import representative_rows
+from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
+from deap_fs.storage import essentials
+
+MAX_POOL = 2000
+_MAX_ROWS = 1000
+_ROW_BITS = 1023  # room for the number of any of those rows
+_MAX_QUERIES = 300
+_SURPRISE_CAP = 0.3  # one hopeless row must not outweigh the rest
+_MARGIN_FLOOR = 0.1  # distances far below one column's variance tell little
+
+
+class Lookahead:
+    """Judges each column of a pool as an addition to a subset, on standardised columns.
+
+    For classes, a row's loss is the surprise of a soft neighbours vote plus a margin, h³/(h³ + m³),
+    where h and m are its mean squared distances to the 3 nearest of its own and of other classes.
+    Rare classes weigh more. For a quantity it is the squared error of a soft neighbours mean.
+
+    Parameters
+    ----------
+    task : Task
+    pool : ndarray
+        The candidate columns.
+    rows : ndarray
+        The only rows that are looked at; if they are many, a sample of them.
+    follow_folds : bool
+        Whether a row's neighbours are those that the folds give it. Otherwise they are all rows
+        outside its group.
+    """
+
+    def __init__(self, task: Task, pool: np.ndarray, rows: np.ndarray, follow_folds: bool) -> None:
+        self.table, self.pool, self.classification = task.table, pool, task.classification
+        weights = np.ones(len(task.y)) if task.sample_weight is None else task.sample_weight
+        rows = rows[weights[rows] > 0] if weights[rows].any() else rows
+        self.rows = rows[representative_rows(task.target[rows], task.classification, _MAX_ROWS)]
+        target = task.target[self.rows]
+        allowed = (_fold_pairs if follow_folds else _stranger_pairs)(task, self.rows)
+        usable = np.flatnonzero(allowed.any(axis=1))
+        self.queries = usable[
+            representative_rows(target[usable], task.classification, _MAX_QUERIES)
+        ]
+        own, weights = target[self.queries], weights[self.rows[self.queries]]
+        if task.classification:
+            alike = own[:, None] == target
+            weights = weights / np.sqrt(np.bincount(own)[own])
+        else:
+            alike = np.ones((len(own), len(target)), dtype=bool)
+            self.target = ((target - target.mean()) / (target.std() or 1.0)).astype(np.float32)
+        self.weights = (weights / (weights.sum() or 1.0)).astype(np.float32)
+        sides = np.array([alike, ~alike]) & allowed[self.queries]
+        self.counts = sides.sum(axis=2)
+        self.barriers = np.where(sides, np.float32(0), np.float32(np.inf))
+        self.values = self.standardised(pool)
+        self.blocks = _in_blocks(self.values)
+        self._summed: tuple[int, ...] = ()
+        self._sums = np.zeros(sides.shape[1:], dtype=np.float32)
+        self._suggestions: dict[tuple[int, ...], list[int]] = {}
+
+    def standardised(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Return some columns with mean 0 and variance 1, one to a row of the result."""
+        values = self.table.unit(np.asarray(columns, dtype=np.intp), self.rows)
+        values -= values.mean(axis=1, keepdims=True)
+        spreads = values.std(axis=1, keepdims=True)
+        return (values / np.where(spreads > 0, spreads, 1.0)).astype(np.float32)
+
+    def shortlist(
+        self, subset: Sequence[int], count: int, n_near: int = 48, skip: Sequence[int] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the most promising places in the pool, and the subset's loss with each added.
+
+        The whole pool is screened by a few neighbours a row, and the best are judged by ``n_near``
+        of its own class and twice as many of the others.
+        """
+        neighbours = self._neighbours(tuple(subset), n_near)
+        places = np.flatnonzero(~np.isin(self.pool, [*subset, *skip]))
+        if len(places) > count:
+            rough = self._losses(self.blocks, neighbours, 4, len(subset))[places]
+            places = places[np.argsort(rough, kind="stable")[:count]]
+        blocks = _in_blocks(self.values[places])
+        return places, self._losses(blocks, neighbours, n_near, len(subset))[: len(places)]
+
+    def suggestions(self, subset: tuple[int, ...]) -> list[int]:
+        """Return a few columns to add, best first. They are remembered, for a search asks often."""
+        if subset not in self._suggestions:
+            if len(self._suggestions) > 10_000:
+                self._suggestions.clear()
+            places, losses = self.shortlist(subset, 32, n_near=12)
+            best = places[np.argsort(losses, kind="stable")[:20]]
+            self._suggestions[subset] = self.pool[best].tolist()
+        return self._suggestions[subset]
+
+    def _limits(self, n_near: int) -> tuple[int, int]:
+        return (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
+
+    def _neighbours(self, subset: tuple[int, ...], n_near: int) -> tuple[np.ndarray, ...]:
+        """List each query's nearest rows on each side: their numbers, distances and values."""
+        # Extending the last sum adds in the same order as starting anew, so the bits are the same.
+        if subset[: len(self._summed)] != self._summed:
+            self._sums[:], self._summed = 0, ()
+        added = self.standardised(subset[len(self._summed) :])
+        add_squared_distances(added, self.queries, self._sums)
+        self._summed = subset
+
+        width = min(max(self._limits(n_near)), len(self.rows))
+        # A distance's bits sort as it does. With the row's number in the lowest, one sort of
+        # plain integers, which NumPy does with SIMD, orders both.
+        keys = (self._sums + self.barriers).view(np.int32) & ~_ROW_BITS
+        keys |= np.arange(len(self.rows), dtype=np.int32)
+        keys.partition(width - 1)
+        keys = np.sort(keys[:, :, :width])
+        references, distances = keys & _ROW_BITS, (keys & ~_ROW_BITS).view(np.float32)
+        if not self.classification:
+            return references, distances, self.target[references]
+        is_alike = np.zeros_like(distances)
+        is_alike[0] = 1
+        return references, distances, is_alike
+
+    def _losses(self, blocks: np.ndarray, neighbours: tuple, n_near: int, size: int) -> np.ndarray:
+        counts = np.minimum(self.counts, np.array(self._limits(n_near))[:, None])
+        reports = np.empty((4, len(self.queries), len(blocks) * LANES), dtype=np.float32)
+        # Distances spread as the root of the number of columns, so the softness does too.
+        temperature = (size + 1) ** 0.5
+        try_columns(blocks, self.queries, *neighbours, counts, temperature, reports)
+        # In place, since these arrays are large.
+        total, estimate, near_alike, near_unlike = reports
+        estimate /= total
+        if self.classification:
+            reports[2:] += _MARGIN_FLOOR
+            ratio = np.divide(near_unlike, near_alike, out=near_unlike).clip(max=1e6, out=total)
+            cube = np.multiply(ratio * ratio, ratio, out=ratio)
+            losses = np.reciprocal(np.add(cube, 1, out=cube), out=cube)
+            losses -= np.log(np.add(estimate, _SURPRISE_CAP, out=estimate), out=estimate)
+        else:
+            losses = (estimate - self.target[self.queries, None]) ** 2
+        return np.einsum("i,ij->j", self.weights, losses)
+
+
+@essentials.register
+def _identity(lookahead: Lookahead) -> dict[str, np.ndarray]:
+    return {"pool": lookahead.pool, "rows": lookahead.rows}
+
+
+def _in_blocks(values: np.ndarray) -> np.ndarray:
+    padded = np.pad(values, ((0, -len(values) % LANES), (0, 0)))
+    return np.ascontiguousarray(padded.reshape(-1, LANES, values.shape[1]).transpose(0, 2, 1))
+
+
+def _fold_pairs(task: Task, rows: np.ndarray) -> np.ndarray:
+    allowed = np.zeros((len(rows), len(rows)), dtype=bool)
+    for train, test in task.folds:
+        allowed[np.isin(rows, test)] |= np.isin(rows, train)
+    return allowed
+
+
+def _stranger_pairs(task: Task, rows: np.ndarray) -> np.ndarray:
+    groups = rows if task.groups is None else task.groups[rows]
+    return groups[:, None] != groups

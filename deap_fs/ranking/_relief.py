@@ -1,0 +1,119 @@
+"""ReliefF (Kononenko 1994) and its form for regression, RReliefF."""
+
+from functools import partial
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs.data import Table
+
+_MAX_ROWS = 3000
+_MAX_OPERATIONS = 5 * 10**9  # past this, only some rows look for their neighbours
+_MIN_INSTANCES = 200
+
+Pairs = tuple[np.ndarray, np.ndarray]
+
+
+def relief_weights(
+    table: Table, target: np.ndarray, classification: bool, k: int = 10, n_jobs: int | None = None
+) -> np.ndarray:
+    """Return each column's weight: a signed sum of its differences between neighbouring rows."""
+    rows = representative_rows(target, classification, _MAX_ROWS)
+    target = target[rows]
+    affordable = max(_MIN_INSTANCES, _MAX_OPERATIONS // (len(rows) * table.n_columns))
+    instances = representative_rows(target, classification, affordable)
+    n_threads = thread_count(n_jobs)
+
+    distances = np.zeros((len(instances), len(rows)))
+    for block in table.unit_blocks(rows):
+        share_out(partial(_add_manhattan, block, instances, distances), len(instances), n_threads)
+    distances[np.arange(len(instances)), instances] = np.inf
+    pairs = _class_pairs if classification else _quantity_pairs
+    neighbours, signs = pairs(distances, target[instances], target, k)
+
+    weights = []
+    for block in table.unit_blocks(rows):
+        by_row = np.ascontiguousarray(block.T)
+        weights.append(np.zeros(len(block)))
+        work = partial(_add_differences, by_row, instances, neighbours, signs, weights[-1])
+        share_out(work, len(block), n_threads)
+    return np.concatenate(weights)
+
+
+def representative_rows(target: np.ndarray, classification: bool, limit: int) -> np.ndarray:
+    """Return all rows or, past the limit, a fixed sample that thins the largest classes first."""
+    if len(target) <= limit:
+        return np.arange(len(target))
+    order = np.random.default_rng(0).permutation(len(target))
+    if classification:
+        order = order[np.argsort(target[order], kind="stable")]
+        labels = target[order]
+        place_in_class = np.arange(len(labels)) - labels.searchsorted(labels)
+        order = order[np.argsort(place_in_class, kind="stable")]
+    return np.sort(order[:limit])
+
+
+def _nearest(distances: np.ndarray, k: int) -> Pairs:
+    """Return each row's nearest columns, and which of those are not the row itself."""
+    k = min(k, distances.shape[1])
+    nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
+    return nearest, np.isfinite(np.take_along_axis(distances, nearest, axis=1))
+
+
+def _class_pairs(distances: np.ndarray, own: np.ndarray, labels: np.ndarray, k: int) -> Pairs:
+    shares = np.bincount(labels) / len(labels)
+    neighbours, signs = [], []
+    for label in np.flatnonzero(shares):
+        members = np.flatnonzero(labels == label)
+        nearest, real = _nearest(distances[:, members], k)
+        sign = np.where(own == label, -1.0, shares[label] / (1 - shares[own]))
+        neighbours.append(members[nearest])
+        signs.append(real * (sign / np.maximum(real.sum(axis=1), 1) / len(own))[:, None])
+    return np.hstack(neighbours), np.hstack(signs)
+
+
+def _quantity_pairs(distances: np.ndarray, own: np.ndarray, values: np.ndarray, k: int) -> Pairs:
+    nearest, real = _nearest(distances, k)
+    unlike = real * np.abs(values[nearest] - own[:, None]) / (np.ptp(values) or 1.0)
+    alike = real - unlike
+    return np.ascontiguousarray(nearest), unlike / (unlike.sum() or 1) - alike / (alike.sum() or 1)
+
+
+@kernel
+def _add_manhattan(
+    block: np.ndarray, instances: np.ndarray, distances: np.ndarray, start: int, stop: int
+) -> None:
+    for first in range(0, len(block), 32):  # as many columns as stay in the cache
+        last = min(first + 32, len(block))
+        for i in range(start, stop):
+            row, total = instances[i], distances[i]
+            for column in range(first, last - 1, 2):
+                a, b = block[column], block[column + 1]
+                own_a, own_b = a[row], b[row]
+                for j in range(len(total)):
+                    total[j] += abs(a[j] - own_a) + abs(b[j] - own_b)
+            if (last - first) % 2:
+                for j in range(len(total)):
+                    total[j] += abs(block[last - 1, j] - block[last - 1, row])
+
+
+@kernel
+def _add_differences(
+    by_row: np.ndarray,
+    instances: np.ndarray,
+    neighbours: np.ndarray,
+    signs: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    total = np.zeros(stop - start)
+    for i in range(len(instances)):
+        own = by_row[instances[i], start:stop]
+        for place in range(neighbours.shape[1]):
+            other, sign = by_row[neighbours[i, place], start:stop], signs[i, place]
+            for column in range(len(total)):
+                total[column] += sign * abs(own[column] - other[column])
+    for column in range(len(total)):
+        weights[start + column] = total[column]

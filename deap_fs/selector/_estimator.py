@@ -1,0 +1,191 @@
+"""The scikit-learn estimator."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_array, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from deap_fs._checks import check_integer
+from deap_fs._runtime.relay import Relay
+from deap_fs.data import as_table, take
+from deap_fs.engines import may_accept_nan
+from deap_fs.selector._fitting import Inputs, fit
+from deap_fs.selector._subsets import Subset
+
+
+class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
+    """Select a few columns that predict well on new rows.
+
+    ``fit`` finds a subset for each size and picks one. The errors that it shows are search errors,
+    which flatter; `assess` gives the error to expect on new rows.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator, optional
+        It decides among subsets. By default, nearest neighbours on standardised columns: a vote
+        of 3 for labels, and a mean of 3 to 10, by the number of rows, for a quantity.
+    scoring : str or scorer, optional
+        By default the estimator's own score; for the default classifier, balanced accuracy.
+    cv : int, splitter or list of (train, test) rows, optional
+        By default, and for a number, folds are shuffled, stratified, and respect ``groups``.
+    random_state : int or generator, optional
+        It also seeds an estimator or a splitter that has no seed of its own.
+    n_jobs : int, optional
+        As in scikit-learn, except that fast paths use every core by default.
+    search : {"consensus", "sparse_nsga2", "nsga2", "mofs_rfga", "sparse_ea", "daea"}
+        "consensus" is built for held-out error. The others run that search alone.
+    max_evals : int, optional
+        The most subsets to cross-validate: by default 1,000 for "consensus", otherwise 5,000.
+        A test on one fold counts as that share of a cross-validation.
+    pop_size : int, default 60
+    pick : {"auto", "knee", "lowest_error", "one_standard_error"} or int, default "auto"
+        "auto" takes the smallest subset whose error, corrected for overfitting, is about the
+        lowest. A number takes `subset` of that size. The other rules go by search error alone.
+    min_features, max_features, required, feature_groups, costs, max_cost, fast_path
+        As in `FeatureSelectionProblem`.
+    checkpoint : str or path, optional
+        A file from which the same ``fit`` continues after a crash.
+    progress : bool, optional
+        By default a bar shows on a terminal or in a notebook, and nowhere else.
+
+    Attributes
+    ----------
+    subsets_ : SubsetTable
+        The best subset of each size, with names, search error and its spread over folds.
+    picked_ : Subset
+        The row of ``subsets_`` that ``transform`` uses.
+    support_ : ndarray of bool
+    selection_frequency_ : ndarray
+        For each column, the share of resamples of the rows that chose it. If the recommended
+        subset came from the search, it is the share of the search's front.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(300, 100))
+    >>> selector = ParetoFeatureSelector(random_state=0).fit(X, X[:, 4] + X[:, 9] > 0)
+    >>> selector.get_feature_names_out().tolist()
+    ['x4', 'x9']
+    """
+
+    # Groups that reach a pipeline must reach the splits, or rows of one group would leak.
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        scoring: Any = None,
+        cv: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        search: str = "consensus",
+        max_evals: int | None = None,
+        pop_size: int = 60,
+        pick: str | int = "auto",
+        min_features: int = 1,
+        max_features: int | None = None,
+        required: Any = None,
+        feature_groups: Any = None,
+        costs: Any = None,
+        max_cost: float | None = None,
+        fast_path: bool = True,
+        checkpoint: Any = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.scoring = scoring
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.search = search
+        self.max_evals = max_evals
+        self.pop_size = pop_size
+        self.pick = pick
+        self.min_features = min_features
+        self.max_features = max_features
+        self.required = required
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.max_cost = max_cost
+        self.fast_path = fast_path
+        self.checkpoint = checkpoint
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
+        """Find the subsets, and pick one.
+
+        Parameters
+        ----------
+        X : array, list of rows, DataFrame or sparse matrix
+        y : array of labels or numbers
+        groups : array, optional
+            Rows of one group are never on both sides of a split.
+        **params
+            Only ``sample_weight``. It is passed on to the scorer, and to the model if it takes it.
+        """
+        sample_weight = params.pop("sample_weight", None)
+        if params:
+            raise TypeError(f"fit takes groups and sample_weight, but not {', '.join(params)}.")
+        for name in "subsets_", "picked_", "support_", "selection_frequency_":
+            if hasattr(self, name):  # a failed fit must not leave old picks under new names
+                delattr(self, name)
+        X = as_table(X)
+        if isinstance(X, np.ndarray):
+            check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        validate_data(self, X, y, skip_check_array=True)
+        with Relay().once():
+            inputs = Inputs(self, X, y, groups, sample_weight)
+            self.subsets_, voters = fit(inputs)
+        self._saw_gaps = bool(inputs.table.missing.any())
+        counts = np.bincount(np.concatenate(voters).astype(np.intp), minlength=self.n_features_in_)
+        self.selection_frequency_ = counts / len(voters)
+        return self.repick(self.pick)
+
+    def repick(self, pick: str | int) -> Self:
+        """Pick again from ``subsets_`` by another rule or size, without a new search."""
+        check_is_fitted(self, "subsets_")
+        self.picked_ = self.subsets_.pick(pick)
+        self.pick, self.support_ = pick, self._mask(self.picked_)
+        return self
+
+    def subset(self, n: int) -> np.ndarray:
+        """Return the recommended mask with at most ``n`` features."""
+        check_is_fitted(self)
+        return self._mask(self.subsets_.pick(check_integer("n", n)))
+
+    def transform(self, X: Any) -> Any:
+        """Keep the picked columns. A DataFrame with text or categories stays a DataFrame."""
+        check_is_fitted(self)
+        X = as_table(X)
+        has_text = hasattr(X, "iloc") and not all(dtype.kind in "biuf" for dtype in X.dtypes)
+        # Any estimator can be given an empty column, as it is never picked.
+        has_empty_column = self._saw_gaps and not get_tags(self).input_tags.allow_nan
+        if has_text or has_empty_column:
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return take(X, slice(None), np.flatnonzero(self.support_))
+        return super().transform(X)
+
+    def _mask(self, subset: Subset) -> np.ndarray:
+        return np.isin(np.arange(self.n_features_in_), subset.columns)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "support_")
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = True
+        if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
+            tags.input_tags.allow_nan = may_accept_nan(self.estimator)
+            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        return tags

@@ -1,0 +1,93 @@
+"""The one file format: a version, a checksum, a line of JSON and a block of bytes."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from deap_fs.storage._codec import Encoder, decode
+
+FORMAT = 1
+FilePath = str | os.PathLike[str]
+
+
+class StorageError(ValueError):
+    """A file is damaged, is of a newer format, or belongs to another run."""
+
+
+def as_path(name: str, path: Any) -> Path:
+    """Return where a path leads now, so that a later change of folder can't move the file."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be the path of a file, got {path!r}.")
+    resolved = Path(path).expanduser().resolve()
+    if resolved.exists() and not resolved.is_file():
+        raise ValueError(f"{name} must name a regular file, but {resolved} is not one.")
+    return resolved
+
+
+def check_writable(path: Path) -> None:
+    """Raise now what a later `write` would, without touching the file."""
+    with _draft(path):
+        pass
+
+
+def write(path: Path, kind: str, content: Any) -> None:
+    """Replace the file in one step: a reader sees all of the old one or all of the new."""
+    encoder = Encoder()
+    tree = json.dumps({"kind": kind, "content": encoder.encode(content)}, separators=(",", ":"))
+    body = b"".join([tree.encode(), b"\n", *encoder.chunks])
+    with _draft(path) as draft:
+        draft.write(f"deap-fs {FORMAT}\n{hashlib.sha256(body).hexdigest()}\n".encode())
+        draft.write(body)
+        draft.flush()
+        os.fsync(draft.fileno())
+        draft.close()
+        os.replace(draft.name, path)
+
+
+@contextmanager
+def _draft(path: Path) -> Iterator[BinaryIO]:
+    # With a fixed name, the next run clears away what a killed one left.
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        try:
+            with draft.open("wb") as file:
+                yield file
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        reason = f"Can't write {path} ({error.strerror or error})"
+        remedy = "its folder must exist, be writable and have room"
+        raise OSError(error.errno, f"{reason}: {remedy}.") from error
+
+
+def read(path: Path, kind: str) -> Any:
+    """Return the content of a whole, undamaged file of this kind."""
+    with path.open("rb") as file:
+        version = re.fullmatch(rb"deap-fs ([1-9]\d*)\n", file.readline(32))
+        if not version:
+            raise StorageError(
+                f"{path} is not a deap-fs file, or is truncated: remove it, or use another path."
+            )
+        if int(version[1]) > FORMAT:
+            raise StorageError(
+                f"{path} has the newer format version {int(version[1])}, and this deap-fs reads "
+                f"up to {FORMAT}: upgrade deap-fs."
+            )
+        checksum, body = file.readline(65), file.read()
+    damaged = StorageError(f"{path} is truncated or damaged: restore a copy, or remove it.")
+    if checksum != f"{hashlib.sha256(body).hexdigest()}\n".encode():
+        raise damaged
+    line, _, block = body.partition(b"\n")
+    try:
+        tree = json.loads(line)
+        found, content = tree["kind"], decode(tree["content"], block)
+    except (ValueError, TypeError, KeyError) as error:
+        raise damaged from error
+    if found != kind:
+        raise StorageError(f"{path} holds a {found!r}, not a {kind!r}: use another path.")
+    return content

@@ -1,0 +1,147 @@
+"""AMaLGaM: EMNA with variance scaling, an anticipated mean shift and restarts."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deap_fs._checks import check_integer
+from deap_fs.strategies._base import Seed
+from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, check_centroid
+
+_SELECTED_SHARE = 0.35
+_SHRINK = 0.9
+_PATIENCE = 25  # plus one generation for each dimension
+_SMALLEST_MULTIPLIER = 1e-10
+_LARGEST_FULL_DEFAULT = 100  # dimensions; a full model then needs 3,000 samples a generation
+
+
+class AMaLGaM(GaussianStrategy):
+    """The adapted maximum-likelihood Gaussian model: an EMNA that does not stall.
+
+    It keeps the best point, widens the fitted distribution while improvements lie far from the
+    mean, and pushes some samples ahead along the last step. When a run has converged it
+    restarts with twice the population, so read the result from a ``HallOfFame``.
+
+    Parameters
+    ----------
+    centroid : sequence of float
+        The first mean. A restart draws its mean uniformly within ``bounds`` or, where a
+        coordinate has no finite bounds, from the first distribution.
+    sigma : float
+        The standard deviation of every coordinate at each start.
+    lambda_ : int, optional
+        Individuals per generation at first, at least 6; the best 35% are fitted. The default is
+        ``17 + 3 * dim**1.5`` for a full covariance and ``10 * sqrt(dim)`` otherwise.
+    covariance : {"isotropic", "diagonal", "full"}, optional
+        The default is full up to 100 dimensions, and diagonal above.
+    max_restarts : int
+        How often to restart before ``stop_reason`` becomes ``"converged"``.
+    bounds, tol, seed
+        As for :class:`EMNA`.
+
+    Attributes
+    ----------
+    centroid, dim, mu, lambda_, stop_reason
+        As for :class:`EMNA`.
+    multiplier : float
+        The factor on the fitted covariance. ``sigma`` and ``C`` include it.
+    restarts : int
+        The restarts so far.
+
+    Examples
+    --------
+    >>> from deap import base, benchmarks, tools
+    >>> from deap_fs import AMaLGaM, Vector, eaGenerateUpdate
+    >>> strategy = AMaLGaM([10.0] * 5, sigma=1.0, seed=0)
+    >>> toolbox = base.Toolbox()
+    >>> toolbox.register("evaluate", benchmarks.sphere)
+    >>> toolbox.register("generate", strategy.generate, Vector)
+    >>> toolbox.register("update", strategy.update)
+    >>> best = tools.HallOfFame(1)
+    >>> population, logbook = eaGenerateUpdate(toolbox, 100, best, verbose=False)
+    >>> best[0].fitness.values[0] < 1e-8
+    True
+    """
+
+    def __init__(
+        self,
+        centroid: ArrayLike,
+        sigma: float,
+        *,
+        lambda_: int | None = None,
+        covariance: str | None = None,
+        max_restarts: int = 6,
+        bounds: Bounds = None,
+        tol: float = 1e-12,
+        seed: Seed = None,
+    ) -> None:
+        dim = len(check_centroid(centroid))
+        if covariance is None:
+            covariance = "full" if dim <= _LARGEST_FULL_DEFAULT else "diagonal"
+        if lambda_ is None:
+            lambda_ = int(17 + 3 * dim**1.5 if covariance == "full" else 10 * math.sqrt(dim))
+        mu = int(_SELECTED_SHARE * check_integer("lambda_", lambda_, minimum=6))
+        super().__init__(centroid, sigma, mu, lambda_, covariance, bounds, tol, seed)
+        self.max_restarts = check_integer("max_restarts", max_restarts, minimum=0)
+        self.restarts = 0
+        self.initial_centroid = self.centroid.copy()
+
+    def _reset(self, centroid: np.ndarray) -> None:
+        super()._reset(centroid)
+        self.multiplier = 1.0
+        self._stalls = 0
+        self._step = np.zeros(self.dim)
+        self._elite: np.ndarray | None = None
+        self._elite_values: np.ndarray | None = None
+
+    def _sample(self) -> np.ndarray:
+        points = self._draw()
+        if self._elite is not None:
+            # The best point is evaluated again, so a lucky value of a noisy objective cannot stay.
+            points[0] = self._elite
+            points[1 : 1 + self.mu // 2] += 2 * self.multiplier * self._step
+        return self._clip(points)
+
+    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
+        if self.stop_reason is not None:  # DEAP's loop goes on, and needs finite samples
+            return
+        mean = points.mean(axis=0)
+        if self._elite_values is not None:
+            self._adapt_multiplier(points[(values > self._elite_values).any(axis=1)])
+            if self.multiplier < 1:
+                mean = points[0].copy()
+            self._step = mean - self.centroid
+        self._elite, self._elite_values = points[0].copy(), values[0].copy()
+        self._move(mean, self.multiplier * self._estimate(points - mean))
+
+        if self._has_diverged():
+            self.stop_reason = "diverged"
+        elif self.multiplier < _SMALLEST_MULTIPLIER or self._is_settled(values):
+            if self.restarts < self.max_restarts:
+                self._restart()
+            else:
+                self.stop_reason = "converged"
+
+    def _adapt_multiplier(self, improvements: np.ndarray) -> None:
+        """Widen if the improvements lie over a standard deviation away; narrow without any."""
+        if len(improvements):
+            is_far = np.abs(self._whiten(improvements.mean(axis=0))).max() > 1
+            self._stalls = 0
+            self.multiplier = max(self.multiplier, 1.0) / (_SHRINK if is_far else 1.0)
+            return
+        if self.multiplier <= 1:
+            self._stalls += 1
+        self.multiplier *= _SHRINK
+        if self._stalls < _PATIENCE + self.dim:
+            self.multiplier = max(self.multiplier, 1.0)
+
+    def _restart(self) -> None:
+        centroid = self.rng.normal(self.initial_centroid, self.initial_sigma)
+        if self.bounds is not None:
+            boxed = np.isfinite(self.bounds).all(axis=0)
+            centroid[boxed] = self.rng.uniform(*self.bounds[:, boxed])
+        self.restarts += 1
+        self.lambda_ *= 2
+        self.mu = int(_SELECTED_SHARE * self.lambda_)
+        self._reset(centroid)

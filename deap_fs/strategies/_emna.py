@@ -1,0 +1,134 @@
+"""EMNA, the estimation of multivariate normal algorithm."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deap_fs._checks import check_choice
+from deap_fs.strategies._base import Seed
+from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_level
+
+_PATH_RATE = 0.2  # the path remembers about five generations
+_STALLED = 1e-6  # share of the first sigma, and of the fitness, at which a descent has died
+
+
+class EMNA(GaussianStrategy):
+    """Sample a normal distribution, then fit it to the best samples.
+
+    The default is the textbook isotropic update: the centroid moves to the mean of the best
+    ``mu`` points, and ``sigma**2`` becomes their summed squared distance from that mean, over
+    ``mu * dim``. It travels only a few ``sigma`` before it collapses. If the optimum may be
+    further away, pass ``variance_about="old_mean"`` or use :class:`AMaLGaM`.
+
+    Parameters
+    ----------
+    centroid : sequence of float
+        The first mean. It is moved to the nearest point within ``bounds``.
+    sigma : float
+        The first standard deviation of every coordinate.
+    mu : int
+        How many of the best individuals are fitted, from 2 to ``lambda_``. With several
+        objectives they are the first in NSGA-II's order. A NaN fitness ranks last.
+    lambda_ : int
+        Individuals per generation.
+    covariance : {"isotropic", "diagonal", "full"}
+        Fit one variance, one for each coordinate, or the whole matrix.
+    variance_about : {"new_mean", "old_mean"}
+        The point from which the spread is measured. The old mean adds the step just taken, so
+        that the distribution grows on a slope if ``mu`` is under half of ``lambda_``.
+    reweight : bool
+        Weight the selected points by the inverse of their sampling density (Teytaud and
+        Teytaud, 2009). Meant for few dimensions: in many, a point or two take all the weight.
+    bounds : (low, high), optional
+        Each a number, or a number for each dimension. Samples are clipped to this box.
+    tol : float
+        Stop when every standard deviation is below ``tol`` times the first ``sigma``.
+    seed : int or numpy.random.Generator, optional
+        Without one, the strategy follows :func:`numpy.random.seed`.
+
+    Attributes
+    ----------
+    centroid : numpy.ndarray
+        The current mean.
+    dim, mu, lambda_ : int
+        The sizes.
+    stop_reason : {None, "converged", "collapsed", "diverged"}
+        ``"converged"``: the distribution shrank around a point that selection no longer moves.
+        ``"collapsed"``: it shrank while selection still pushed one way, so that better points
+        lie beyond its reach. ``"diverged"``: it grew without limit.
+
+    Examples
+    --------
+    >>> from deap import base, benchmarks
+    >>> from deap_fs import EMNA, Vector, eaGenerateUpdate
+    >>> strategy = EMNA([10.0] * 5, sigma=1.0, mu=25, lambda_=100, seed=0)
+    >>> toolbox = base.Toolbox()
+    >>> toolbox.register("evaluate", benchmarks.sphere)
+    >>> toolbox.register("generate", strategy.generate, Vector)
+    >>> toolbox.register("update", strategy.update)
+    >>> population, logbook = eaGenerateUpdate(toolbox, ngen=500, verbose=False)
+    >>> logbook.stop_reason
+    'collapsed'
+    """
+
+    def __init__(
+        self,
+        centroid: ArrayLike,
+        sigma: float,
+        mu: int,
+        lambda_: int,
+        *,
+        covariance: str = "isotropic",
+        variance_about: str = "new_mean",
+        reweight: bool = False,
+        bounds: Bounds = None,
+        tol: float = 1e-14,
+        seed: Seed = None,
+    ) -> None:
+        super().__init__(centroid, sigma, mu, lambda_, covariance, bounds, tol, seed)
+        self.variance_about = check_choice(
+            "variance_about", variance_about, ("new_mean", "old_mean")
+        )
+        self.reweight = bool(reweight)
+        self._path = np.zeros(self.dim)
+
+    def _sample(self) -> np.ndarray:
+        return self._clip(self._draw())
+
+    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
+        if self.stop_reason == "diverged":  # DEAP's loop goes on, and needs finite samples
+            return
+        mean = points.mean(axis=0)
+        self._extend_path(mean)
+        weights = None
+        if self.reweight:
+            weights = self._inverse_densities(points)
+            mean = weights @ points
+        centre = self.centroid if self.variance_about == "old_mean" else mean
+        self._move(mean, self._estimate(points - centre, weights))
+        self.stop_reason = self._diagnose(values)
+
+    def _inverse_densities(self, points: np.ndarray) -> np.ndarray:
+        logarithms = 0.5 * np.square(self._whiten(points)).sum(axis=1)
+        weights = np.exp(logarithms - logarithms.max())
+        return weights / weights.sum()
+
+    def _extend_path(self, mean: np.ndarray) -> None:
+        """Add up recent steps, scaled so that blind selection gives a standard normal vector."""
+        gain = math.sqrt(_PATH_RATE * (2 - _PATH_RATE) * self.mu)
+        self._path = (1 - _PATH_RATE) * self._path + gain * self._whiten(mean)
+        if self.bounds is not None:  # a push against a wall leads to nothing better
+            reach = np.sqrt(self._variances)
+            self._path[np.isclose(self.bounds, mean, rtol=1e-14, atol=reach).any(axis=0)] = 0
+
+    def _diagnose(self, values: np.ndarray) -> str | None:
+        if self._has_diverged():
+            return "diverged"
+        # The squared length is about dim at an optimum, and about 14 mu on a plain slope.
+        on_slope = self._path @ self._path > 2 * self.dim + max(2 * self.mu, 20)
+        if self._is_settled(values):
+            return "collapsed" if on_slope else "converged"
+        if on_slope and self._is_narrower(_STALLED) and are_level(values, _STALLED):
+            return "collapsed"
+        return None

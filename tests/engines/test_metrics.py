@@ -1,0 +1,129 @@
+"""Scores from predictions, against scikit-learn's scorers."""
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import get_scorer, make_scorer
+from sklearn.model_selection import KFold
+
+from deap_fs.data._table import Table
+from deap_fs.engines._metrics import prediction_scorer, quick_scorer
+from deap_fs.engines._task import Task
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+AVERAGED = ["f1", "precision", "recall", "jaccard"]
+ANY_CLASSES = [None, "accuracy", "balanced_accuracy", "matthews_corrcoef"]
+ANY_CLASSES += [f"{name}_{kind}" for name in AVERAGED for kind in ("macro", "micro", "weighted")]
+ANY_CLASSES += [get_scorer("recall_macro")]
+ANY_CLASSES += [make_scorer(metrics.f1_score, average="macro", pos_label=None, zero_division=0)]
+QUANTITIES = [None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"]
+QUANTITIES += ["neg_mean_absolute_error", "neg_mean_absolute_percentage_error"]
+QUANTITIES += [get_scorer("neg_mean_squared_error"), make_scorer(metrics.mean_absolute_error)]
+each_weighting = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+
+
+def make_task(labels, scoring, weighted=False, y=None):
+    rng = np.random.default_rng(0)
+    if y is None:
+        y = rng.normal(size=24) if labels is None else rng.choice(labels, 24)
+    model = DummyRegressor() if labels is None else DummyClassifier()
+    weights = rng.integers(0, 4, 24) / 3 if weighted else None
+    return Task(Table(np.arange(24.0)[:, None]), y, model, KFold(2), scoring, sample_weight=weights)
+
+
+def assert_matches(task, quick):
+    rng, n_classes = np.random.default_rng(1), len(task.classes)
+    guess = rng.integers(n_classes, size=24) if n_classes else rng.normal(size=24)
+    predicted = np.array([guess, task.target, np.zeros(24, dtype=task.target.dtype)])
+    assert (quick_scorer(task) is not None) == quick
+    for row, scores in zip(predicted, prediction_scorer(task)(predicted)):
+        for (train, test), score in zip(task.folds, scores):
+            model = task.estimator.fit(task.table.X[train], task.y[train])
+            answer = task.classes[row[test]] if n_classes else row[test]
+            model.predict = always(answer)
+            weights = None if task.sample_weight is None else task.sample_weight[test]
+            expected = task.scorer(model, task.table.X[test], task.y[test], sample_weight=weights)
+            assert score == pytest.approx(expected, abs=1e-12)
+
+
+def always(answer):
+    def predict(X):
+        return answer
+
+    return predict
+
+
+@each_weighting
+@pytest.mark.parametrize("scoring", ANY_CLASSES, ids=str)
+def test_many_classes_some_absent_from_a_fold(scoring, weighted):
+    assert_matches(make_task(list("abcdefgh"), scoring, weighted), quick=True)
+
+
+@each_weighting
+@pytest.mark.parametrize("scoring", AVERAGED)
+@pytest.mark.parametrize("labels", [[0, 1], [1, 2], [False, True]], ids=str)
+def test_the_positive_class_is_the_label_one(labels, scoring, weighted):
+    assert_matches(make_task(labels, scoring, weighted), quick=True)
+
+
+def test_a_named_positive_class():
+    scorer = make_scorer(metrics.recall_score, pos_label="ill")
+    assert_matches(make_task(["ill", "well"], scorer), quick=True)
+
+
+@each_weighting
+@pytest.mark.parametrize("scoring", QUANTITIES, ids=str)
+def test_quantities(scoring, weighted):
+    assert_matches(make_task(None, scoring, weighted), quick=True)
+
+
+def accuracy_score(y, predicted, sample_weight=None):
+    """A namesake of scikit-learn's metric."""
+    return np.mean(y != predicted)
+
+
+@each_weighting
+@pytest.mark.parametrize(
+    ("labels", "scoring"),
+    [
+        (None, "explained_variance"),
+        (None, "neg_median_absolute_error"),
+        (list("abc"), make_scorer(metrics.cohen_kappa_score)),
+        (list("abc"), make_scorer(accuracy_score)),
+        (list("abc"), make_scorer(metrics.balanced_accuracy_score, adjusted=True)),
+        (
+            list("abc"),
+            make_scorer(metrics.precision_score, average="macro", pos_label=None, zero_division=1),
+        ),
+        (list("abc"), make_scorer(metrics.f1_score, average="macro", pos_label=None, labels=["a"])),
+    ],
+    ids=str,
+)
+def test_other_scorers_of_predictions_are_called(labels, scoring, weighted):
+    assert_matches(make_task(labels, scoring, weighted), quick=False)
+
+
+def test_r2_of_a_fold_in_which_y_is_constant():
+    assert_matches(make_task(None, None, y=np.r_[[0.1] * 12, range(12)]), quick=False)
+
+
+@pytest.mark.parametrize(
+    ("labels", "scoring"),
+    [
+        ([0, 1], "roc_auc"),
+        ([0, 1], "neg_log_loss"),
+        ([0, 1], lambda model, X, y: 1.0),
+        ([0, 1, 2], "f1"),
+        (["no", "yes"], "precision"),
+    ],
+)
+def test_scorers_that_need_more_or_raise_are_declined(labels, scoring):
+    assert prediction_scorer(make_task(labels, scoring)) is None
+
+
+def test_a_fold_without_weight_is_left_to_the_scorer():
+    task = make_task([0, 1], "accuracy")
+    task.sample_weight = np.arange(24) // 12 * 1.0
+    assert quick_scorer(task) is None
