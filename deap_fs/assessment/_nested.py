@@ -1,5 +1,6 @@
 """Nested cross-validation of a selector, beside baselines on the same folds."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,11 @@ def assess(
     _check_selector(selector)
     if is_a_count(cv) and isinstance(selector.cv, TimeSeriesSplit):
         cv = TimeSeriesSplit(5 if cv is None else cv, gap=selector.cv.gap)
-    with Relay().once():
+    with Relay().once(), ExitStack() as stack:
         inputs = Inputs(selector, X, y, groups, sample_weight)
-        problem, journal, state = inputs.start(checkpoint, "assessment checkpoint", cv, 5, False)
+        problem, journal, state = stack.enter_context(
+            inputs.start(checkpoint, "assessment checkpoint", cv, 5, False)
+        )
         task, seed, done = problem.task, state["seed"], state["parts"]
         template = clone(selector).set_params(
             estimator=task.estimator,

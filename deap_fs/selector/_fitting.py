@@ -1,5 +1,7 @@
 """One fit of the selector: from its parameters and data to a table of subsets."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -92,23 +94,26 @@ class Inputs:
             )
         return problem
 
+    @contextmanager
     def start(
         self, path: Any, kind: str, cv: Any, default_folds: int, fast_path: bool
-    ) -> tuple[FeatureSelectionProblem, Journal, dict[str, Any]]:
-        """Return the problem on ``cv``, its checkpoint, and the state to go on from.
+    ) -> Iterator[tuple[FeatureSelectionProblem, Journal, dict[str, Any]]]:
+        """Yield the problem on ``cv``, its checkpoint, and the state to go on from.
 
         All that is random follows the state's seed, so an unseeded call can resume too.
         """
-        journal, state = self._journal(path, kind)
-        if is_a_count(cv):
-            n_folds = min(default_folds, self.most_folds) if cv is None else cv
-            cv = self.folds(n_folds, state["seed"])
-        problem = self._problem(cv, state["seed"], fast_path)
-        if journal.path:
-            folds = describe(problem.folds)
-            if state.setdefault("folds", folds) != folds:
-                raise journal.mismatch("cv gives other folds")
-        return problem, journal, state
+        journal, fresh = self._journal(path, kind)
+        with journal:
+            state = journal.load() or fresh
+            if is_a_count(cv):
+                n_folds = min(default_folds, self.most_folds) if cv is None else cv
+                cv = self.folds(n_folds, state["seed"])
+            problem = self._problem(cv, state["seed"], fast_path)
+            if journal.path:
+                folds = describe(problem.folds)
+                if state.setdefault("folds", folds) != folds:
+                    raise journal.mismatch("cv gives other folds")
+            yield problem, journal, state
 
     def _journal(self, path: Any, kind: str) -> tuple[Journal, dict[str, Any]]:
         options = self.selector.get_params(deep=False)
@@ -126,7 +131,7 @@ class Inputs:
         data = {"X": self.table, "y": self.y, "groups": self.groups}
         weights = None if self.sample_weight is None else np.asarray(self.sample_weight)
         journal = Journal(path, kind, options | data | {"sample_weight": weights})
-        return journal, journal.load() or {"seed": seed, "parts": []}
+        return journal, {"seed": seed, "parts": []}
 
 
 def _seeded(estimator: Any, seed: int) -> Any:
@@ -155,18 +160,17 @@ def beside(journal: Journal, suffix: str) -> Path | None:
 def fit(inputs: Inputs) -> tuple[SubsetTable, list[tuple[int, ...]]]:
     """Return the table, and the subsets that the selection frequency counts."""
     selector = inputs.selector
-    problem, journal, state = inputs.start(
-        selector.checkpoint, _KIND, selector.cv, 3, selector.fast_path
-    )
-    part = beside(journal, "search")
-    if "subsets" not in state:
-        journal.save(lambda: state)
-        with problem.running():
-            table, voters = _find(inputs, problem, journal, state)
-        state.update(subsets=list(map(tuple, table)), hedge=table.hedge, voters=voters)
-        journal.save(lambda: state, force=True)
-    if part:
-        part.unlink(missing_ok=True)
+    started = inputs.start(selector.checkpoint, _KIND, selector.cv, 3, selector.fast_path)
+    with started as (problem, journal, state):
+        part = beside(journal, "search")
+        if "subsets" not in state:
+            journal.save(lambda: state)
+            with problem.running():
+                table, voters = _find(inputs, problem, journal, state)
+            state.update(subsets=list(map(tuple, table)), hedge=table.hedge, voters=voters)
+            journal.save(lambda: state, force=True)
+        if part:
+            part.unlink(missing_ok=True)
     return SubsetTable([Subset(*row) for row in state["subsets"]], state["hedge"]), state["voters"]
 
 

@@ -10,5 +10,6 @@ from deap_fs.storage._inventory import progress as progress
 from deap_fs.storage._journal import Journal
 from deap_fs.storage._logbooks import pack_logbook as pack_logbook
 from deap_fs.storage._logbooks import unpack_logbook as unpack_logbook
+from deap_fs.storage._values import same_values as same_values
 
 __all__ = ["FORMAT", "FilePath", "Journal", "StorageError"]

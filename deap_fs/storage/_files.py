@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +16,7 @@ FilePath = str | os.PathLike[str]
 
 
 class StorageError(ValueError):
-    """A file is damaged, is of a newer format, or belongs to another run."""
+    """A file is damaged, is of a newer format, is in use, or belongs to another run."""
 
 
 def as_path(name: str, path: Any) -> Path:
@@ -29,10 +29,35 @@ def as_path(name: str, path: Any) -> Path:
     return resolved
 
 
-def check_writable(path: Path) -> None:
-    """Raise now what a later `write` would, without touching the file."""
-    with _draft(path):
-        pass
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep every other process and thread from a path, and check that it can be written.
+
+    The operating system releases the lock when its process dies, so a lock file that a killed
+    run left behind blocks nobody.
+    """
+    import filelock  # slow to import, and only checkpoints need it
+
+    lock = filelock.FileLock(_hidden(path, "lock"), blocking=False)
+    with _explained(path):
+        path.parent.stat()  # filelock would create a missing folder
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise StorageError(
+                f"The checkpoint {path} is in use by another run: wait for that run to end, or "
+                "give each run a path of its own."
+            ) from None
+    try:
+        with _draft(path):
+            pass
+        yield
+    finally:
+        # Removing the file before the release keeps a newcomer from locking a file that is about
+        # to go. Windows does not allow that, and there filelock removes the file itself.
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def write(path: Path, kind: str, content: Any) -> None:
@@ -49,16 +74,26 @@ def write(path: Path, kind: str, content: Any) -> None:
         os.replace(draft.name, path)
 
 
+def _hidden(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name}.{suffix}")
+
+
 @contextmanager
 def _draft(path: Path) -> Iterator[BinaryIO]:
     # With a fixed name, the next run clears away what a killed one left.
-    draft = path.with_name(f".{path.name}.partial")
-    try:
+    draft = _hidden(path, "partial")
+    with _explained(path):
         try:
             with draft.open("wb") as file:
                 yield file
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         reason = f"Can't write {path} ({error.strerror or error})"
         remedy = "its folder must exist, be writable and have room"

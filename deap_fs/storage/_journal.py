@@ -2,8 +2,9 @@
 
 import reprlib
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from deap_fs.storage import _files as files
 from deap_fs.storage._descriptions import describe
@@ -13,36 +14,67 @@ _SHARE = 0.03  # of the elapsed time; it leaves room under 5% for a write that i
 
 
 class Journal:
-    """The stored state of one run.
+    """The stored state of one run. As a context manager, it keeps other runs from its path.
 
     Parameters
     ----------
     path : str, path or None
-        With None, nothing is read or written. A path that can't be written raises at once.
+        With None, nothing is read or written. A path that can't be written, or that another run
+        is using, raises at once.
     kind : str
         What writes the file. A file of another kind is refused.
     settings : dict
         Values that must be the same for a run to resume.
+    defaults : dict, optional
+        The defaults of settings that older files may lack. A setting that is absent from the file
+        matches if it now has its default.
+
+    Attributes
+    ----------
+    path : pathlib.Path or None
+    format : int
+        The format of the file that `load` read, or the current format if there was none.
 
     Examples
     --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "count.ckpt")
-    ...     Journal(path, "count", {"step": 2}).save(lambda: {"total": 6})
-    ...     Journal(path, "count", {"step": 2}).load()
+    ...     with Journal(path, "count", {"step": 2}) as journal:
+    ...         journal.save(lambda: {"total": 6})
+    ...     with Journal(path, "count", {"step": 2, "start": 0}, {"start": 0}) as journal:
+    ...         journal.load()
     {'total': 6}
     """
 
-    def __init__(self, path: FilePath | None, kind: str, settings: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        path: FilePath | None,
+        kind: str,
+        settings: dict[str, Any],
+        defaults: dict[str, Any] | None = None,
+    ) -> None:
         self.path = None if path is None else files.as_path("checkpoint", path)
-        self.kind = kind
+        self.kind, self.format = kind, files.FORMAT
+        self._lock = ExitStack()
         self._started = perf_counter()
         self._spent = self._last = 0.0
         self._checked = False
         if self.path is not None:
-            files.check_writable(self.path)
-            self._settings = {name: describe(value) for name, value in settings.items()}
+            with self:  # refuse a bad path before the data are read
+                self._settings = {name: describe(value) for name, value in settings.items()}
+            defaults = defaults or {}
+            self._defaults = {
+                name: describe(defaults[name]) for name in settings if name in defaults
+            }
+
+    def __enter__(self) -> Self:
+        if self.path is not None:
+            self._lock.enter_context(files.locked(self.path))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.close()
 
     def load(self) -> Any:
         """Return the stored state, or None if there is no file yet.
@@ -55,7 +87,7 @@ class Journal:
         state = None
         if self.path is not None and self.path.exists():
             content = files.read(self.path, self.kind)
-            if changes := list(_changes("", content["settings"], self._settings)):
+            if changes := list(_changes("", self._defaults | content["settings"], self._settings)):
                 raise self.mismatch("; ".join(changes[:3]))
             state = content["state"]
         self._checked = True

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from deap_fs.storage import Journal, StorageError
+from deap_fs.storage import Journal, StorageError, same_values
 from deap_fs.storage import _files as files
 from deap_fs.storage import _journal as journal
 from deap_fs.storage._codec import Encoder, decode
@@ -139,3 +140,39 @@ def test_writing_keeps_to_its_share_of_a_simulated_clock(tmp_path, monkeypatch):
     book.save(state, force=True)
     assert len(writes) == before + 1
     assert 0.02 < sum(writes) / now[0] < 0.05
+
+
+def test_a_setting_that_the_file_lacks_must_have_its_default(path):
+    defaults = {"a": 7, "new": (1, 2), "unused": 0}
+    assert Journal(path, "test", {"a": {"b": 1}, "new": [1, 2]}, defaults).load().size == 3
+    with pytest.raises(StorageError, match=r"new was \[1, 2\] and is now 3"):
+        Journal(path, "test", {"a": {"b": 1}, "new": 3}, defaults).load()
+    with pytest.raises(StorageError, match="a was"):
+        Journal(path, "test", {"a": 7}, defaults).load()
+
+
+def test_a_path_serves_one_run_at_a_time(path):
+    with Journal(path, "test", {}), ThreadPoolExecutor(1) as pool:
+        for _ in range(2):  # a refusal leaves the lock in place
+            with pytest.raises(StorageError, match="in use by another run"):
+                pool.submit(Journal, path, "test", {}).result()
+    with Journal(path, "test", {"a": {"b": 1}}) as book:
+        assert book.load().size == 3
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("stored", "recomputed", "expected"),
+    [
+        ([(0.25, 3)], [(0.25 + 1e-9, 3)], True),
+        ([(0.25, 3e9)], [(0.2501, 3e9)], False),
+        ([1e-20], [2e-20], False),
+        ([0.0, 0.5], [1e-16, 0.5], True),
+        ([math.inf, math.nan, 1.0], [0.5, 0.5, 1.0], True),
+        ([0.5], [math.nan], False),
+        ([(1, 2)], [(1,)], False),
+        ([], [], True),
+    ],
+)
+def test_values_may_differ_by_rounding_alone(stored, recomputed, expected):
+    assert same_values(stored, recomputed) is expected

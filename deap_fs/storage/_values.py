@@ -1,0 +1,45 @@
+"""Comparing stored objective values with recomputed ones."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Another processor or BLAS may change the last digits of a result, and single precision has only
+# seven. A larger tolerance would hide small edits to an objective.
+_RELATIVE = 1e-6
+# A value that is nearly zero may be all rounding error, so it is judged by the largest of its kind.
+_OF_LARGEST = 1e-12
+
+
+def same_values(stored: ArrayLike, recomputed: ArrayLike) -> bool:
+    """Say whether two sets of objective values differ by no more than rounding.
+
+    Parameters
+    ----------
+    stored, recomputed : array-like
+        A value, or a row of values, for each individual. Where a stored value is not finite, the
+        evaluation had failed, perhaps by accident, and any recomputed value matches.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> same_values([0.3, 2e-14], [0.1 + 0.2, 2e-14])
+    True
+    >>> same_values([2e-14], [3e-14])
+    False
+    """
+    return not differing_rows(stored, recomputed).any()
+
+
+def differing_rows(stored: ArrayLike, recomputed: ArrayLike) -> np.ndarray:
+    """Return, for each individual, whether `same_values` finds a difference."""
+    old, new = np.asarray(stored, dtype=float), np.asarray(recomputed, dtype=float)
+    if old.shape != new.shape:
+        return np.ones(len(old), dtype=bool)
+    failed = ~np.isfinite(old)
+    old, new = np.where(failed, 0.0, old), np.where(failed, 0.0, new)
+    floor = _OF_LARGEST * np.abs(old).max(axis=0, initial=0.0)
+    close = np.isclose(new, old, rtol=_RELATIVE, atol=floor)
+    return ~close.all(axis=tuple(range(1, close.ndim)))
