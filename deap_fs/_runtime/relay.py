@@ -1,88 +1,155 @@
-"""Passing on each kind of warning once, from wherever it was raised."""
+"""Collecting one thread's warnings, and raising each kind of them once in a run.
+
+Thousands of fits would otherwise repeat a warning thousands of times: scikit-learn resets Python's
+own record of shown warnings in every fit, and a worker's warnings never reach the caller.
+
+`warnings.catch_warnings` cannot do this, because it changes the filters of every thread. Instead,
+one filter that matches only in a recording thread lets that thread's warnings through to a hook,
+which collects them. The user's filters apply when they are raised again.
+"""
 
 import re
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, NamedTuple
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any
 from uuid import uuid4
 
-from deap_fs._runtime.threads import Overlapping
+from deap_fs._runtime.state import SharedSetting, snapshot
+
+# Repeats of a warning differ in their numbers and column names, but seldom in their first words.
+# Comparing fewer words would merge different warnings, and more would let repeats through.
+_WORDS_OF_A_KIND = 8
+
+# For each kind of warning, the first one raised, with its file name and line number.
+Log = dict[tuple[str, ...], tuple[Any, str, int]]
+
+# `catch_warnings` in any thread may replace `showwarning`, and put it back at the wrong moment. It
+# leaves alone the hook that calls `showwarning`, so that hook is used. It has no type annotations.
+_hooks: Any = warnings
 
 
-class Raised(NamedTuple):
-    """A warning that has not been shown yet."""
-
-    message: Any
-    filename: str
-    lineno: int
+class _ThreadState(threading.local):
+    is_recording = False
+    log: Log
+    display: Any = None  # what would have shown a warning when the recording began
 
 
-_this_thread = threading.local()
+_thread = _ThreadState()
+
+
+class _PerThread(type):
+    # This is `lambda category: _thread.is_recording`. As it runs no Python code, no other thread
+    # can shift the list of filters while Python is searching it.
+    __subclasscheck__ = staticmethod(partial(getattr, _thread, "is_recording"))
+
+
+class WhileRecording(Warning, metaclass=_PerThread):
+    """A filter's category that matches every warning in a recording thread, and none in another."""
+
+
+_FILTER = ("always", None, WhileRecording, None, 0)
+
+
+def _filters() -> list[Any]:
+    # From Python 3.14, each thread may have a list of its own.
+    return _hooks._get_filters() if hasattr(warnings, "_get_filters") else _hooks.filters
 
 
 @contextmanager
-def _diverted() -> Iterator[None]:
-    show = warnings.showwarning
-
-    def record(message: Any, category: Any, filename: str, lineno: int, *rest: Any) -> None:
-        log = getattr(_this_thread, "log", None)
-        if log is None:
-            show(message, category, filename, lineno, *rest)
-        else:  # repeats differ in their numbers and column names, but seldom in how they begin
-            kind = category.__name__, *re.findall(r"\b[A-Za-z]+\b", str(message))[:8]
-            log.setdefault(kind, Raised(message, filename, lineno))
-
-    with warnings.catch_warnings(action="always"):
-        warnings.showwarning = record  # type: ignore[assignment]
-        yield
-
-
-_diversion = Overlapping(_diverted)
-
-
-@contextmanager
-def recorded() -> Iterator[dict[Any, Raised]]:
-    """Hold back this thread's warnings, and collect the first of each kind."""
-    outer = getattr(_this_thread, "log", None)
-    _this_thread.log = {}
+def _first_filter() -> Iterator[None]:
+    filters = _filters()
+    filters.insert(0, _FILTER)
     try:
-        with _diversion:
-            yield _this_thread.log
+        yield
     finally:
-        _this_thread.log = outer
+        with suppress(ValueError):  # `resetwarnings` has removed it
+            filters.remove(_FILTER)
+
+
+@contextmanager
+def _hooked() -> Iterator[None]:
+    show, restore = _hooks._showwarnmsg, snapshot()
+
+    def record(raised: warnings.WarningMessage) -> None:
+        # Code inside the block that records warnings for itself must still get them.
+        if not _thread.is_recording or _hooks._showwarnmsg_impl is not _thread.display:
+            return show(raised)
+        words = re.findall(r"\b[A-Za-z]+\b", str(raised.message))[:_WORDS_OF_A_KIND]
+        first = raised.message, raised.filename, raised.lineno
+        _thread.log.setdefault((raised.category.__name__, *words), first)
+
+    _hooks._showwarnmsg = record
+    try:
+        with _first_filter():  # it outlasts any temporary list that a later block may find
+            yield
+    finally:
+        _hooks._showwarnmsg = show
+        # Beside a single background thread, a change is more likely the main program's own.
+        if len(_hook.threads) > 1 or threading.current_thread() is threading.main_thread():
+            restore()
+
+
+_hook = SharedSetting(_hooked)
+
+
+@contextmanager
+def recorded() -> Iterator[Log]:
+    """Silence this thread's warnings, whatever the filters say, and yield a log of them.
+
+    Other threads are not affected. When the last such block in the process ends, it also repairs
+    the warning filters and BLAS limits, which concurrent scikit-learn fits can leave changed.
+    """
+    outer = vars(_thread).copy()
+    try:
+        with _hook, _first_filter():
+            vars(_thread).update(is_recording=True, log={}, display=_hooks._showwarnmsg_impl)
+            yield _thread.log
+    finally:
+        vars(_thread).clear()
+        vars(_thread).update(outer)
 
 
 class Relay:
-    """Remembers which kinds of warning the user has had."""
+    """Raises recorded warnings again, leaving out the kinds that it has raised before."""
 
     def __init__(self) -> None:
-        self.seen: set[Any] = set()
+        self._seen: set[Any] = set()
         self._name = uuid4().hex
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A pool's process gets a new copy of a problem with each chunk; they share one memory.
+        # A pool's process gets a new copy of a problem with each chunk. The copies share one relay.
         return _relay_named, (self._name,)
 
     @contextmanager
     def once(self) -> Iterator[None]:
-        """Raise the block's new warnings when it ends, and drop the repeats."""
-        log: dict[Any, Raised] = {}
+        """Record the block's warnings, and pass them on when it ends."""
+        log: Log = {}
         try:
             with recorded() as log:
                 yield
         finally:
             self.pass_on(log)
 
-    def pass_on(self, log: dict[Any, Raised]) -> None:
+    def pass_on(self, log: Log) -> None:
         """Raise the new warnings as if from their origin, so that the user's filters apply."""
         for kind, (message, filename, lineno) in log.items():
-            if kind not in self.seen:
-                self.seen.add(kind)
+            if kind not in self._seen:
                 warnings.warn_explicit(message, type(message), filename, lineno, _module(filename))
+                self._seen.add(kind)  # not reached under an "error" filter, which must raise again
+
+
+def raise_if_fatal(error: Exception) -> None:
+    """Raise a fit's error if it is a warning that the user's filters turn into an error.
+
+    An estimator's own workers apply those filters themselves, so the warning comes back as a failed
+    fit. The user asked for the run to stop, and not for that subset to rank last.
+    """
+    if any(action == "error" and isinstance(error, kind) for action, _, kind, *_ in _filters()):
+        raise error
 
 
 @lru_cache(maxsize=16)
@@ -91,7 +158,8 @@ def _relay_named(name: str) -> Relay:
 
 
 def _module(filename: str) -> str:
+    """Return the name of the module with this file. Code that has none ran in a notebook."""
     for name, module in sys.modules.copy().items():
         if getattr(module, "__dict__", {}).get("__file__") == filename:
             return name
-    return filename
+    return "__main__"

@@ -1,11 +1,13 @@
-"""Threads for compiled kernels, which are safe to fork after, and limits on those of libraries."""
+"""Threads for compiled kernels, and limits on the threads that libraries start."""
 
+import copy
+import inspect
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from itertools import pairwise
 from numbers import Integral
@@ -15,15 +17,20 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
+from deap_fs._runtime.state import SharedSetting, blas
+
+# scikit-learn's name, and the aliases that override it in LightGBM and XGBoost.
+_THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads")
+
 
 def check_n_jobs(n_jobs: Any) -> None:
-    """Refuse an ``n_jobs`` that scikit-learn would."""
+    """Refuse an ``n_jobs`` that scikit-learn would refuse."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}.")
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Return how many threads to use: by default, every core that this process may have."""
+    """Return how many threads to use: by default, one for each core that this process may use."""
     cores = _cores(os.getpid())
     if n_jobs is None:
         return cores
@@ -31,16 +38,20 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def share_out(work: Callable[[int, int], None], n_items: int, n_threads: int) -> None:
-    """Call ``work(start, stop)`` on consecutive ranges of the items, one range to a thread."""
+    """Call ``work(start, stop)`` on consecutive ranges of the items, one range to a thread.
+
+    Numba's own ``prange`` is not used, as its OpenMP threads make a later fork unsafe.
+    """
     n_threads = max(1, min(n_threads, n_items))
-    edges = [n_items * share // n_threads for share in range(n_threads + 1)]
-    others = [_pool(os.getpid()).submit(work, *ends) for ends in pairwise(edges[1:])]
-    work(edges[0], edges[1])
-    for future in others:
-        future.result()
+    first, *others = pairwise(n_items * share // n_threads for share in range(n_threads + 1))
+    futures = [_pool(os.getpid()).submit(work, *ends) for ends in others]
+    work(*first)
+    for ends, future in zip(others, futures):
+        # Waiting for a range that no thread has started could deadlock when calls are nested.
+        work(*ends) if future.cancel() else future.result()
 
 
-# Both are remembered by process, because a forked child has none of its parent's threads.
+# Both are cached by process, because a forked child has none of its parent's threads.
 @cache
 def _cores(pid: int) -> int:
     # joblib lowers Numba's setting in its workers, to their share of the machine.
@@ -52,37 +63,63 @@ def _pool(pid: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(pid), thread_name_prefix="deap_fs")
 
 
-class Overlapping:
-    """A process-wide setting that the first thread to enter makes, and the last to leave undoes."""
-
-    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._setting, self._undo = setting, ExitStack()
-        self._lock, self._inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._undo.enter_context(self._setting())
-            self._inside += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._undo.close()
+@lru_cache(maxsize=1)
+def _openmp(n_modules: int) -> ThreadpoolController:
+    # The search for libraries is slow, and only an import can load another one.
+    return ThreadpoolController().select(user_api="openmp")
 
 
-@lru_cache(maxsize=2)
-def _libraries(api: str, n_modules: int) -> ThreadpoolController:
-    # Finding them is slow, and only an import can load another.
-    return ThreadpoolController().select(user_api=api)
-
-
-_one_blas_thread = Overlapping(lambda: _libraries("blas", len(sys.modules)).limit(limits=1))
+_one_blas_thread = SharedSetting(lambda: blas().limit(limits=1))
+_thread = threading.local()  # `is_worker` is set, to True or False, inside `single_threaded`
 
 
 @contextmanager
-def single_threaded() -> Iterator[None]:
-    """Keep BLAS, whose limit is the process's, and OpenMP, whose is the thread's, to one thread."""
-    with _one_blas_thread, _libraries("openmp", len(sys.modules)).limit(limits=1):
-        yield
+def single_threaded(is_worker: bool = False) -> Iterator[None]:
+    """Limit BLAS and OpenMP to one thread, and so any estimator passed to `thread_limited`.
+
+    BLAS has one limit for the process, and OpenMP has one for each thread.
+    """
+    outer = getattr(_thread, "is_worker", None)
+    _thread.is_worker = outer or is_worker
+    try:
+        with _one_blas_thread, _openmp(len(sys.modules)).limit(limits=1):
+            yield
+    finally:
+        _thread.is_worker = outer
+
+
+def thread_limited(estimator: Any) -> Any:
+    """Return the estimator or, inside `single_threaded`, a copy whose parts each use one thread.
+
+    LightGBM and XGBoost count the cores themselves unless ``n_jobs`` is set. A number that the user
+    chose is replaced only in a worker. The estimator is never modified.
+    """
+    is_worker = getattr(_thread, "is_worker", None)
+    if is_worker is None or not any(_thread_parameters(estimator, is_worker)):
+        return estimator
+    estimator = copy.deepcopy(estimator)  # `clone` would share a frozen part with the original
+    for part, name in list(_thread_parameters(estimator, is_worker)):
+        part.set_params(**{name: 1})
+    return estimator
+
+
+def _thread_parameters(part: Any, override: bool) -> Iterator[tuple[Any, str]]:
+    """Yield each nested estimator with the name of a parameter that must be set to 1."""
+    if hasattr(part, "get_params") and not isinstance(part, type):
+        parameters = part.get_params(deep=False)
+        for name in _THREAD_PARAMETERS:
+            value = parameters.get(name, 1)
+            if (value is None or (override and value != 1)) and not _obeys_joblib(type(part)):
+                yield part, name
+        part = parameters
+    if isinstance(part, dict | list | tuple):  # a Pipeline's steps, or a grid's candidates
+        for inner in part.values() if isinstance(part, dict) else part:
+            yield from _thread_parameters(inner, override)
+
+
+def _obeys_joblib(kind: type) -> bool:
+    """Say whether ``n_jobs`` is scikit-learn's own. Setting that is needless, and may warn."""
+    return any(
+        base.__module__.startswith("sklearn.") and "n_jobs" in inspect.signature(base).parameters
+        for base in kind.__mro__
+    )

@@ -1,4 +1,9 @@
-"""Running one function on many items on joblib's workers, which get the shared data only once."""
+"""Calling one function on many items in joblib's workers.
+
+joblib starts the workers and carries the messages. This module adds what a search needs, as it
+sends hundreds of small batches on the same data: the data travel to each worker once, items are
+grouped by their measured cost, and work that is lost with a killed process is sent again.
+"""
 
 import os
 import pickle
@@ -14,18 +19,19 @@ from uuid import uuid4
 
 import joblib
 import sklearn
-from joblib.parallel import get_active_backend
+from joblib.parallel import BACKENDS, get_active_backend
 
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs._runtime.threads import check_n_jobs, single_threaded
 
-# Long enough to hide the cost of a message, and short enough that Ctrl-C loses little.
+# A longer chunk hides the cost of its message better, and loses more work to Ctrl-C.
 _CHUNK_SECONDS = 0.25
+# An item that kills every worker must not be retried for ever.
 _ATTEMPTS = 3
 
-# In each worker: the function and the shared data of every run that it serves, by address.
+# In each worker: the function and the shared data of every run that it serves, by address. An
+# address is the path of a file, or else a plain name.
 _held: dict[str, Any] = {}
-_from_files: set[str] = set()
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -34,7 +40,7 @@ def worker_count(n_jobs: int | None) -> int:
     return 1 if n_jobs == 1 else joblib.effective_n_jobs(n_jobs)
 
 
-def spread(
+def parallel_map(
     function: Callable[[Any, Any, int | None], Any],
     shared: Any,
     items: Iterable[Any],
@@ -62,7 +68,7 @@ def spread(
 class Workers:
     """Calls ``function(shared, item, *extra)`` on the workers of the active joblib backend.
 
-    They keep ``shared`` until `close` is called or this object is dropped.
+    The workers keep ``shared`` until `close` is called or this object is dropped.
     """
 
     def __init__(self, function: Callable[..., Any], shared: Any, n_jobs: int | None) -> None:
@@ -77,7 +83,7 @@ class Workers:
         return Workers, (self.function, self.shared, self.n_jobs)
 
     def close(self) -> None:
-        """Take the data back. A later `map` sends it again."""
+        """Release the shared data. A later `map` sends them again."""
         self._undo.close()
         self._destination = None
 
@@ -85,17 +91,26 @@ class Workers:
         """Yield the results in order, as they arrive."""
         backend, relay = get_active_backend()[0], Relay()
         self._deliver(backend)
-        call = joblib.delayed(_run)
+        # The multiprocessing backend waits for ever for a worker that has died, and restarts its
+        # pool for each batch. loky's processes do the same job without those faults.
+        if type(backend) is BACKENDS["multiprocessing"]:
+            backend = BACKENDS["loky"](nesting_level=backend.nesting_level)
+        call, n_workers = joblib.delayed(_run), worker_count(self.n_jobs)
         return_as = "generator" if backend.supports_return_generator else "list"
         done = attempts = 0
         while done < len(items):
             parallel = joblib.Parallel(
-                self.n_jobs, return_as=return_as, batch_size=1, max_nbytes=None
+                self.n_jobs or n_workers,
+                backend,
+                return_as=return_as,
+                batch_size=1,
+                max_nbytes=None,
             )
-            # Dask would scatter a large argument, and lose it with the worker that holds it.
+            # Dask scatters a large argument, and loses it with the worker that holds it. It does
+            # not see the size of a chunk inside a tuple.
             calls = [
                 call(self._address, sklearn.get_config(), (chunk, extra))
-                for chunk in self._chunks(items[done:])
+                for chunk in self._chunks(items[done:], n_workers)
             ]
             try:
                 for results, log, seconds in parallel(calls):
@@ -103,29 +118,29 @@ class Workers:
                     done += len(results)
                     relay.pass_on(log)
                     yield from results
-            except BrokenExecutor:  # a local worker was killed; Dask sees to that by itself
+            except BrokenExecutor:  # a local worker was killed; Dask recovers by itself
                 if (attempts := attempts + 1) == _ATTEMPTS:
                     raise
 
-    def _chunks(self, items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    def _chunks(self, items: Sequence[Any], n_workers: int) -> Iterator[Sequence[Any]]:
         """Cut ever smaller chunks, so that the workers finish together."""
-        start, shares = 0, 2 * worker_count(self.n_jobs)
+        start, shares = 0, 2 * n_workers
         while start < len(items):
             size = int(min((len(items) - start) / shares, _CHUNK_SECONDS / self._seconds_each)) or 1
             yield items[start : start + size]
             start += size
 
     def _deliver(self, backend: Any) -> None:
+        """Make the function and its data reachable from the workers, unless they are already."""
         destination = getattr(backend, "client", type(backend))
         if destination is self._destination:
             return
         self.close()
         work, undo = (self.function, self.shared), self._undo
+        address = f"deap_fs-{uuid4().hex}"
         if hasattr(backend, "client"):
-            address = _to_cluster(work, backend.client, undo)
-        elif getattr(backend, "supports_sharedmem", False):
-            address = uuid4().hex
-        else:
+            _to_cluster(work, address, backend.client, undo)
+        elif not getattr(backend, "supports_sharedmem", False):
             address = _to_file(work, undo)
         # Threads find it here, and so does joblib when a cluster is down to one worker.
         _hold(address, work)
@@ -150,7 +165,7 @@ def _pickled(value: Any) -> bytes:
 
 def _to_file(work: Any, undo: ExitStack) -> str:
     """Leave the work in a private folder, where each process of this machine reads it once."""
-    folder = tempfile.mkdtemp(prefix="deap_fs-")
+    folder = os.path.abspath(tempfile.mkdtemp(prefix="deap_fs-"))
     undo.callback(shutil.rmtree, folder, ignore_errors=True)
     address = os.path.join(folder, "work")
     with open(address, "wb") as file:
@@ -158,11 +173,9 @@ def _to_file(work: Any, undo: ExitStack) -> str:
     return address
 
 
-def _to_cluster(work: Any, client: Any, undo: ExitStack) -> str:
-    """Use a plugin, which unlike scattered data also reaches workers that join or restart."""
+def _to_cluster(work: Any, address: str, client: Any, undo: ExitStack) -> None:
+    """Send the work as a Dask plugin, which also reaches workers that join or restart later."""
     from distributed import WorkerPlugin
-
-    address = f"deap_fs-{uuid4().hex}"
 
     class Holder(WorkerPlugin):
         work: Any
@@ -186,35 +199,34 @@ def _to_cluster(work: Any, client: Any, undo: ExitStack) -> str:
     holder.work = work
     client.register_plugin(holder, name=address)
     undo.callback(withdraw)
-    return address
 
 
+# The plugin is pickled by value. Without these functions it would carry its own copy of `_held`.
 def _hold(address: str, work: Any) -> None:
     _held[address] = work
 
 
 def _forget(address: str) -> None:
     _held.pop(address, None)
-    _from_files.discard(address)
 
 
 def _run(address: str, config: dict[str, Any], job: Any) -> tuple[list[Any], Any, float]:
     """In a worker: return a chunk's results, its warnings and the time that it took."""
     if address not in _held:
-        for finished in [path for path in _from_files if not os.path.exists(path)]:
-            _forget(finished)
+        for other in list(_held):
+            if os.path.isabs(other) and not os.path.exists(other):  # that run has ended
+                _forget(other)
         with open(address, "rb") as file:
             _hold(address, pickle.load(file))
-        _from_files.add(address)
     (function, shared), (items, extra) = _held[address], job
     with (
         sklearn.config_context(**config),
         joblib.parallel_config(backend="sequential"),
-        single_threaded(),
+        single_threaded(is_worker=True),
         recorded() as log,
     ):
         start = time.perf_counter()
         results = [function(shared, item, *extra) for item in items]
         seconds = time.perf_counter() - start
-    log = {kind: raised._replace(message=portable(raised.message)) for kind, raised in log.items()}
+    log = {kind: (portable(message), file, line) for kind, (message, file, line) in log.items()}
     return results, log, seconds

@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay, recorded
-from deap_fs._runtime.workers import spread
+from deap_fs._runtime.workers import parallel_map
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, Assessment
 from deap_fs.data import Fold, take
 from deap_fs.engines import Task
@@ -92,7 +92,7 @@ def assess(
         journal.save(lambda: state)
         with progress_bar(len(folds), "fold", progress) as bar:
             bar.update(len(done))
-            for part in spread(_assess_fold, (template, task), folds[len(done) :], n_jobs):
+            for part in parallel_map(_assess_fold, (template, task), folds[len(done) :], n_jobs):
                 done.append(part)
                 journal.save(lambda: state, force=len(done) == len(folds))
                 bar.update()

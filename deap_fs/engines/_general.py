@@ -11,7 +11,7 @@ from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
 from deap_fs.data import WORKING_VALUES, take
 from deap_fs.engines._estimators import needs_only_numbers, scaler_and_model, weight_parameter
@@ -104,10 +104,10 @@ class _Fitter:
         return scores
 
     def _cross_validate(self, columns: np.ndarray) -> list[float]:
-        outcomes = []
+        outcomes, estimator = [], thread_limited(self.estimator)
         options = {"check_input": False} if self.can_skip_checks and self.is_validated else {}
         for (train, test), (X_train, X_test) in zip(self.folds, self._tables(columns)):
-            model = self.fresh(self.estimator)
+            model = self.fresh(estimator)
             weights = weighing(self.weight_keyword, self.weights, train)
             model.fit(X_train, self.y[train], **weights, **options)
             if self.quick_scorer:

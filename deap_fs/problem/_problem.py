@@ -13,7 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
-from deap_fs._runtime.relay import Relay
+from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs.data import Fold, Table
 from deap_fs.engines import GeneralPath, Path, Task, fast_path_for
@@ -273,6 +273,7 @@ class FeatureSelectionProblem:
                 f"The scorer gave {list(map(float, scores))} on the folds. Scores must be finite: "
                 "use larger test folds, or another scoring."
             )
+        raise_if_fatal(scores)
         count, first = self._failures or (0, scores)
         self._failures = count + 1, first
         return math.inf

@@ -18,7 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs._runtime.workers import spread
+from deap_fs._runtime.workers import parallel_map
 from deap_fs.data import Fold
 from deap_fs.engines import scaler_and_model
 from deap_fs.problem import FeatureSelectionProblem
@@ -75,7 +75,7 @@ class Consensus:
 
         share_out(order_some, len(folds), thread_count(problem.n_jobs))
         n_jobs = 1 if problem.uses_fast_path else problem.n_jobs  # a fast path has its threads
-        for trial in spread(_test_orders, self, zip(folds, orders), n_jobs):
+        for trial in parallel_map(_test_orders, self, zip(folds, orders), n_jobs):
             trials.append(trial)
             after_each()
 

@@ -24,8 +24,7 @@ from threadpoolctl import threadpool_info
 import deap_fs
 from deap_fs import NSGA2, FeatureSelectionProblem
 from deap_fs._runtime import workers
-from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.workers import portable, spread
+from deap_fs._runtime.workers import parallel_map, portable
 
 X, y = datasets.load_wine(return_X_y=True)
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
@@ -88,7 +87,7 @@ def test_workers_give_the_same_result(two_processes, alone):
     assert search() == alone
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 def test_n_jobs_gives_the_same_result(backend, alone):
     show = warnings.showwarning
     with joblib.parallel_config(backend):
@@ -122,22 +121,22 @@ def test_warnings_and_failures_come_home_once(two_processes):
     assert "KeyError: <unlocked" in failures
 
 
-def test_spread_runs_at_the_outermost_level_that_fills_the_workers(two_processes):
+def test_parallel_map_runs_at_the_outermost_level_that_fills_the_workers(two_processes):
     def where(shared, item, n_jobs):
         warnings.warn(f"Item {item}", stacklevel=1)
         return shared + item, n_jobs, os.getpid()
 
     here = os.getpid()
     with pytest.warns(UserWarning, match="Item") as caught:
-        sums, inner, places = zip(*spread(where, 10, range(5), None))
+        sums, inner, places = zip(*parallel_map(where, 10, range(5), None))
     assert (sums, inner, len(caught)) == ((10, 11, 12, 13, 14), (1,) * 5, 1)
     assert here not in places
     with pytest.warns(UserWarning, match="Item"):
-        assert list(spread(where, 10, [0], -1)) == [(10, -1, here)]
+        assert list(parallel_map(where, 10, [0], -1)) == [(10, -1, here)]
     with pytest.warns(UserWarning, match="Item"):
-        assert list(spread(where, 10, [0, 1], 1)) == [(10, 1, here), (11, 1, here)]
+        assert list(parallel_map(where, 10, [0, 1], 1)) == [(10, 1, here), (11, 1, here)]
     with pytest.raises(ZeroDivisionError):
-        list(spread(lambda shared, item, n_jobs: shared / item, 1, [1, 0], None))
+        list(parallel_map(lambda shared, item, n_jobs: shared / item, 1, [1, 0], None))
 
 
 def test_workers_have_one_thread_and_the_callers_settings(two_processes):
@@ -146,7 +145,7 @@ def test_workers_have_one_thread_and_the_callers_settings(two_processes):
         return threads, joblib.effective_n_jobs(None), sklearn.get_config()["working_memory"]
 
     with sklearn.config_context(working_memory=7):
-        assert list(spread(settings, None, range(2), None)) == [({1}, 1, 7)] * 2
+        assert list(parallel_map(settings, None, range(2), None)) == [({1}, 1, 7)] * 2
 
 
 def test_nothing_is_left_on_the_cluster(client):
@@ -166,7 +165,8 @@ def test_nothing_is_left_on_the_cluster(client):
 
 def test_data_is_withdrawn_from_the_clients_own_thread(client):
     undo = ExitStack()
-    address = workers._to_cluster(None, client, undo)
+    address = "deap_fs-test"
+    workers._to_cluster(None, address, client, undo)
 
     async def collect():
         undo.close()
@@ -217,12 +217,26 @@ def test_a_killed_worker_leaves_the_result_unchanged(two_processes, alone, tmp_p
     assert (tmp_path / "died").exists()
 
 
+def test_a_worker_killed_under_the_multiprocessing_backend_is_replaced(tmp_path):
+    def die_once(marker, item, n_jobs):
+        if item == 2 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return item, os.getpid()
+
+    with joblib.parallel_config("multiprocessing", n_jobs=2):
+        items, processes = zip(*parallel_map(die_once, tmp_path / "died", range(4), None))
+    assert items == (0, 1, 2, 3)
+    assert (tmp_path / "died").exists()
+    assert os.getpid() not in processes
+
+
 def test_workers_that_keep_dying_raise():
     def broken(shared, item, n_jobs):
         raise BrokenExecutor
 
     with joblib.parallel_config("threading"), pytest.raises(BrokenExecutor):
-        list(spread(broken, None, range(2), 2))
+        list(parallel_map(broken, None, range(2), 2))
 
 
 @pytest.mark.parametrize(
@@ -242,14 +256,6 @@ def test_copies_of_a_problem_in_one_process_warn_once():
         for mask in np.tri(13, dtype=bool)[-3:]:
             pickle.loads(packed)(mask)
     assert len(caught) == 1
-
-
-def test_another_threads_warning_is_not_held_back():
-    thread = threading.Thread(target=warnings.warn, args=["Elsewhere"])
-    with pytest.warns(UserWarning, match="Elsewhere"), recorded() as log:  # noqa: PT031
-        thread.start()
-        thread.join()
-    assert not log
 
 
 def test_a_warning_that_cannot_travel_keeps_its_text():

@@ -1,0 +1,64 @@
+"""Process-wide settings, which fits in several threads must share and then restore."""
+
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+# The attributes that `warnings.catch_warnings` replaces on entry and puts back on exit.
+_WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
+
+
+class SharedSetting:
+    """A context that the first thread to enter sets up, and the last thread to leave undoes."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._undo = setting, ExitStack()
+        self._lock, self._inside = threading.RLock(), 0
+        self.threads: set[int | None] = set()  # all that have entered since it was set up
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self.threads.clear()
+                self._undo.enter_context(self._setting())
+            self._inside += 1
+            self.threads.add(threading.get_ident())
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+
+@cache
+def blas() -> ThreadpoolController:
+    """Return the BLAS libraries of NumPy and SciPy. Finding them is slow, so it is done once."""
+    import scipy.linalg  # noqa: F401
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def snapshot() -> Callable[[], None]:
+    """Return a function that restores the present warning filters and BLAS thread limits.
+
+    Libraries change both for a moment and then put back what they found. When two threads do so at
+    once, one finds the other's temporary value, and makes it permanent.
+
+    The list of filters is not copied, so a filter that the user adds to it meanwhile stays.
+    """
+    attributes = {name: getattr(warnings, name) for name in _WARNING_STATE}
+    limits = [(library, library.num_threads) for library in blas().lib_controllers]
+
+    def restore() -> None:
+        vars(warnings).update(attributes)
+        for library, n_threads in limits:
+            if library.num_threads != n_threads:
+                library.set_num_threads(n_threads)
+
+    return restore

@@ -1,0 +1,208 @@
+"""Warnings are recorded thread by thread, and a fit leaves the process as it found it."""
+
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import pytest
+from sklearn import datasets
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from deap_fs import NSGA2, FeatureSelectionProblem, ParetoFeatureSelector
+from deap_fs._runtime.relay import Relay, recorded
+
+X, y = datasets.load_wine(return_X_y=True)
+ALL = [1] * 13
+PATIENCE = 60  # seconds to wait for another thread before failing
+
+
+def process_state():
+    threads = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+    return threads, list(warnings.filters), warnings.showwarning, warnings._showwarnmsg
+
+
+@pytest.fixture
+def state():
+    """The state of a process whose BLAS has two threads, once everything has been imported."""
+    ParetoFeatureSelector(max_evals=12, pop_size=4, max_features=2).fit(X, y)
+    with threadpool_limits(2):
+        yield process_state()
+
+
+@contextmanager
+def paused_fit(inside=nullcontext):
+    """Hold a fit in another thread, within the context ``inside()``. Yield what finishes it."""
+    started, resumed = threading.Event(), threading.Event()
+
+    class Paused(DummyClassifier):
+        def fit(self, X, y):
+            if is_built and not started.is_set():
+                with inside():
+                    started.set()
+                    assert resumed.wait(PATIENCE)
+            return super().fit(X, y)
+
+    def finish():
+        resumed.set()
+        assert future.result(PATIENCE)[0] < 1
+
+    is_built = False
+    problem = FeatureSelectionProblem(X, y, Paused())
+    is_built = True
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(problem, ALL)
+        try:
+            assert started.wait(PATIENCE)
+            yield finish
+        finally:
+            finish()
+
+
+def test_other_threads_filters_work_during_a_fit():
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        warnings.filterwarnings("error", "Fatal")
+        warnings.filterwarnings("ignore", "Dull")
+        with paused_fit():
+            with pytest.raises(UserWarning, match="Fatal"):
+                warnings.warn("Fatal", stacklevel=1)
+            warnings.warn("Dull", stacklevel=1)
+            warnings.warn("Shown at once", stacklevel=1)
+            assert [str(w.message) for w in shown] == ["Shown at once"]
+
+
+@pytest.mark.parametrize("n_fits", [1, 2])
+def test_a_filter_added_during_a_fit_stays(state, n_fits):
+    with paused_fit():
+        warnings.filterwarnings("error", "Fatal")
+        if n_fits == 2:
+            FeatureSelectionProblem(X, y, DummyClassifier())(ALL)
+    assert warnings.filters[1:] == state[1]
+    with pytest.raises(UserWarning, match="Fatal"):
+        warnings.warn("Fatal", stacklevel=1)
+
+
+def test_a_fit_may_end_while_another_thread_catches_warnings(state):
+    with paused_fit() as finish, warnings.catch_warnings(action="error"):
+        finish()
+        with pytest.raises(UserWarning, match="Fatal"):
+            warnings.warn("Fatal", stacklevel=1)
+    assert process_state() == state
+
+
+@pytest.mark.parametrize(
+    "temporary",
+    [
+        lambda: warnings.catch_warnings(action="ignore"),
+        lambda: warnings.catch_warnings(record=True),
+        lambda: threadpool_limits(1, "blas"),
+    ],
+    ids=["filters", "display", "BLAS"],
+)
+def test_settings_that_two_fits_restore_in_the_wrong_order_are_repaired(state, temporary):
+    display = warnings._showwarnmsg_impl
+    with paused_fit(temporary) as finish_first, paused_fit(temporary):
+        finish_first()
+    assert process_state() == state
+    assert warnings._showwarnmsg_impl is display
+
+
+def test_real_fits_in_several_threads_change_nothing(state):
+    def pick(estimator):
+        selector = ParetoFeatureSelector(estimator, max_evals=12, pop_size=4, random_state=0)
+        return selector.set_params(max_features=2).fit(X, y).support_.tolist()
+
+    estimators = [None, KNeighborsClassifier(algorithm="brute", weights="distance")] * 2
+    expected, state = list(map(pick, estimators[:2])) * 2, process_state()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(pick, estimators)) == expected
+    assert process_state() == state
+
+
+def test_an_estimators_own_threads_change_nothing(state):
+    FeatureSelectionProblem(X, y, RandomForestClassifier(8, n_jobs=2))(ALL)
+    assert process_state() == state
+
+
+@pytest.mark.parametrize("action", ["error", "always", "ignore"])
+def test_recording_silences_only_its_own_thread_under_any_filter(action):
+    def elsewhere():
+        try:
+            warnings.warn("Elsewhere", stacklevel=1)
+        except UserWarning:
+            return "error"
+        return "always" if shown else "ignore"
+
+    with (
+        warnings.catch_warnings(record=True, action=action) as shown,
+        recorded() as log,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        np.log(np.zeros(1))
+        assert pool.submit(elsewhere).result() == action
+    assert [type(message) for message, _, _ in log.values()] == [RuntimeWarning]
+
+
+def test_nested_blocks_keep_their_own_logs():
+    with recorded() as outer:
+        with warnings.catch_warnings(action="error"), recorded() as inner:
+            warnings.warn("Inner", stacklevel=1)
+        with warnings.catch_warnings(record=True) as own:
+            warnings.warn("Own", stacklevel=1)
+        warnings.warn("Outer", stacklevel=1)
+    assert [*inner, *outer] == [("UserWarning", "Inner"), ("UserWarning", "Outer")]
+    assert [str(w.message) for w in own] == ["Own"]
+
+
+def test_an_error_filter_raises_every_time():
+    relay = Relay()
+    for _ in range(2):
+        with warnings.catch_warnings(action="error"), pytest.raises(UserWarning), relay.once():
+            warnings.warn("Fatal", stacklevel=1)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_filters_by_module_apply_in_workers_too(n_jobs):
+    def run():
+        problem = FeatureSelectionProblem(X, y, LogisticRegression(max_iter=1), n_jobs=n_jobs)
+        NSGA2(problem, pop_size=4, max_evals=8, seed=0).run()
+
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        run()
+        assert [w.category for w in shown] == [ConvergenceWarning]
+        warnings.filterwarnings("ignore", module=r"sklearn\.linear_model")
+        run()
+        assert len(shown) == 1
+        warnings.filterwarnings("error", module=r"sklearn\.linear_model")
+        with pytest.raises(ConvergenceWarning):
+            run()
+
+
+def test_the_users_filters_reach_an_estimators_own_processes():
+    code = """
+import warnings
+from sklearn import datasets, ensemble, linear_model
+from deap_fs import FeatureSelectionProblem
+
+model = ensemble.BaggingClassifier(linear_model.LogisticRegression(max_iter=1), 2, n_jobs=2)
+X, y = datasets.load_wine(return_X_y=True)
+warnings.simplefilter("ignore")
+FeatureSelectionProblem(X, y, model)([1] * 13)
+warnings.simplefilter("error")
+try:
+    FeatureSelectionProblem(X, y, model)([1] * 13)
+except Exception as error:
+    print(type(error).__name__)
+"""
+    pytest.importorskip("sklearn", "1.7")  # before that, its workers never got the filters
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert run.stderr == ""
+    assert run.stdout.strip() == "ConvergenceWarning"
