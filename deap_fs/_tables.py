@@ -1,18 +1,25 @@
 """Tables for a terminal and for a notebook."""
 
+import sys
 from collections.abc import Sequence
 from html import escape
 
 
+def printable(text: str) -> str:
+    """Escape the characters that standard output cannot encode, such as Greek under cp1252."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def text_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Lay out cells in left-aligned columns."""
-    lines = [[str(cell) for cell in line] for line in (header, *rows)]
+    """Lay out cells in left-aligned columns, as text that can be printed."""
+    lines = [[printable(str(cell)) for cell in line] for line in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def html_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """Lay out cells as HTML, in which they stay text."""
+    """Lay out cells as an HTML table, escaping any markup in them."""
 
     def line(tag: str, cells: Sequence[object]) -> str:
         opening = f'<{tag} style="text-align:left">'
@@ -23,6 +30,6 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def name_list(names: Sequence[str], most: int = 12) -> str:
-    """Join names for one cell, counting those that don't fit."""
+    """Join names for one cell, and count those beyond the first ``most``."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

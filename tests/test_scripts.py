@@ -1,8 +1,10 @@
 """Every example, lab and Python block of the docs runs."""
 
+import io
 import re
 import runpy
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import jupytext
@@ -20,6 +22,10 @@ PAGES = [
 ]
 
 
+def windows_console():
+    return io.TextIOWrapper(io.BytesIO(), encoding="cp1252", write_through=True)
+
+
 @pytest.fixture(autouse=True)
 def _as_a_new_program(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -31,16 +37,18 @@ def _as_a_new_program(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: str(path.relative_to(ROOT)))
-def test_script_runs_and_reports(script, capsys):
-    runpy.run_path(str(script), run_name="__main__")
-    assert capsys.readouterr().out.strip()
+def test_script_runs_and_reports_on_a_windows_console(script):
+    with redirect_stdout(windows_console()) as console:
+        runpy.run_path(str(script), run_name="__main__")
+    assert console.buffer.getvalue().strip()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_python_blocks_run_in_order(page, tmp_path):
     program = tmp_path / "page.py"
     program.write_text("\n".join(BLOCK.findall(page.read_text(encoding="utf-8"))), encoding="utf-8")
-    names = runpy.run_path(str(program), run_name="__main__")
+    with redirect_stdout(windows_console()):
+        names = runpy.run_path(str(program), run_name="__main__")
     assert any(not name.startswith("__") for name in names)
 
 

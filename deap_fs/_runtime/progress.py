@@ -1,14 +1,33 @@
-"""A progress bar that shows where a person is watching, and stays out of logs."""
+"""A progress bar that shows on a terminal or in a notebook, and stays out of logs."""
 
 import sys
+import threading
 
 from tqdm import tqdm
 
+from deap_fs._runtime.relay import recorded
+
+
+class _HiddenBar(tqdm):
+    """Even a disabled `tqdm` starts a thread, and fixes the start method of `multiprocessing`."""
+
+    monitor_interval = 0
+
+
+_HiddenBar.set_lock(threading.RLock())
+
 
 def progress_bar(total: int | None, unit: str, show: bool | None = None) -> tqdm:
-    """Return a bar; with ``show=None`` it is drawn only on a terminal or in a notebook."""
-    from tqdm import auto  # on import it probes for notebook widgets, and may warn
+    """Return a bar. With ``show=None`` it is drawn only on a terminal or in a notebook.
 
-    if show is None and "ipykernel" in sys.modules:
-        show = True
-    return auto.tqdm(total=total, unit=unit, disable=None if show is None else not show)
+    Change its total with ``reset(total)``: a notebook's widget ignores an assignment.
+    """
+    # A program without a console, as under pythonw, has None for sys.stderr.
+    is_open = sys.stderr is not None and not getattr(sys.stderr, "closed", False)
+    if show is None and is_open:
+        show = "ipykernel" in sys.modules or getattr(sys.stderr, "isatty", bool)()
+    if not (show and is_open):
+        return _HiddenBar(total=total, disable=True)
+    with recorded():  # without ipywidgets, this import warns and falls back on a text bar
+        from tqdm import auto
+    return auto.tqdm(total=total, unit=unit)

@@ -6,7 +6,7 @@ from html import escape
 
 import numpy as np
 
-from deap_fs._tables import html_table, name_list, text_table
+from deap_fs._tables import html_table, name_list, printable, text_table
 from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
 
 CHANCE, ALL_FEATURES, K_BEST = "chance", "all features", "SelectKBest"
@@ -107,7 +107,7 @@ class Assessment:
 
     def __repr__(self) -> str:
         parts = (part if isinstance(part, str) else text_table(*part) for part in self._parts())
-        return "\n\n".join(parts)
+        return printable("\n\n".join(parts))
 
     def _repr_html_(self) -> str:
         return "".join(

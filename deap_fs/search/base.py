@@ -106,7 +106,7 @@ class Search(ABC):
 
             try:
                 scheme = self._scheme(file)
-                bar.total = len(scheme.every_mask or ()) or self.max_evals
+                bar.reset(len(scheme.every_mask or ()) or self.max_evals)
                 evolve(
                     scheme,
                     scheme.toolbox,

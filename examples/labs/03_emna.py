@@ -43,7 +43,7 @@ for ax, sigma in zip(axes, (4.0, 1.0)):
     ax.plot(0, 0, "r*")
     plots.strategy_samples(strategy, benchmarks.sphere, ngen=8, ax=ax).set_title(f"σ = {sigma}")
     value, reason = run(strategy, benchmarks.sphere, 300)
-    print(f"σ = {sigma}: {reason} at f = {value:.2g}")
+    print(f"sigma = {sigma}: {reason} at f = {value:.2g}")
 figure.savefig("emna_stall.png")
 
 # %% [markdown]
@@ -99,7 +99,7 @@ def reach(step, shrink):
 
 strategy = deap_fs.EMNA([0.0], 1.0, mu=1000, lambda_=4000, seed=0)
 run(strategy, deap_fs.vectorized(lambda points: -points[:, 0]), 25)
-print(f"EMNA came to rest after {strategy.centroid[0]:.2f} σ")
+print(f"EMNA came to rest after {strategy.centroid[0]:.2f} sigma")
 check("Exercise 3", reach(1.271, 0.492), lambda answer: abs(answer - strategy.centroid[0]) < 0.15)
 
 # %% [markdown]
