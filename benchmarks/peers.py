@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 from deap import algorithms, base, creator, tools
+from scipy import sparse
 from sklearn.model_selection import KFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 POP_SIZE = 60
 # What moofs has built in.
@@ -15,6 +18,12 @@ MOOFS_FOLDS = KFold(3, shuffle=True, random_state=64)
 
 creator.create("PeerFitness", base.Fitness, weights=(-1.0, -1.0))
 creator.create("PeerIndividual", list, fitness=creator.PeerFitness)
+
+
+def scaled_neighbours(task: str, X: Any) -> Pipeline:
+    """Return scikit-learn's counterpart of our default estimator."""
+    model = KNeighborsClassifier if task == "classification" else KNeighborsRegressor
+    return make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), model(3))
 
 
 def cross_validated(X: Any, y: Any, estimator: Any, cv: Any, scoring: Any = None) -> Any:

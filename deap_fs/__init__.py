@@ -16,6 +16,8 @@ __all__ = [
     "AMaLGaM",
     "Assessment",
     "FeatureSelectionProblem",
+    "KNNClassifier",
+    "KNNRegressor",
     "Mask",
     "ParetoFeatureSelector",
     "Result",
@@ -44,7 +46,7 @@ __all__ = [
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 # Lowest layer first, so that a name loads nothing from the layers above its own.
 _HOMES = (
-    *("_individuals", "operators", "algorithms", "strategies", "problem", "ranking"),
+    *("_individuals", "operators", "algorithms", "strategies", "engines", "problem", "ranking"),
     *("search", "search.eda", "selector", "assessment"),
 )
 
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from deap_fs._individuals import Mask
     from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
     from deap_fs.assessment import Assessment, assess, nogueira_stability
+    from deap_fs.engines import KNNClassifier, KNNRegressor
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
     from deap_fs.problem import FeatureSelectionProblem
     from deap_fs.ranking import f_statistic, mutual_information, relieff

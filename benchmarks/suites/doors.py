@@ -13,8 +13,9 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 import deap_fs
+from benchmarks import peers
 from benchmarks.harness import Options, median_time, table, timed
-from deap_fs.data._table import take
+from deap_fs.data import take_columns, take_rows
 
 _N_EVALS = 1000
 
@@ -59,9 +60,11 @@ def _assess(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
 
 def _peer_seconds(X: Any, y: Any, settings: dict[str, Any], n_columns: int, share: float) -> float:
     """Time one cross_val_score, which every peer pays for each subset."""
-    X, y = take(X, slice(int(share * len(y))), slice(n_columns)), y[: int(share * len(y))]
-    task = deap_fs.FeatureSelectionProblem(X, y, fast_path=False, **settings).task
-    score = partial(cross_val_score, task.estimator, X, y, cv=task.folds, scoring=task.scoring)
+    rows = np.arange(int(share * len(y)))
+    X, y = take_rows(take_columns(X, np.arange(n_columns)), rows), y[rows]
+    problem = deap_fs.FeatureSelectionProblem(X, y, fast_path=False, **settings)
+    model = settings.get("estimator") or peers.scaled_neighbours(problem.task, X)
+    score = partial(cross_val_score, model, X, y, cv=problem.folds, scoring=problem.scoring)
     return median_time(score, seconds=0.1)
 
 

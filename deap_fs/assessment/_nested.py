@@ -1,6 +1,6 @@
 """Nested cross-validation of a selector, beside baselines on the same folds."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,11 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs._runtime.workers import parallel_map
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, Assessment
-from deap_fs.data import Fold, take
-from deap_fs.engines import Task
+from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds, take_rows
+from deap_fs.engines import declared_task
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import f_scores
-from deap_fs.selector import Inputs, ParetoFeatureSelector, beside, is_a_count
+from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, model_and_scoring
 from deap_fs.storage import FilePath
 
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -72,34 +72,39 @@ def assess(
     _check_selector(selector)
     if is_a_count(cv) and isinstance(selector.cv, TimeSeriesSplit):
         cv = TimeSeriesSplit(5 if cv is None else cv, gap=selector.cv.gap)
-    with Relay().once(), ExitStack() as stack:
-        inputs = Inputs(selector, X, y, groups, sample_weight)
-        problem, journal, state = stack.enter_context(
-            inputs.start(checkpoint, "assessment checkpoint", cv, 5, False)
+    task = declared_task(selector.task, selector.estimator, selector.scoring)
+    data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
+    n_jobs = selector.n_jobs if n_jobs is None else n_jobs
+    with (
+        Relay().once(),
+        FitCheckpoint(checkpoint, "assessment checkpoint", selector, data) as stored,
+    ):
+        estimator, scoring = model_and_scoring(selector, data, stored.seed)
+        outer = draw_folds(min(5, most_folds(data)) if cv is None else cv, data, stored.seed)
+        problem = FeatureSelectionProblem(
+            data, None, estimator, cv=outer, scoring=scoring, n_jobs=1, fast_path=False
         )
-        task, seed, done = problem.task, state["seed"], state["parts"]
+        stored.start(problem, cv, is_finished=len(stored.state["parts"]) >= len(outer))
         template = clone(selector).set_params(
-            estimator=task.estimator,
-            scoring=inputs.scoring,
-            cv=_inner_cv(selector.cv, cv, task.folds),
+            estimator=estimator,
+            scoring=scoring,
+            cv=_inner_cv(selector.cv, cv, outer),
+            task=data.task,
             progress=False,
         )
         folds = [
-            _OuterFold(fold, seed + number, beside(journal, f"fold{number}"))
-            for number, fold in enumerate(task.folds)
+            _OuterFold(fold, stored.seed + number, stored.side_file(f"fold{number}"))
+            for number, fold in enumerate(outer)
         ]
-        n_jobs = selector.n_jobs if n_jobs is None else n_jobs
-        journal.save(lambda: state)
         with progress_bar(len(folds), "fold", progress) as bar:
-            bar.update(len(done))
-            for part in parallel_map(_assess_fold, (template, task), folds[len(done) :], n_jobs):
-                done.append(part)
-                journal.save(lambda: state, force=len(done) == len(folds))
-                bar.update()
-        for fold in folds:
-            if fold.checkpoint:
-                fold.checkpoint.unlink(missing_ok=True)
-    return _assessment(task, done)
+
+            def assess_folds(remaining: Sequence[_OuterFold]) -> Iterator[dict[str, Any]]:
+                bar.update(len(folds) - len(remaining))
+                for part in parallel_map(_assess_fold, (template, problem), remaining, n_jobs):
+                    yield part
+                    bar.update()
+
+            return _assessment(problem, stored.parts(assess_folds, folds))
 
 
 @dataclass
@@ -132,25 +137,28 @@ def _inner_cv(inner: Any, outer: Any, folds: list[Fold]) -> Any:
 
 
 def _assess_fold(
-    shared: tuple[ParetoFeatureSelector, Task], fold: _OuterFold, n_jobs: int | None
+    shared: tuple[ParetoFeatureSelector, FeatureSelectionProblem],
+    fold: _OuterFold,
+    n_jobs: int | None,
 ) -> dict[str, Any]:
-    (template, task), train = shared, fold.rows[0]
+    (template, problem), train = shared, fold.rows[0]
+    data = problem.data
     selector = clone(template)
     selector.set_params(random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint)
-    by_row = {"groups": task.groups, "sample_weight": task.sample_weight}
+    by_row = {"groups": data.groups, "sample_weight": data.sample_weight}
     by_row = {name: values[train] for name, values in by_row.items() if values is not None}
-    selector.fit(take(task.table.X, train), task.y[train], **by_row)
+    selector.fit(take_rows(data.table.X, train), take_rows(data.given_y, train), **by_row)
 
     table, pick = selector.subsets_, selector.picked_
     smallest, largest = table[0].size, table[-1].size
     sizes = sorted({smallest, largest, *(size for size in _SIZES if smallest < size < largest)})
     subsets = [table.pick(size) for size in sizes]
-    scores = f_scores(task.table, task.target, task.classification, train)
-    unusable = task.table.constant & (task.table.missing | task.table.text)
+    scores = f_scores(data, train)
+    unusable = data.table.constant & (data.table.missing | data.table.text)
     by_f = [
         column for column in np.argsort(-scores, kind="stable").tolist() if not unusable[column]
     ]
-    tester = _Tester(task, fold.rows, task.estimator)
+    tester = _Tester(problem, fold.rows, problem.estimator, problem.scoring)
     if not np.isfinite(error := tester.error(pick.columns)):
         raise ValueError(
             f"The scorer is undefined on an outer fold of {len(fold.rows[1])} test row(s): use a "
@@ -160,7 +168,10 @@ def _assess_fold(
         "pick": pick.columns,
         "error": error,
         "search_error": pick.search_error,
-        CHANCE: [_Tester(task, fold.rows, each).error_or_nan([0]) for each in _constants(task)],
+        CHANCE: [
+            _Tester(problem, fold.rows, each, problem.scorer.scoring).error_or_nan([0])
+            for each in _constants(data)
+        ],
         ALL_FEATURES: tester.error_or_nan(by_f),
         K_BEST: tester.error_or_nan(by_f[: pick.size]),
         "sizes": sizes,
@@ -173,16 +184,19 @@ def _assess_fold(
 class _Tester:
     """Fits the estimator itself, not a fast path, so that the error is the one its user gets."""
 
-    def __init__(self, task: Task, fold: Fold, estimator: Any) -> None:
-        self.problem = FeatureSelectionProblem(
-            task.table,
-            task.y,
-            estimator,
-            cv=[fold],
-            scoring=task.scoring,
-            sample_weight=task.sample_weight,
-            n_jobs=1,
-            fast_path=False,
+    def __init__(
+        self, problem: FeatureSelectionProblem, fold: Fold, estimator: Any, scoring: Any
+    ) -> None:
+        options: dict[str, Any] = {
+            "cv": Folds([fold]),
+            "scoring": scoring,
+            "n_jobs": 1,
+            "fast_path": False,
+        }
+        self.problem = (
+            problem.on_folds(Folds([fold]), 1)
+            if estimator is problem.estimator
+            else FeatureSelectionProblem(problem.data, None, estimator, **options)
         )
 
     def error(self, columns: Any) -> float:
@@ -197,17 +211,17 @@ class _Tester:
             return np.nan
 
 
-def _constants(task: Task) -> list[Any]:
+def _constants(data: Dataset) -> list[Any]:
     """Return the predictors that ignore X. Which of them is best depends on the scorer."""
-    if not task.classification:
+    if not data.classification:
         return [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
     # The same classes in every fold: the rarest of a fold's training rows gives away its test rows.
-    by_count = task.classes[np.argsort(np.bincount(task.target), kind="stable")]
+    by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
     fixed = [DummyClassifier(strategy="constant", constant=by_count[[end]]) for end in (0, -1)]
     return [DummyClassifier(strategy="prior"), *fixed]
 
 
-def _assessment(task: Task, parts: list[dict[str, Any]]) -> Assessment:
+def _assessment(problem: FeatureSelectionProblem, parts: list[dict[str, Any]]) -> Assessment:
     def by_fold(key: str) -> np.ndarray:
         return np.array([part[key] for part in parts])
 
@@ -222,25 +236,18 @@ def _assessment(task: Task, parts: list[dict[str, Any]]) -> Assessment:
 
     constants = by_fold(CHANCE)
     chance = constants[:, np.nan_to_num(constants.mean(axis=0), nan=np.inf).argmin()]
-    n_train, n_test = np.mean([[len(train), len(test)] for train, test in task.folds], axis=0)
+    n_train, n_test = np.mean([[len(train), len(test)] for train, test in problem.folds], axis=0)
     return Assessment(
         fold_errors=by_fold("error"),
         fold_search_errors=by_fold("search_error"),
         baselines={CHANCE: chance, ALL_FEATURES: by_fold(ALL_FEATURES), K_BEST: by_fold(K_BEST)},
-        masks=np.array([np.isin(np.arange(task.table.n_columns), part["pick"]) for part in parts]),
+        masks=np.array([np.isin(np.arange(problem.n_features), part["pick"]) for part in parts]),
         sizes=sizes,
         errors_by_size=by_size("errors"),
         search_errors_by_size=by_size("search_errors"),
         k_best_errors_by_size=by_size("k_best_errors"),
-        feature_names=task.table.names,
-        metric=_metric(task),
+        feature_names=problem.feature_names,
+        metric=problem.scorer.error_name,
         n_train=float(n_train),
         n_test=float(n_test),
     )
-
-
-def _metric(task: Task) -> str:
-    if task.scoring is None:
-        return "1 - accuracy" if task.classification else "1 - r2"
-    name = task.scoring if isinstance(task.scoring, str) else "score"
-    return name.removeprefix("neg_").replace("score", "loss") if task.is_loss else f"1 - {name}"

@@ -1,19 +1,37 @@
 """The caller's data, checked once: the table, the target, folds and size limits."""
 
-from deap_fs.data._folds import Fold, draw_folds, k_fold
-from deap_fs.data._limits import WORKING_VALUES, check_fits, check_fold_count, check_population_size
-from deap_fs.data._table import Table, as_table, per_row, take
+from deap_fs.data._dataset import TASKS, Dataset
+from deap_fs.data._folds import Fold, Folds, draw_folds, is_a_count, most_folds
+from deap_fs.data._frames import (
+    as_table,
+    is_frame,
+    is_plain_numbers,
+    take_columns,
+    take_rows,
+    with_text_labels,
+)
+from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
+from deap_fs.data._samples import representative_rows
+from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
+    "ORDINARY_MAGNITUDE",
+    "TASKS",
     "WORKING_VALUES",
+    "Dataset",
     "Fold",
+    "Folds",
     "Table",
     "as_table",
     "check_fits",
-    "check_fold_count",
     "check_population_size",
     "draw_folds",
-    "k_fold",
-    "per_row",
-    "take",
+    "is_a_count",
+    "is_frame",
+    "is_plain_numbers",
+    "most_folds",
+    "representative_rows",
+    "take_columns",
+    "take_rows",
+    "with_text_labels",
 ]

@@ -1,4 +1,4 @@
-"""The caller's table and target, checked once."""
+"""The table X, as the caller holds it and as numbers."""
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,9 +9,20 @@ import numpy as np
 from scipy import sparse
 
 from deap_fs._tables import name_list
+from deap_fs.data._frames import (
+    as_table,
+    column_labels,
+    each_column,
+    is_frame,
+    is_missing,
+    plain_dtypes,
+)
 from deap_fs.data._limits import check_table_size
 
+# Columns are scaled this many values at a time, which bounds the temporary memory at 4 MB.
 _BLOCK_VALUES = 500_000
+# Within this magnitude and its reciprocal, products of four values neither overflow nor underflow.
+ORDINARY_MAGNITUDE = 1e60
 
 
 class Table:
@@ -19,45 +30,57 @@ class Table:
 
     Attributes
     ----------
-    X : ndarray, DataFrame or CSC matrix
+    X : ndarray, frame or CSC matrix
         With the caller's dtypes.
     values : ndarray or CSR matrix of shape (columns, rows)
-        float64. Text is replaced by codes, and whatever is missing by NaN. An empty column is 0.
+        float64. Text is replaced by codes, a date by its timestamp, and a missing value by NaN.
+        A column without any value is 0.
     text, missing, constant : ndarray of bool
-        Which columns hold something other than numbers, have gaps, or never vary.
+        Which columns hold something other than numbers, have missing values, or never vary.
     ranges : pair of ndarray
         The lowest and highest value of each column.
+    float_bits : ndarray of int
+        The width of the narrowest float in which scikit-learn may compute with each column. It is
+        0 for booleans and small integers, which take the width of the other columns, or else 64.
     """
 
     def __init__(self, X: Any, names: Iterable[Any] | None = None) -> None:
         check_table_size(X)
         self.is_sparse = sparse.issparse(X)
         self.X: Any = as_table(X)
-        if self.X.ndim != 2 or 0 in self.X.shape:
+        if len(self.X.shape) != 2 or 0 in self.X.shape:
             raise ValueError(
                 f"X must be a table of rows and columns, with at least one of each; its shape is "
                 f"{self.X.shape}. Reshape your data: X.reshape(-1, 1) makes a single column."
             )
         self.n_rows, self.n_columns = self.X.shape
-        labels = X.columns if hasattr(X, "columns") else (f"x{i}" for i in range(self.n_columns))
-        self.names = list(map(str, labels if names is None else names))
+        if names is None:
+            names = column_labels(X) if is_frame(X) else (f"x{i}" for i in range(self.n_columns))
+        self.names = list(map(str, names))
         if len(self.names) != self.n_columns:
             raise ValueError(
                 f"feature_names has {len(self.names)} names for {self.n_columns} columns: "
                 "give one for each."
             )
         self.text = np.zeros(self.n_columns, dtype=bool)
+        self.float_bits = np.full(self.n_columns, 64, dtype=np.int8)
+        if (dtypes := plain_dtypes(self.X)) is not None:
+            bits = {dtype: _float_bits(dtype) for dtype in set(dtypes)}
+            self.float_bits[:] = [bits[dtype] for dtype in dtypes]
         if self.is_sparse:
             self.X = X.tocsc(copy=True)
             self.X.sum_duplicates()
-            self.values = _real(self.X).T.astype(np.float64)
+            self.values = self.X.T.astype(np.float64)
             low, high = (f(axis=1).toarray().ravel() for f in (self.values.min, self.values.max))
             infinite = np.isinf(self.values.data)
             infinite = self.values.indptr.searchsorted(np.flatnonzero(infinite), "right") - 1
             self.missing = np.isnan(low)
             self.constant = low == high
         else:
-            self.values = self._as_numbers()
+            if dtypes is None:
+                self.values = self._columns_as_numbers()
+            else:
+                self.values = np.array(np.asarray(self.X, np.float64).T, order="C")
             low, high = np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
             infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
             self.missing = np.isnan(self.values).any(axis=1)
@@ -71,38 +94,45 @@ class Table:
                 "replace it, or drop the column."
             )
 
-    def _as_numbers(self) -> np.ndarray:
-        array = _real(np.asarray(self.X))
-        if array.dtype.kind in "biuf":
-            return np.array(array.T, dtype=np.float64, order="C")
-        values = np.empty((self.n_columns, self.n_rows))
-        for position, column in enumerate(array.T):
-            gaps = is_missing(column)
-            values[position, gaps] = np.nan
+    def _columns_as_numbers(self) -> np.ndarray:
+        values = np.full((self.n_columns, self.n_rows), np.nan)
+        for position, column in enumerate(each_column(self.X)):
+            self.float_bits[position] = _float_bits(column.dtype)
+            known = ~is_missing(column)
+            self.text[position] = column.dtype.kind in "mM"
             try:
-                values[position, ~gaps] = column[~gaps].astype(np.float64)
+                values[position, known] = column[known].astype(np.float64)
             except (TypeError, ValueError) as error:
-                if any(isinstance(value, dict | list | set) for value in column):
+                if any(isinstance(value, dict | list | set | np.ndarray) for value in column):
                     raise TypeError(
                         f"X has containers in {self.describe([position])}, but each value of the "
                         "argument must be a string or a number: spread them over columns."
                     ) from error
                 self.text[position] = True
-                values[position, ~gaps] = np.unique(column[~gaps].astype(str), return_inverse=True)[
-                    1
-                ]
+                _, codes = np.unique(column[known].astype(str), return_inverse=True)
+                values[position, known] = codes
         return values
+
+    @cached_property
+    def extreme(self) -> np.ndarray:
+        """Which columns are so large, or vary so little, that sums of their squares are unsafe."""
+        low, high = self.ranges
+        too_large = np.maximum(-low, high) > ORDINARY_MAGNITUDE
+        return too_large | ((low < high) & (high / 2 - low / 2 < 1 / ORDINARY_MAGNITUDE))
 
     def dense(self, columns: Any) -> np.ndarray:
         """Return some columns as numbers, one to a row of the result."""
         return self.values[columns].toarray() if self.is_sparse else self.values[columns]
 
     def unit(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Return part of `values`, each column scaled to 0..1 and its gaps filled by its mean."""
+        """Return part of `values`, each column scaled to 0..1, with its mean for missing values."""
         if self.is_sparse:
             block = self.values[columns][:, rows].toarray(order="C")
         else:
             block = self.values[np.ix_(columns, rows)]
+        if self.extreme[columns].any():  # Dividing by a power of two is exact, and avoids overflow.
+            largest = np.fmax.reduce(np.abs(block), axis=1, keepdims=True, initial=0)
+            block = np.ldexp(block, -np.frexp(largest)[1])
         if self.missing[columns].any():
             known = ~np.isnan(block)
             means = np.nansum(block, axis=1) / np.maximum(known.sum(axis=1), 1)
@@ -120,31 +150,43 @@ class Table:
             yield self.unit(np.arange(start, min(start + width, self.n_columns)), rows)
 
     def by_column(self, argument: str, mapping: Any) -> list[Any]:
-        """Return the values of a dict or a Series, keyed by name or index, in column order."""
-        found = {self.position(argument, column): value for column, value in mapping.items()}
+        """Return the values of a dict or a Series, keyed by name or position, in column order."""
+        keys, values = zip(*mapping.items()) if len(mapping) else ((), ())
+        # A key for every label is a label, even where the labels are the positions in a new order.
+        if sorted(map(str, keys)) == sorted(self.names):
+            keys = tuple(map(str, keys))
+        found = dict(zip(self.positions(argument, keys), values))
         if lacking := [column for column in range(self.n_columns) if column not in found]:
             raise ValueError(
                 f"{argument} lacks {self.describe(lacking)}: give each column a value."
             )
         return [found[column] for column in range(self.n_columns)]
 
+    def positions(self, argument: str, columns: Any) -> list[int]:
+        """Return the positions of one or more columns that are given by name or by position."""
+        columns = [columns] if isinstance(columns, str) or not np.iterable(columns) else [*columns]
+        numbers = [column for column in columns if _is_whole(column)]
+        are_labels = all(str(number) in self._positions_by_name for number in numbers)
+        if are_labels and not all(0 <= number < self.n_columns for number in numbers):
+            columns = list(map(str, columns))
+        return [self._position(argument, column) for column in columns]
+
     @cached_property
-    def _positions(self) -> dict[Any, list[int]]:
-        positions: dict[Any, list[int]] = {}
+    def _positions_by_name(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             positions.setdefault(name, []).append(position)
         return positions
 
-    def position(self, argument: str, column: Any) -> int:
-        """Return the position of a column given by name or by index."""
-        named = self._positions.get(str(column), [])
-        if isinstance(column, Integral) and not isinstance(column, bool):
+    def _position(self, argument: str, column: Any) -> int:
+        named = self._positions_by_name.get(str(column), [])
+        if _is_whole(column):
             if named and named != [column]:
                 raise ValueError(
                     f"{argument} has {column}, which could be a position or a column's label: "
                     f"write {str(column)!r} for the label, or give X text column names."
                 )
-            if 0 <= int(column) < self.n_columns:
+            if 0 <= column < self.n_columns:
                 return int(column)
         if len(named) == 1:
             return named[0]
@@ -157,67 +199,19 @@ class Table:
             f"{self.names[0]!r}, or an index from 0 to {self.n_columns - 1}."
         )
 
-    def describe(self, columns: Iterable[int]) -> str:
+    def describe(self, columns: Iterable[int], most: int = 5) -> str:
         """Name some columns for a message."""
         names = [repr(self.names[column]) for column in columns]
-        return f"column{'s' * (len(names) > 1)} {name_list(names, 5)}"
+        return f"column{'s' * (len(names) > 1)} {name_list(names, most)}"
 
 
-def take(X: Any, rows: Any, columns: Any = slice(None)) -> Any:
-    """Return some rows and columns of an array, a DataFrame or a sparse matrix."""
-    return X.iloc[:, columns].iloc[rows] if hasattr(X, "iloc") else X[:, columns][rows]
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def as_table(X: Any) -> Any:
-    """Return a DataFrame or a sparse matrix as it is, and anything else as an array."""
-    if sparse.issparse(X) or hasattr(X, "iloc"):
-        return X
-    if np.ma.is_masked(X):
-        return X.astype(np.float64).filled(np.nan)
-    try:
-        array = np.asarray(X)
-    except ValueError as error:
-        raise ValueError("The rows of X differ in length: give each the same columns.") from error
-    # NumPy would turn the numbers in mixed rows into text.
-    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-
-
-def _real(array: Any) -> Any:
-    if array.dtype.kind == "c":
+def _float_bits(dtype: np.dtype) -> int:
+    if dtype.kind == "c":
         raise ValueError("Complex data not supported: split X into real and imaginary columns.")
-    return array
-
-
-def is_missing(values: np.ndarray) -> np.ndarray:
-    """Return where a vector holds NaN, None or pandas' NA."""
-    if values.dtype != object:
-        return values != values
-    # NA compares as NA, which is no boolean.
-    same = [value is not None and (value == value) for value in values]
-    return np.array([not (answer is True or answer is np.True_) for answer in same], dtype=bool)
-
-
-def per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
-    """Return a private copy of a vector that must have one known value for each row of X."""
-    vector = np.array(values)
-    if vector.ndim == 2 and vector.shape[1] == 1:
-        vector = vector.ravel()
-    if vector.ndim != 1:
-        raise ValueError(
-            f"{name} should be a 1d array, one value per row; got shape {vector.shape}."
-        )
-    if len(vector) != n_rows:
-        raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: X has {n_rows} rows, {name} has "
-            f"{len(vector)}. Give one value per row."
-        )
-    unknown = is_missing(vector) | (np.isinf(vector) if vector.dtype.kind == "f" else False)
-    if unknown.any():
-        raise ValueError(
-            f"{name} is missing, NaN or infinite in row {unknown.argmax()}: drop such rows."
-        )
-    if vector.dtype == object:
-        if len({isinstance(value, str) for value in vector}) > 1:
-            raise ValueError(f"{name} mixes text and numbers: convert it to one of them.")
-        vector = np.array(vector.tolist())
-    return vector
+    if dtype.kind == "f":
+        return min(8 * dtype.itemsize, 64)
+    return 0 if dtype.kind in "biu" and dtype.itemsize < 4 else 64

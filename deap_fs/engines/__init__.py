@@ -1,24 +1,26 @@
-"""Ways to cross-validate subsets of columns, behind one contract."""
+"""Ways to cross-validate subsets of columns, behind one contract: `Engine`."""
 
-from deap_fs.engines._choice import fast_path_for
-from deap_fs.engines._estimators import (
-    default_estimator,
-    looks_like_classes,
-    may_accept_nan,
-    scaler_and_model,
-)
-from deap_fs.engines._general import GeneralPath
-from deap_fs.engines._task import Path, Task, encode_target, is_classification
+from deap_fs.engines._base import Engine
+from deap_fs.engines._choice import fast_engine_for
+from deap_fs.engines._defaults import declared_task, default_estimator
+from deap_fs.engines._estimators import final_model, parts
+from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._scorer import Scorer
+from deap_fs.engines._trial import check_columns
+from deap_fs.engines._validation import CrossValidation
+from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
 
 __all__ = [
-    "GeneralPath",
-    "Path",
-    "Task",
+    "CrossValidation",
+    "Engine",
+    "GeneralEngine",
+    "KNNClassifier",
+    "KNNRegressor",
+    "Scorer",
+    "check_columns",
+    "declared_task",
     "default_estimator",
-    "encode_target",
-    "fast_path_for",
-    "is_classification",
-    "looks_like_classes",
-    "may_accept_nan",
-    "scaler_and_model",
+    "fast_engine_for",
+    "final_model",
+    "parts",
 ]

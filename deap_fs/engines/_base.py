@@ -1,63 +1,136 @@
-"""What every fast path does alike."""
+"""The contract of all engines, and what the fast ones share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from deap_fs.engines._general import GeneralPath
-from deap_fs.engines._metrics import PredictionScorer
-from deap_fs.engines._task import Task
+from deap_fs.engines._estimators import scaler_and_model
+from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._metrics import batch_scorer
+from deap_fs.engines._scaling import ScaledColumns
+from deap_fs.engines._validation import CrossValidation
 
 Subsets = Sequence[np.ndarray]
 
+# A batch holds at most 32 MB of responses. Past 256 subsets, a larger one saves no more time.
 _BATCH_VALUES = 4_000_000
+_MAX_BATCH = 256
 
 
-class FastPath(ABC):
-    """Scores subsets a batch at a time, and leaves to the estimator those it can't vouch for."""
+class Engine(Protocol):
+    """A way to cross-validate subsets, each an ascending array of column positions."""
+
+    def fold_scores(self, subsets: Subsets) -> Iterable[list[float] | Exception]:
+        """Give, for each subset in turn, the score on each fold or the error that it raised."""
+
+    def close(self) -> None:
+        """Let workers drop their copies of the data."""
+
+
+class FastEngine(ABC):
+    """Computes a model's responses for a batch of subsets, without fitting the model itself.
+
+    It gives the estimator's own answer or steps aside. A fold whose responses hold NaN is fitted
+    by the general engine, and so is a subset with a column that is unsafe to compute with.
+
+    Attributes
+    ----------
+    models : tuple of type
+        The classes that the engine stands in for. Their subclasses are left to themselves.
+    response_methods : tuple of str
+        The methods of those models whose output `responses` can give.
+    response_method : str
+        The one that the scorer reads.
+    columns : ScaledColumns
+        The values of X, and what the scaler does to them in each fold.
+    fallback : Engine
+        Takes the subsets that ``columns`` does not cover.
+    """
 
     models: ClassVar[tuple[type, ...]]
+    response_methods: ClassVar[tuple[str, ...]] = ("predict",)
 
     @staticmethod
     @abstractmethod
-    def supports(task: Task, scaler: Any, model: Any) -> bool:
-        """Say whether the path implements these valid parameters, on this data."""
+    def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
+        """Say whether the engine implements these valid parameters, on this data."""
 
     def __init__(
-        self, task: Task, scaler: Any, model: Any, score: PredictionScorer, n_jobs: int | None
+        self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
     ) -> None:
-        self.task, self.score, self.n_jobs = task, score, n_jobs
-        self.general = GeneralPath(task, 1)
-        self.n_tested = sum(len(test) for _, test in task.folds)
-        self.batch_size = batch_size_for(self.n_tested)
+        self.validation, self.columns, self.n_jobs = validation, columns, n_jobs
+        self.model = scaler_and_model(validation.estimator)[1]
+        self.response_method = validation.scorer.response_method
+        self.scorer = batch_scorer(validation)
+        self.general = GeneralEngine(validation, 1)
+        self.fallback: Engine = self.general
+        n_outputs = 1 if self.response_method == "predict" else len(validation.data.classes)
+        self.batch_size = batch_size_for(len(validation.tested.rows) * n_outputs)
 
     @abstractmethod
-    def batch_scores(self, batch: Subsets) -> np.ndarray:
-        """Return a row of fold scores for each subset, with NaN in it where there is doubt."""
+    def responses(self, batch: Subsets) -> np.ndarray:
+        """Return the output of `response_method` by subset and test row, or NaN if in doubt."""
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
-        """Cut subsets into the runs that `batch_scores` takes."""
-        for start in range(0, len(subsets), self.batch_size):
-            yield subsets[start : start + self.batch_size]
+        """Cut subsets into the batches that `responses` takes."""
+        return cut_batches(subsets, self.batch_size)
+
+    def batch_scores(self, batch: Subsets) -> np.ndarray:
+        """Return a row of fold scores for each subset, with NaN where the estimator must decide."""
+        responses = self.responses(batch)
+        if not (in_doubt := np.isnan(responses)).any():
+            return self.scorer(responses)
+        rows_in_doubt = in_doubt.reshape(*responses.shape[:2], -1).any(axis=2)
+        scores = self.scorer(np.where(in_doubt, 0.0, responses))
+        return np.where(self.validation.tested.sum_by_fold(rows_in_doubt), np.nan, scores)
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
+        covered = self.columns.cover(subsets)
+        own = self._own_scores([each for each, is_in in zip(subsets, covered) if is_in])
+        if all(covered):
+            return own
+        rest = [each for each, is_in in zip(subsets, covered) if not is_in]
+        others = iter(self.fallback.fold_scores(rest))
+        return (next(own if is_in else others) for is_in in covered)
+
+    def _own_scores(self, subsets: Subsets) -> Iterator[Any]:
         for batch in self.batches(subsets):
             scores = self.batch_scores(batch)
             sure = np.isfinite(scores).all(axis=1).tolist()
             for columns, row, is_sure in zip(batch, scores.tolist(), sure):
-                yield row if is_sure else next(self.general.fold_scores([columns]))
+                yield row if is_sure else self.general.completed(columns, row)
 
     def close(self) -> None:  # noqa: B027
-        """Do nothing: a fast path has no workers."""
+        """Do nothing: a fast engine has no workers."""
 
 
 def batch_size_for(values_each: int) -> int:
     """Return how many subsets to take at once, if each needs so many numbers."""
-    return max(1, min(256, _BATCH_VALUES // values_each))
+    return max(1, min(_MAX_BATCH, _BATCH_VALUES // values_each))
 
 
-def flatten(batch: Subsets) -> tuple[np.ndarray, np.ndarray]:
+def cut_batches(
+    subsets: Subsets, size: int, max_columns: Callable[[Subsets], float] | None = None
+) -> Iterator[Subsets]:
+    """Yield runs of at most ``size`` subsets that use at most ``max_columns(run)`` columns in all.
+
+    A subset that exceeds the limit by itself comes alone.
+    """
+    start, in_use = 0, set[int]()
+    for position, columns in enumerate(subsets):
+        is_full = position - start == size
+        if max_columns is not None:
+            in_use.update(columns.tolist())
+            is_full = is_full or len(in_use) > max_columns(subsets[start : position + 1])
+        if is_full and position > start:
+            yield subsets[start:position]
+            start, in_use = position, set(columns.tolist() if max_columns else ())
+    if start < len(subsets):
+        yield subsets[start:]
+
+
+def flatten(batch: Subsets, dtype: type = np.int64) -> tuple[np.ndarray, np.ndarray]:
     """Return all subsets end to end, and where each starts and the last stops."""
-    return np.concatenate(batch, dtype=np.int64), np.cumsum([0, *map(len, batch)])
+    return np.concatenate(batch, dtype=dtype), np.cumsum([0, *map(len, batch)])

@@ -1,4 +1,4 @@
-"""The fast path for Gaussian naive Bayes, whose statistics don't depend on the subset."""
+"""The fast engine for Gaussian naive Bayes, whose statistics don't depend on the subset."""
 
 from typing import Any
 
@@ -8,79 +8,82 @@ from sklearn.naive_bayes import GaussianNB
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
-from deap_fs.engines._base import FastPath, Subsets, flatten
-from deap_fs.engines._metrics import PredictionScorer
-from deap_fs.engines._scaling import column_moments, fold_factors
-from deap_fs.engines._task import Task
+from deap_fs.engines._base import FastEngine, Subsets, flatten
+from deap_fs.engines._scaling import ScaledColumns, column_moments
+from deap_fs.engines._validation import CrossValidation
 
-_TILE = 256  # test rows
-_WORTH_A_THREAD = 5_000_000  # multiplications
+# So many test rows are classified together; their costs stay in the first-level cache.
+_TILE = 256
+# Waking a thread costs about as much as this many multiplications.
+_WORTH_A_THREAD = 5_000_000
 # Two classes this close, relative to their log-likelihoods, are told apart by rounding alone.
-_TIE = 1e-13
+_TIE = {np.dtype(np.float64): 1e-13, np.dtype(np.float32): 2e-7}
 
 
-class BayesPath(FastPath):
-    """Each fold's class means and variances are computed once, in the units of X."""
+class BayesEngine(FastEngine):
+    """Computes each fold's class means and variances once, in the units of X."""
 
     models = (GaussianNB,)
 
     @staticmethod
-    def supports(task: Task, scaler: Any, model: Any) -> bool:
-        table = task.table
-        if (
-            table.is_sparse
-            or len(task.folds) * len(task.classes) * table.n_columns > WORKING_VALUES
-        ):
+    def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
+        table, counts = validation.data.table, validation.class_totals(None)
+        if table.is_sparse or counts.size * table.n_columns > WORKING_VALUES:
             return False
-        counts, weights = task.class_totals(None), task.class_totals(task.sample_weight)
-        weightless = (counts > 0) & np.isclose(weights, 0)
+        weightless = (counts > 0) & np.isclose(
+            validation.class_totals(validation.weights.of_model), 0
+        )
         return not weightless.any() and (model.priors is None or bool(counts.all()))
 
     def __init__(
-        self, task: Task, scaler: Any, model: Any, score: PredictionScorer, n_jobs: int | None
+        self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
     ) -> None:
-        super().__init__(task, scaler, model, score, n_jobs)
-        values, totals = task.table.values, task.class_totals(task.sample_weight)
+        super().__init__(validation, columns, n_jobs)
+        values, target, weights = (
+            columns.values,
+            validation.data.target,
+            validation.weights.of_model,
+        )
+        totals = validation.class_totals(weights)
         priors = totals / totals.sum(axis=1, keepdims=True)
-        if model.priors is not None:
-            priors[:] = model.priors
+        if self.model.priors is not None:
+            priors[:] = self.model.priors
         with np.errstate(divide="ignore"):
             self.log_priors = np.log(priors)
-        self.squared_factors = fold_factors(scaler, task) ** 2
+        self.squared_factors = np.ascontiguousarray(columns.factors**2)
         self.means, self.variances = np.zeros((2, *totals.shape, len(values)))
         self.smoothing = np.empty(self.squared_factors.shape)
-        for fold, (train, _) in enumerate(task.folds):
-            self.smoothing[fold] = model.var_smoothing * column_moments(values, train)[1]
+        for fold, (train, _) in enumerate(validation.folds):
+            self.smoothing[fold] = self.model.var_smoothing * column_moments(values, train)[1]
             for label in np.flatnonzero(totals[fold]):
-                rows = train[task.target[train] == label]
-                moments = column_moments(values, rows, task.sample_weight)
+                moments = column_moments(values, train[target[train] == label], weights)
                 self.means[fold, label], self.variances[fold, label] = moments
         self.smoothing *= self.squared_factors
-        self.rows = np.concatenate([test for _, test in task.folds], dtype=np.int64)
-        self.row_edges = np.cumsum([0, *(len(test) for _, test in task.folds)])
 
-    def batch_scores(self, batch: Subsets) -> np.ndarray:
+    def responses(self, batch: Subsets) -> np.ndarray:
         members, edges = flatten(batch)
         used, positions = np.unique(members, return_inverse=True)
-        data = self.task.table.values, self.rows, self.row_edges
+        tested = self.validation.tested
+        data = self.columns.values, tested.rows, tested.edges, _TIE[self.columns.dtype]
         model = self.log_priors, self.means, self.variances, self.smoothing, self.squared_factors
-        predicted = np.empty((len(batch), self.n_tested), dtype=np.int32)
+        predicted = np.empty((len(batch), len(tested.rows)), dtype=np.int32)
         doubtful = np.zeros(len(batch), dtype=bool)
 
         def work(start: int, stop: int) -> None:
             subsets = used, positions, edges[start : stop + 1]
             _classify(data, model, subsets, predicted[start:stop], doubtful[start:stop])
 
-        effort = len(members) * self.n_tested * len(self.task.classes)
+        effort = len(members) * len(tested.rows) * self.log_priors.shape[1]
         share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
-        return np.where(doubtful[:, None], np.nan, self.score(predicted))
+        return np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
 
 
 @kernel
 def _classify(
     data: tuple, model: tuple, subsets: tuple, predicted: np.ndarray, doubtful: np.ndarray
 ) -> None:
-    values, rows, row_edges = data
+    """Write each subset's predictions, and mark the subsets in which rounding could decide one."""
+    values, rows, row_edges, tie = data
     log_priors, means, variances, smoothing, squared_factors = model
     used, members, edges = subsets
     n_folds, n_classes = log_priors.shape
@@ -129,6 +132,6 @@ def _classify(
                         lowest[i] = min(cost[i], lowest[i])
                 n_clear = 0
                 for i in range(n):
-                    n_clear += second[i] - lowest[i] > _TIE * (100 + abs(lowest[i]))
+                    n_clear += second[i] - lowest[i] > tie * (100 + abs(lowest[i]))
                 if n_clear < n:
                     doubtful[subset] = True

@@ -1,40 +1,62 @@
-"""Fast paths: models whose cross-validation is computed without fitting them."""
+"""Choosing the engine for a cross-validation."""
+
+from pkgutil import resolve_name
 
 import numpy as np
 from sklearn.base import clone
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.engines._base import FastPath
-from deap_fs.engines._bayes import BayesPath
+from deap_fs.data import ORDINARY_MAGNITUDE
+from deap_fs.engines._base import FastEngine
 from deap_fs.engines._estimators import scaler_and_model
-from deap_fs.engines._metrics import prediction_scorer
-from deap_fs.engines._scaling import is_affine
-from deap_fs.engines._task import Task
-from deap_fs.engines.linear import LinearPath
-from deap_fs.engines.neighbours import NeighboursPath
+from deap_fs.engines._scaling import ScaledColumns, is_affine
+from deap_fs.engines._validation import CrossValidation
 
-PATHS: tuple[type[FastPath], ...] = (NeighboursPath, LinearPath, BayesPath)
+# A new fast engine needs only its line here.
+FAST_ENGINES: list[type[FastEngine]] = [
+    resolve_name("deap_fs.engines.neighbours:NeighboursEngine"),
+    resolve_name("deap_fs.engines.linear:LinearEngine"),
+    resolve_name("deap_fs.engines._bayes:BayesEngine"),
+]
 
 
-def fast_path_for(task: Task, n_jobs: int | None) -> FastPath | None:
-    """Return a path that gives the estimator's own scores, if there is one."""
-    table = task.table
-    if table.text.any() or (table.missing & ~table.constant).any():
+def fast_engine_for(validation: CrossValidation, n_jobs: int | None) -> FastEngine | None:
+    """Return a fast engine that gives the estimator's own scores, if there is one."""
+    data, table = validation.data, validation.data.table
+    scaler, model = scaler_and_model(validation.estimator)
+    kind = next((kind for kind in FAST_ENGINES if type(model) in kind.models), None)
+    if not (
+        kind is not None
+        and validation.scorer.response_method in kind.response_methods
+        and not validation.weights.reach_scaler
+        and not (table.text | (table.missing & ~table.constant)).any()
+        and (
+            data.classification
+            or 1 / ORDINARY_MAGNITUDE < np.abs(data.target).max() < ORDINARY_MAGNITUDE
+        )
+        and _has_valid_parameters(validation)
+        and is_affine(scaler, table)
+        and kind.supports(validation, scaler, model)
+    ):
         return None
-    scaler, model = scaler_and_model(task.estimator)
-    path = next((path for path in PATHS if type(model) in path.models), None)
-    if path and _is_valid(task) and is_affine(scaler, task) and path.supports(task, scaler, model):
-        score = prediction_scorer(task)
-        return path(task, scaler, model, score, n_jobs) if score else None
-    return None
+    # scikit-learn computes in float32 only for a subset that has no wider column.
+    widths = set(table.float_bits.tolist())
+    dtypes = [np.float32] * (32 in widths) + [np.float64] * (widths != {32})
+    first, *others = (
+        kind(validation, ScaledColumns(table, scaler, validation.folds, dtype), n_jobs)
+        for dtype in dtypes
+    )
+    first.fallback = others[0] if others else first.general
+    return first
 
 
-def _is_valid(task: Task) -> bool:
+def _has_valid_parameters(validation: CrossValidation) -> bool:
     """Fit a toy table, so that scikit-learn judges the parameters, and raises later if it must."""
-    y = np.tile(task.classes, 3) if task.classification else np.arange(3.0)
+    data = validation.data
+    y = np.tile(data.classes, 3) if data.classification else np.arange(3.0)
     try:
         with recorded():
-            clone(task.estimator).fit(np.arange(len(y), dtype=np.float64)[:, None], y)
+            clone(validation.estimator).fit(np.arange(len(y), dtype=np.float64)[:, None], y)
     except Exception:
         return False
     return True

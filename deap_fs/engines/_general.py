@@ -1,50 +1,73 @@
-"""The path for any estimator: fit and score it on each fold."""
+"""The engine for any estimator: it fits and scores the estimator on each fold."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from deap_fs._runtime.threads import single_threaded, thread_limited
+from deap_fs._runtime.threads import single_threaded
 from deap_fs._runtime.workers import Workers, portable, worker_count
-from deap_fs.data import WORKING_VALUES, take
-from deap_fs.engines._estimators import needs_only_numbers, scaler_and_model, weight_parameter
-from deap_fs.engines._metrics import quick_scorer, sees_only_outputs, weighing
-from deap_fs.engines._task import Task
+from deap_fs.data import WORKING_VALUES, is_frame, take_rows
+from deap_fs.engines._column_settings import has_column_settings
+from deap_fs.engines._estimators import parts, scaler_and_model
+from deap_fs.engines._metrics import vectorised_scorer
+from deap_fs.engines._validation import CrossValidation
 
 # On a table of fewer values, a library's threads cost more than they save.
 _WORTH_THREADS = 200_000
+# The models of these modules read neither column names nor dtypes from a frame.
+_NUMERIC_FAMILIES = (
+    "sklearn.discriminant_analysis",
+    "sklearn.linear_model",
+    "sklearn.naive_bayes",
+    "sklearn.neural_network",
+    "sklearn.svm",
+    "sklearn.tree",
+)
 
 
-class GeneralPath:
-    """Cross-validates subsets here, or on joblib's workers."""
+class GeneralEngine:
+    """Cross-validates subsets in this process, or on joblib's workers."""
 
-    def __init__(self, task: Task, n_jobs: int | None) -> None:
-        self.task, self.n_jobs = task, n_jobs
+    def __init__(self, validation: CrossValidation, n_jobs: int | None) -> None:
+        self.validation, self.n_jobs = validation, n_jobs
 
     @cached_property
-    def workers(self) -> Workers:
-        # Built on first use, as a fast path seldom needs its general path.
-        return Workers(_in_worker, _Fitter(self.task), self.n_jobs)
+    def _fitter(self) -> "_Fitter":
+        # It is built on first use, as a fast engine seldom needs it.
+        return (_ArrayFitter if _takes_plain_arrays(self.validation) else _Fitter)(self.validation)
 
-    def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterator[Any]:
+    @cached_property
+    def _workers(self) -> Workers:
+        return Workers(_in_worker, self._fitter, self.n_jobs)
+
+    @cached_property
+    def _limits_threads(self) -> bool:
+        # scikit-learn's neighbours break ties by thread, so they keep the threads of the caller.
+        neighbours = KNeighborsClassifier, KNeighborsRegressor
+        has_neighbours = any(isinstance(p, neighbours) for p in parts(self.validation.estimator))
+        return self.validation.data.table.values.size < _WORTH_THREADS and not has_neighbours
+
+    def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterator[list[float] | Exception]:
         if len(subsets) > 1 and worker_count(self.n_jobs) > 1:
-            yield from self.workers.map(subsets)
-            return
-        is_small = self.task.table.values.size < _WORTH_THREADS
-        for columns in subsets:
-            with single_threaded() if is_small else nullcontext():
-                scores = self.workers.shared.fold_scores(columns)
-            yield scores
+            return self._workers.map(subsets)
+        return map(self.completed, subsets)
+
+    def completed(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
+        """Return the fold scores of a subset, fitting only where ``known`` has no finite one."""
+        with single_threaded() if self._limits_threads else nullcontext():
+            return self._fitter.fold_scores(columns, known)
 
     def close(self) -> None:
-        self.workers.close()
+        if "_workers" in vars(self):
+            self._workers.close()
 
 
 def _in_worker(fitter: "_Fitter", columns: np.ndarray) -> Any:
@@ -53,88 +76,140 @@ def _in_worker(fitter: "_Fitter", columns: np.ndarray) -> Any:
 
 
 class _Fitter:
-    """All that a worker needs, with whatever is the same for every subset done beforehand."""
+    """Does what ``cross_val_score`` does, without checking the same things for each subset."""
 
-    def __init__(self, task: Task) -> None:
-        self.X, self.y, self.folds = task.table.X, task.y, task.folds
-        self.estimator, self.scorer, self.weights = task.estimator, task.scorer, task.sample_weight
-        self.classes = task.classes
-        self.quick_scorer, self.is_validated = None, False
-        self.scaler: Any = None
-        self.fresh: Callable[[Any], Any] = clone
-        scaler, model = scaler_and_model(task.estimator)
-        if needs_only_numbers(model) and sees_only_outputs(task) and _is_plain(task, scaler):
-            self.X = np.asarray(self.X)
-            self.scaler, self.estimator, self.fresh = scaler, model, copy.deepcopy
-            usual_score = type(model).score in (ClassifierMixin.score, RegressorMixin.score)
-            if task.scoring is not None or usual_score:
-                self.quick_scorer = quick_scorer(task)
-        # A tree can skip its checks, if it is given the float32 that it would convert X to.
-        self.can_skip_checks = (
-            self.quick_scorer is not None
-            and type(task.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
-            and np.abs(task.table.ranges).max() < np.finfo(np.float32).max
-        )
-        if self.can_skip_checks:
-            self.X = self.X.astype(np.float32)
-        self.weight_keyword = weight_parameter(self.estimator)
+    def __init__(self, validation: CrossValidation) -> None:
+        self.validation = validation
+        self.quick_scorer = vectorised_scorer(validation)
+        self.has_worked = False
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "scaled"}
-
-    @cached_property
-    def scaled(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's rows, scaled once for all subsets, as a scaler treats each column alone."""
-        parts = []
-        for train, test in self.folds:
-            scaler = clone(self.scaler)
-            both = scaler.fit_transform(self.X[train]), scaler.transform(self.X[test])
-            parts.append((np.asarray(both[0]), np.asarray(both[1])))
-        return parts
-
-    def fold_scores(self, columns: np.ndarray) -> list[float] | Exception:
+    def fold_scores(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
+        validation = self.validation
+        scores = np.array(known or [np.nan] * len(validation.folds))
         try:
             with config_context(
-                enable_metadata_routing=False, skip_parameter_validation=self.is_validated
+                enable_metadata_routing=False, skip_parameter_validation=self.has_worked
             ):
-                scores = self._cross_validate(columns)
+                self._fill(scores, columns)
         except Exception as error:
             return error
-        self.is_validated = True
-        return scores
+        self.has_worked = True
+        return scores.tolist()
 
-    def _cross_validate(self, columns: np.ndarray) -> list[float]:
-        outcomes, estimator = [], thread_limited(self.estimator)
-        options = {"check_input": False} if self.can_skip_checks and self.is_validated else {}
-        for (train, test), (X_train, X_test) in zip(self.folds, self._tables(columns)):
-            model = self.fresh(estimator)
-            weights = weighing(self.weight_keyword, self.weights, train)
-            model.fit(X_train, self.y[train], **weights, **options)
-            if self.quick_scorer:
-                outcomes.append(model.predict(X_test, **options))
+    def _fill(self, scores: np.ndarray, columns: np.ndarray) -> None:
+        validation = self.validation
+        data, edges, weights = validation.data, validation.tested.edges, validation.weights.of_score
+        predicted, folds = data.target[validation.tested.rows], np.flatnonzero(~np.isfinite(scores))
+        postponed = []
+        for fold, model, X in self._fitted(columns, folds):
+            test = validation.folds[fold][1]
+            if self.quick_scorer and (own := self._encoded(self._predict(model, X))) is not None:
+                predicted[edges[fold] : edges[fold + 1]] = own
+                postponed.append(fold)
             else:
-                weights = weighing("sample_weight", self.weights, test)
-                outcomes.append(float(self.scorer(model, X_test, self.y[test], **weights)))
-        if not self.quick_scorer:
-            return outcomes
-        predicted = np.concatenate(outcomes)
-        if len(self.classes):
-            predicted = self.classes.searchsorted(predicted)
-        return self.quick_scorer(predicted[None])[0].tolist()
+                y = take_rows(data.given_y, test)
+                scores[fold] = validation.scorer(
+                    model, X, y, None if weights is None else weights[test]
+                )
+        if self.quick_scorer:
+            scores[postponed] = self.quick_scorer(predicted[None])[0, postponed]
 
-    def _tables(self, columns: np.ndarray) -> Iterator[tuple[Any, Any]]:
-        if self.scaler is not None:
-            return ((a.take(columns, 1), b.take(columns, 1)) for a, b in self.scaled)
-        X = take(self.X, slice(None), columns)
-        rows = X.iloc if hasattr(X, "iloc") else X.tocsr() if hasattr(X, "tocsr") else X
-        return ((rows[train], rows[test]) for train, test in self.folds)
+    def _encoded(self, predicted: Any) -> np.ndarray | None:
+        """Return predictions in the form of ``target``, or None if only the scorer can judge."""
+        classes, predicted = self.validation.data.classes, np.asarray(predicted)
+        if predicted.ndim != 1 or (predicted.dtype.kind in "biuf") != (
+            classes.dtype.kind in "biuf"
+        ):
+            return None
+        if not len(classes):
+            return predicted if np.isfinite(predicted).all() else None
+        try:
+            positions = classes.searchsorted(predicted).clip(max=len(classes) - 1)
+        except TypeError:
+            return None
+        # A model may predict a label that is not in y, such as one for outliers.
+        return positions if (classes[positions] == predicted).all() else None
+
+    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
+        """Yield each fold's number, its fitted model and its test rows of X."""
+        validation = self.validation
+        X = validation.table_of(columns)
+        for fold in folds:
+            train, test = validation.folds[fold]
+            model = validation.fit(validation.model_for(columns), take_rows(X, train), train)
+            yield fold, model, take_rows(X, test)
+
+    def _predict(self, model: Any, X: Any) -> Any:
+        return model.predict(X)
 
 
-def _is_plain(task: Task, scaler: Any) -> bool:
-    """Say whether X can be one array without changing a type, and be kept scaled for each fold."""
-    table, dtypes = task.table, task.dtypes
-    one_array = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes) and (
-        len(dtypes) == 1 or all(dtype.itemsize == 8 for dtype in dtypes)
+class _ArrayFitter(_Fitter):
+    """A quicker way for scikit-learn's numeric models: on arrays, scaled once for all subsets."""
+
+    def __init__(self, validation: CrossValidation) -> None:
+        super().__init__(validation)
+        self.scaler, self.model = scaler_and_model(validation.estimator)
+        # A tree can skip its checks if it is given the float32 that it would convert X to.
+        self.can_skip_checks = (
+            self.quick_scorer is not None
+            and type(validation.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
+            and np.abs(validation.data.table.ranges).max() < np.finfo(np.float32).max
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("X", "scaled")}
+
+    @cached_property
+    def X(self) -> np.ndarray:
+        return np.asarray(self.validation.X, np.float32 if self.can_skip_checks else None)
+
+    @cached_property
+    def scaled(self) -> list[list[np.ndarray]]:
+        """Each fold's training and test rows. A scaler treats each column alone."""
+        tables = []
+        for train, test in self.validation.folds:
+            scaler = clone(self.scaler).set_output(transform="default")
+            tables.append([scaler.fit_transform(self.X[train]), scaler.transform(self.X[test])])
+        return tables
+
+    @property
+    def _options(self) -> dict[str, bool]:
+        return {"check_input": False} if self.can_skip_checks and self.has_worked else {}
+
+    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
+        y, weights = self.validation.data.y, self.validation.weights.of_model
+        X = self.X[:, columns] if self.scaler is None else None
+        for fold in folds:
+            train, test = self.validation.folds[fold]
+            if X is None:
+                X_train, X_test = (rows.take(columns, 1) for rows in self.scaled[fold])
+            else:
+                X_train, X_test = X[train], X[test]
+            params = {} if weights is None else {"sample_weight": weights[train]}
+            model = copy.deepcopy(self.model).fit(X_train, y[train], **params, **self._options)
+            yield fold, model, X_test
+
+    def _predict(self, model: Any, X: Any) -> Any:
+        return model.predict(X, **self._options)
+
+
+def _takes_plain_arrays(validation: CrossValidation) -> bool:
+    """Say whether the estimator and the scorer make the same of one array as of the user's X."""
+    table = validation.data.table
+    scaler, model = scaler_and_model(validation.estimator)
+    is_numeric_model = (
+        type(model).__module__.startswith(_NUMERIC_FAMILIES)
+        and (is_classifier(model) or is_regressor(model))
+        and len(list(parts(model))) == 1
+        and not has_column_settings(model)
     )
-    fits = scaler is None or len(task.folds) * table.values.size <= WORKING_VALUES
-    return one_array and fits and not table.is_sparse and not table.missing.any()
+    has_one_dtype = not is_frame(table.X) or len(set(table.float_bits.tolist())) == 1
+    return (
+        is_numeric_model
+        and validation.scorer.metric is not None
+        and not validation.weights.is_routed
+        and has_one_dtype
+        and not (table.is_sparse or (table.text | table.missing | table.extreme).any())
+        and np.asarray(take_rows(table.X, slice(1))).dtype.kind in "iuf"
+        and (scaler is None or len(validation.folds) * table.values.size <= WORKING_VALUES)
+    )

@@ -1,7 +1,8 @@
-"""Fold scores from predictions, for a whole batch of subsets at once.
+"""Fold scores from the responses of a model, for a whole batch of subsets at once.
 
-Predictions have a row per subset, and a column per test row, fold after fold. For classification
-they are positions in ``task.classes``.
+Responses have a row per subset and a column per test row, fold after fold. Those of ``predict`` are
+numbers, which for classification are positions in ``data.classes``. Those of ``predict_proba`` have
+a third axis for the classes.
 """
 
 from collections.abc import Callable
@@ -11,93 +12,88 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, metrics
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from deap_fs._runtime.relay import recorded
-from deap_fs.engines._task import Task
+from deap_fs.data import take_rows
+from deap_fs.engines._stand_ins import StandIn
+from deap_fs.engines._validation import CrossValidation
 
-PredictionScorer = Callable[[np.ndarray], np.ndarray]
+BatchScorer = Callable[[np.ndarray], np.ndarray]
 
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
 
 
-def sees_only_outputs(task: Task) -> bool:
-    """Say whether make_scorer built the scorer. A plain function may look at X or at the model."""
-    return type(_standard_scorer(task)) is type(metrics.get_scorer("accuracy"))
+def batch_scorer(validation: CrossValidation) -> BatchScorer:
+    """Return a function from responses to fold scores, which are NaN where the scorer raises."""
+    return vectorised_scorer(validation) or partial(_call_scorer, validation)
 
 
-def prediction_scorer(task: Task) -> PredictionScorer | None:
-    """Return a function from predictions to fold scores, or None if the scorer needs more."""
-    if (quick := quick_scorer(task)) or not sees_only_outputs(task):
-        return quick
-    with recorded():
-        perfect = np.concatenate([task.target[test] for _, test in task.folds])
-        works = not np.isnan(_through_scorer(task, perfect[None])).all()
-    # If not, it wants more than predictions, or it is broken: the general path will tell.
-    return partial(_through_scorer, task) if works else None
-
-
-def quick_scorer(task: Task) -> PredictionScorer | None:
-    """Return the scorer in vectorised form, if it is a common one. The model's own is assumed."""
-    if not sees_only_outputs(task):
+def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
+    """Return the scorer in vectorised form, if it is a common one."""
+    scorer = validation.scorer
+    known = _CLASSIFICATION_METRICS if validation.data.classification else _REGRESSION_METRICS
+    if scorer.response_method != "predict" or scorer.metric not in known:
         return None
-    # A scorer has no public account of itself but its repr, and the values that it holds.
-    scorer = _standard_scorer(task)
-    held = vars(scorer).values()
-    known = _CLASS_METRICS if task.classification else _QUANTITY_METRICS
-    metric = next((metric for metric in known if any(metric is value for value in held)), None)
-    options = {k: v for value in held if type(value) is dict for k, v in value.items()}
-    if metric is None or "response_method='predict'" not in repr(scorer):
-        return None
-    sign = -1.0 if task.is_loss else 1.0
-    truth = _Truth(task)
+    truth, arguments, function = _Truth(validation), dict(scorer.arguments), known[scorer.metric]
     if not truth.totals.all():
-        return None  # a fold without weight: the scorer itself must say what that means
-    function = known[metric]
-    if metric in _AVERAGED:
-        if (average := _average(task, options)) is None:
+        return None  # Only the scorer itself can say what a fold without weight means.
+    if scorer.metric in _AVERAGED:
+        if (average := _pop_average(validation, arguments)) is None:
             return None
         function = partial(_averaged, ratio=function, average=average)
-    if options or (metric is metrics.r2_score and truth.has_flat_fold()):
+    if arguments or (scorer.metric is metrics.r2_score and truth.has_flat_fold()):
         return None
     if function in (_r2, _mse, _rmse):
-        return SquaredErrorScorer(truth, function, sign)
-    return partial(_signed, function, truth, sign)
+        return SquaredErrorScorer(truth, function, scorer.sign)
+    return partial(_signed, function, truth, scorer.sign)
 
 
-def _standard_scorer(task: Task) -> Any:
-    if task.scoring is None:
-        return metrics.get_scorer("accuracy" if task.classification else "r2")
-    return task.scorer
+def _call_scorer(validation: CrossValidation, responses: np.ndarray) -> np.ndarray:
+    """Call the user's scorer for each subset and fold, on a stand-in for the fitted model."""
+    data, scorer, weights = validation.data, validation.scorer, validation.weights.of_score
+    method, edges = str(scorer.response_method), validation.tested.edges
+    scores = np.full((len(responses), len(validation.folds)), np.nan)
+    if data.classification and method == "predict":
+        responses = data.classes[responses.astype(np.intp)]
+    with config_context(enable_metadata_routing=False):
+        for fold, (train, test) in enumerate(validation.folds):
+            trained = np.unique(data.target[train]) if data.classification else slice(0)
+            y, own_weights = (
+                take_rows(data.given_y, test),
+                None if weights is None else weights[test],
+            )
+            for subset, response in enumerate(responses[:, edges[fold] : edges[fold + 1]]):
+                response = response if response.ndim == 1 else response[:, trained]
+                model = StandIn(data.classes[trained], {method: response})
+                with suppress(Exception):  # The general engine then meets the error and reports it.
+                    scores[subset, fold] = scorer(model, None, y, own_weights)
+    return scores
 
 
-def _average(task: Task, options: dict[str, Any]) -> str | int | None:
-    """Take from the options the kind of average, or the position of the positive class."""
-    average, positive = options.pop("average", "binary"), options.pop("pos_label", 1)
-    if options.get("zero_division") in ("warn", 0):
-        del options["zero_division"]
+def _pop_average(validation: CrossValidation, arguments: dict[str, Any]) -> str | int | None:
+    """Take from the arguments the kind of average, or the position of the positive class."""
+    average, positive = arguments.pop("average", "binary"), arguments.pop("pos_label", 1)
+    if arguments.get("zero_division") in ("warn", 0):
+        del arguments["zero_division"]
     if average in ("macro", "micro", "weighted"):
         return average
-    labels = task.classes.tolist()
-    one_sided = any(np.ptp(task.target[train]) == 0 for train, _ in task.folds)
-    if average != "binary" or len(labels) != 2 or one_sided or positive not in labels:
+    labels = validation.data.classes.tolist()
+    has_both = validation.class_totals(None).all()
+    if average != "binary" or len(labels) != 2 or not has_both or positive not in labels:
         return None
     return labels.index(positive)
 
 
 class _Truth:
-    """The test rows of all folds, end to end."""
+    """The targets and weights of the test rows of all folds, end to end."""
 
-    def __init__(self, task: Task) -> None:
-        rows = np.concatenate([test for _, test in task.folds])
-        self.sizes = np.array([len(test) for _, test in task.folds])
-        self.starts = self.sizes.cumsum() - self.sizes
-        self.y = task.target[rows]
-        self.is_weighted = task.sample_weight is not None
-        weights = task.sample_weight
-        self.weights = np.ones(len(rows)) if weights is None else weights[rows]
-        self.totals = np.add.reduceat(self.weights, self.starts)
-        self.n_classes = len(task.classes)
+    def __init__(self, validation: CrossValidation) -> None:
+        tested, weights = validation.tested, validation.weights.of_score
+        self.sizes, self.starts, self.sum = tested.sizes, tested.edges[:-1], tested.sum_by_fold
+        self.y = validation.data.target[tested.rows]
+        self.is_weighted = weights is not None
+        self.weights = np.ones(len(self.y)) if weights is None else weights[tested.rows]
+        self.totals = self.sum(self.weights)
+        self.n_classes = len(validation.data.classes)
         if self.n_classes:
             self.fold_offsets = np.arange(len(self.sizes)).repeat(self.sizes) * self.n_classes
             self.support = self.by_class(self.y[None], self.weights)[0]
@@ -109,8 +105,7 @@ class _Truth:
 
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Average values of the test rows within each fold."""
-        values = values * self.weights if self.is_weighted else values
-        return np.add.reduceat(values, self.starts, axis=-1, dtype=np.float64) / self.totals
+        return self.sum(values * self.weights if self.is_weighted else values) / self.totals
 
     def by_class(self, labels: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Sum amounts by subset, fold and label."""
@@ -171,16 +166,16 @@ def _accuracy(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
 
 def _balanced_accuracy(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
     shares = _divide(truth.weights, truth.support.ravel()[truth.fold_offsets + truth.y])
-    recalls = np.add.reduceat((predicted == truth.y) * shares, truth.starts, axis=1)
+    recalls = truth.sum((predicted == truth.y) * shares)
     return recalls / (truth.support > 0).sum(axis=1)
 
 
 def _matthews(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
-    hits, said, true = truth.counts(predicted)
-    # Each side's own total makes its spread exactly 0 when it has one class only.
-    spreads = [side.sum(axis=2) ** 2 - (side**2).sum(axis=2) for side in (said, true)]
-    covariance = hits.sum(axis=2) * truth.totals - (said * true).sum(axis=2)
-    return _divide(covariance, np.sqrt(spreads[0] * spreads[1]))
+    hits, predictions, support = truth.counts(predicted)
+    # Using each side's own total makes its variance exactly 0 when it has only one class.
+    variances = [side.sum(axis=2) ** 2 - (side**2).sum(axis=2) for side in (predictions, support)]
+    covariance = hits.sum(axis=2) * truth.totals - (predictions * support).sum(axis=2)
+    return _divide(covariance, np.sqrt(variances[0] * variances[1]))
 
 
 def _averaged(truth: _Truth, predicted: np.ndarray, ratio: Any, average: str | int) -> np.ndarray:
@@ -197,74 +192,36 @@ def _averaged(truth: _Truth, predicted: np.ndarray, ratio: Any, average: str | i
     return by_class[:, :, int(average)]
 
 
-def _f1(hits: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _divide(2 * hits, said + true)
+def _f1(hits: np.ndarray, predictions: np.ndarray, support: np.ndarray) -> np.ndarray:
+    return _divide(2 * hits, predictions + support)
 
 
-def _jaccard(hits: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _divide(hits, said + true - hits)
+def _jaccard(hits: np.ndarray, predictions: np.ndarray, support: np.ndarray) -> np.ndarray:
+    return _divide(hits, predictions + support - hits)
 
 
-def _precision(hits: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _divide(hits, said)
+def _precision(hits: np.ndarray, predictions: np.ndarray, support: np.ndarray) -> np.ndarray:
+    return _divide(hits, predictions)
 
 
-def _recall(hits: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _divide(hits, true)
+def _recall(hits: np.ndarray, predictions: np.ndarray, support: np.ndarray) -> np.ndarray:
+    return _divide(hits, support)
 
 
 def _divide(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.inf)
 
 
-_CLASS_METRICS: dict[Any, Callable[..., np.ndarray]] = {
+_CLASSIFICATION_METRICS: dict[Any, Callable[..., np.ndarray]] = {
     metrics.accuracy_score: _accuracy,
     metrics.balanced_accuracy_score: _balanced_accuracy,
     metrics.matthews_corrcoef: _matthews,
     **dict(zip(_AVERAGED, (_f1, _jaccard, _precision, _recall))),
 }
-_QUANTITY_METRICS: dict[Any, Callable[..., np.ndarray]] = {
+_REGRESSION_METRICS: dict[Any, Callable[..., np.ndarray]] = {
     metrics.mean_absolute_error: _mae,
     metrics.mean_absolute_percentage_error: _mape,
     metrics.mean_squared_error: _mse,
     metrics.r2_score: _r2,
     metrics.root_mean_squared_error: _rmse,
 }
-
-
-class _Echo(BaseEstimator):
-    """Stands in for the fitted model: the scorer's X is the predictions themselves."""
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-
-class _EchoClassifier(ClassifierMixin, _Echo):
-    classes_: np.ndarray
-
-
-class _EchoRegressor(RegressorMixin, _Echo):
-    pass
-
-
-def _through_scorer(task: Task, predicted: np.ndarray) -> np.ndarray:
-    echo: Any = _EchoClassifier() if task.classification else _EchoRegressor()
-    scores, start = np.full((len(predicted), len(task.folds)), np.nan), 0
-    scorer = _standard_scorer(task)
-    if task.classification:
-        predicted = task.classes[predicted.astype(np.intp)]
-    with config_context(enable_metadata_routing=False):
-        for fold, (train, test) in enumerate(task.folds):
-            if task.classification:
-                echo.classes_ = np.unique(task.y[train])
-            weights = weighing("sample_weight", task.sample_weight, test)
-            for subset, row in enumerate(predicted[:, start : start + len(test)]):
-                with suppress(Exception):  # NaN hands the subset to the general path, to raise
-                    scores[subset, fold] = scorer(echo, row, task.y[test], **weights)
-            start += len(test)
-    return scores
-
-
-def weighing(keyword: str | None, weights: np.ndarray | None, rows: Any) -> dict[str, np.ndarray]:
-    """Return the keyword argument that passes on some rows' weights, if there are any."""
-    return {} if keyword is None or weights is None else {keyword: weights[rows]}

@@ -1,8 +1,7 @@
 """The feature selection problem: objectives, constraints and the cache."""
 
 from deap_fs.problem._cache import digest, make_room
-from deap_fs.problem._checkpoint import describe
 from deap_fs.problem._problem import FeatureSelectionProblem
 from deap_fs.problem._space import SearchSpace
 
-__all__ = ["FeatureSelectionProblem", "SearchSpace", "describe", "digest", "make_room"]
+__all__ = ["FeatureSelectionProblem", "SearchSpace", "digest", "make_room"]

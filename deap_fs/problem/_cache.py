@@ -1,10 +1,64 @@
-"""A bounded memory of what each mask scored."""
+"""What a problem remembers of the masks that it has evaluated."""
 
 from hashlib import blake2b
 from itertools import islice
+from typing import Any
 
-# About 150 MB when full.
+# A full cache takes about 150 MB.
 CAPACITY = 1_000_000
+
+
+class Record:
+    """The cache of errors, and the counts of computed and failed masks.
+
+    Attributes
+    ----------
+    errors : dict
+        The search error of each mask, by the `digest` of its key; infinite if the mask failed.
+    n_computed : int
+    has_worked : bool
+        Whether the estimator is known to work on some subset.
+    n_failures : int
+        The failures in the present run.
+    first_failure : Exception or None
+    """
+
+    def __init__(self) -> None:
+        self.errors: dict[bytes, float] = {}
+        self.n_computed, self.has_worked = 0, False
+        self.n_failures = 0
+        self.first_failure: Exception | None = None
+
+    def add_failure(self, error: Exception) -> None:
+        """Count a failure, and keep the first."""
+        self.n_failures += 1
+        self.first_failure = self.first_failure or error
+
+    def forget_failures(self) -> None:
+        """Start counting failures for a new run."""
+        self.n_failures, self.first_failure = 0, None
+
+    def get_state(self) -> tuple[Any, ...]:
+        """Return the record as plain data."""
+        first = self.first_failure
+        failures = None if first is None else (self.n_failures, type(first).__name__, str(first))
+        errors = tuple(self.errors), tuple(self.errors.values())
+        return *errors, self.n_computed, self.has_worked, failures
+
+    def set_state(self, state: tuple[Any, ...]) -> None:
+        """Restore what `get_state` returned."""
+        names, errors, self.n_computed, self.has_worked, failures = state
+        self.errors.clear()
+        self.errors.update(zip(names, errors))
+        self.forget_failures()
+        if failures:
+            self.n_failures, kind, message = failures
+            # An exception is not plain data, but this stand-in reads the same in the warning.
+            self.first_failure = type(kind, (RuntimeError,), {})(message)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pool sends the problem with every chunk of work, so the cache stays at home.
+        return vars(self) | {"errors": {}}
 
 
 def digest(key: bytes) -> bytes:

@@ -3,12 +3,8 @@
 from typing import Any
 
 from deap_fs.data import Table
-from deap_fs.engines import Task
-from deap_fs.problem._problem import FeatureSelectionProblem
 from deap_fs.problem._space import SearchSpace
-from deap_fs.storage import describe, essentials, progress
-
-__all__ = ["describe"]
+from deap_fs.storage import essentials, progress
 
 
 @essentials.register
@@ -17,52 +13,43 @@ def _table(table: Table) -> dict[str, Any]:
 
 
 @essentials.register
-def _task(task: Task) -> dict[str, Any]:
-    return {
-        "X": task.table,
-        "y": task.y,
-        "sample_weight": task.sample_weight,
-        "estimator": task.estimator,
-        "scoring": task.scoring,
-        "folds": task.folds,
-    }
-
-
-@essentials.register
 def _space(space: SearchSpace) -> dict[str, Any]:
     names = ("min_features", "max_features", "required", "groups", "costs", "max_cost")
     return {"genes": space.genes} | {name: getattr(space.rules, name) for name in names}
 
 
-@essentials.register
-def _problem(problem: FeatureSelectionProblem) -> dict[str, Any]:
-    return _task(problem.task) | {"constraints": problem.space, "fast_path": problem.uses_fast_path}
+class CheckpointMixin:
+    """Lets a checkpoint recognise a problem."""
+
+    __slots__ = ()
 
 
-@progress.register(FeatureSelectionProblem)
+@essentials.register(CheckpointMixin)
+def _problem(problem: Any) -> dict[str, Any]:
+    data = problem.data
+    return {
+        "X": data.table,
+        "y": data.y,
+        "sample_weight": data.sample_weight,
+        "estimator": problem.estimator,
+        "scoring": problem.scoring,
+        "folds": problem.folds,
+        "constraints": problem.space,
+        "fast_path": problem.uses_fast_path,
+    }
+
+
+@progress.register(CheckpointMixin)
 class _Progress:
     """The cache and the counts of a problem."""
 
-    def __init__(self, problem: FeatureSelectionProblem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Any) -> None:
+        self.record = problem.record
 
     @property
     def value(self) -> tuple[Any, ...]:
-        problem, failures = self.problem, None
-        if problem._failures:
-            count, first = problem._failures
-            failures = count, type(first).__name__, str(first)
-        cache = problem.cache
-        return tuple(cache), tuple(cache.values()), problem.n_computed, problem._works, failures
+        return self.record.get_state()
 
     @value.setter
     def value(self, stored: tuple[Any, ...]) -> None:
-        problem = self.problem
-        names, errors, problem.n_computed, problem._works, failures = stored
-        problem.cache.clear()
-        problem.cache.update(zip(names, errors))
-        problem._failures = None
-        if failures:
-            count, kind, message = failures
-            # An exception is not plain data; its stand-in reads the same in the warning.
-            problem._failures = count, type(kind, (RuntimeError,), {})(message)
+        self.record.set_state(stored)

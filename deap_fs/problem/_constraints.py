@@ -20,6 +20,8 @@ class Constraints:
         From the first column of each group to all its columns.
     group_of : dict
         From every grouped column to all columns of its group.
+    has_max_features : bool
+        Whether the user set ``max_features``, to any value.
     required : tuple of int
         Including the rest of each required column's group.
     """
@@ -35,7 +37,7 @@ class Constraints:
         max_cost: float | None = None,
     ) -> None:
         self.min_features = check_integer("min_features", min_features)
-        self.max_features = table.n_columns
+        self.has_max_features, self.max_features = max_features is not None, table.n_columns
         if max_features is not None:
             self.max_features = check_integer("max_features", max_features)
         if self.min_features > min(self.max_features, table.n_columns):
@@ -45,7 +47,7 @@ class Constraints:
             )
         self.group_of = _read_groups(table, feature_groups)
         self.groups = {group[0]: group for group in self.group_of.values()}
-        named = _positions(table, "required", () if required is None else required)
+        named = table.positions("required", () if required is None else required)
         self.required = tuple(sorted({c for one in named for c in self.group_of.get(one, (one,))}))
         if len(self.required) > self.max_features:
             raise ValueError(
@@ -66,11 +68,6 @@ class Constraints:
         return float(f"{math.fsum([self.costs[column] for column in columns]):.14g}")
 
 
-def _positions(table: Table, argument: str, columns: Any) -> list[int]:
-    listed = [columns] if isinstance(columns, str) or not np.iterable(columns) else columns
-    return [table.position(argument, column) for column in listed]
-
-
 def _read_groups(table: Table, feature_groups: Any) -> dict[int, tuple[int, ...]]:
     group_of: dict[int, tuple[int, ...]] = {}
     if isinstance(feature_groups, Mapping):
@@ -81,7 +78,7 @@ def _read_groups(table: Table, feature_groups: Any) -> dict[int, tuple[int, ...]
                 f"feature_groups must hold a list of columns for each group, got {group!r}: "
                 "write, for example, [['red', 'green'], [4, 5]]."
             )
-        members = tuple(sorted(set(_positions(table, "feature_groups", group))))
+        members = tuple(sorted(set(table.positions("feature_groups", group))))
         if shared := [column for column in members if column in group_of]:
             raise ValueError(
                 f"feature_groups has {table.describe(shared)} in two groups: merge the groups."

@@ -1,6 +1,5 @@
 """The feature selection problem: from a mask to (search error, size)."""
 
-import copy
 import math
 import random
 import warnings
@@ -11,21 +10,33 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from deap_fs._checks import check_choice
 from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
 from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
-from deap_fs.data import Fold, Table
-from deap_fs.engines import GeneralPath, Path, Task, fast_path_for
-from deap_fs.problem._cache import digest, make_room
+from deap_fs.data import Dataset, Folds, draw_folds
+from deap_fs.engines import (
+    CrossValidation,
+    Engine,
+    GeneralEngine,
+    Scorer,
+    check_columns,
+    declared_task,
+    default_estimator,
+    fast_engine_for,
+)
+from deap_fs.problem._cache import Record, digest, make_room
+from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._space import SearchSpace
 
 WORST = (math.inf, math.inf)
-_PROBES = 40
+# If the first subsets all fail, so many random ones are tried before the estimator is given up.
+_LAST_TRIES = 40
 
 
-class FeatureSelectionProblem:
+class FeatureSelectionProblem(CheckpointMixin):
     """Minimise the cross-validated error of a subset of columns, and its size.
 
     ``problem(mask)`` returns ``(search error, size)``. The error is ``1 - score``, or ``-score``
@@ -35,10 +46,10 @@ class FeatureSelectionProblem:
 
     Parameters
     ----------
-    X : array, list of rows, DataFrame or sparse matrix
+    X : array, list of rows, sparse matrix, or pandas, polars or Arrow frame
     y : array of labels or numbers
     estimator : scikit-learn estimator, optional
-        It is cloned. By default a ``StandardScaler`` and 3 nearest neighbours.
+        It is cloned. By default a ``StandardScaler`` and `KNNClassifier` or `KNNRegressor`.
     cv : int, splitter or list of (train, test) rows, default 3
         A number gives folds that are stratified for a classifier and respect ``groups``.
     scoring : str or scorer, optional
@@ -46,9 +57,10 @@ class FeatureSelectionProblem:
     groups : array, optional
         Rows of one group are never on both sides of a split.
     n_jobs : int, optional
-        As in scikit-learn, except that fast paths use every core by default.
+        As in scikit-learn, except that fast engines use every core by default.
     sample_weight : array, optional
-        Weighs the rows in the score, and in the fit if the model takes weights.
+        Weighs the rows in the score, and in the fit if the model takes weights. Under metadata
+        routing, the requests of the estimator and the scorer decide.
     min_features, max_features : int, optional
         Bounds on the number of columns.
     required : list of names or indices, optional
@@ -62,11 +74,12 @@ class FeatureSelectionProblem:
         False fits the estimator itself for every subset.
     feature_names : list of str, optional
         Names for results and constraints; by default a DataFrame's, or x0, x1 and so on.
+    task : {"auto", "classification", "regression"}, default "auto"
+        With "auto", the estimator decides, or else the scorer, or else the dtype of y. For bare
+        whole numbers the data decide, and results print the choice.
 
     Attributes
     ----------
-    n_computed : int
-        Masks cross-validated so far; repeats are not counted.
     space : SearchSpace
         ``space.repair(mask)`` makes a mask feasible.
 
@@ -80,18 +93,7 @@ class FeatureSelectionProblem:
     """
 
     # With a __dict__, Toolbox.register would copy the counters, and the copies would go stale.
-    __slots__ = (
-        "_failures",
-        "_quiet",
-        "_relay",
-        "_works",
-        "cache",
-        "n_computed",
-        "n_jobs",
-        "path",
-        "space",
-        "task",
-    )
+    __slots__ = ("_engine", "_is_running", "_relay", "_validation", "n_jobs", "record", "space")
 
     def __init__(
         self,
@@ -112,34 +114,77 @@ class FeatureSelectionProblem:
         max_cost: float | None = None,
         fast_path: bool = True,
         feature_names: Sequence[str] | None = None,
+        task: str = "auto",
     ) -> None:
         check_n_jobs(n_jobs)
-        table = X if isinstance(X, Table) else Table(X, feature_names)
-        task = Task(table, y, estimator, cv, scoring, groups, sample_weight)
+        if isinstance(X, Dataset):  # The selector and `assess` have checked their data already.
+            data = X
+        else:
+            task = declared_task(task, estimator, scoring)
+            by_row = {"groups": groups, "sample_weight": sample_weight}
+            data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
         rules = Constraints(
-            task.table, min_features, max_features, required, feature_groups, costs, max_cost
+            data.table, min_features, max_features, required, feature_groups, costs, max_cost
         )
-        self._start(task, SearchSpace(rules, task.table.constant), n_jobs, fast_path)
+        space = SearchSpace(rules, data.unselectable)
+        estimator = default_estimator(data) if estimator is None else estimator
+        validation = CrossValidation(data, estimator, scoring, draw_folds(cv, data))
+        self._start(validation, space, n_jobs, fast_path)
+        if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
+            self._check_columns(~data.table.extreme)
 
-    def _start(self, task: Task, space: SearchSpace, n_jobs: int | None, fast_path: bool) -> None:
-        self.task, self.space, self.n_jobs = task, space, n_jobs
-        fast = fast_path_for(task, n_jobs) if fast_path else None
-        self.path: Path = fast or GeneralPath(task, n_jobs)
-        self.cache: dict[bytes, float] = {}
-        self.n_computed = 0
-        self._failures: tuple[int, Exception] | None = None
-        self._quiet = self._works = False
-        self._relay = Relay()
+    def _start(
+        self, validation: CrossValidation, space: SearchSpace, n_jobs: int | None, fast_path: bool
+    ) -> None:
+        self._validation, self.space, self.n_jobs = validation, space, n_jobs
+        fast = fast_engine_for(validation, n_jobs) if fast_path else None
+        self._engine: Engine = fast or GeneralEngine(validation, n_jobs)
+        self.record, self._relay, self._is_running = Record(), Relay(), False
+
+    @property
+    def data(self) -> Dataset:
+        """X, y, groups and weights, as they were checked."""
+        return self._validation.data
+
+    @property
+    def estimator(self) -> Any:
+        """The unfitted model that judges the subsets."""
+        return self._validation.estimator
+
+    @property
+    def scorer(self) -> Scorer:
+        """The scorer, with its ``name`` and the ``error_name`` of the first objective."""
+        return self._validation.scorer
+
+    @property
+    def scoring(self) -> Any:
+        """The ``scoring`` argument."""
+        return self._validation.scoring
+
+    @property
+    def folds(self) -> Folds:
+        """The training and test rows of each fold."""
+        return self._validation.folds
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return self.data.task
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided from the data, such as the task and the kind of folds, in sentences."""
+        return self.data.notes + self.folds.notes
 
     @property
     def n_features(self) -> int:
         """The number of columns, and so of bits in a mask."""
-        return self.task.table.n_columns
+        return self.space.n_features
 
     @property
     def feature_names(self) -> list[str]:
         """The name of each column."""
-        return self.task.table.names
+        return self.data.table.names
 
     @property
     def objective_names(self) -> tuple[str, str]:
@@ -147,85 +192,117 @@ class FeatureSelectionProblem:
         return "search error", "features" if self.space.rules.costs is None else "cost"
 
     @property
-    def folds(self) -> list[Fold]:
-        """The training and test rows of each fold."""
-        return self.task.folds
+    def uses_fast_path(self) -> bool:
+        """Whether a fast engine scores the subsets, without fitting the estimator itself."""
+        return not isinstance(self._engine, GeneralEngine)
 
     @property
-    def uses_fast_path(self) -> bool:
-        """Whether subsets are scored without fitting the estimator itself."""
-        return not isinstance(self.path, GeneralPath)
+    def n_computed(self) -> int:
+        """The number of masks cross-validated so far; repeats are not counted."""
+        return self.record.n_computed
+
+    @property
+    def cache(self) -> dict[bytes, float]:
+        """The search error of each mask that is remembered, by a digest of the mask."""
+        return self.record.errors
 
     def __call__(self, mask: Any) -> tuple[float, float]:
         return self.evaluate_batch([mask])[0]
 
     def evaluate_batch(self, masks: Sequence[Any]) -> list[tuple[float, float]]:
-        """Return the objectives of many masks; far quicker than one call for each."""
-        masks = [self._checked(mask) for mask in masks]
-        make_room(self.cache)
+        """Return the objectives of many masks, far more quickly than one call for each.
+
+        Parameters
+        ----------
+        masks : sequence of bit strings
+
+        Returns
+        -------
+        list of (search error, size)
+        """
+        masks, cache = [self._checked(mask) for mask in masks], self.cache
+        make_room(cache)
         keys = [mask.key() if self.space.allows(mask) else None for mask in masks]
         names = [key and digest(key) for key in keys]
-        new = {name: key for name, key in zip(names, keys) if name and name not in self.cache}
-        if new:
+        if new := {name: key for name, key in zip(names, keys) if name and name not in cache}:
             self._compute(new)
-        return [self._objectives(mask, name) for mask, name in zip(masks, names)]
+        return [
+            self._objectives(mask, cache[n] if n else math.inf) for mask, n in zip(masks, names)
+        ]
 
-    def on_folds(self, folds: list[Fold], n_jobs: int | None) -> Self:
-        """Return the same problem on other folds. It shares the data, but not the cache."""
-        twin, task = object.__new__(type(self)), copy.copy(self.task)
-        task.folds = folds
-        twin._start(task, self.space, n_jobs, self.uses_fast_path)
-        return twin
+    def fold_errors(self, masks: Sequence[Any], *, on_failure: str = "raise") -> np.ndarray:
+        """Return the error of each mask on each fold. The cache and constraints play no part.
 
-    def errors_or_inf(self, masks: Sequence[Mask]) -> np.ndarray:
-        """Return `fold_errors`, with infinity for a mask that fails, which is counted as usual."""
+        Parameters
+        ----------
+        masks : sequence of bit strings
+        on_failure : {"raise", "rank_last"}, default "raise"
+            With "rank_last", a mask that fails has infinite errors and is counted, as in a search.
+
+        Returns
+        -------
+        ndarray of shape (masks, folds)
+        """
+        check_choice("on_failure", on_failure, ("raise", "rank_last"))
         errors = np.full((len(masks), len(self.folds)), np.inf)
-        for row, scores in zip(errors, self._fold_scores(masks)):
-            if self._mean_error(scores) < math.inf:
-                row[:] = self.task.errors(np.asarray(scores))
+        for row, scores in zip(errors, self._fold_scores(self._subsets(masks))):
+            if on_failure == "raise" and isinstance(scores, Exception):
+                raise scores
+            if on_failure == "raise" or self._counted_error(scores) < math.inf:
+                row[:] = self.scorer.errors(np.asarray(scores))
         return errors
 
-    def known(self, mask: Mask) -> tuple[float, float] | None:
-        """Return a mask's objectives if they have been computed, and otherwise None."""
-        name = digest(mask.key())
-        return self._objectives(mask, name) if name in self.cache else None
+    def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, float]]:
+        """Return the objectives of masks as computed now, without any effect on the record."""
+        errors = map(self._mean_error, self._fold_scores(self._subsets(masks)))
+        return list(map(self._objectives, masks, errors))
 
-    def fold_errors(self, masks: Sequence[Any]) -> np.ndarray:
-        """Return the error of each mask on each fold, a row per mask."""
-        rows = self._fold_scores(masks)
-        for row in rows:
-            if isinstance(row, Exception):
-                raise row
-        return self.task.errors(np.array(rows, dtype=np.float64))
+    def known(self, mask: Mask) -> tuple[float, float] | None:
+        """Return a mask's objectives if they are in the cache, and otherwise None."""
+        error = self.cache.get(digest(mask.key()))
+        return None if error is None else self._objectives(mask, error)
+
+    def on_folds(self, folds: Folds, n_jobs: int | None) -> Self:
+        """Return the same problem on other folds. It shares the data, but not the record."""
+        twin = object.__new__(type(self))
+        twin._start(self._validation.on_folds(folds), self.space, n_jobs, self.uses_fast_path)
+        return twin
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Span a run, whose failures give one warning at the end, and other warnings one each."""
-        if self._quiet:
+        if self._is_running:
             yield
             return
-        self._quiet, self._failures, self._relay = True, None, Relay()
+        # An extreme column leaves other subsets alone, but a search would quietly pass it over.
+        self._check_columns(self.data.table.extreme)
+        self._is_running, self._relay = True, Relay()
+        self.record.forget_failures()
         try:
             yield
         finally:
-            self._quiet = False
-            self.path.close()
+            self._is_running = False
+            self.close()
         self._warn()
+
+    def close(self) -> None:
+        """Let workers drop their copies of the data. A later evaluation sends it again."""
+        self._engine.close()
 
     def raise_first_failure(self) -> None:
         """Raise what the estimator first raised, if it ever did."""
-        if self._failures:
-            raise self._failures[1]
-
-    def __getstate__(self) -> tuple[None, dict[str, Any]]:
-        # A pool sends the problem with every chunk of work, so the cache stays at home.
-        return None, {name: getattr(self, name) for name in self.__slots__} | {"cache": {}}
+        if self.record.first_failure is not None:
+            raise self.record.first_failure
 
     def __repr__(self) -> str:
-        return (
-            f"<FeatureSelectionProblem: {self.task.table.n_rows} rows, {self.n_features} columns, "
-            f"{len(self.folds)} folds, {'fast' if self.uses_fast_path else 'general'} path>"
-        )
+        shape = f"{self.data.n_rows} rows, {self.n_features} columns, {len(self.folds)} folds"
+        engine = "fast" if self.uses_fast_path else "general"
+        return f"<FeatureSelectionProblem: {self.task}, {shape}, {engine} engine>"
+
+    def _check_columns(self, suspect: np.ndarray) -> None:
+        if suspect.any():
+            columns = np.sort(self.space.columns(self.space.genes))
+            check_columns(self._validation, columns, columns[suspect[columns]])
 
     def _checked(self, individual: Any) -> Mask:
         mask = as_mask(individual)
@@ -236,65 +313,72 @@ class FeatureSelectionProblem:
             )
         return mask
 
-    def _fold_scores(self, masks: Sequence[Any]) -> list[Any]:
+    def _subsets(self, masks: Sequence[Any]) -> list[np.ndarray]:
         subsets = [np.array(self._checked(mask).indices, dtype=np.int64) for mask in masks]
         if not all(map(len, subsets)):
             raise ValueError("An empty mask has no error: select at least one column.")
-        with self._relay.once():
-            return list(self.path.fold_scores(subsets))
+        return subsets
 
-    def _objectives(self, mask: Mask, name: bytes | None) -> tuple[float, float]:
-        error = self.cache[name] if name else math.inf
+    def _fold_scores(self, subsets: Sequence[np.ndarray]) -> list[Any]:
+        with self._relay.once():
+            return list(self._engine.fold_scores(subsets))
+
+    def _objectives(self, mask: Mask, error: float) -> tuple[float, float]:
         return WORST if error == math.inf else (error, self.space.size(mask))
 
     def _compute(self, keys: dict[bytes, Any]) -> None:
-        had_failed = self._failures is not None
+        """Cache the errors of new masks. Each is stored as it comes, so Ctrl-C loses none."""
+        record, had_failed = self.record, self.record.n_failures > 0
         subsets = [unpack_key(key, self.space.n_features) for key in keys.values()]
         with self._relay.once():
-            for name, scores in zip(keys, self.path.fold_scores(subsets), strict=True):
-                self.cache[name] = self._mean_error(scores)
-                self.n_computed += 1
-            is_broken = not self._works and not self._any_subset_works()
-        if is_broken:
-            for name in keys:  # so that asking again raises again
-                del self.cache[name]
+            for name, scores in zip(keys, self._engine.fold_scores(subsets), strict=True):
+                record.errors[name] = self._counted_error(scores)
+                record.n_computed += 1
+        if not record.has_worked and not self._any_subset_works():
+            for name in keys:  # Asking again must raise again.
+                del record.errors[name]
             self.raise_first_failure()
-        if not had_failed and not self._quiet:
+        if not had_failed and not self._is_running:
             self._warn()
 
     def _mean_error(self, scores: Any) -> float:
-        if not isinstance(scores, Exception):
-            error = float(self.task.errors(sum(scores) / len(scores)))
-            if math.isfinite(error):
-                self._works = True
-                # Rounding noise must not make one of two equal errors look better.
-                return float(f"{error:.13g}") if self.task.is_loss else round(error, 12) + 0.0
-            scores = ValueError(
-                f"The scorer gave {list(map(float, scores))} on the folds. Scores must be finite: "
-                "use larger test folds, or another scoring."
-            )
-        raise_if_fatal(scores)
-        count, first = self._failures or (0, scores)
-        self._failures = count + 1, first
-        return math.inf
+        """Return the search error for fold scores, or infinity for an exception or NaN."""
+        if isinstance(scores, Exception):
+            return math.inf
+        scorer = self._validation.scorer
+        error = float(scorer.errors(sum(scores) / len(scores)))
+        if not math.isfinite(error):
+            return math.inf
+        # Rounding noise must not make one of two equal errors look better.
+        return float(f"{error:.13g}") if scorer.is_loss else round(error, 12) + 0.0
+
+    def _counted_error(self, scores: Any) -> float:
+        """Return the search error, and note in the record whether the subset worked."""
+        if (error := self._mean_error(scores)) < math.inf:
+            self.record.has_worked = True
+        elif isinstance(scores, Exception):
+            raise_if_fatal(scores)
+            self.record.add_failure(scores)
+        else:
+            advice = "Scores must be finite: use larger test folds, or another scoring."
+            self.record.add_failure(ValueError(f"The scorer gave {scores} on the folds. {advice}"))
+        return error
 
     def _any_subset_works(self) -> bool:
         """Try subsets of every size, so that a broken estimator is found before the long work."""
         rng, genes = random.Random(0), self.space.genes
-        for _ in range(_PROBES if genes else 0):
+        for _ in range(_LAST_TRIES if genes else 0):
             mask = self.space.mask(sample(genes, log_uniform(1, len(genes), rng), rng), rng)
-            (scores,) = self.path.fold_scores([np.array(mask.indices)])
-            if not isinstance(scores, Exception) and np.isfinite(scores).all():
-                self._works = True
+            if self.recompute([mask]) != [WORST]:
+                self.record.has_worked = True
                 break
-        return self._works
+        return self.record.has_worked
 
     def _warn(self) -> None:
-        if self._failures:
-            count, first = self._failures
+        if (first := self.record.first_failure) is not None:
             warnings.warn(
-                f"The estimator failed on {count} of the subsets tried, which rank last. "
-                f"The first error was {type(first).__name__}: {first}",
+                f"The estimator failed on {self.record.n_failures} of the subsets tried, which "
+                f"rank last. The first error was {type(first).__name__}: {first}",
                 FitFailedWarning,
                 stacklevel=4,
             )

@@ -16,25 +16,38 @@ class SearchSpace:
     """Feasibility, repair and enumeration under a problem's constraints.
 
     A mask always has a bit per column, but a search decides only on *genes*: the first column of
-    each group or lone column that is neither required nor constant. The other bits follow.
+    each group or lone column that is neither required nor unselectable, as a constant
+    column is. The other bits follow from the genes and the constraints.
     """
 
-    def __init__(self, rules: Constraints, constant: np.ndarray) -> None:
+    def __init__(self, rules: Constraints, unselectable: np.ndarray) -> None:
         self.rules = rules
-        self.n_features = len(constant)
-        is_gene = ~constant
+        self.n_features = len(unselectable)
+        is_gene = ~unselectable
         for lead, members in rules.groups.items():
             is_gene[list(members)] = False
-            is_gene[lead] = not constant[list(members)].all()
+            is_gene[lead] = not unselectable[list(members)].all()
         is_gene[list(rules.required)] = False
         self.genes: list[int] = np.flatnonzero(is_gene).tolist()
         if not self.genes and not rules.required:
-            raise ValueError("Every column of X is constant, so none can predict y: check X.")
+            raise ValueError("Every column of X is constant or only counts the rows: check X.")
         self._fixed = Mask(~is_gene)
         self._fixed_positions = frozenset(self._fixed.indices)
         self.has_followers = bool(rules.groups or rules.required)
         self._only_sizes = not self.has_followers and rules.max_cost == math.inf
         self._fallback = self._cheapest_feasible()
+
+    @property
+    def min_size(self) -> int:
+        """The fewest columns that ``min_features`` and ``required`` allow."""
+        return max(self.rules.min_features, len(self.rules.required))
+
+    @property
+    def max_size(self) -> int | None:
+        """The most columns that a mask may have, or None if the user set no bound."""
+        return (
+            min(self.rules.max_features, self.n_features) if self.rules.has_max_features else None
+        )
 
     def size(self, mask: Mask) -> float:
         """Return the second objective: the number of columns, or their total cost."""
@@ -105,7 +118,7 @@ class SearchSpace:
     def every_mask(self, limit: int) -> list[Mask] | None:
         """Return all feasible masks, smallest first, or None if there are more than ``limit``."""
         rules, n = self.rules, len(self.genes)
-        if not rules.groups and rules.max_cost == math.inf:  # the count is known without listing
+        if not rules.groups and rules.max_cost == math.inf:  # The count is known without listing.
             low, high = (b - len(rules.required) for b in (rules.min_features, rules.max_features))
             total = 0
             for size in range(max(low, 0), min(high, n) + 1):

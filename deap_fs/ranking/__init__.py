@@ -1,6 +1,8 @@
-"""Ways to score and order columns."""
+"""Ways to score and to order columns."""
 
+from deap_fs.ranking._forward import Order
 from deap_fs.ranking._lookahead import MAX_POOL, Lookahead
+from deap_fs.ranking._orders import orders_for
 from deap_fs.ranking._scores import (
     column_scores,
     f_scores,
@@ -12,9 +14,11 @@ from deap_fs.ranking._scores import (
 __all__ = [
     "MAX_POOL",
     "Lookahead",
+    "Order",
     "column_scores",
     "f_scores",
     "f_statistic",
     "mutual_information",
+    "orders_for",
     "relieff",
 ]

@@ -6,55 +6,60 @@ reported, and the estimator's own error decides.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from deap_fs._runtime.simd import LANES
-from deap_fs.engines import Task
-from deap_fs.ranking._relief import representative_rows
+from deap_fs.data import Dataset, Fold, representative_rows
 from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
 from deap_fs.storage import essentials
 
+# These sizes keep one step to a few milliseconds. Errors are always computed on all rows.
 MAX_POOL = 2000
 _MAX_ROWS = 1000
-_ROW_BITS = 1023  # room for the number of any of those rows
 _MAX_QUERIES = 300
-_SURPRISE_CAP = 0.3  # one hopeless row must not outweigh the rest
-_MARGIN_FLOOR = 0.1  # distances far below one column's variance tell little
+# These bits have room for the number of any of those rows.
+_ROW_BITS = 1023
+# This is added to a row's vote before its logarithm, so that no hopeless row outweighs the rest.
+_VOTE_FLOOR = 0.3
+# This is added to both distances of a margin, as those far below one column's variance tell little.
+_MARGIN_FLOOR = 0.1
 
 
 class Lookahead:
     """Judges each column of a pool as an addition to a subset, on standardised columns.
 
-    For classes, a row's loss is the surprise of a soft neighbours vote plus a margin, h³/(h³ + m³),
+    For classes, a row's loss is the log loss of a soft neighbours vote plus a margin, h³/(h³ + m³),
     where h and m are its mean squared distances to the 3 nearest of its own and of other classes.
-    Rare classes weigh more. For a quantity it is the squared error of a soft neighbours mean.
+    Rare classes weigh more. For regression it is the squared error of a soft neighbours mean.
 
     Parameters
     ----------
-    task : Task
+    data : Dataset
     pool : ndarray
         The candidate columns.
     rows : ndarray
         The only rows that are looked at; if they are many, a sample of them.
-    follow_folds : bool
-        Whether a row's neighbours are those that the folds give it. Otherwise they are all rows
+    folds : sequence of (train, test) rows, optional
+        A row's neighbours are then those that the folds give it. Without folds, they are all rows
         outside its group.
     """
 
-    def __init__(self, task: Task, pool: np.ndarray, rows: np.ndarray, follow_folds: bool) -> None:
-        self.table, self.pool, self.classification = task.table, pool, task.classification
-        weights = np.ones(len(task.y)) if task.sample_weight is None else task.sample_weight
-        rows = rows[weights[rows] > 0] if weights[rows].any() else rows
-        self.rows = rows[representative_rows(task.target[rows], task.classification, _MAX_ROWS)]
-        target = task.target[self.rows]
-        allowed = (_fold_pairs if follow_folds else _stranger_pairs)(task, self.rows)
+    def __init__(
+        self, data: Dataset, pool: np.ndarray, rows: np.ndarray, folds: Sequence[Fold] = ()
+    ) -> None:
+        self.data, self.pool, self.classification = data, pool, data.classification
+        weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
+        self.rows = sample_rows(data, rows)
+        target = data.target[self.rows]
+        allowed = _fold_pairs(folds, self.rows) if folds else _stranger_pairs(data, self.rows)
         usable = np.flatnonzero(allowed.any(axis=1))
         self.queries = usable[
-            representative_rows(target[usable], task.classification, _MAX_QUERIES)
+            representative_rows(target[usable], data.classification, _MAX_QUERIES)
         ]
         own, weights = target[self.queries], weights[self.rows[self.queries]]
-        if task.classification:
+        if data.classification:
             alike = own[:, None] == target
             weights = weights / np.sqrt(np.bincount(own)[own])
         else:
@@ -64,29 +69,21 @@ class Lookahead:
         sides = np.array([alike, ~alike]) & allowed[self.queries]
         self.counts = sides.sum(axis=2)
         self.barriers = np.where(sides, np.float32(0), np.float32(np.inf))
-        self.values = self.standardised(pool)
+        self.values = standardised(data, pool, self.rows)
         self.blocks = _in_blocks(self.values)
         self._summed: tuple[int, ...] = ()
         self._sums = np.zeros(sides.shape[1:], dtype=np.float32)
         self._suggestions: dict[tuple[int, ...], list[int]] = {}
 
-    def standardised(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Return some columns with mean 0 and variance 1, one to a row of the result."""
-        values = self.table.unit(np.asarray(columns, dtype=np.intp), self.rows)
-        values -= values.mean(axis=1, keepdims=True)
-        spreads = values.std(axis=1, keepdims=True)
-        return (values / np.where(spreads > 0, spreads, 1.0)).astype(np.float32)
-
     def shortlist(
-        self, subset: Sequence[int], count: int, n_near: int = 48, skip: Sequence[int] = ()
+        self, subset: Sequence[int], places: np.ndarray, count: int, n_near: int = 48
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the most promising places in the pool, and the subset's loss with each added.
+        """Return the most promising of some places in the pool, and the loss with each added.
 
-        The whole pool is screened by a few neighbours a row, and the best are judged by ``n_near``
-        of its own class and twice as many of the others.
+        All are screened with a few neighbours for each row. The best ``count`` are then judged
+        with ``n_near`` neighbours of the row's own class and twice as many of the others.
         """
         neighbours = self._neighbours(tuple(subset), n_near)
-        places = np.flatnonzero(~np.isin(self.pool, [*subset, *skip]))
         if len(places) > count:
             rough = self._losses(self.blocks, neighbours, 4, len(subset))[places]
             places = places[np.argsort(rough, kind="stable")[:count]]
@@ -98,12 +95,13 @@ class Lookahead:
         if subset not in self._suggestions:
             if len(self._suggestions) > 10_000:
                 self._suggestions.clear()
-            places, losses = self.shortlist(subset, 32, n_near=12)
+            places = np.flatnonzero(~np.isin(self.pool, subset))
+            places, losses = self.shortlist(subset, places, 32, n_near=12)
             best = places[np.argsort(losses, kind="stable")[:20]]
             self._suggestions[subset] = self.pool[best].tolist()
         return self._suggestions[subset]
 
-    def _limits(self, n_near: int) -> tuple[int, int]:
+    def _n_listed(self, n_near: int) -> tuple[int, int]:
         return (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
 
     def _neighbours(self, subset: tuple[int, ...], n_near: int) -> tuple[np.ndarray, ...]:
@@ -111,13 +109,13 @@ class Lookahead:
         # Extending the last sum adds in the same order as starting anew, so the bits are the same.
         if subset[: len(self._summed)] != self._summed:
             self._sums[:], self._summed = 0, ()
-        added = self.standardised(subset[len(self._summed) :])
+        added = standardised(self.data, subset[len(self._summed) :], self.rows)
         add_squared_distances(added, self.queries, self._sums)
         self._summed = subset
 
-        width = min(max(self._limits(n_near)), len(self.rows))
-        # A distance's bits sort as it does. With the row's number in the lowest, one sort of
-        # plain integers, which NumPy does with SIMD, orders both.
+        width = min(max(self._n_listed(n_near)), len(self.rows))
+        # The bits of a positive float sort as the float does. With the row's number in the lowest
+        # bits, one quick sort of integers orders the distances and the rows together.
         keys = (self._sums + self.barriers).view(np.int32) & ~_ROW_BITS
         keys |= np.arange(len(self.rows), dtype=np.int32)
         keys.partition(width - 1)
@@ -130,12 +128,12 @@ class Lookahead:
         return references, distances, is_alike
 
     def _losses(self, blocks: np.ndarray, neighbours: tuple, n_near: int, size: int) -> np.ndarray:
-        counts = np.minimum(self.counts, np.array(self._limits(n_near))[:, None])
+        counts = np.minimum(self.counts, np.array(self._n_listed(n_near))[:, None])
         reports = np.empty((4, len(self.queries), len(blocks) * LANES), dtype=np.float32)
-        # Distances spread as the root of the number of columns, so the softness does too.
+        # Squared distances vary as the root of the number of columns, so the temperature does too.
         temperature = (size + 1) ** 0.5
         try_columns(blocks, self.queries, *neighbours, counts, temperature, reports)
-        # In place, since these arrays are large.
+        # The arrays are large, so the losses are computed in place.
         total, estimate, near_alike, near_unlike = reports
         estimate /= total
         if self.classification:
@@ -143,7 +141,7 @@ class Lookahead:
             ratio = np.divide(near_unlike, near_alike, out=near_unlike).clip(max=1e6, out=total)
             cube = np.multiply(ratio * ratio, ratio, out=ratio)
             losses = np.reciprocal(np.add(cube, 1, out=cube), out=cube)
-            losses -= np.log(np.add(estimate, _SURPRISE_CAP, out=estimate), out=estimate)
+            losses -= np.log(np.add(estimate, _VOTE_FLOOR, out=estimate), out=estimate)
         else:
             losses = (estimate - self.target[self.queries, None]) ** 2
         return np.einsum("i,ij->j", self.weights, losses)
@@ -154,18 +152,33 @@ def _identity(lookahead: Lookahead) -> dict[str, np.ndarray]:
     return {"pool": lookahead.pool, "rows": lookahead.rows}
 
 
+def sample_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Return those of the rows that have a weight or, if they are many, a sample of them."""
+    if data.sample_weight is not None and data.sample_weight[rows].any():
+        rows = rows[data.sample_weight[rows] > 0]
+    return rows[representative_rows(data.target[rows], data.classification, _MAX_ROWS)]
+
+
+def standardised(data: Dataset, columns: Any, rows: np.ndarray) -> np.ndarray:
+    """Return some columns with mean 0 and variance 1 over the rows, one to a row of the result."""
+    values = data.table.unit(np.asarray(columns, dtype=np.intp), rows)
+    values -= values.mean(axis=1, keepdims=True)
+    deviations = values.std(axis=1, keepdims=True)
+    return (values / np.where(deviations > 0, deviations, 1.0)).astype(np.float32)
+
+
 def _in_blocks(values: np.ndarray) -> np.ndarray:
     padded = np.pad(values, ((0, -len(values) % LANES), (0, 0)))
     return np.ascontiguousarray(padded.reshape(-1, LANES, values.shape[1]).transpose(0, 2, 1))
 
 
-def _fold_pairs(task: Task, rows: np.ndarray) -> np.ndarray:
+def _fold_pairs(folds: Sequence[Fold], rows: np.ndarray) -> np.ndarray:
     allowed = np.zeros((len(rows), len(rows)), dtype=bool)
-    for train, test in task.folds:
+    for train, test in folds:
         allowed[np.isin(rows, test)] |= np.isin(rows, train)
     return allowed
 
 
-def _stranger_pairs(task: Task, rows: np.ndarray) -> np.ndarray:
-    groups = rows if task.groups is None else task.groups[rows]
+def _stranger_pairs(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    groups = rows if data.groups is None else data.groups[rows]
     return groups[:, None] != groups

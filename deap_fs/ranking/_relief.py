@@ -1,4 +1,4 @@
-"""ReliefF (Kononenko 1994) and its form for regression, RReliefF."""
+"""ReliefF (Kononenko 1994) and RReliefF (Robnik-Šikonja and Kononenko 1997), for regression."""
 
 from functools import partial
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs.data import Table
+from deap_fs.data import Table, representative_rows
 
+# The time grows with the square of the rows, and more than these barely change the ranking.
 _MAX_ROWS = 3000
-_MAX_OPERATIONS = 5 * 10**9  # past this, only some rows look for their neighbours
+# Past about a second of work, only some of the rows look for their neighbours, but at least 200.
+_MAX_OPERATIONS = 5 * 10**9
 _MIN_INSTANCES = 200
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -29,7 +31,7 @@ def relief_weights(
     for block in table.unit_blocks(rows):
         share_out(partial(_add_manhattan, block, instances, distances), len(instances), n_threads)
     distances[np.arange(len(instances)), instances] = np.inf
-    pairs = _class_pairs if classification else _quantity_pairs
+    pairs = _class_pairs if classification else _regression_pairs
     neighbours, signs = pairs(distances, target[instances], target, k)
 
     weights = []
@@ -39,19 +41,6 @@ def relief_weights(
         work = partial(_add_differences, by_row, instances, neighbours, signs, weights[-1])
         share_out(work, len(block), n_threads)
     return np.concatenate(weights)
-
-
-def representative_rows(target: np.ndarray, classification: bool, limit: int) -> np.ndarray:
-    """Return all rows or, past the limit, a fixed sample that thins the largest classes first."""
-    if len(target) <= limit:
-        return np.arange(len(target))
-    order = np.random.default_rng(0).permutation(len(target))
-    if classification:
-        order = order[np.argsort(target[order], kind="stable")]
-        labels = target[order]
-        place_in_class = np.arange(len(labels)) - labels.searchsorted(labels)
-        order = order[np.argsort(place_in_class, kind="stable")]
-    return np.sort(order[:limit])
 
 
 def _nearest(distances: np.ndarray, k: int) -> Pairs:
@@ -73,7 +62,7 @@ def _class_pairs(distances: np.ndarray, own: np.ndarray, labels: np.ndarray, k: 
     return np.hstack(neighbours), np.hstack(signs)
 
 
-def _quantity_pairs(distances: np.ndarray, own: np.ndarray, values: np.ndarray, k: int) -> Pairs:
+def _regression_pairs(distances: np.ndarray, own: np.ndarray, values: np.ndarray, k: int) -> Pairs:
     nearest, real = _nearest(distances, k)
     unlike = real * np.abs(values[nearest] - own[:, None]) / (np.ptp(values) or 1.0)
     alike = real - unlike
@@ -84,7 +73,7 @@ def _quantity_pairs(distances: np.ndarray, own: np.ndarray, values: np.ndarray, 
 def _add_manhattan(
     block: np.ndarray, instances: np.ndarray, distances: np.ndarray, start: int, stop: int
 ) -> None:
-    for first in range(0, len(block), 32):  # as many columns as stay in the cache
+    for first in range(0, len(block), 32):  # So many columns stay in the cache.
         last = min(first + 32, len(block))
         for i in range(start, stop):
             row, total = instances[i], distances[i]

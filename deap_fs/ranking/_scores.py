@@ -1,5 +1,6 @@
 """Feature scores: how promising each column looks before any search. Higher is better."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,27 +10,38 @@ from sklearn import feature_selection
 
 from deap_fs._checks import check_choice, check_integer
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Table, per_row
-from deap_fs.engines import Task, encode_target, looks_like_classes
+from deap_fs.data import Dataset
 from deap_fs.ranking._relief import relief_weights
 
 
 def relieff(
     X: Any, y: Any, *, n_neighbors: int = 10, classification: bool | None = None
 ) -> np.ndarray:
-    """Score columns by ReliefF, or by RReliefF for a quantity. It sees columns that act jointly.
+    """Score columns by ReliefF, or by RReliefF for regression. It sees columns that act jointly.
 
     A column gains by differing between near rows of different classes, and loses by differing
     between near rows of one class. Beyond 3,000 rows, a fixed sample of them is used.
 
     Parameters
     ----------
-    X : array, DataFrame or sparse matrix
+    X : array, frame or sparse matrix
         Text is scored as codes, and a missing value as its column's mean.
     y : array of labels or numbers
     n_neighbors : int, default 10
     classification : bool, optional
-        By default it is judged from ``y``.
+        By default it is judged from the data, as for ``task="auto"``.
+
+    Returns
+    -------
+    ndarray
+        A feature score for each column; higher is better.
+
+    References
+    ----------
+    I. Kononenko (1994), Estimating attributes: analysis and extensions of RELIEF.
+
+    M. Robnik-Šikonja and I. Kononenko (1997), An adaptation of Relief for attribute estimation in
+    regression.
 
     Examples
     --------
@@ -37,38 +49,70 @@ def relieff(
     array([ 1., -1.])
     """
     k = check_integer("n_neighbors", n_neighbors)
-    return relief_weights(*_checked(X, y, classification), k)
+    return _relieff(_dataset(X, y, classification), k)
 
 
 def f_statistic(X: Any, y: Any, *, classification: bool | None = None) -> np.ndarray:
-    """Score columns by scikit-learn's F statistic. The arguments are as in `relieff`."""
-    return f_scores(*_checked(X, y, classification))
+    """Score columns by the F statistic, which sees a shift in the mean or a linear trend.
+
+    Parameters
+    ----------
+    X, y, classification
+        As in `relieff`.
+
+    Returns
+    -------
+    ndarray
+        That of scikit-learn's ``f_classif`` or ``f_regression``, with 0 for a constant column.
+
+    Examples
+    --------
+    >>> f_statistic([[1, 5], [2, 5], [3, 5], [4, 5]], ["a", "a", "b", "b"]).round(6)
+    array([8., 0.])
+    """
+    return f_scores(_dataset(X, y, classification))
 
 
 def mutual_information(X: Any, y: Any, *, classification: bool | None = None) -> np.ndarray:
-    """Score columns by scikit-learn's mutual information. The arguments are as in `relieff`."""
-    return _mutual_information(*_checked(X, y, classification))
+    """Score columns by their mutual information with y, which sees any dependence on one column.
+
+    Parameters
+    ----------
+    X, y, classification
+        As in `relieff`.
+
+    Returns
+    -------
+    ndarray
+        scikit-learn's estimate from nearest neighbours, in nats, with a fixed seed.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> int(mutual_information(X, X[:, 1] ** 2).argmax())
+    1
+    """
+    return _mutual_information(_dataset(X, y, classification))
 
 
-def column_scores(task: Task, scores: Any, n_jobs: int | None = None) -> np.ndarray:
-    """Return a score per column from a name, a function of (X, y), or the scores themselves."""
-    table = task.table
+def column_scores(data: Dataset, scores: Any, n_jobs: int | None = None) -> np.ndarray:
+    """Return a feature score per column from a name, a function of (X, y), or the scores."""
+    table = data.table
     if isinstance(scores, str):
-        methods: dict[str, Callable[..., np.ndarray]] = {
-            "relieff": partial(relief_weights, n_jobs=n_jobs),
+        methods: dict[str, Callable[[Dataset], np.ndarray]] = {
+            "relieff": partial(_relieff, n_jobs=n_jobs),
             "f": f_scores,
             "mutual_info": _mutual_information,
         }
-        method = methods[check_choice("scores", scores, methods)]
-        return method(table, task.target, task.classification)
+        return methods[check_choice("scores", scores, methods)](data)
     if callable(scores):
-        clean = table.is_sparse or not (table.text.any() or table.missing.any())
-        X = table.X.copy() if clean else np.vstack(list(table.unit_blocks())).T
-        scores = scores(X, task.y.copy())
-        scores = scores[0] if isinstance(scores, tuple) else scores  # without the p-values
+        is_numeric = table.is_sparse or not (table.text.any() or table.missing.any())
+        X = copy.deepcopy(table.X) if is_numeric else np.vstack(list(table.unit_blocks())).T
+        scores = scores(X, data.y.copy())
+        scores = scores[0] if isinstance(scores, tuple) else scores  # The rest are p-values.
     if hasattr(scores, "items"):
         scores = table.by_column("scores", scores)
-    values = np.array(scores, dtype=np.float64)
+    values = np.asarray(scores).astype(np.float64)
     if values.shape != (table.n_columns,):
         raise ValueError(
             f"scores has shape {values.shape}: give one for each of the {table.n_columns} columns."
@@ -76,30 +120,32 @@ def column_scores(task: Task, scores: Any, n_jobs: int | None = None) -> np.ndar
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _checked(X: Any, y: Any, classification: bool | None) -> tuple[Table, np.ndarray, bool]:
-    table = Table(X)
-    y = per_row("y", y, table.n_rows)
-    if classification is None:
-        classification = looks_like_classes(y)
-    return table, encode_target(y, classification)[1], classification
-
-
-def f_scores(
-    table: Table, target: np.ndarray, classification: bool, rows: np.ndarray | None = None
-) -> np.ndarray:
+def f_scores(data: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
     """Return the F statistic of each column, on some rows or on all."""
-    target = target if rows is None else target[rows]
-    test = feature_selection.f_classif if classification else feature_selection.f_regression
-    with recorded():  # it warns of constant columns, which score 0
-        scores = np.concatenate([test(block.T, target)[0] for block in table.unit_blocks(rows)])
+    target = data.target if rows is None else data.target[rows]
+    test = feature_selection.f_classif if data.classification else feature_selection.f_regression
+    with recorded():  # It warns of constant columns, which get 0.
+        scores = np.concatenate([test(b.T, target)[0] for b in data.table.unit_blocks(rows)])
     # Rounding can make the variance within classes negative, for a column that splits them fully.
     return np.nan_to_num(np.abs(scores))
 
 
-def _mutual_information(table: Table, target: np.ndarray, classification: bool) -> np.ndarray:
+def _dataset(X: Any, y: Any, classification: bool | None) -> Dataset:
+    task = (
+        "auto" if classification is None else "classification" if classification else "regression"
+    )
+    return Dataset(X, y, task=task)
+
+
+def _relieff(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.ndarray:
+    return relief_weights(data.table, data.target, data.classification, k, n_jobs)
+
+
+def _mutual_information(data: Dataset) -> np.ndarray:
     estimate = (
         feature_selection.mutual_info_classif
-        if classification
+        if data.classification
         else feature_selection.mutual_info_regression
     )
-    return np.concatenate([estimate(b.T, target, random_state=0) for b in table.unit_blocks()])
+    blocks = data.table.unit_blocks()
+    return np.concatenate([estimate(block.T, data.target, random_state=0) for block in blocks])

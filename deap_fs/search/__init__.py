@@ -1,6 +1,7 @@
 """Searches: each is a set of operators on the one loop."""
 
 from deap_fs.search._result import Result
+from deap_fs.search.base import Search as Search
 from deap_fs.search.daea import DAEA
 from deap_fs.search.mofs_rfga import MOFSRFGA
 from deap_fs.search.nsga2 import NSGA2, register_nsga2

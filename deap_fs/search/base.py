@@ -23,10 +23,10 @@ from deap_fs.algorithms import (
 )
 from deap_fs.data import check_population_size
 from deap_fs.operators import selNSGA2
-from deap_fs.problem import FeatureSelectionProblem, describe
+from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search._result import LOG_FIELDS, Result, new_front
 from deap_fs.search.registration import check_problem, fair_mask, register_problem
-from deap_fs.storage import FilePath, Inventory
+from deap_fs.storage import FilePath, Inventory, describe
 
 
 class Search(ABC):

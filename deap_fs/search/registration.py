@@ -63,4 +63,4 @@ def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
 
 def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
     """Return a score per column, by which no other column outranks a gene."""
-    return problem.space.by_gene(column_scores(problem.task, scores, problem.n_jobs))
+    return problem.space.by_gene(column_scores(problem.data, scores, problem.n_jobs))

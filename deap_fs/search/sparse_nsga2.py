@@ -44,7 +44,9 @@ class _Breeder:
         problem, weights = search.problem, search.weights
         self.space, self.rng = problem.space, rng
         pool = np.argsort(-weights, kind="stable")[: min(MAX_POOL, len(self.space.genes))]
-        self.lookahead = Lookahead(problem.task, pool, np.arange(len(problem.task.y)), True)
+        self.lookahead = Lookahead(
+            problem.data, pool, np.arange(problem.data.n_rows), problem.folds
+        )
         self.cumulative = np.cumsum(weights)
         self.seen: dict[bytes, None] = {}
         self.waiting: list[tuple[int, ...]] = []

@@ -1,9 +1,9 @@
-"""scikit-learn's door: a feature selector whose defaults are chosen for held-out error."""
+"""The scikit-learn interface: a feature selector whose defaults are chosen for held-out error."""
 
+from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
 from deap_fs.selector._estimator import ParetoFeatureSelector
-from deap_fs.selector._fitting import Inputs as Inputs
-from deap_fs.selector._fitting import beside as beside
-from deap_fs.selector._splits import is_a_count as is_a_count
+from deap_fs.selector._model import model_and_scoring as model_and_scoring
 from deap_fs.selector._subsets import Subset, SubsetTable
+from deap_fs.selector._subsets import fold_spread as fold_spread
 
 __all__ = ["ParetoFeatureSelector", "Subset", "SubsetTable"]

@@ -3,30 +3,34 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
-from deap_fs.data import as_table, take
-from deap_fs.engines import may_accept_nan
-from deap_fs.selector._fitting import Inputs, fit
-from deap_fs.selector._subsets import Subset
+from deap_fs.data import Dataset, as_table, is_frame, is_plain_numbers, take_columns
+from deap_fs.engines import declared_task, parts
+from deap_fs.selector._checkpoint import FitCheckpoint
+from deap_fs.selector._methods import check_parameters, method_for, problem_for
+from deap_fs.selector._subsets import Selection, Subset
+
+_FITTED = ("subsets_", "picked_", "support_", "selection_frequency_", "task_")
 
 
 class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     """Select a few columns that predict well on new rows.
 
     ``fit`` finds a subset for each size and picks one. The errors that it shows are search errors,
-    which flatter; `assess` gives the error to expect on new rows.
+    which are too low; `assess` gives the error to expect on new rows.
 
     Parameters
     ----------
     estimator : scikit-learn estimator, optional
-        It decides among subsets. By default, nearest neighbours on standardised columns: a vote
-        of 3 for labels, and a mean of 3 to 10, by the number of rows, for a quantity.
+        It decides among subsets. By default, `KNNClassifier` with 3 neighbours, or
+        `KNNRegressor` with 3 to 10 by the number of rows, on standardised columns.
     scoring : str or scorer, optional
         By default the estimator's own score; for the default classifier, balanced accuracy.
     cv : int, splitter or list of (train, test) rows, optional
@@ -34,7 +38,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     random_state : int or generator, optional
         It also seeds an estimator or a splitter that has no seed of its own.
     n_jobs : int, optional
-        As in scikit-learn, except that fast paths use every core by default.
+        As in scikit-learn, except that fast engines use every core by default.
     search : {"consensus", "sparse_nsga2", "nsga2", "mofs_rfga", "sparse_ea", "daea"}
         "consensus" is built for held-out error. The others run that search alone.
     max_evals : int, optional
@@ -43,8 +47,9 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     pop_size : int, default 60
     pick : {"auto", "knee", "lowest_error", "one_standard_error"} or int, default "auto"
         "auto" takes the smallest subset whose error, corrected for overfitting, is about the
-        lowest. A number takes `subset` of that size. The other rules go by search error alone.
-    min_features, max_features, required, feature_groups, costs, max_cost, fast_path
+        lowest, and never one that a smaller subset beats on search error. A number
+        takes `subset` of that size. The other rules go by search error alone.
+    min_features, max_features, required, feature_groups, costs, max_cost, fast_path, task
         As in `FeatureSelectionProblem`.
     checkpoint : str or path, optional
         A file from which the same ``fit`` continues after a crash.
@@ -61,6 +66,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     selection_frequency_ : ndarray
         For each column, the share of resamples of the rows that chose it. If the recommended
         subset came from the search, it is the share of the search's front.
+    task_ : {"classification", "regression"}
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -96,6 +102,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         fast_path: bool = True,
         checkpoint: Any = None,
         progress: bool | None = None,
+        task: str = "auto",
     ) -> None:
         self.estimator = estimator
         self.scoring = scoring
@@ -115,36 +122,55 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         self.fast_path = fast_path
         self.checkpoint = checkpoint
         self.progress = progress
+        self.task = task
 
-    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Find the subsets, and pick one.
 
         Parameters
         ----------
-        X : array, list of rows, DataFrame or sparse matrix
+        X : array, list of rows, sparse matrix, or pandas, polars or Arrow frame
         y : array of labels or numbers
         groups : array, optional
             Rows of one group are never on both sides of a split.
-        **params
-            Only ``sample_weight``. It is passed on to the scorer, and to the model if it takes it.
+        sample_weight : array, optional
+            Passed on to the scorer, and to the model if it takes weights.
+
+        Returns
+        -------
+        self
         """
-        sample_weight = params.pop("sample_weight", None)
-        if params:
-            raise TypeError(f"fit takes groups and sample_weight, but not {', '.join(params)}.")
-        for name in "subsets_", "picked_", "support_", "selection_frequency_":
-            if hasattr(self, name):  # a failed fit must not leave old picks under new names
+        for name in _FITTED:  # A failed fit must not leave old picks under new column names.
+            if hasattr(self, name):
                 delattr(self, name)
+        check_parameters(self)
         X = as_table(X)
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, y, skip_check_array=True)
         with Relay().once():
-            inputs = Inputs(self, X, y, groups, sample_weight)
-            self.subsets_, voters = fit(inputs)
-        self._saw_gaps = bool(inputs.table.missing.any())
-        counts = np.bincount(np.concatenate(voters).astype(np.intp), minlength=self.n_features_in_)
-        self.selection_frequency_ = counts / len(voters)
+            task = declared_task(self.task, self.estimator, self.scoring)
+            data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
+            self.subsets_, picks = self._select(data)
+        self.task_, self._saw_missing = data.task, bool(data.table.missing.any())
+        counts = np.bincount(np.concatenate(picks).astype(np.intp), minlength=self.n_features_in_)
+        self.selection_frequency_ = counts / len(picks)
         return self.repick(self.pick)
+
+    def _select(self, data: Dataset) -> Selection:
+        """Run the method, unless the checkpoint has its result."""
+        # The checkpoint holds every subset, so a later call may pick another.
+        with FitCheckpoint(
+            self.checkpoint, "selector checkpoint", self, data, ["pick"]
+        ) as checkpoint:
+            problem, state = problem_for(self, data, checkpoint.seed), checkpoint.state
+            checkpoint.start(problem, self.cv, is_finished="subsets" in state)
+            if "subsets" not in state:
+                with problem.running():
+                    selection = method_for(self, problem, checkpoint.seed).run(checkpoint)
+                state.update(selection.as_state())
+                checkpoint.save(force=True)
+        return Selection.from_state(state)
 
     def repick(self, pick: str | int) -> Self:
         """Pick again from ``subsets_`` by another rule or size, without a new search."""
@@ -159,15 +185,19 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         return self._mask(self.subsets_.pick(check_integer("n", n)))
 
     def transform(self, X: Any) -> Any:
-        """Keep the picked columns. A DataFrame with text or categories stays a DataFrame."""
+        """Keep the picked columns, with their values and dtypes.
+
+        A pandas frame of plain numbers gives an array unless ``set_output`` says otherwise, as with
+        scikit-learn's selectors. Any other frame gives a frame of its own kind.
+        """
         check_is_fitted(self)
         X = as_table(X)
-        has_text = hasattr(X, "iloc") and not all(dtype.kind in "biuf" for dtype in X.dtypes)
-        # Any estimator can be given an empty column, as it is never picked.
-        has_empty_column = self._saw_gaps and not get_tags(self).input_tags.allow_nan
-        if has_text or has_empty_column:
+        keeps_frame = is_frame(X) and not is_plain_numbers(X)
+        # The tags can't tell that a wrapper takes NaN, or that an empty column is never picked.
+        has_missing = self._saw_missing and not get_tags(self).input_tags.allow_nan
+        if keeps_frame or has_missing:
             validate_data(self, X, reset=False, skip_check_array=True)
-            return take(X, slice(None), np.flatnonzero(self.support_))
+            return take_columns(X, np.flatnonzero(self.support_))
         return super().transform(X)
 
     def _mask(self, subset: Subset) -> np.ndarray:
@@ -186,6 +216,13 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.sparse = True
         if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
-            tags.input_tags.allow_nan = may_accept_nan(self.estimator)
+            tags.input_tags.allow_nan = any(map(_removes_or_takes_nan, parts(self.estimator)))
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
+
+
+def _removes_or_takes_nan(part: Any) -> bool:
+    """Say whether a part is an imputer or a model that takes NaN, and not a step that keeps it."""
+    if isinstance(part, Pipeline | OneToOneFeatureMixin) or not hasattr(part, "__sklearn_tags__"):
+        return False
+    return get_tags(part).input_tags.allow_nan

@@ -1,27 +1,29 @@
 """The subsets that a fit offers, and the rules that pick one."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deap_fs._individuals import Mask
-from deap_fs._tables import html_table, name_list, text_table
+from deap_fs._tables import html_table, name_list, printable, text_table
 from deap_fs.data import Fold
 from deap_fs.problem import FeatureSelectionProblem
 
 RULES = ("auto", "knee", "lowest_error", "one_standard_error")
 
 
+def fold_spread(errors: np.ndarray, of_one_fold: float = 0.0) -> float:
+    """Return the standard deviation of errors over folds, or ``of_one_fold`` for a single one."""
+    return float(errors.std(ddof=1)) if len(errors) > 1 else of_one_fold
+
+
 def standard_error(errors: np.ndarray, folds: Sequence[Fold], n_rows: int) -> float:
-    """Return that of the mean over folds. Repeated folds test the same rows, and count once."""
+    """Return the standard error of the mean over folds. Repeats on the same rows count once."""
     n_independent = len(errors) * min(1.0, n_rows / sum(len(test) for _, test in folds))
-    return _spread(errors) / n_independent**0.5
-
-
-def _spread(errors: np.ndarray) -> float:
-    return float(errors.std(ddof=1)) if len(errors) > 1 else 0.0
+    return fold_spread(errors) / n_independent**0.5
 
 
 class Subset(NamedTuple):
@@ -30,32 +32,19 @@ class Subset(NamedTuple):
     columns: tuple[int, ...]
     """Positions in X."""
     names: tuple[str, ...]
+    """The names of those columns."""
     cost: float
     """The total cost; without costs, the number of columns."""
     search_error: float
-    """The mean over the folds that the fit chose by. New rows will err more."""
+    """The mean error over the folds on which the subsets were compared. New rows will err more."""
     spread: float
     """The standard deviation over those folds."""
     standard_error: float
+    """The standard error of the search error."""
     allowance: float
     """What is added to the search error, for overfitting, when subsets are compared."""
     uncertainty: float
-    """The standard error of that sum."""
-
-    @classmethod
-    def of(cls, problem: FeatureSelectionProblem, mask: Mask, fold_errors: np.ndarray) -> "Subset":
-        """Summarise a mask's errors on the problem's folds."""
-        noise = standard_error(fold_errors, problem.folds, len(problem.task.y))
-        return cls(
-            columns=mask.indices,
-            names=tuple(problem.feature_names[column] for column in mask.indices),
-            cost=problem.space.size(mask),
-            search_error=float(f"{fold_errors.mean():.12g}"),
-            spread=_spread(fold_errors),
-            standard_error=noise,
-            allowance=0.0,
-            uncertainty=noise,
-        )
+    """The standard error of the search error plus its allowance."""
 
     @property
     def size(self) -> int:
@@ -66,6 +55,20 @@ class Subset(NamedTuple):
     def adjusted_error(self) -> float:
         """The search error plus its allowance."""
         return self.search_error + self.allowance
+
+
+def cross_validate(problem: FeatureSelectionProblem, masks: Sequence[Mask]) -> list[Subset]:
+    """Return a row for each mask, leaving out those on which the estimator fails."""
+    subsets = []
+    for mask, errors in zip(masks, problem.fold_errors(masks, on_failure="rank_last")):
+        if np.isfinite(errors).all():
+            noise = standard_error(errors, problem.folds, problem.data.n_rows)
+            names = tuple(problem.feature_names[column] for column in mask.indices)
+            error, cost = float(f"{errors.mean():.12g}"), problem.space.size(mask)
+            subsets.append(
+                Subset(mask.indices, names, cost, error, fold_spread(errors), noise, 0.0, noise)
+            )
+    return subsets
 
 
 def check_rule(rule: Any) -> None:
@@ -82,10 +85,22 @@ class SubsetTable:
     """The best subset found for each size, smallest first: a sequence of `Subset` rows.
 
     It prints as a table, and ``pandas.DataFrame(list(table))`` makes a frame of it.
+
+    Parameters
+    ----------
+    subsets : sequence of Subset
+        Of those with one size and cost, the one with the lowest adjusted error is kept.
+    tolerance : float, default 0
+        When a size is asked for, a larger subset within this many standard errors of the best is
+        preferred to it.
+    notes : sequence of str
+        What was decided from the data. They print below the table.
     """
 
-    def __init__(self, subsets: Sequence[Subset], hedge: float = 0.0) -> None:
-        self.hedge = hedge
+    def __init__(
+        self, subsets: Sequence[Subset], tolerance: float = 0.0, notes: Sequence[str] = ()
+    ) -> None:
+        self.tolerance, self.notes = tolerance, tuple(notes)
         best: dict[tuple[int, float], Subset] = {}
         for subset in sorted(subsets, key=lambda each: each.adjusted_error):
             best.setdefault((subset.size, subset.cost), subset)
@@ -107,6 +122,7 @@ class SubsetTable:
         if not isinstance(rule, str):
             return self._at_most(rule, rows)
         if rule == "auto":
+            rows = _unbeaten(rows)
             errors = np.array([row.adjusted_error for row in rows])
             tolerance = rows[errors.argmin()].uncertainty / 2
         else:
@@ -124,16 +140,16 @@ class SubsetTable:
             )
         best = min(rows, key=lambda row: row.adjusted_error)
         # On wide data, a larger subset that can't be told from the best is the safer one.
-        limit = best.adjusted_error + self.hedge * best.uncertainty
+        limit = best.adjusted_error + self.tolerance * best.uncertainty
         return max(
             [best, *(row for row in rows if row.adjusted_error < limit)], key=lambda row: row.size
         )
 
     def __repr__(self) -> str:
-        return text_table(*self._table())
+        return "\n".join([text_table(*self._table()), *map(printable, self.notes)])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table())
+        return html_table(*self._table()) + "".join(f"<p>{escape(n)}</p>" for n in self.notes)
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
         priced = any(row.cost != row.size for row in self)
@@ -148,6 +164,32 @@ class SubsetTable:
             for row in self
         ]
         return ["features", *["cost"] * priced, "search error", "spread", "names"], cells
+
+
+class Selection(NamedTuple):
+    """What a selector's method returns."""
+
+    table: SubsetTable
+    resampled_picks: list[tuple[int, ...]]
+    """The subsets that the selection frequency counts."""
+
+    def as_state(self) -> dict[str, Any]:
+        """Return the selection as plain data, under the keys of a checkpoint."""
+        table = self.table
+        rows = {"subsets": list(map(tuple, table)), "hedge": table.tolerance, "notes": table.notes}
+        return rows | {"voters": self.resampled_picks}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Selection":
+        """Return the selection that `as_state` describes."""
+        subsets = [Subset(*row) for row in state["subsets"]]
+        return cls(SubsetTable(subsets, state["hedge"], state.get("notes", ())), state["voters"])
+
+
+def _unbeaten(rows: list[Subset]) -> list[Subset]:
+    """Keep, of rows sorted by cost, those whose search error is below that of all cheaper ones."""
+    lowest_before = np.minimum.accumulate([np.inf, *(row.search_error for row in rows)])
+    return [row for row, lowest in zip(rows, lowest_before) if row.search_error < lowest]
 
 
 def _knee(rows: list[Subset]) -> Subset:

@@ -3,6 +3,7 @@
 import pickle
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,12 @@ from sklearn import model_selection as splitters
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from deap_fs import ParetoFeatureSelector, assess, nogueira_stability
-from deap_fs.selector import _fitting as fitting
+from deap_fs import KNNClassifier, ParetoFeatureSelector, assess, nogueira_stability
+from deap_fs.selector import _estimator
 
 X = np.random.default_rng(0).normal(size=(80, 12))
 QUANTITY = X[:, 2] + X[:, 7]
@@ -39,19 +39,19 @@ def report():
 @pytest.fixture
 def inner(monkeypatch):
     """The task of each inner fit."""
-    tasks, original = [], fitting._find
+    tasks, original = [], _estimator.method_for
 
-    def find(inputs, problem, *rest):
-        tasks.append(problem.task)
-        return original(inputs, problem, *rest)
+    def method_for(selector, problem, seed):
+        tasks.append(SimpleNamespace(folds=problem.folds, **vars(problem.data)))
+        return original(selector, problem, seed)
 
-    monkeypatch.setattr(fitting, "_find", find)
+    monkeypatch.setattr(_estimator, "method_for", method_for)
     return tasks
 
 
 def test_errors_equal_those_of_scikit_learn_pipelines(report):
     def error(fold, *steps):
-        model = make_pipeline(*steps, StandardScaler(), KNeighborsClassifier(3))
+        model = make_pipeline(*steps, StandardScaler(), KNNClassifier(3))
         return 1 - splitters.cross_val_score(model, X, y, cv=[fold], scoring="balanced_accuracy")[0]
 
     for i, fold in enumerate(FOLDS):

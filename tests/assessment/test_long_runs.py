@@ -91,7 +91,7 @@ def interrupt_at_write(monkeypatch, last):
 def test_an_unseeded_run_resumes_after_ctrl_c(door, last, tmp_path, monkeypatch):
     expected = run(door, random_state=7)
     seeds = iter([7, 8])
-    monkeypatch.setattr("deap_fs.selector._fitting.draw_seed", lambda _: next(seeds))
+    monkeypatch.setattr("deap_fs.selector._checkpoint.draw_seed", lambda _: next(seeds))
     interrupt_at_write(monkeypatch, last)
     with pytest.raises(KeyboardInterrupt):
         run(door, checkpoint=tmp_path / "run", random_state=None)

@@ -70,12 +70,12 @@ def assert_matches(X, y, estimator, masks, fast=True, fits=False, tolerance=1e-8
     problem = FeatureSelectionProblem(X, y, estimator, **options)
     assert problem.uses_fast_path == fast
     found = problem.fold_errors(masks)
-    assert fits or not fast or "workers" not in vars(problem.path.general)
+    assert fits or not fast or "_fitter" not in vars(problem._engine.general)
     scoring, weights = options.get("scoring"), options.get("sample_weight")
     for mask, errors in zip(masks, found):
         part = X.loc[:, mask] if hasattr(X, "loc") else X[:, np.array(mask, dtype=bool)]
         scores = expected_scores(part, y, estimator, problem.folds, scoring, weights)
-        assert errors == pytest.approx(problem.task.errors(scores), rel=tolerance, abs=tolerance)
+        assert errors == pytest.approx(problem.scorer.errors(scores), rel=tolerance, abs=tolerance)
 
 
 def choices(**values):

@@ -31,7 +31,7 @@ def assert_matches(X, y, estimator, masks=MASKS, scoring=None):
     for mask, errors in zip(masks, problem.fold_errors(masks)):
         part = X.loc[:, mask] if hasattr(X, "loc") else X[:, mask]
         scores = cross_val_score(estimator, part, y, cv=problem.folds, scoring=scoring)
-        assert errors == pytest.approx(problem.task.errors(scores), abs=1e-9)
+        assert errors == pytest.approx(problem.scorer.errors(scores), abs=1e-9)
 
 
 class Scripted(ClassifierMixin, BaseEstimator):
@@ -97,7 +97,7 @@ def test_weights_reach_the_fit_and_the_score():
 
 def test_a_failing_subset_comes_back_as_its_exception():
     problem = FeatureSelectionProblem(X, y, Scripted(lambda X: X[:, 1]))
-    lone, pair = problem.path.fold_scores([np.array([0]), np.array([0, 1])])
+    lone, pair = problem._engine.fold_scores([np.array([0]), np.array([0, 1])])
     assert isinstance(lone, IndexError)
     assert len(pair) == 3
 

@@ -7,9 +7,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import KFold
 
-from deap_fs.data._table import Table
-from deap_fs.engines._metrics import prediction_scorer, quick_scorer
-from deap_fs.engines._task import Task
+from deap_fs.data import Dataset, draw_folds
+from deap_fs.engines import CrossValidation
+from deap_fs.engines._metrics import batch_scorer, vectorised_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -18,9 +18,9 @@ ANY_CLASSES = [None, "accuracy", "balanced_accuracy", "matthews_corrcoef"]
 ANY_CLASSES += [f"{name}_{kind}" for name in AVERAGED for kind in ("macro", "micro", "weighted")]
 ANY_CLASSES += [get_scorer("recall_macro")]
 ANY_CLASSES += [make_scorer(metrics.f1_score, average="macro", pos_label=None, zero_division=0)]
-QUANTITIES = [None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"]
-QUANTITIES += ["neg_mean_absolute_error", "neg_mean_absolute_percentage_error"]
-QUANTITIES += [get_scorer("neg_mean_squared_error"), make_scorer(metrics.mean_absolute_error)]
+REGRESSION = [None, "r2", "neg_mean_squared_error", "neg_root_mean_squared_error"]
+REGRESSION += ["neg_mean_absolute_error", "neg_mean_absolute_percentage_error"]
+REGRESSION += [get_scorer("neg_mean_squared_error"), make_scorer(metrics.mean_absolute_error)]
 each_weighting = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 
 
@@ -30,21 +30,25 @@ def make_task(labels, scoring, weighted=False, y=None):
         y = rng.normal(size=24) if labels is None else rng.choice(labels, 24)
     model = DummyRegressor() if labels is None else DummyClassifier()
     weights = rng.integers(0, 4, 24) / 3 if weighted else None
-    return Task(Table(np.arange(24.0)[:, None]), y, model, KFold(2), scoring, sample_weight=weights)
+    task = "regression" if labels is None else "classification"
+    data = Dataset(np.arange(24.0)[:, None], y, sample_weight=weights, task=task)
+    scoring = scoring or ("r2" if labels is None else "accuracy")
+    return CrossValidation(data, model, scoring, draw_folds(KFold(2), data))
 
 
-def assert_matches(task, quick):
-    rng, n_classes = np.random.default_rng(1), len(task.classes)
+def assert_matches(validation, quick):
+    data, rng = validation.data, np.random.default_rng(1)
+    X, n_classes = data.table.X, len(data.classes)
     guess = rng.integers(n_classes, size=24) if n_classes else rng.normal(size=24)
-    predicted = np.array([guess, task.target, np.zeros(24, dtype=task.target.dtype)])
-    assert (quick_scorer(task) is not None) == quick
-    for row, scores in zip(predicted, prediction_scorer(task)(predicted)):
-        for (train, test), score in zip(task.folds, scores):
-            model = task.estimator.fit(task.table.X[train], task.y[train])
-            answer = task.classes[row[test]] if n_classes else row[test]
-            model.predict = always(answer)
-            weights = None if task.sample_weight is None else task.sample_weight[test]
-            expected = task.scorer(model, task.table.X[test], task.y[test], sample_weight=weights)
+    predicted = np.array([guess, data.target, np.zeros(24, dtype=data.target.dtype)])
+    assert (vectorised_scorer(validation) is not None) == quick
+    for row, scores in zip(predicted, batch_scorer(validation)(predicted)):
+        for (train, test), score in zip(validation.folds, scores):
+            model = validation.estimator.fit(X[train], data.y[train])
+            model.predict = always(data.classes[row[test]] if n_classes else row[test])
+            weights = None if data.sample_weight is None else data.sample_weight[test]
+            scorer = get_scorer(validation.scoring)
+            expected = scorer(model, X[test], data.y[test], sample_weight=weights)
             assert score == pytest.approx(expected, abs=1e-12)
 
 
@@ -74,8 +78,8 @@ def test_a_named_positive_class():
 
 
 @each_weighting
-@pytest.mark.parametrize("scoring", QUANTITIES, ids=str)
-def test_quantities(scoring, weighted):
+@pytest.mark.parametrize("scoring", REGRESSION, ids=str)
+def test_regression(scoring, weighted):
     assert_matches(make_task(None, scoring, weighted), quick=True)
 
 
@@ -119,11 +123,11 @@ def test_r2_of_a_fold_in_which_y_is_constant():
         (["no", "yes"], "precision"),
     ],
 )
-def test_scorers_that_need_more_or_raise_are_declined(labels, scoring):
-    assert prediction_scorer(make_task(labels, scoring)) is None
+def test_scorers_that_need_more_or_raise_are_not_vectorised(labels, scoring):
+    assert vectorised_scorer(make_task(labels, scoring)) is None
 
 
 def test_a_fold_without_weight_is_left_to_the_scorer():
     task = make_task([0, 1], "accuracy")
-    task.sample_weight = np.arange(24) // 12 * 1.0
-    assert quick_scorer(task) is None
+    task.weights.of_score = np.arange(24) // 12 * 1.0
+    assert vectorised_scorer(task) is None

@@ -14,8 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from deap_fs import FeatureSelectionProblem
-from deap_fs.engines.neighbours import _search as search
+from deap_fs import FeatureSelectionProblem, KNNClassifier
+from deap_fs.engines.neighbours import _engine as engine
 from deap_fs.engines.neighbours._plan import make_plan
 
 SPLITTERS = [
@@ -98,7 +98,7 @@ def exact_error(X, y, folds, k):
 def test_tied_rows_share_the_votes(seed, k, container):
     rng = np.random.default_rng(seed)
     X, y = rng.choice([0, 0, 0, 1, 2], size=(130, 7)), np.sort(rng.integers(3, size=130))
-    problem = FeatureSelectionProblem(container(X), y, KNeighborsClassifier(k))
+    problem = FeatureSelectionProblem(container(X), y, KNNClassifier(k))
     masks = relatives(rng, 3, 7)
     expected = [exact_error(X[:, mask], y, problem.folds, k) for mask in masks]
     assert [error for error, _ in problem.evaluate_batch(masks)] == pytest.approx(expected)
@@ -114,7 +114,7 @@ def test_row_order_never_matters():
     assert first.evaluate_batch(masks) == second.evaluate_batch(masks)
 
 
-@pytest.mark.parametrize("estimator", [None, KNeighborsClassifier(3)])
+@pytest.mark.parametrize("estimator", [None, KNNClassifier(3)])
 def test_a_large_offset_changes_nothing(estimator):
     rng = np.random.default_rng(3)
     y = np.arange(150) % 2
@@ -132,7 +132,7 @@ def test_batches_and_threads_change_nothing():
 
 
 def test_sparse_input_is_unpacked_in_pieces(monkeypatch):
-    monkeypatch.setattr(search, "_MAX_UNPACKED_VALUES", 40 * 60)
+    monkeypatch.setattr(engine, "_MAX_UNPACKED_VALUES", 40 * 60)
     rng = np.random.default_rng(5)
     X = sparse.random(60, 200, density=0.8, format="csr", random_state=0)
     masks = rng.random((12, 200)) < np.array([0.1] * 5 + [0.6] + [0.1] * 6)[:, None]

@@ -103,9 +103,9 @@ def test_unseeded_folds_are_drawn_once():
 
 
 def test_equal_errors_are_equal_whatever_their_order():
-    scores = iter([0.9, 0.8, 0.7, 0.7, 0.8, 0.9])
-    problem = FeatureSelectionProblem(X, y, scoring=lambda *_: next(scores))
-    assert problem(MASK)[0] == problem([1] * 13)[0] == 0.2
+    scores = {5: iter([0.9, 0.8, 0.7]), 12: iter([0.7, 0.8, 0.9])}
+    problem = FeatureSelectionProblem(X, y, scoring=lambda model, X, y: next(scores[X.shape[1]]))
+    assert problem(MASK)[0] == problem([0] + [1] * 12)[0] == 0.2
 
 
 def test_groups_never_span_a_split():

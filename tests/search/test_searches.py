@@ -121,7 +121,7 @@ def test_twelve_features_give_the_brute_force_front():
     every = problem.evaluate_batch(list(itertools.product((0, 1), repeat=12))[1:])
     result = NSGA2(FeatureSelectionProblem(features, target), seed=0).run()
     assert list(map(tuple, result.F)) == best_of(every)
-    scores = cross_val_score(problem.task.estimator, features[:, result.masks[-1]], target, cv=3)
+    scores = cross_val_score(problem.estimator, features[:, result.masks[-1]], target, cv=3)
     assert result.F[-1, 0] == pytest.approx(1 - scores.mean())
 
 

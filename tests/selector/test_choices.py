@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import ParetoFeatureSelector
-from deap_fs.engines._base import FastPath
+from deap_fs.engines._base import FastEngine
 from deap_fs.selector import Subset, SubsetTable
 
 X = np.random.default_rng(0).normal(size=(80, 200))
@@ -28,13 +28,15 @@ def fit(X=X, y=y, estimator=None, sample_weight=None, **options):
 @pytest.fixture
 def evaluated(monkeypatch):
     """Each subset that is cross-validated, and on how many folds."""
-    seen, original = [], FastPath.fold_scores
+    seen, original = [], FastEngine.fold_scores
 
-    def fold_scores(path, subsets):
-        seen.extend((frozenset(columns.tolist()), len(path.task.folds)) for columns in subsets)
-        return original(path, subsets)
+    def fold_scores(engine, subsets):
+        seen.extend(
+            (frozenset(columns.tolist()), len(engine.validation.folds)) for columns in subsets
+        )
+        return original(engine, subsets)
 
-    monkeypatch.setattr(FastPath, "fold_scores", fold_scores)
+    monkeypatch.setattr(FastEngine, "fold_scores", fold_scores)
     return seen
 
 

@@ -77,7 +77,8 @@ def test_a_shuffling_splitter_is_drawn_once():
     tested = set()
 
     def scorer(model, X, y):
-        tested.add(tuple(y))
+        if len(y) == 45:  # The scorer is also tried on a sample, to learn its sign.
+            tested.add(tuple(y))
         return model.score(X, y)
 
     cv = splitters.KFold(2, shuffle=True)
@@ -229,5 +230,5 @@ def test_bad_input_is_refused_before_the_search(arguments, message, monkeypatch)
 
 
 def test_a_misspelt_keyword_of_fit_is_refused():
-    with pytest.raises(TypeError, match="not sample_weights"):
+    with pytest.raises(TypeError, match="sample_weights"):
         ParetoFeatureSelector().fit(X, y, sample_weights=y)

@@ -33,8 +33,15 @@ QUICK = {"max_evals": 10, "pop_size": 4, "cv": 2, "random_state": 0}
     ],
     ids=["default", "classifier", "regressor"],
 )
-def test_check_estimator_without_exemptions(selector):
-    results = estimator_checks.check_estimator(selector, on_fail=None)
+def test_check_estimator(selector):
+    reason = "Repeating a row changes the folds, so a weight can't be the same as a repeat."
+    expected = {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+    results = estimator_checks.check_estimator(
+        selector, expected_failed_checks=expected, on_fail=None
+    )
+    assert "check_sample_weights_shape" in [r["check_name"] for r in results]
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
     assert len(results) > 40
 

@@ -18,7 +18,7 @@ from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from deap_fs.problem._checkpoint import describe
+from deap_fs.storage import describe
 
 
 def long_vector(middle):

@@ -41,14 +41,14 @@ def not_from_scratch(state):
 
 def interrupt_at(monkeypatch, n):
     """Press Ctrl-C while the nth mask is being computed."""
-    mean_error = FeatureSelectionProblem._mean_error
+    mean_error = FeatureSelectionProblem._counted_error
 
     def interrupting(problem, scores):
         if problem.n_computed == n:
             raise KeyboardInterrupt
         return mean_error(problem, scores)
 
-    monkeypatch.setattr(FeatureSelectionProblem, "_mean_error", interrupting)
+    monkeypatch.setattr(FeatureSelectionProblem, "_counted_error", interrupting)
 
 
 @pytest.mark.parametrize("method", SEARCHES)

@@ -10,12 +10,14 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
 from deap_fs.engines._base import Subsets, flatten
-from deap_fs.engines._scaling import column_moments, fold_factors
-from deap_fs.engines._task import Task
+from deap_fs.engines._scaling import ScaledColumns, column_moments
+from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._gram import solve_subsets
 
+# Blocks of this many values stay in the processor's cache.
 _BLOCK_VALUES = 100_000
 _EPS = np.finfo(np.float64).eps
+# Singular values under this share of the largest are within float32's rounding of it.
 _FLOAT32_CUTOFF = 3e-5
 
 
@@ -30,45 +32,48 @@ class Regression:
         The model sees ``(value - origin) * factor``.
     """
 
-    def __init__(self, task: Task, scaler: Any, model: Any) -> None:
-        self.task, self.class_weight = task, getattr(model, "class_weight", None)
+    def __init__(self, validation: CrossValidation, columns: ScaledColumns, model: Any) -> None:
+        data, self.folds, self.weights = validation.data, validation.folds, validation.weights
+        self.values, self.y = columns.values, data.y
+        self.class_weight = getattr(model, "class_weight", None)
         self.alpha = float(getattr(model, "alpha", 0.0))
-        self.is_ridge, self.is_scaled = hasattr(model, "alpha"), scaler is not None
-        self.cutoff = 0.0 if self.is_ridge else _rank_cutoff(model, task)
+        self.is_ridge, self.is_scaled = hasattr(model, "alpha"), columns.scaler is not None
+        self.cutoff = 0.0 if self.is_ridge else _rank_cutoff(model, len(self.folds[0][0]))
         # In float32, scikit-learn's own rounding decides the rank of nearly collinear columns.
-        self.rank_is_noisy = not self.is_ridge and np.dtype(np.float32) in task.dtypes
+        self.rank_is_noisy = not self.is_ridge and columns.dtype == np.float32
         if self.rank_is_noisy:
             self.cutoff = max(self.cutoff, _FLOAT32_CUTOFF)
-        self.targets = task.target[None]
-        if task.classification:
-            labels = np.arange(len(task.classes))[len(task.classes) == 2 :, None]
-            self.targets = np.where(task.target == labels, 1.0, -1.0)
-        values, n_columns = task.table.values, task.table.n_columns
-        shape = len(task.folds), n_columns + len(self.targets)
+        self.targets = data.target[None]
+        if data.classification:
+            labels = np.arange(len(data.classes))[len(data.classes) == 2 :, None]
+            self.targets = np.where(data.target == labels, 1.0, -1.0)
+        shape = len(self.folds), len(self.values) + len(self.targets)
         self.origins, self.factors = np.zeros(shape), np.ones(shape)
-        self.factors[:, :n_columns] = fold_factors(scaler, task)
-        for fold, (train, _) in enumerate(task.folds if model.fit_intercept else ()):
+        self.factors[:, : len(self.values)] = columns.factors
+        for fold, (train, _) in enumerate(self.folds if model.fit_intercept else ()):
             weights = self.training_weights(fold)
-            means = [column_moments(part, train, weights)[0] for part in (values, self.targets)]
+            means = [
+                column_moments(part, train, weights)[0] for part in (self.values, self.targets)
+            ]
             self.origins[fold] = np.concatenate(means)
 
     def training_weights(self, fold: int) -> np.ndarray | None:
         """Return a weight for every row, valid for the fold's training rows."""
-        task = self.task
+        given = self.weights.of_model
         if not self.class_weight:
-            return task.sample_weight
-        train, weights = task.folds[fold][0], np.zeros(len(task.y))
-        weights[train] = compute_sample_weight(self.class_weight, task.y[train])
-        return weights if task.sample_weight is None else weights * task.sample_weight
+            return given
+        train, weights = self.folds[fold][0], np.zeros(len(self.y))
+        weights[train] = compute_sample_weight(self.class_weight, self.y[train])
+        return weights if given is None else weights * given
 
 
 class Columns:
     """The regression on some columns, in ascending order. Subsets are positions among them."""
 
     def __init__(self, regression: Regression, columns: np.ndarray) -> None:
-        self.regression, self.columns, self.folds = regression, columns, regression.task.folds
-        n_columns, self.n_targets = regression.task.table.n_columns, len(regression.targets)
-        values = regression.task.table.values
+        self.regression, self.columns, self.folds = regression, columns, regression.folds
+        n_columns, self.n_targets = len(regression.values), len(regression.targets)
+        values = regression.values
         self.values = values if len(columns) == n_columns else values[columns]
         both = np.concatenate([columns, n_columns + np.arange(self.n_targets)])
         self.origins, self.factors = regression.origins[:, both], regression.factors[:, both]
@@ -100,7 +105,7 @@ class Columns:
     @cached_property
     def test_grams(self) -> np.ndarray:
         """The Gram matrix of each fold's test rows, over their total weight."""
-        weights, grams = self.regression.task.sample_weight, []
+        weights, grams = self.regression.weights.of_score, []
         for fold, (_, test) in enumerate(self.folds):
             total = len(test) if weights is None else weights[test].sum()
             grams.append(sum(b @ b.T for b in self.blocks(fold, test, weights)) / total)
@@ -108,7 +113,7 @@ class Columns:
 
     @cached_property
     def roots(self) -> list[np.ndarray]:
-        """For each fold, few rows with the Gram matrix of its training rows, and no digits lost."""
+        """Each fold's training rows or their QR factor, which unlike squaring loses no digits."""
         roots = []
         for fold in range(len(self.folds)):
             root = np.empty((0, self.origins.shape[1]))
@@ -169,11 +174,11 @@ def _shortest_fit(X: np.ndarray, Y: np.ndarray, cutoff: float) -> np.ndarray:
     return linalg.lstsq(X, Y, cutoff, check_finite=False)[0]
 
 
-def _rank_cutoff(model: Any, task: Task) -> float:
+def _rank_cutoff(model: Any, n_rows: int) -> float:
     """Return the share of the largest singular value under which LinearRegression sees none."""
     tol = getattr(model, "tol", 0.0)
     # Releases differ in whether tol applies to dense data, so this one is asked.
     probe = LinearRegression(**model.get_params() | {"fit_intercept": False})
     if tol and probe.fit(np.diag([1.0, tol / 2]), [1.0, 1.0]).rank_ < 2:
         return float(tol)
-    return _EPS * len(task.folds[0][0])
+    return _EPS * n_rows

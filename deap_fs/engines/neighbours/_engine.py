@@ -1,50 +1,93 @@
-"""The fast path for k nearest neighbours."""
+"""The fast engine for k nearest neighbours: ours, and scikit-learn's."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import MinMaxScaler
 
-from deap_fs.engines._base import FastPath, Subsets
-from deap_fs.engines._metrics import PredictionScorer
-from deap_fs.engines._scaling import fold_factors
-from deap_fs.engines._task import Task
+from deap_fs.data import WORKING_VALUES
+from deap_fs.engines._base import FastEngine, Subsets, cut_batches
+from deap_fs.engines._scaling import ScaledColumns
+from deap_fs.engines._validation import CrossValidation
+from deap_fs.engines.neighbours._estimators import KNNClassifier, KNNRegressor
 from deap_fs.engines.neighbours._search import NearestNeighbours
+from deap_fs.engines.neighbours._settle import Rounding
+
+# Planning a batch takes time that is cubic in its size.
+_MAX_BATCH = 100
+# A batch unpacks at most this many values of a sparse matrix, which is 16 MB.
+_MAX_UNPACKED_VALUES = 2_000_000
 
 
-class NeighboursPath(FastPath):
+class NeighboursEngine(FastEngine):
     """Euclidean neighbours with uniform weights.
 
-    Rows that tie at the k-th distance share the remaining votes equally, so the order of the rows
-    never matters.
+    In our estimators, tied neighbours share the vote, and the kernel computes that. scikit-learn
+    picks among them by its search algorithm, so a fold is fitted where the pick could matter.
     """
 
-    models = KNeighborsClassifier, KNeighborsRegressor
+    models = KNNClassifier, KNNRegressor, KNeighborsClassifier, KNeighborsRegressor
+    response_methods = "predict", "predict_proba"
 
     @staticmethod
-    def supports(task: Task, scaler: Any, model: Any) -> bool:
+    def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
+        fewest_rows = min(len(train) for train, _ in validation.folds)
+        if model.n_neighbors is None or model.n_neighbors > fewest_rows:
+            return False
+        if type(model) in (KNNClassifier, KNNRegressor):
+            return True
         is_minkowski_2 = model.metric == "minkowski" and model.p == 2
         return (
             (is_minkowski_2 or model.metric in ("euclidean", "l2"))
             and not model.metric_params
             and model.weights in ("uniform", None)
-            and model.n_neighbors is not None
-            and model.n_neighbors <= min(len(train) for train, _ in task.folds)
         )
 
     def __init__(
-        self, task: Task, scaler: Any, model: Any, score: PredictionScorer, n_jobs: int | None
+        self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
     ) -> None:
-        super().__init__(task, scaler, model, score, n_jobs)
-        self.search = NearestNeighbours(task.table, task.folds, fold_factors(scaler, task), n_jobs)
-        self.k = int(model.n_neighbors)
+        super().__init__(validation, columns, n_jobs)
+        table, folds, scaler = validation.data.table, validation.folds, columns.scaler
+        self.max_columns = table.n_columns
+        if table.is_sparse:
+            self.max_columns = max(32, _MAX_UNPACKED_VALUES // table.n_rows)
+        # Scaling in float32 rounds so coarsely that many folds would be in doubt. Where there is
+        # room, the scaler itself does it, and the kernel reads the values that the model would.
+        is_prescaled = (
+            scaler is not None
+            and columns.dtype == np.float32
+            and not table.is_sparse
+            and len(folds) * columns.values.size <= WORKING_VALUES
+        )
+        is_ours = type(self.model) in (KNNClassifier, KNNRegressor)
+        unit = float(np.finfo(columns.dtype).eps) / 2
+        uses_tree = is_ours or (self.model.algorithm.endswith("tree") and not table.is_sparse)
+        rounding = Rounding(
+            ties=unit if is_ours else 0.0,
+            scaling=0.0 if scaler is None or is_prescaled else unit,
+            scales_first=type(scaler) is MinMaxScaler and not is_prescaled,
+            products=0.0 if uses_tree else unit if table.is_sparse else 2.0**-53,
+        )
+        if is_prescaled:
+            X = columns.values.T.astype(np.float32)
+            scaler = clone(scaler).set_output(transform="default")
+            values = [scaler.fit(X[train]).transform(X).T for train, _ in folds]
+            self.search = NearestNeighbours(np.array(values, np.float64), folds, rounding)
+        else:
+            scaling = None if scaler is None else (columns.origins, columns.factors)
+            self.search = NearestNeighbours(columns.values, folds, rounding, scaling)
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
-        return self.search.batches(subsets)
+        limit = (lambda batch: self.max_columns) if self.validation.data.table.is_sparse else None
+        return cut_batches(subsets, min(_MAX_BATCH, self.batch_size), limit)
 
-    def batch_scores(self, batch: Subsets) -> np.ndarray:
-        task = self.task
-        if len(batch[0]) > self.search.max_columns:  # too much of a sparse matrix to unpack
-            return np.full((1, len(task.folds)), np.nan)
-        return self.score(self.search.predict(batch, self.k, task.target, len(task.classes)))
+    def responses(self, batch: Subsets) -> np.ndarray:
+        data, wants_shares = self.validation.data, self.response_method == "predict_proba"
+        if len(batch[0]) > self.max_columns:  # Too much of a sparse matrix would be unpacked.
+            shape = (1, len(self.validation.tested.rows), len(data.classes))
+            return np.full(shape if wants_shares else shape[:2], np.nan)
+        vote = int(self.model.n_neighbors), data.target, len(data.classes)
+        return self.search.responses(batch, *vote, wants_shares, self.n_jobs)

@@ -37,11 +37,11 @@ def renumber(members: np.ndarray, n_columns: int) -> np.ndarray:
 def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
     """Return the steps and their columns, for subsets ``members[edges[i]:edges[i + 1]]``."""
     n_subsets, n_words = len(edges) - 1, (n_columns + 63) // 64
-    nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # the last stays empty, for buffer 0
+    nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # The last is empty, for buffer 0.
     for subset in range(n_subsets):
         word, bits = 0, 0
         for column in members[edges[subset] : edges[subset + 1]]:
-            if column >> 6 != word:  # a word is gathered in a register, and written once
+            if column >> 6 != word:  # A word is gathered in a register, and written once.
                 nodes[subset, word] |= bits
                 word, bits = column >> 6, 0
             bits |= 1 << (column & 63)
@@ -51,7 +51,7 @@ def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
     steps = np.zeros((2 * n_subsets, 5), np.int64)
     columns = np.empty(len(members) + _WORTH_SHARING, np.int64)
     n_steps = start = 0
-    # A node, the node whose sums it starts from, their buffer, and whether it may overwrite them.
+    # An entry is a node, the node whose sums it extends, their buffer, and if it may reuse that.
     pending = np.zeros((2 * n_subsets, 4), np.int64)
     pending[0, 0], pending[0, 1] = 2 * n_subsets - 2, 2 * n_subsets - 1
     n_pending = 1

@@ -26,19 +26,23 @@ from deap_fs._runtime.simd import (
 from deap_fs.engines.neighbours._plan import SOURCE, START, STOP, SUBSET, TARGET
 from deap_fs.engines.neighbours._settle import settle
 
-_CHUNK = 48  # columns summed in one go: they fit the cache, and rounding errors stay small
+# So many columns are summed in one go: they fit the cache, and their rounding error stays small.
+_CHUNK = 48
 _ROUNDING = 2.0**-24
+# Squares of gaps below this size may be lost in float32.
 _UNDERFLOW = 1e-17
-_FAR = 1e9  # pads the last vector; real values lie within ±1
+# Real values lie within ±1. Padding is far away, and no limit on distances ever reaches it.
+_FAR, _HIGHEST_LIMIT = 1e9, 1e12
+# So many recent queries are remembered, to answer their copies.
 _MEMO = 64
 
 
 @kernel
 def answer_folds(
-    data: tuple, rows: tuple, plan: tuple, subsets: tuple, task: tuple, answers: np.ndarray
+    data: tuple, rows: tuple, plan: tuple, subsets: tuple, vote: tuple, answers: np.ndarray
 ) -> None:
     """Fill ``answers[subset, query]`` for some folds, or parts of folds."""
-    values, value_rows, centres, factors = data
+    value_rows, rounding = data[1], vote[3]
     parts, references, queries = rows
     steps, step_columns = plan
     members, edges = subsets
@@ -48,20 +52,23 @@ def answer_folds(
         most_queries = max(most_queries, _whole_vectors(part[4] - part[3]))
     for step in steps:
         n_buffers = max(n_buffers, step[TARGET] + 1)
-    width = (most + most_queries) | LANES  # an odd number of vectors spreads over the cache
-    table = _vectors(len(centres) * width // LANES, 0)
+    width = (most + most_queries) | LANES  # With an odd width, columns use all cache sets.
+    table = _vectors(len(value_rows) * width // LANES, 0)
     # A buffer holds each training row's distances, then the queries' own squared norms.
     span = (most + 1) * LANES
     sums = _vectors(n_buffers * (most + 1), most + 1)
     minima = _vectors(most // TILE + TILE, 0)
-    best, limits = _vectors(task[0], 0), _vectors(2, 0)
+    best, limits = _vectors(vote[0], 0), _vectors(2, 0)
     hits = np.zeros(most, np.int64)
     candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
-    scratch = np.zeros((3, max(most, task[2])), np.float64)
+    scratch = np.zeros((5, max(most, vote[2])), np.float64)
+    scaling = np.empty((3, len(value_rows)), np.float64)
     for part in parts:
         train, test = references[part[1] : part[2]], queries[part[3] : part[4]]
         n_tiles = (len(train) + TILE - 1) // TILE
-        _pack(values, value_rows, centres, factors[part[0]], train, test, table, most, width)
+        values = data[0][part[0] % len(data[0])]
+        unit, offset = _fold_scaling(data, part[0], rounding[2], scaling)
+        _pack(values, value_rows, scaling, unit, train, test, table, most, width)
         for i in range(len(minima)):
             minima[i] = np.inf
         memo = np.zeros((len(edges), _MEMO), np.int64)
@@ -75,15 +82,15 @@ def answer_folds(
                     continue
                 distances = sums[start : start + span]
                 columns = members[edges[subset] : edges[subset + 1]]
-                exact = values, value_rows, factors[part[0]], columns
+                exact = values, value_rows, scaling[0], scaling[1], columns
                 answer = answers[subset, part[3] : part[4]]
                 _kth_distances(distances, minima, n_tiles, best, hits)
                 kth, norms = best[-LANES:], distances[-LANES:]
-                _error_bounds(kth, norms, len(columns), len(steps), limits)
+                _error_bounds(kth, norms, len(columns), len(steps), offset, rounding, limits)
                 lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
                 _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
                 found = candidates, counts, distances, limits[LANES:]
-                settle(found, exact, train, test[first:], task, scratch, answer[first:])
+                settle(found, exact, train, test[first:], vote, scratch, answer[first:])
 
 
 @kernel
@@ -102,11 +109,30 @@ def _vectors(count: int, n_zeroed: int) -> np.ndarray:
 
 
 @kernel
+def _fold_scaling(data: tuple, fold: int, scales_first: float, scaling: np.ndarray) -> tuple:
+    """Write the origin, factor and centre of each column in use into the rows of ``scaling``.
+
+    Return the common factor that brings all centred values within ±1, and in those units the
+    largest distance of a column's centre from the zero at which the estimator rounds.
+    """
+    _, value_rows, extents, used, origins, factors = data
+    own_extents, at = extents[fold % len(extents)], fold % len(factors)
+    reach, offset = 1e-300, 0.0
+    for i in range(len(used)):
+        origin, factor = origins[at, used[i]], factors[at, used[i]]
+        centre = own_extents[value_rows[i], 0]
+        scaling[0, i], scaling[1, i], scaling[2, i] = origin, factor, centre
+        reach = max(reach, own_extents[value_rows[i], 1] * factor)
+        offset = max(offset, (abs(centre - origin) + scales_first * abs(centre)) * factor)
+    return 1 / reach, min(offset / reach, _HIGHEST_LIMIT)
+
+
+@kernel
 def _pack(
     values: np.ndarray,
     value_rows: np.ndarray,
-    centres: np.ndarray,
-    factors: np.ndarray,
+    scaling: np.ndarray,
+    unit: float,
     train: np.ndarray,
     test: np.ndarray,
     table: np.ndarray,
@@ -114,12 +140,13 @@ def _pack(
     width: int,
 ) -> None:
     """Write each column centred and scaled, as float32: its training rows, then its test rows."""
-    for column in range(len(centres)):
-        source, centre, factor = np.uint64(value_rows[column]), centres[column], factors[column]
+    for column in range(len(value_rows)):
+        source, centre = np.uint64(value_rows[column]), scaling[2, column]
+        factor = min(scaling[1, column] * unit, 1e300)
         for side in range(2):
             rows, start = test if side else train, column * width + side * test_offset
             store(table, start + (len(rows) - 1) // LANES * LANES, splat(_FAR))
-            for i in range(len(rows)):  # unsigned indices spare the test for counting from the end
+            for i in range(len(rows)):  # Unsigned indices spare the test for negative ones.
                 table[np.uint64(start + i)] = (values[source, np.uint32(rows[i])] - centre) * factor
 
 
@@ -186,9 +213,10 @@ def _unanswered(
 ) -> int:
     """Return the lanes to work on, once copies of earlier queries have taken their answers.
 
-    Only a query with k twins is looked up: in sparse or discrete data it may have thousands.
+    Only a query with k copies among the training rows is looked up. In sparse or discrete data it
+    may have thousands, which are slow to list.
     """
-    values, value_rows, _, columns = exact
+    values, value_rows, _, _, columns = exact
     lanes = 0
     for lane in range(min(LANES, len(test) - first)):
         query = first + lane
@@ -200,7 +228,8 @@ def _unanswered(
                 row = value_rows[column]
                 same = same and values[row, test[earlier]] == values[row, test[query]]
             if same:
-                answers[query] = answers[earlier]
+                for output in range(answers.shape[1]):
+                    answers[query, output] = answers[earlier, output]
                 continue
             memo[slot] = query + 1
         lanes |= 1 << lane
@@ -220,20 +249,38 @@ def _tiles_within(
 
 @kernel
 def _error_bounds(
-    kth: np.ndarray, norms: np.ndarray, n_columns: int, n_steps: int, limits: np.ndarray
+    kth: np.ndarray,
+    norms: np.ndarray,
+    n_columns: int,
+    n_steps: int,
+    offset: float,
+    rounding: tuple,
+    limits: np.ndarray,
 ) -> None:
-    """Write the distances above which a row is surely out, then those below which it is in.
-
-    Each addition errs in proportion to the sum, and rounding the inputs in proportion to the norm.
-    """
+    """Write the squared distances above which a row is surely out, then below which it is in."""
+    # Let u be float32's unit roundoff, q the centred query and d a row's true distance from it.
+    # Storing q and the row r moves the vector of gaps by at most u(|q| + |r|) <= u(2|q| + d), and
+    # subtracting them by u·d more. A sum of squares with a longest chain of m additions errs by a
+    # share of (m + 1)u, which is half of that in its root. So a computed distance is within
+    # ((m + 1) / 2 + 2)u·d + 2u|q| of d. Both the row and the k-th neighbour err, which makes
+    # (m + 5)u·d + 4u|q|. We take m + 12 and 5, for the terms in u² and the rounding of the bound.
+    # The chain has one addition for each column of a chunk, for each chunk and for each step.
     n_additions = min(n_columns, _CHUNK + n_steps) + n_columns // _CHUNK + 12
     relative = np.float32(n_additions * _ROUNDING)
+    # The band of `settle` must fit between the limits too. By the Cauchy-Schwarz inequality, its
+    # tolerances and errors are at most these multiples of the norm that the estimator sees.
+    band = np.float32(16 * rounding[0] + 32 * rounding[1])
+    products = np.float32(8 * (n_columns + 3) * rounding[3])
+    offsets = np.float32(np.sqrt(n_columns) * offset)
     for lane in range(LANES):
-        root = np.sqrt(kth[lane])
-        slack = root * relative + np.sqrt(norms[lane]) * np.float32(5 * _ROUNDING)
+        root, norm = np.sqrt(kth[lane]), np.sqrt(norms[lane])
+        seen = norm + offsets + root
+        slack = root * relative + norm * np.float32(5 * _ROUNDING) + band * seen
         slack += np.float32(_UNDERFLOW)
-        low = max(root - slack, np.float32(0))
-        limits[lane], limits[LANES + lane] = (root + slack) * (root + slack), low * low
+        low, high = max(root - slack, np.float32(0)), root + slack
+        expansion = products * seen * seen
+        limits[lane] = min(high * high + expansion, np.float32(_HIGHEST_LIMIT))
+        limits[LANES + lane] = low * low - expansion
 
 
 @kernel

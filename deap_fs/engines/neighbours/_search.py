@@ -1,43 +1,55 @@
 """Feeding batches of subsets to the kernel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from deap_fs._runtime.simd import LANES
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs.data import Fold, Table
+from deap_fs.data import Fold
+from deap_fs.engines._base import Subsets, flatten
 from deap_fs.engines.neighbours._plan import make_plan, renumber
 from deap_fs.engines.neighbours._screen import answer_folds
+from deap_fs.engines.neighbours._settle import Rounding
 
-_MAX_BATCH = 100  # planning is cubic in the batch
-_MAX_ANSWERS = 4_000_000
-_MAX_UNPACKED_VALUES = 2_000_000  # of a sparse matrix
-_WORTH_A_THREAD = 5_000_000  # multiplications
+# Waking a thread costs about as much as this many multiplications.
+_WORTH_A_THREAD = 5_000_000
 
 
 class NearestNeighbours:
     """For each fold, finds every test row's nearest training rows on given subsets of columns.
 
-    ``factors`` has a row per fold, by which the columns are multiplied.
+    Parameters
+    ----------
+    values : ndarray or CSR matrix of shape (columns, rows)
+        Finite float64 values whose squares don't overflow. A first axis gives each fold its own.
+    folds : sequence of (train, test) rows
+    rounding : Rounding
+    scaling : pair of ndarray of shape (folds, columns), optional
+        Origins and factors: distances are those between ``(value - origin) * factor``.
     """
 
     def __init__(
-        self, table: Table, folds: Sequence[Fold], factors: np.ndarray, n_jobs: int | None
+        self,
+        values: Any,
+        folds: Sequence[Fold],
+        rounding: Rounding,
+        scaling: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
-        self.table, self.factors, self.n_jobs = table, factors, n_jobs
-        self.max_columns = table.n_columns
-        if table.is_sparse:
-            self.max_columns = max(32, _MAX_UNPACKED_VALUES // table.n_rows)
-        self.centres = np.asarray(table.values.mean(axis=1)).ravel()
-        low, high = table.ranges
-        self.reach = np.maximum(high - self.centres, self.centres - low)
-        # The kernel skips tiles of rows that are all far; near rows are best spread over tiles.
+        self.values, self.rounding, self.n_columns = values, rounding, values.shape[-2]
+        if not sparse.issparse(values):
+            self.values = np.ascontiguousarray(values).reshape(-1, *values.shape[-2:])
+            self.extents = _extents(self.values)
+        neutral = np.zeros((1, self.n_columns)), np.ones((1, self.n_columns))
+        self.scaling = tuple(map(np.ascontiguousarray, scaling or neutral))
+        # The kernel skips tiles of far rows, which works best if the near rows are scattered.
         shuffle = np.random.default_rng(0).permutation
         self.references = np.concatenate([shuffle(train) for train, _ in folds], dtype=np.int32)
         self.queries = np.concatenate([test for _, test in folds], dtype=np.int32)
         self.n_pairs = sum(len(train) * len(test) for train, test in folds)
-        # A row per fold: its number, and its ranges of references and of queries.
+        # Each fold has a row with its number, and its ranges of references and of queries.
         sizes = np.array([[len(train), len(test)] for train, test in folds])
         stops = sizes.cumsum(axis=0)
         ranges = np.stack([stops - sizes, stops], axis=2).reshape(-1, 4)
@@ -46,48 +58,45 @@ class NearestNeighbours:
         starts = [first for start, stop in ranges[:, 2:] for first in range(start, stop, LANES)]
         self.block_edges = [*starts, len(self.queries)]
 
-    def batches(self, subsets: Sequence[np.ndarray]) -> Iterator[Sequence[np.ndarray]]:
-        """Cut subsets into runs that `predict` takes. One past ``max_columns`` comes alone."""
-        limit = max(1, min(_MAX_BATCH, _MAX_ANSWERS // len(self.queries)))
-        start, in_use = 0, set[int]()
-        for position, columns in enumerate(subsets):
-            own = set(columns.tolist()) if self.table.is_sparse else set()
-            in_use |= own
-            if position > start and (position - start == limit or len(in_use) > self.max_columns):
-                yield subsets[start:position]
-                start, in_use = position, own
-        if start < len(subsets):
-            yield subsets[start:]
-
-    def predict(
-        self, subsets: Sequence[np.ndarray], k: int, target: np.ndarray, n_classes: int
+    def responses(
+        self,
+        subsets: Subsets,
+        k: int,
+        target: np.ndarray,
+        n_classes: int,
+        wants_shares: bool = False,
+        n_jobs: int | None = None,
     ) -> np.ndarray:
-        """Return the neighbours' vote or, without classes, their mean target.
+        """Return the winning class, each class's share of the vote or, without classes, the mean.
 
-        There is a row per subset and a column per test row, fold after fold.
+        There is a row per subset and a column per test row, fold after fold. An answer is NaN if
+        the estimator's own rounding, or its way to break a tie, could change it.
         """
-        edges = np.cumsum([0, *map(len, subsets)])
-        members = np.concatenate(subsets, dtype=np.int32)
-        used = renumber(members, self.table.n_columns)
+        members, edges = flatten(subsets, np.int32)
+        used = renumber(members, self.n_columns)
         steps, step_columns = make_plan(members, edges, len(used))
-        if self.table.is_sparse:
-            values, rows_of_values = self.table.dense(used), np.arange(len(used))
+        if sparse.issparse(self.values):
+            values = self.values[used].toarray(order="C")[None]
+            data = values, np.arange(len(used)), _extents(values), used, *self.scaling
         else:
-            values, rows_of_values = self.table.values, used
-        factors = np.ascontiguousarray(self.factors[:, used])
-        # One common factor keeps squares within float32's range, and changes no ranking.
-        factors /= (factors * self.reach[used]).max() or 1.0
-        data = values, rows_of_values, self.centres[used], factors
-        task = k, target.astype(np.float64), n_classes
-        answers = np.empty((len(subsets), len(self.queries)))
+            data = self.values, used, self.extents, used, *self.scaling
+        vote = k, target.astype(np.float64), n_classes, tuple(map(float, self.rounding))
+        answers = np.empty((len(subsets), len(self.queries), n_classes if wants_shares else 1))
 
         def work(start: int, stop: int) -> None:
             parts = self.folds.copy()
             parts[:, 3:] = parts[:, 3:].clip(self.block_edges[start], self.block_edges[stop])
             rows = parts[parts[:, 3] < parts[:, 4]], self.references, self.queries
-            answer_folds(data, rows, (steps, step_columns), (members, edges), task, answers)
+            answer_folds(data, rows, (steps, step_columns), (members, edges), vote, answers)
 
         effort = (self.n_pairs + 300 * len(self.queries)) * (len(step_columns) + 5 * len(steps))
-        n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD)
+        n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
         share_out(work, len(self.block_edges) - 1, n_threads)
-        return answers
+        return answers if wants_shares else answers[:, :, 0]
+
+
+def _extents(values: np.ndarray) -> np.ndarray:
+    """Return the mean of each column, and how far its values lie from that at most."""
+    centres = values.mean(axis=2)
+    reaches = np.maximum(values.max(axis=2) - centres, centres - values.min(axis=2))
+    return np.stack([centres, reaches], axis=2)

@@ -1,11 +1,44 @@
-"""From a query's candidate neighbours to its answer, in float64 where that decides."""
+"""From a query's candidate neighbours to its answer, in float64 where that decides.
+
+The *cut* is the k-th smallest squared distance. Rows whose distances can't be told from it form the
+*band*, and compete for the places that the nearer rows leave. Two widths make up the band. With u
+the unit roundoff of the data, q a column's value in the query and g its gap to a row:
+
+- The *tolerance* defines a tie for our estimators. Scaling rounds each value twice, and the factor
+  is rounded too, so a gap moves by at most d = 4u(|q| + |g|), and its square by about 2|g|d. The
+  tolerance is half as much again, summed over the columns: 12u|g|(|q| + |g|). It also holds 1e-10
+  of the distance, as decimals such as 0.1 are already rounded when they are read.
+- The *error* bounds how far the estimator's distance can be from the one computed here. It is the
+  sum of d(2|g| + d) if a scaler is only imitated. scikit-learn's brute-force search expands the
+  square into |q|² - 2q·r + |r|², which over n columns adds at most (n + 3)u(|q| + |r|)².
+
+If every row of the band ties whatever the error, the rows share the places. Otherwise the answer is
+NaN, unless it is the same for every choice among them.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES
 
-_ROUNDING = 2.0**-52
+_DECIMALS = 1e-10
+# Sums in another order, and a variance that was computed in another way, differ by less than this.
+_ARITHMETIC = 1e-12
+
+
+class Rounding(NamedTuple):
+    """The unit roundoffs of the estimator that the kernel stands in for; 0 where none applies."""
+
+    ties: float
+    """Of the data, if tied rows share the vote."""
+    scaling: float = 0.0
+    """Of a scaler that the kernel imitates."""
+    scales_first: bool = False
+    """Whether that scaler multiplies before it shifts, and so rounds the unshifted value."""
+    products: float = 0.0
+    """Of a brute-force search."""
 
 
 @kernel
@@ -14,21 +47,19 @@ def settle(
     exact: tuple,
     train: np.ndarray,
     test: np.ndarray,
-    task: tuple,
+    vote: tuple,
     scratch: np.ndarray,
     answers: np.ndarray,
 ) -> None:
-    """Write the vote, or the mean target, of each query that has candidates."""
+    """Write the answer of each query that has candidates."""
     candidates, counts, rough, surely_in = found
-    values, value_rows, factors, columns = exact
-    k, target, n_classes = task
-    distances, lowest, votes = scratch[0], scratch[1], scratch[2]
-    tie = (len(columns) + 16) * _ROUNDING  # squared distances this close are equal but for rounding
+    k, target, n_classes, rounding = vote
+    weights, votes = scratch[0], scratch[4]
     for lane in range(LANES):
         count = counts[lane]
         if count == 0:
             continue
-        # Candidates become rows of the data; those whose place is in doubt move to the front.
+        # Candidates become rows of the data, and those whose place is in doubt move to the front.
         n_doubtful = 0
         for i in range(count):
             position = candidates[lane, i]
@@ -37,48 +68,141 @@ def settle(
                 candidates[lane, i] = candidates[lane, n_doubtful]
                 candidates[lane, n_doubtful] = train[position]
                 n_doubtful += 1
-        places = k - (count - n_doubtful)
+        places, n_band, is_tie = k - (count - n_doubtful), n_doubtful, True
         matters = False
         for i in range(n_doubtful):
-            distances[i] = 0.0
             matters |= target[candidates[lane, i]] != target[candidates[lane, 0]]
-        cut = 0.0
         if matters:
-            for column in columns:
-                row, factor = np.uint64(value_rows[column]), factors[np.uint64(column)]
-                own = values[row, np.uint32(test[lane])]
-                for i in range(n_doubtful):
-                    gap = (values[row, np.uint64(candidates[lane, i])] - own) * factor
-                    distances[i] += gap * gap
-            cut = _nth_lowest(distances[:n_doubtful], lowest[:places])
-        low, high, n_tied = cut * (1 - tie), cut * (1 + tie), 0
-        for i in range(n_doubtful):
-            places -= distances[i] < low
-            n_tied += low <= distances[i] <= high
-        # The tied rows share the places left. Whole-number weights keep equal votes equal.
-        whole, total, most, winner = max(n_tied, 1), 0.0, 0.0, 0.0
+            rows = candidates[lane, :count]
+            _measure(exact, test[lane], rows[:n_doubtful], rounding, scratch)
+            count, n_band, places, is_tie = _find_band(rows, n_doubtful, places, scratch)
+        # The band shares the places left. Weights are whole numbers, so equal votes stay equal.
+        whole, total, most, winner = max(n_band, 1), 0.0, 0.0, 0.0
         for i in range(count):
-            weight = whole
-            if i < n_doubtful and distances[i] >= low:
-                weight = places if distances[i] <= high else 0
-            value = target[candidates[lane, i]]
-            total += weight * value
+            weights[i], value = places if i < n_band else whole, target[candidates[lane, i]]
+            total += weights[i] * value
             if n_classes:
-                votes[int(value)] += weight
+                votes[int(value)] += weights[i]
                 tally = votes[int(value)]
                 if tally > most or (tally == most and value < winner):
                     most, winner = tally, value
+        answers[lane, 0] = winner if n_classes else total / (whole * k)
+        for label in range(n_classes if answers.shape[1] > 1 else 0):
+            answers[lane, label] = votes[label] / (whole * k)
         for i in range(count if n_classes else 0):
             votes[int(target[candidates[lane, i]])] = 0
-        answers[lane] = winner if n_classes else total / (whole * k)
+        if not is_tie and n_band > places:
+            only_label = winner if n_classes and answers.shape[1] == 1 else np.nan
+            if not _holds_for_any_choice(
+                candidates[lane, :count], n_band, places, target, only_label
+            ):
+                answers[lane, 0] = np.nan
 
 
 @kernel
-def _nth_lowest(distances: np.ndarray, lowest: np.ndarray) -> float:
-    for place in range(len(lowest)):
+def _measure(
+    exact: tuple, query: int, rows: np.ndarray, rounding: tuple, scratch: np.ndarray
+) -> None:
+    """Write each row's squared distance, its tolerance and its error into the scratch space."""
+    values, value_rows, origins, factors, columns = exact
+    ties, scaling, scales_first, products = rounding
+    distances, tolerances, errors = scratch[0], scratch[1], scratch[2]
+    for i in range(len(rows)):
+        distances[i] = tolerances[i] = errors[i] = 0.0
+    squared_norm = 0.0
+    for column in columns:
+        at = np.uint64(column)
+        source, factor = np.uint64(value_rows[at]), factors[at]
+        own = values[source, np.uint32(query)]
+        seen = abs(own - origins[at]) * factor
+        squared_norm += seen * seen
+        rounded = seen + scales_first * abs(own) * factor
+        for i in range(len(rows)):
+            gap = abs(values[source, np.uint64(rows[i])] - own) * factor
+            distances[i] += gap * gap
+            tolerances[i] += gap * seen
+            shift = 4 * scaling * (rounded + gap) * (gap > 0)
+            errors[i] += shift * (2 * gap + shift)
+    for i in range(len(rows)):
+        distance = distances[i]
+        tolerances[i] = 12 * ties * (tolerances[i] + distance) + _DECIMALS * distance * (ties > 0)
+        both_norms = 2 * np.sqrt(squared_norm) + np.sqrt(distance)
+        errors[i] += (len(columns) + 3) * products * both_norms * both_norms
+        errors[i] += _ARITHMETIC * distance * (scaling > 0 or ties == 0)
+        # Without shared votes even equal distances are no tie, which a tolerance below 0 says.
+        tolerances[i] -= 1e-300 * (ties == 0)
+
+
+@kernel
+def _find_band(rows: np.ndarray, n_doubtful: int, places: int, scratch: np.ndarray) -> tuple:
+    """Put the band first in ``rows``, then the nearer rows, and drop the others.
+
+    Return how many rows are left, the size of the band, its places, and whether it surely ties.
+    """
+    distances, tolerances, errors, lowest = scratch[0], scratch[1], scratch[2], scratch[3]
+    for place in range(places):
         lowest[place] = np.inf
-    for distance in distances:
-        if distance < lowest[-1]:
-            for place in range(len(lowest)):
-                lowest[place], distance = min(lowest[place], distance), max(lowest[place], distance)
-    return lowest[-1]
+    for i in range(n_doubtful):
+        distance = distances[i]
+        for place in range(places if distance < lowest[places - 1] else 0):
+            lowest[place], distance = min(lowest[place], distance), max(lowest[place], distance)
+    cut, cut_tolerance, cut_error = lowest[places - 1], 0.0, 0.0
+    for i in range(n_doubtful):
+        if abs(distances[i] - cut) <= max(tolerances[i], 0) + errors[i]:
+            cut_tolerance, cut_error = max(cut_tolerance, tolerances[i]), max(cut_error, errors[i])
+    n_band, n_kept, is_tie = 0, 0, True
+    for i in range(len(rows)):
+        row, is_in_band = rows[i], False
+        if i < n_doubtful:
+            tolerance, error = tolerances[i] + cut_tolerance, errors[i] + cut_error
+            gap = abs(distances[i] - cut)
+            is_in_band = gap <= max(tolerance, 0) + error
+            if is_in_band:
+                is_tie &= gap <= tolerance - error
+            elif distances[i] > cut:
+                continue
+            else:
+                places -= 1
+        rows[n_kept] = row
+        if is_in_band:
+            rows[n_kept], rows[n_band] = rows[n_band], row
+            n_band += 1
+        n_kept += 1
+    return n_kept, n_band, places, is_tie
+
+
+@kernel
+def _holds_for_any_choice(
+    rows: np.ndarray, n_band: int, places: int, target: np.ndarray, winner: float
+) -> bool:
+    """Say whether the answer is the same whichever rows of the band get the places.
+
+    ``winner`` is the winning class, or NaN for a mean or a share, which any other target changes.
+    """
+    sure_for, band_for = _count(
+        rows, n_band, target, target[rows[0]] if np.isnan(winner) else winner
+    )
+    if np.isnan(winner):
+        return band_for == n_band
+    for row in rows:
+        rival = target[row]
+        if rival != winner:
+            sure_against, band_against = _count(rows, n_band, target, rival)
+            # At worst the rival takes all the places that it can, and third classes come next.
+            taken = min(places, band_against)
+            forced = max(0, places - taken - (n_band - band_for - band_against))
+            lead = sure_for + forced - sure_against - taken
+            if lead < 0 or (lead == 0 and rival < winner):
+                return False
+    return True
+
+
+@kernel
+def _count(rows: np.ndarray, n_band: int, target: np.ndarray, value: float) -> tuple:
+    """Return how many of the nearer rows, and how many of the band, have this target."""
+    n_sure = n_in_band = 0
+    for i in range(len(rows)):
+        if target[rows[i]] == value:
+            n_in_band += i < n_band
+            n_sure += i >= n_band
+    return n_sure, n_in_band

@@ -1,0 +1,105 @@
+"""One way to read and to index arrays, sparse matrices, and pandas, polars and Arrow frames.
+
+Frames go through narwhals. pandas is indexed directly, as it allows repeated column labels, and
+narwhals would check all labels at each call.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe, is_pandas_like_series
+from scipy import sparse
+
+
+def is_frame(X: Any) -> bool:
+    """Say whether X is a data frame of any library."""
+    return is_pandas_like_dataframe(X) or (is_into_dataframe(X) and hasattr(X, "shape"))
+
+
+def as_table(X: Any) -> Any:
+    """Return a frame or a sparse matrix as it is, and anything else as an array."""
+    if sparse.issparse(X) or is_frame(X):
+        return X
+    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+        raise TypeError("X is a lazy frame: collect it first, so that its rows are in memory.")
+    if np.ma.is_masked(X):
+        return X.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise ValueError("The rows of X differ in length: give each the same columns.") from error
+    # NumPy would turn the numbers in mixed rows into text.
+    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def column_labels(frame: Any) -> list[Any]:
+    """Return the labels of a frame's columns, which in pandas need not be text."""
+    return list((frame if is_pandas_like_dataframe(frame) else nw.from_native(frame)).columns)
+
+
+def with_text_labels(X: Any) -> Any:
+    """Return X with text as its column labels, since scikit-learn takes integers for positions."""
+    if is_pandas_like_dataframe(X) and not all(type(label) is str for label in X.columns):
+        return X.set_axis(list(map(str, X.columns)), axis=1)
+    return X
+
+
+def take_rows(values: Any, rows: Any) -> Any:
+    """Return some rows of a table or of a vector, by position and in the same container."""
+    if is_pandas_like_dataframe(values) or is_pandas_like_series(values):
+        return values.iloc[rows]
+    if isinstance(values, np.ndarray) or sparse.issparse(values):
+        return values[rows]
+    return nw.from_native(values, allow_series=True)[rows].to_native()
+
+
+def take_columns(X: Any, columns: Any) -> Any:
+    """Return some columns of a table, by position and in the same container."""
+    if is_pandas_like_dataframe(X):
+        return X.iloc[:, columns]
+    if is_frame(X):
+        return nw.from_native(X)[:, np.asarray(columns).tolist()].to_native()
+    return (X.tocsc() if sparse.issparse(X) else X)[:, columns]
+
+
+def plain_dtypes(X: Any) -> list[np.dtype] | None:
+    """Return the dtype of each column if X converts to an array of numbers in one step."""
+    if not is_frame(X):
+        return [X.dtype] if X.dtype.kind in "biufc" else None
+    if not is_pandas_like_dataframe(X):
+        return None
+    dtypes = list(X.dtypes)
+    plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biufc" for dtype in set(dtypes))
+    return dtypes if plain else None
+
+
+def is_plain_numbers(X: Any) -> bool:
+    """Say whether X is an array, a sparse matrix or a pandas frame that holds only numbers."""
+    dtypes = X.dtypes if is_pandas_like_dataframe(X) else plain_dtypes(X)
+    return dtypes is not None and all(dtype.kind in "biuf" for dtype in dtypes)
+
+
+def each_column(X: Any) -> Iterator[np.ndarray]:
+    """Yield the columns of a dense table as arrays."""
+    if not is_frame(X):
+        return iter(X.T)
+    if is_pandas_like_dataframe(X):
+        return (column.to_numpy() for _, column in X.items())
+    return (column.to_numpy() for column in nw.from_native(X).iter_columns())
+
+
+def as_series(values: Any) -> Any | None:
+    """Return a narwhals view of a series of any library, or None for any other vector."""
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def is_missing(values: np.ndarray) -> np.ndarray:
+    """Return where a vector holds NaN, NaT, None or pandas' NA."""
+    if values.dtype != object:
+        return values != values
+    # NA compares as NA, which is neither true nor false.
+    same = [value is not None and (value == value) for value in values]
+    return np.array([not (answer is True or answer is np.True_) for answer in same], dtype=bool)

@@ -1,0 +1,69 @@
+"""Whether a target of bare whole numbers holds class codes or amounts, judged from the data."""
+
+import numpy as np
+from scipy import stats
+
+from deap_fs.data._table import Table
+
+# Up to five values are always classes: even ordered, as ratings are, they classify well.
+_ALWAYS_CLASSES = 5
+# Up to twenty values are classes unless the columns clearly follow their order.
+_USUALLY_CLASSES = 20
+# More rows or columns than these would cost time without changing the answer.
+_MAX_ROWS = 3000
+_MAX_COLUMNS = 10
+# The chance that a table without any signal has a column that seems to depend on y.
+_FALSE_ALARM = 0.01
+# The share of the differences between classes that a trend in y must explain. Arbitrary codes give
+# about 1 / (classes - 1) for each term of the trend, so fewer classes need a higher share.
+_TREND_SHARE_OF_FEW, _TREND_SHARE_OF_MANY = 0.85, 0.7
+
+
+def holds_classes(table: Table, y: np.ndarray) -> bool:
+    """Say whether the whole numbers in y are class codes, and not ages, years or counts.
+
+    Class codes have no order: the mean of a column jumps from one code to the next. For an amount
+    it changes smoothly. Where no column depends on y, the values of y decide alone.
+    """
+    values, counts = np.unique(y, return_counts=True)
+    if len(values) <= _ALWAYS_CLASSES:
+        return True
+    are_few = len(values) <= _USUALLY_CLASSES
+    if not are_few and (counts == 1).mean() >= 0.2:
+        return False  # Many values that occur once could never be predicted as classes.
+    share = _trend_share(table, y, degree=1 if are_few else 2)
+    if share is not None:
+        return share < (_TREND_SHARE_OF_FEW if are_few else _TREND_SHARE_OF_MANY)
+    are_codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    return are_few or bool(are_codes and counts.max() <= 3 * counts.min())
+
+
+def _trend_share(table: Table, y: np.ndarray, degree: int) -> float | None:
+    """Return how much of the columns' dependence on y is a trend, or None if they show none."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MAX_ROWS])
+    _, codes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
+    n_rows, n_between = len(rows), len(counts) - 1
+    if n_between <= degree or n_rows <= len(counts):
+        return None
+    # Orthonormal bases, over the rows, of the class means and of the polynomials in y's rank.
+    by_class = (codes[:, None] == np.arange(len(counts))) / np.sqrt(counts)
+    trends = np.linalg.qr(np.vander(stats.rankdata(codes) / n_rows, degree + 1, True))[0][:, 1:]
+
+    def explained(block: np.ndarray) -> np.ndarray:
+        """Return each column's sums of squares: between classes, of the trend, and of the noise."""
+        block = block - block.mean(axis=1, keepdims=True)
+        between, trend = (((block @ basis) ** 2).sum(axis=1) for basis in (by_class, trends))
+        noise = (np.vecdot(block, block) - between) / (n_rows - len(counts))
+        return np.array([between, trend, np.maximum(noise, 1e-12)])
+
+    between, trend, noise = np.hstack([explained(block) for block in table.unit_blocks(rows)])
+    bars = stats.f.isf(_FALSE_ALARM / table.n_columns, [n_between, degree], n_rows - len(counts))
+    strength = np.maximum(between / n_between / bars[0], trend / degree / bars[1]) / noise
+    strength[table.text] = 0  # The codes of text have no order either.
+    telling = np.argsort(-strength, kind="stable")[: min(_MAX_COLUMNS, (strength > 1).sum())]
+    if not len(telling):
+        return None
+    # On ranks, any monotone relation is close to a straight line.
+    between, trend, noise = explained(stats.rankdata(table.unit(telling, rows), axis=1))
+    signal = (between - n_between * noise).sum()
+    return float((trend - degree * noise).sum() / signal) if signal > 0 else 1.0

@@ -1,0 +1,39 @@
+"""The task and the estimator, where the user leaves them open."""
+
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from deap_fs._checks import check_choice
+from deap_fs.data import TASKS, Dataset
+from deap_fs.engines._scorer import task_of_scoring
+from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
+
+
+def declared_task(task: str, estimator: Any, scoring: Any) -> str:
+    """Return the task that the user, the estimator or the scorer states, or else "auto"."""
+    check_choice("task", task, TASKS)
+    if isinstance(scoring, list | tuple | set | dict):
+        raise ValueError("scoring must be one scorer: a name such as 'accuracy', or a callable.")
+    if estimator is not None:
+        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+            raise TypeError(
+                f"estimator must be an instance of a scikit-learn estimator, got {estimator!r}."
+            )
+        if is_classifier(estimator) or is_regressor(estimator):
+            own = "classification" if is_classifier(estimator) else "regression"
+            if task not in ("auto", own):
+                raise ValueError(
+                    f"task={task!r}, but the estimator is made for {own}: change one of them."
+                )
+            return own
+    return task_of_scoring(scoring) if task == "auto" and scoring is not None else task
+
+
+def default_estimator(data: Dataset, n_neighbors: int = 3) -> Pipeline:
+    """Return nearest neighbours on standardised columns."""
+    model = KNNClassifier if data.classification else KNNRegressor
+    # Centring changes no distance, and would make a sparse matrix dense.
+    return make_pipeline(StandardScaler(with_mean=not data.table.is_sparse), model(n_neighbors))

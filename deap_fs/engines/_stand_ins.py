@@ -1,0 +1,58 @@
+"""Models that give preset answers, so that a scorer can be called without fitting anything."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags, RegressorTags
+
+RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+class StandIn(BaseEstimator):
+    """A fitted classifier, or a regressor if it has no classes, that ignores X.
+
+    It has only the methods named in ``responses``, and lists those that were called in ``asked``.
+    It has no ``score``, since a scorer that calls one would measure the stand-in's own metric.
+    """
+
+    def __init__(self, classes: np.ndarray, responses: dict[str, np.ndarray]) -> None:
+        self.classes, self.responses = classes, responses
+        self.asked: list[str] = []
+        if len(classes):
+            self.classes_ = classes
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("responses", ()):
+            raise AttributeError(name)
+
+        def respond(X: Any) -> np.ndarray:
+            self.asked.append(name)
+            return self.responses[name]
+
+        respond.__name__ = name  # Scorers read the name to tell how to treat the answer.
+        return respond
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if len(self.classes):
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+def predicting(classes: np.ndarray, target: np.ndarray, like: Any = None) -> StandIn:
+    """Return a stand-in that is sure of ``target``, with the response methods of a given model.
+
+    For classification the target holds positions in ``classes``.
+    """
+    if not len(classes):
+        return StandIn(classes, {"predict": target})
+    is_class = target[:, None] == np.arange(len(classes))
+    margins = np.where(is_class, 50.0, -50.0)
+    responses = classes[target], is_class * 1.0, np.minimum(margins, 0), margins
+    by_name = dict(zip(RESPONSE_METHODS, responses))
+    if len(classes) == 2:
+        by_name["decision_function"] = margins[:, 1]
+    return StandIn(classes, {k: v for k, v in by_name.items() if like is None or hasattr(like, k)})

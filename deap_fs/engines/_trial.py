@@ -1,0 +1,127 @@
+"""Trying the estimator before a search, to find the columns on which it always fails.
+
+Without this, every subset with such a column would rank last, and the pick would quietly lack it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deap_fs._runtime.relay import recorded
+from deap_fs._runtime.threads import single_threaded
+from deap_fs.data import Fold, representative_rows, take_rows
+from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
+
+# An estimator that fails for another reason than a column would be tried on every column in turn.
+_MAX_TRIALS = 200
+
+
+def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np.ndarray) -> None:
+    """Raise an error that names those of the ``suspects`` on which the estimator always fails.
+
+    ``columns`` are all that a search may select. The estimator is tried on a few rows first, and
+    on the folds themselves only if that fails, as it may just need more rows.
+    """
+    if not len(suspects):
+        return
+    with recorded(), single_threaded():
+        if _failure(validation, suspects, [_telling_rows(validation, suspects)]) is None:
+            return
+        culprits = _culprits(validation, columns, suspects)
+    if culprits:
+        raise ValueError(_message(validation, culprits)) from next(iter(culprits.values()))
+
+
+def _failure(
+    validation: CrossValidation, columns: np.ndarray, folds: Sequence[Fold]
+) -> Exception | None:
+    try:
+        X = validation.table_of(columns)
+        for train, test in folds:
+            model = validation.fit(validation.model_for(columns), take_rows(X, train), train)
+            if hasattr(model, "predict"):
+                model.predict(take_rows(X, test))
+    except Exception as error:
+        return error
+    return None
+
+
+def _telling_rows(validation: CrossValidation, columns: np.ndarray) -> Fold:
+    """Return few rows that hold each column's extremes and a missing value, and rows to test on.
+
+    The test rows hold the rarest category of each text column, which an encoder may not know.
+    """
+    data, table = validation.data, validation.data.table
+    sample = representative_rows(data.target, data.classification, TRIAL_ROWS)
+    if table.is_sparse:  # The highest value is left out, as only a negative one is ever refused.
+        values = table.values[columns]
+        stored = values.indices[np.isnan(values.data)][:TRIAL_ROWS]
+        lowest = np.asarray(values.argmin(axis=1)).ravel()[table.ranges[0][columns] < 0]
+        return np.unique(np.concatenate([sample, stored, lowest])), sample
+    train, rare = [sample], []
+    for column in columns:
+        values = table.values[column]
+        # argmax stops at a missing value, which fmin and fmax skip.
+        ends = values == table.ranges[0][column], values == table.ranges[1][column]
+        train.append(np.array([values.argmax(), *(end.argmax() for end in ends)]))
+        if table.text[column]:
+            _, first, counts = np.unique(values, return_index=True, return_counts=True)
+            rare.append(first[counts.argmin()])
+    return np.setdiff1d(np.concatenate(train), rare), np.union1d(sample, rare).astype(np.intp)
+
+
+def _culprits(
+    validation: CrossValidation, columns: np.ndarray, suspects: np.ndarray
+) -> dict[int, Exception]:
+    """Halve the suspects until single columns fail, and keep those that spoil a working subset."""
+    table, folds = validation.data.table, validation.folds
+    failing: dict[int, Exception] = {}
+    working, pending = None, [np.setdiff1d(columns, suspects)[:TRIAL_ROWS], suspects]
+    for _ in range(_MAX_TRIALS):
+        if not (pending := [part for part in pending if len(part)]):
+            break
+        part = pending.pop()
+        error = _failure(validation, part, folds)
+        if error is None:
+            working = part if working is None or len(part) < len(working) else working
+        elif len(part) > 1:
+            pending += np.array_split(part, 2)[::-1]
+        else:
+            failing[int(part[0])] = error
+    if working is None:  # If nothing works, only missing values and text point to a column.
+        return {c: e for c, e in failing.items() if table.missing[c] or table.text[c]}
+    # An estimator may need more than one column, or take no more than a few.
+    return {
+        column: error
+        for column, error in failing.items()
+        if all(
+            _failure(validation, np.union1d(rest, [column]), folds)
+            for rest in (working, working[1:])
+        )
+    }
+
+
+def _message(validation: CrossValidation, culprits: dict[int, Exception]) -> str:
+    table, columns = validation.data.table, np.array(sorted(culprits))
+    pipeline = "pass as estimator a Pipeline that starts with"
+    causes = [
+        (
+            table.text,
+            "text in",
+            f"drop or encode it, or {pipeline} an encoder that allows unknown categories",
+        ),
+        (table.missing, "missing values (NaN) in", f"fill them, or {pipeline} an imputer"),
+        (table.extreme, "values of extreme magnitude in", "rescale or replace them"),
+        (np.ones_like(table.text), "the name or the values of", "rename, transform or drop it"),
+    ]
+    sentences = []
+    for applies, cause, remedy in causes:
+        if len(named := columns[applies[columns]]):
+            error = culprits[named[0]]
+            first_line = str(error).strip().partition("\n")[0]
+            sentences.append(
+                f"The estimator always fails on {cause} {table.describe(named, 20)}: {remedy}. "
+                f"It raised {type(error).__name__}: {first_line}"
+            )
+        columns = columns[~applies[columns]]
+    return "\n".join(sentences)

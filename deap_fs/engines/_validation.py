@@ -1,0 +1,115 @@
+"""Everything that defines the error of a subset."""
+
+import copy
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+
+from deap_fs._runtime.threads import thread_limited
+from deap_fs.data import (
+    Dataset,
+    Folds,
+    representative_rows,
+    take_columns,
+    take_rows,
+    with_text_labels,
+)
+from deap_fs.engines._column_settings import follow_columns
+from deap_fs.engines._scorer import Scorer
+from deap_fs.engines._weights import Weights
+
+# Enough rows for an inner cross-validation, and few enough to fit any model in a moment.
+TRIAL_ROWS = 100
+
+
+class CrossValidation:
+    """The data, the estimator, the scorer and the folds: what ``cross_val_score`` is given.
+
+    Attributes
+    ----------
+    data : Dataset
+    estimator : estimator
+        A clone of the user's.
+    scoring : str, callable or None
+        As the user gave it.
+    scorer : Scorer
+    weights : Weights
+    folds : Folds
+    """
+
+    def __init__(self, data: Dataset, estimator: Any, scoring: Any, folds: Folds) -> None:
+        self.data, self.estimator, self.folds = data, clone(estimator), folds
+        self.scoring = scoring
+        self.X = with_text_labels(data.table.X)
+        self._with_settings_for = follow_columns(self.estimator, data.table)
+        self.scorer = Scorer(scoring, self.estimator, data, self._trial)
+        self.weights = Weights(data, self.estimator, self.scorer, scoring)
+
+    def on_folds(self, folds: Folds) -> Self:
+        """Return the same cross-validation on other folds."""
+        twin = copy.copy(self)
+        twin.folds = folds
+        vars(twin).pop("tested", None)
+        return twin
+
+    @cached_property
+    def tested(self) -> "TestedRows":
+        """The test rows of all folds."""
+        return TestedRows(self.folds)
+
+    def class_totals(self, weights: np.ndarray | None) -> np.ndarray:
+        """Return the weight of each class in each fold's training rows, a row per fold."""
+        target, n_classes = self.data.target, len(self.data.classes)
+        weights = np.ones(len(target)) if weights is None else weights
+        return np.array([np.bincount(target[t], weights[t], n_classes) for t, _ in self.folds])
+
+    def model_for(self, columns: np.ndarray) -> Any:
+        """Return a new, unfitted estimator for a subset of the columns."""
+        return thread_limited(self._with_settings_for(columns))
+
+    def table_of(self, columns: np.ndarray) -> Any:
+        """Return some columns as the estimator gets them, in a form that is quick to cut by row."""
+        X = take_columns(self.X, columns)
+        return X.tocsr() if self.data.table.is_sparse else X
+
+    def fit(self, model: Any, X: Any, rows: np.ndarray) -> Any:
+        """Fit a model on X, which holds the given rows, with their targets and weights."""
+        params = {name: values[rows] for name, values in self.weights.fit_params.items()}
+        with config_context(enable_metadata_routing=self.weights.is_routed):
+            model.fit(X, take_rows(self.data.given_y, rows), **params)
+        return model
+
+    def _trial(self) -> tuple[Any, Any, Any]:
+        """Fit the estimator on a few rows, with all columns or else the first; return X and y."""
+        data = self.data
+        rows = representative_rows(data.target, data.classification, TRIAL_ROWS)
+        varying, y = np.flatnonzero(~data.table.constant), take_rows(data.given_y, rows)
+        for columns in varying, varying[:1]:
+            with suppress(Exception):
+                X = take_rows(self.table_of(columns), rows)
+                return self.model_for(columns).fit(X, y), X, y
+        raise ValueError("The estimator can't be fitted on a few rows.")
+
+
+class TestedRows:
+    """The test rows of all folds, end to end, which is the order of a fast engine's responses.
+
+    Attributes
+    ----------
+    rows : ndarray
+    edges : ndarray
+        Where each fold starts in ``rows``, and where the last one stops.
+    """
+
+    def __init__(self, folds: Folds) -> None:
+        self.rows = np.concatenate([test for _, test in folds], dtype=np.int64)
+        self.sizes = np.array([len(test) for _, test in folds])
+        self.edges = np.concatenate([[0], self.sizes.cumsum()])
+
+    def sum_by_fold(self, values: np.ndarray) -> np.ndarray:
+        """Sum values along their last axis, which runs over the rows, within each fold."""
+        return np.add.reduceat(values, self.edges[:-1], axis=-1, dtype=np.float64)

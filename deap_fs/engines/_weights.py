@@ -1,0 +1,117 @@
+"""Which fits, and whether the scorer, get the sample weights."""
+
+import inspect
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+
+from deap_fs.data import Dataset
+from deap_fs.engines._estimators import final_model, scaler_and_model
+from deap_fs.engines._scorer import Scorer
+
+
+class Weights:
+    """The way of the sample weights to the estimator and to the scorer.
+
+    By default they reach the scorer and the final model, if its ``fit`` takes them, through any
+    Pipelines and wrappers around it. Under scikit-learn's metadata routing, the requests that the
+    user has set decide instead, as they do in ``cross_val_score``.
+
+    Attributes
+    ----------
+    fit_params : dict of ndarray
+        The keyword arguments of the estimator's ``fit``, with a value for every row.
+    is_routed : bool
+        Whether ``fit`` must run with metadata routing on.
+    of_model, of_score : ndarray or None
+        The weights that the final model and the scorer get.
+    reach_scaler : bool
+        Whether a scaler in front of the model is fitted with weights.
+    """
+
+    def __init__(self, data: Dataset, estimator: Any, scorer: Scorer, scoring: Any) -> None:
+        weights, routing = data.sample_weight, get_config()["enable_metadata_routing"]
+        self.fit_params: dict[str, np.ndarray] = {}
+        self.of_model = self.of_score = None
+        self.is_routed = self.reach_scaler = False
+        if routing:
+            metadata = {"sample_weight": weights, "groups": data.groups}
+            self.fit_params = {
+                name: values
+                for name, values in metadata.items()
+                if values is not None and _is_requested(estimator, "fit", name)
+            }
+            self.is_routed = bool(self.fit_params)
+        if weights is None:
+            return
+        model, scaler = final_model(estimator), scaler_and_model(estimator)[0]
+        if self.is_routed:
+            self.of_model = weights if _is_requested(model, "fit") else None
+            self.reach_scaler = scaler is not None and _is_requested(scaler, "fit")
+        elif (keyword := _weight_keyword(estimator)) and not (
+            routing and _is_declined(model, "fit")
+        ):
+            self.fit_params, self.of_model = {keyword: weights}, weights
+        if routing and _is_declined(_asked_for_score(model, scoring), "score"):
+            return
+        if not scorer.takes_weights:
+            raise ValueError(
+                f"sample_weight was given, but the scorer {scorer.name} takes no weights: give it "
+                "a sample_weight argument, or pass another scoring."
+            )
+        self.of_score = weights
+
+
+def _weight_keyword(estimator: Any) -> str | None:
+    """Return the keyword that brings sample weights to the final model, if it takes them."""
+    if isinstance(estimator, Pipeline):
+        step, model = estimator.steps[-1]
+        keyword = _weight_keyword(model)
+        return keyword and f"{step}__{keyword}"
+    parameters = inspect.signature(estimator.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return None
+    # A wrapper hands its keyword arguments to the model inside it.
+    for value in estimator.get_params(deep=False).values():
+        if hasattr(value, "__sklearn_tags__") and (is_classifier(value) or is_regressor(value)):
+            return _weight_keyword(value)
+    return "sample_weight"
+
+
+def _asked_for_score(model: Any, scoring: Any) -> Any:
+    """Return the object whose request decides whether the score is weighted."""
+    return model if scoring is None else scoring
+
+
+def _is_requested(consumer: Any, method: str, name: str = "sample_weight") -> bool:
+    with suppress(NotImplementedError):  # Some wrappers do not support routing.
+        return bool(get_routing_for_object(consumer).consumes(method, [name]))
+    return False
+
+
+def _is_declined(consumer: Any, method: str) -> bool:
+    """Say whether routing would withhold the weights. A request that is unset withholds nothing."""
+    if isinstance(consumer, str) or _is_requested(consumer, method):
+        return False
+    mapping = MethodMapping().add(caller="fit", callee=method)
+    router = MetadataRouter(owner="deap_fs").add(consumer=consumer, method_mapping=mapping)
+    try:
+        process_routing(router, "fit", sample_weight=np.ones(1))
+    except (UnsetMetadataPassedError, NotImplementedError):
+        return False
+    except TypeError:  # Nothing in the consumer knows of sample_weight.
+        pass
+    return True

@@ -1,0 +1,28 @@
+"""The order of a smooth neighbours loss, which overfits far less than the error itself."""
+
+import numpy as np
+
+from deap_fs.data import Dataset
+from deap_fs.problem import SearchSpace
+from deap_fs.ranking._forward import forward
+from deap_fs.ranking._lookahead import Lookahead
+
+# So many columns pass the rough screening at each step. More cost time and changed few orders.
+_SHORTLIST = 32
+# The weight of the penalty on a poor univariate rank, tuned for held-out error on wide data.
+_RANK_PENALTY = 1.5
+
+
+def soft_neighbours_order(
+    data: Dataset, space: SearchSpace, pool: np.ndarray, rows: np.ndarray, max_size: int
+) -> list[int]:
+    """Add, at each step, the gene that most lowers the loss of `Lookahead`."""
+    lookahead = Lookahead(data, pool, rows)
+
+    def step(chosen: list[int], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        places, losses = lookahead.shortlist(chosen, places, _SHORTLIST)
+        # Penalise columns with a poor univariate rank: among thousands, some fit by chance.
+        penalty = _RANK_PENALTY * np.log(places + 10) / len(lookahead.rows) / (len(chosen) + 1)
+        return places, losses + penalty
+
+    return forward(space, pool, step, max_size)

@@ -1,0 +1,160 @@
+"""The checkpoint of a selector's fit or of an assessment.
+
+Its state holds the seed, the finished parts of the work and, after a fit, the result. A part that
+is still running keeps a checkpoint of its own in a file beside it.
+"""
+
+import glob
+import inspect
+import random
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from deap_fs._checks import check_integer
+from deap_fs._individuals import Mask
+from deap_fs._randomness import draw_seed, sample
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import Dataset, is_a_count
+from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.search import Search
+from deap_fs.selector._runner import Runner
+from deap_fs.storage import FilePath, Journal, describe, same_values
+
+_NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress")
+# A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
+_CHECKED_SIZES = (1, 3, 10)
+
+
+class FitCheckpoint(Runner):
+    """A runner that stores its finished parts. As a context manager, it locks and reads its file.
+
+    Parameters
+    ----------
+    path : str, path or None
+        With None, nothing is stored.
+    kind : str
+        What writes the file.
+    selector : ParetoFeatureSelector
+    data : Dataset
+    may_change : sequence of str
+        Further parameters of the selector that need not be the same for a run to resume.
+
+    Attributes
+    ----------
+    seed : int
+        All that is random follows it, so a call without a ``random_state`` can resume too.
+    state : dict
+    """
+
+    def __init__(
+        self,
+        path: FilePath | None,
+        kind: str,
+        selector: Any,
+        data: Dataset,
+        may_change: Sequence[str] = (),
+    ) -> None:
+        super().__init__(selector.progress)
+        settings = selector.get_params(deep=False)
+        for name in *_NO_EFFECT_ON_RESULTS, *may_change:
+            settings.pop(name, None)
+        seed = settings["random_state"]
+        if seed is None or hasattr(seed, "random"):
+            seed, settings["random_state"] = draw_seed(seed or np.random), None
+        else:
+            seed = check_integer("random_state", seed, minimum=0)
+        if not (is_a_count(settings["cv"]) or hasattr(settings["cv"], "split")):
+            del settings["cv"]  # An iterator is known by the folds that it gave.
+        settings |= {"X": data.table, "y": data.y, "groups": data.groups}
+        settings |= {"sample_weight": data.sample_weight}
+        parameters = inspect.signature(type(selector)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        self._journal = Journal(path, kind, settings, defaults)
+        self.state: dict[str, Any] = {"seed": seed, "parts": []}
+
+    def __enter__(self) -> Self:
+        self._journal.__enter__()
+        try:
+            stored = self._journal.load()
+        except BaseException:
+            self._journal.__exit__()
+            raise
+        if stored is None:  # Any files beside it are left from a run that the user gave up.
+            self._remove_side_files()
+        self.state = stored or self.state
+        self.seed = self.state["seed"]
+        return self
+
+    def __exit__(self, error_type: Any, *error: object) -> None:
+        if error_type is None:
+            self._remove_side_files()
+        self._journal.__exit__()
+
+    def start(self, problem: FeatureSelectionProblem, cv: Any, is_finished: bool) -> None:
+        """Begin a run, or refuse a stored one whose folds or errors the problem doesn't give."""
+        if self._journal.path is None:
+            return
+        state, folds = self.state, describe(problem.folds)
+        stored_folds = state.setdefault("folds", folds)
+        # Format 1 drew folds without regard to copies of rows or to time order.
+        is_redrawn = (
+            self._journal.format == 1 and is_a_count(cv) and cv in (None, len(stored_folds))
+        )
+        if stored_folds != folds and not is_redrawn:
+            raise self._journal.mismatch("cv gives other folds")
+        if "checks" in state:
+            self._check_errors(problem, *state["checks"])
+        elif not is_finished:
+            if stored_folds != folds:
+                state.update(parts=[], folds=folds)
+                self._remove_side_files()
+            space, rng = problem.space, random.Random(self.seed)
+            subsets = [space.mask(sample(space.genes, n, rng), rng).indices for n in _CHECKED_SIZES]
+            state["checks"] = subsets, _errors(problem, subsets)
+            self.save()
+
+    def save(self, force: bool = False) -> None:
+        """Write the state, if that is cheap or ``force`` is set."""
+        self._journal.save(lambda: self.state, force)
+
+    def side_file(self, suffix: str) -> Path | None:
+        """Return the path at which an unfinished part keeps its own checkpoint."""
+        path = self._journal.path
+        return path and path.with_name(f"{path.name}.{suffix}")
+
+    def front_of(self, search: Search, **options: Any) -> list[Mask]:
+        return super().front_of(search, checkpoint=self.side_file("search"), **options)
+
+    def parts(
+        self, work: Callable[[Sequence[Any]], Iterable[Any]], items: Sequence[Any]
+    ) -> list[Any]:
+        done = self.state["parts"]
+        for part in work(items[len(done) :]):
+            done.append(part)
+            self.save(force=len(done) == len(items))
+        return done
+
+    def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
+        errors = _errors(problem, subsets)
+        # An estimator whose errors vary from call to call can't be checked.
+        if not same_values(stored, errors) and same_values(errors, _errors(problem, subsets)):
+            raise self._journal.mismatch(
+                "the estimator or the scorer now gives other errors for the same subsets, so its "
+                "code, or a variable that it reads, has changed"
+            )
+
+    def _remove_side_files(self) -> None:
+        if (path := self._journal.path) is not None:
+            for side in path.parent.glob(f"{glob.escape(path.name)}.*"):
+                if re.fullmatch(r"\.search|\.fold\d+(\.search)?", side.name[len(path.name) :]):
+                    side.unlink(missing_ok=True)
+
+
+def _errors(problem: FeatureSelectionProblem, subsets: Sequence[Sequence[int]]) -> list[float]:
+    masks = [Mask.from_indices(columns, problem.n_features) for columns in subsets]
+    with recorded():  # A new problem is used, so that the run still gives its own warnings.
+        return [error for error, _ in problem.on_folds(problem.folds, 1).recompute(masks)]
