@@ -37,7 +37,7 @@ class SharedSetting:
 
 
 @cache
-def blas() -> ThreadpoolController:
+def _blas() -> ThreadpoolController:
     """Return the BLAS libraries of NumPy and SciPy. Finding them is slow, so it is done once."""
     import scipy.linalg  # noqa: F401
 
@@ -53,12 +53,15 @@ def snapshot() -> Callable[[], None]:
     The list of filters is not copied, so a filter that the user adds to it meanwhile stays.
     """
     attributes = {name: getattr(warnings, name) for name in _WARNING_STATE}
-    limits = [(library, library.num_threads) for library in blas().lib_controllers]
+    limits = [(library, library.num_threads) for library in _blas().lib_controllers]
 
     def restore() -> None:
         vars(warnings).update(attributes)
-        for library, n_threads in limits:
-            if library.num_threads != n_threads:
+        if any(library.num_threads != n_threads for library, n_threads in limits):
+            for library, n_threads in limits:
                 library.set_num_threads(n_threads)
+            # threadpoolctl lets no other thread set a limit until this one has left such a block.
+            with _blas().limit():
+                pass
 
     return restore

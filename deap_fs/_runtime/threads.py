@@ -17,8 +17,6 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
-from deap_fs._runtime.state import SharedSetting, blas
-
 # scikit-learn's name, and the aliases that override it in LightGBM and XGBoost.
 _THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads")
 
@@ -64,25 +62,25 @@ def _pool(pid: int) -> ThreadPoolExecutor:
 
 
 @lru_cache(maxsize=1)
-def _openmp(n_modules: int) -> ThreadpoolController:
+def _libraries(n_modules: int) -> ThreadpoolController:
     # The search for libraries is slow, and only an import can load another one.
-    return ThreadpoolController().select(user_api="openmp")
+    return ThreadpoolController()
 
 
-_one_blas_thread = SharedSetting(lambda: blas().limit(limits=1))
 _thread = threading.local()  # `is_worker` is set, to True or False, inside `single_threaded`
 
 
 @contextmanager
 def single_threaded(is_worker: bool = False) -> Iterator[None]:
-    """Limit BLAS and OpenMP to one thread, and so any estimator passed to `thread_limited`.
-
-    BLAS has one limit for the process, and OpenMP has one for each thread.
-    """
+    """Limit BLAS and OpenMP to one thread, and so any estimator passed to `thread_limited`."""
+    libraries = _libraries(len(sys.modules))
+    # OpenBLAS has one limit for the whole process. If it is 1 already, another thread may have set
+    # it, and restoring that value later would make it permanent.
+    paths = [library.filepath for library in libraries.lib_controllers if library.num_threads != 1]
     outer = getattr(_thread, "is_worker", None)
     _thread.is_worker = outer or is_worker
     try:
-        with _one_blas_thread, _openmp(len(sys.modules)).limit(limits=1):
+        with libraries.select(filepath=paths).limit(limits=1):
             yield
     finally:
         _thread.is_worker = outer

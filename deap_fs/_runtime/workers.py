@@ -222,8 +222,8 @@ def _run(address: str, config: dict[str, Any], job: Any) -> tuple[list[Any], Any
     with (
         sklearn.config_context(**config),
         joblib.parallel_config(backend="sequential"),
-        single_threaded(is_worker=True),
         recorded() as log,
+        single_threaded(is_worker=True),
     ):
         start = time.perf_counter()
         results = [function(shared, item, *extra) for item in items]

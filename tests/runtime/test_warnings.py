@@ -34,7 +34,11 @@ def process_state():
 def state():
     """The state of a process whose BLAS has two threads, once everything has been imported."""
     ParetoFeatureSelector(max_evals=12, pop_size=4, max_features=2).fit(X, y)
-    with threadpool_limits(2):
+    with threadpool_limits(None):  # it only restores the limits
+        # A thread that sets a limit and lives on can keep the others from changing it.
+        thread = threading.Thread(target=threadpool_limits, args=(2, "blas"))
+        thread.start()
+        thread.join()
         yield process_state()
 
 
@@ -101,11 +105,12 @@ def test_a_fit_may_end_while_another_thread_catches_warnings(state):
 @pytest.mark.parametrize(
     "temporary",
     [
+        nullcontext,
         lambda: warnings.catch_warnings(action="ignore"),
         lambda: warnings.catch_warnings(record=True),
         lambda: threadpool_limits(1, "blas"),
     ],
-    ids=["filters", "display", "BLAS"],
+    ids=["ours", "filters", "display", "BLAS"],
 )
 def test_settings_that_two_fits_restore_in_the_wrong_order_are_repaired(state, temporary):
     display = warnings._showwarnmsg_impl
