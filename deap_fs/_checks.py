@@ -17,7 +17,7 @@ def check_integer(name: str, value: Any, minimum: int = 1) -> int:
 
 def check_probability(name: str, value: Any) -> float:
     """Return ``value`` as a float, if it lies in 0..1."""
-    # Operators call this for every child, and the test for a float is far quicker than for Real.
+    # Operators call this for every child. Testing for float first avoids the slow test for Real.
     if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
         raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}.")
     return float(value)
@@ -38,7 +38,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def require_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+    """Import an optional dependency, or raise an error that names the extra to install."""
     try:
         return import_module(module)
     except ImportError as error:

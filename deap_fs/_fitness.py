@@ -1,4 +1,4 @@
-"""The one reader of DEAP fitnesses."""
+"""The fitnesses of many DEAP individuals as one array, with checks that they can be compared."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -35,9 +35,9 @@ def _violation(individual: Any) -> tuple[float, ...]:
 
 
 def objective_values(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the objectives in their own units, a row each, and which of them are maximised.
+    """Return a row of objective values for each individual, and a flag for each maximised column.
 
-    ``individuals`` must not be empty.
+    The values are in the objectives' own units. ``individuals`` must not be empty.
     """
     weights = np.array(individuals[0].fitness.weights, dtype=np.float64)
     if not weights.all():

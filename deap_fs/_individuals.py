@@ -1,4 +1,4 @@
-"""The mask individual, and a common view of the bit strings that DEAP users build."""
+"""The `Mask` individual, and functions that read and change any kind of bit string."""
 
 from __future__ import annotations
 
@@ -11,27 +11,31 @@ from typing import Any, Self
 import numpy as np
 from deap import base
 
-# Up to this many positions, plain Python converts between a mask's two forms faster than NumPy.
+# Plain Python converts up to this many positions to an integer faster than NumPy, whose calls have
+# a fixed cost.
 _FEW = 24
 
 
 class MaskFitness(base.Fitness):
-    """Two minimised objectives: search error, and size or cost."""
+    """The fitness of a `Mask`, with two minimised objectives: search error, and size or cost."""
 
     weights = (-1.0, -1.0)
 
     def __deepcopy__(self, memo: Any) -> Self:
-        twin = object.__new__(type(self))
-        twin.wvalues = self.wvalues
-        return twin
+        duplicate = object.__new__(type(self))
+        duplicate.wvalues = self.wvalues
+        return duplicate
 
 
 class Mask:
-    """A bit string with a fitness: it reads like a list of booleans, and clones in constant time.
+    """A bit string with a fitness, for use as a DEAP individual.
 
-    The bits are held in immutable values, an integer and a tuple of positions, each made from
-    the other when first needed. Clones share them, slices are copies, and ``==`` gives one
-    boolean. So DEAP's stock operators and archives are safe on a mask.
+    A mask behaves like a list of booleans. Slices are copies and ``==`` gives one boolean, so
+    DEAP's operators and archives work on it unchanged.
+
+    Cloning takes constant time. The bits are stored as an integer, as a tuple of the positions that
+    are set, or as both. These values are immutable, so clones can share them, and each is computed
+    from the other when it is first needed.
 
     The fitness minimises two objectives. For other weights, derive a class as usual:
     ``creator.create("Individual", Mask, fitness=creator.FitnessMax)``.
@@ -39,6 +43,12 @@ class Mask:
     Parameters
     ----------
     bits : iterable of 0 and 1, or of booleans
+        One value for each column, true where the column is selected.
+
+    Attributes
+    ----------
+    fitness : deap.base.Fitness
+        The objective values, once the mask has been evaluated.
 
     Examples
     --------
@@ -61,13 +71,31 @@ class Mask:
         self._length, self.bits = 0, 0
         if bits is not None:
             flags = as_flags(bits)
-            self._length, self.bits = len(flags), _pack(flags)
+            self._length, self.bits = len(flags), pack_flags(flags)
         if not hasattr(self, "fitness"):  # a class from creator has set its own
             self.fitness = MaskFitness()
 
     @classmethod
     def from_indices(cls, indices: Iterable[int], length: int) -> Self:
-        """Return a mask of ``length`` bits, set at the given positions."""
+        """Return a mask in which the given positions are set.
+
+        Parameters
+        ----------
+        indices : iterable of int
+            The positions to set, from 0 to ``length - 1``.
+        length : int
+            The number of bits.
+
+        Returns
+        -------
+        Mask
+            A new mask without fitness values.
+
+        Examples
+        --------
+        >>> Mask.from_indices([0, 2], length=4)
+        Mask([1, 0, 1, 0])
+        """
         mask = cls()
         mask._length = operator.index(length)
         mask.indices = map(operator.index, indices)
@@ -79,7 +107,7 @@ class Mask:
         if self._bits is None:
             indices = self.indices
             few = len(indices) <= _FEW
-            self._bits = sum([1 << i for i in indices]) if few else _pack(self.__array__())
+            self._bits = sum([1 << i for i in indices]) if few else pack_flags(self.__array__())
         return self._bits
 
     @bits.setter
@@ -102,11 +130,12 @@ class Mask:
 
     @property
     def has_bits(self) -> bool:
-        """Whether `bits` is at hand. If not, work on `indices`, which follows the subset's size."""
+        """Whether `bits` is already computed. If not, `indices` is cheaper to use."""
         return self._bits is not None
 
     def key(self) -> bytes:
-        """Return bytes that identify the mask among those of its length; see `unpack_key`."""
+        """Return short, hashable bytes that identify this mask among those of its length."""
+        # The positions are used only where they are shorter, so the length tells the forms apart.
         if 32 * self.sum() < self._length - 7:
             return array("i", self.indices).tobytes()
         return _to_bytes(self.bits, self._length)
@@ -122,14 +151,14 @@ class Mask:
         return self.sum() if value == 1 else self._length - self.sum() if value == 0 else 0
 
     def copy(self) -> Self:
-        """Return an independent mask with a fitness of its own."""
-        twin = object.__new__(type(self))
-        twin._length, twin._count = self._length, self._count
-        twin._bits, twin._indices = self._bits, self._indices
+        """Return an independent mask, with a copy of the fitness."""
+        duplicate = object.__new__(type(self))
+        duplicate._length, duplicate._count = self._length, self._count
+        duplicate._bits, duplicate._indices = self._bits, self._indices
         if self.__dict__:
-            twin.__dict__.update(deepcopy(self.__dict__))
-        twin.fitness = self.fitness.__deepcopy__({})
-        return twin
+            duplicate.__dict__.update(deepcopy(self.__dict__))
+        duplicate.fitness = self.fitness.__deepcopy__({})
+        return duplicate
 
     __copy__ = copy
 
@@ -155,7 +184,7 @@ class Mask:
             flags = self.__array__()
             values = as_flags(value if np.iterable(value) else [value])
             flags[where] = values if np.iterable(value) else values[0]
-            self.bits = _pack(flags)
+            self.bits = pack_flags(flags)
 
     def __invert__(self) -> Self:
         inverse = self.copy()
@@ -191,14 +220,14 @@ def _to_bytes(bits: int, length: int) -> bytes:
     return bits.to_bytes((length + 7) // 8, "little")
 
 
-def _pack(flags: np.ndarray) -> int:
+def pack_flags(flags: np.ndarray) -> int:
+    """Return a boolean array as an integer, in which position i has the value ``2**i``."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 def _unpack(packed: bytes, length: int) -> np.ndarray:
-    return np.unpackbits(np.frombuffer(packed, np.uint8), count=length, bitorder="little").view(
-        bool
-    )
+    flags = np.unpackbits(np.frombuffer(packed, np.uint8), count=length, bitorder="little")
+    return flags.view(bool)
 
 
 def set_positions(bits: int, length: int) -> np.ndarray:
@@ -245,7 +274,7 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         else:
             for position in positions:
                 individual[position] = type(individual[position])(not individual[position])
-    elif not individual.has_bits:  # stay with positions, so the work follows the subset's size
+    elif not individual.has_bits:  # the cost then depends on the subset's size, not the length
         individual.indices = set(individual.indices).symmetric_difference(positions)
     elif len(positions) > _FEW:
         individual.bits ^= Mask.from_indices(positions, len(individual)).bits
@@ -263,7 +292,7 @@ def assign(individual: Any, positions: Iterable[int]) -> None:
 
 
 def assign_bits(individual: Any, bits: int) -> None:
-    """Give any kind of bit string the bits of an integer, in place."""
+    """Overwrite any kind of bit string with the bits of an integer, in place."""
     if isinstance(individual, Mask):
         individual.bits = bits
     else:
@@ -271,5 +300,5 @@ def assign_bits(individual: Any, bits: int) -> None:
 
 
 def clone(individual: Any) -> Any:
-    """Return a deep copy of any individual; for a mask, without the cost of ``deepcopy``."""
+    """Return a deep copy of any individual. A mask is copied without the cost of ``deepcopy``."""
     return individual.copy() if isinstance(individual, Mask) else deepcopy(individual)

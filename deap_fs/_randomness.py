@@ -13,9 +13,12 @@ from deap_fs._checks import check_integer
 
 T = TypeVar("T")
 
+# Above this many expected positions, one NumPy draw for every bit is faster than a Python loop.
+_MANY_POSITIONS = 100
+
 
 class Stream(Protocol):
-    """All that an operator asks of a generator."""
+    """A random generator. Operators need nothing from it but uniform numbers in [0, 1)."""
 
     def random(self) -> float: ...
 
@@ -33,7 +36,7 @@ def stream(rng: Stream | None) -> Stream:
 
 
 def seeded_stream(seed: Any) -> random.Random | None:
-    """Return the generator that a run owns; without a seed, None, which means the global one."""
+    """Return a run's own generator. Without a seed, return None, which selects the global one."""
     if seed is None:
         return None
     if isinstance(seed, random.Random | np.random.Generator | np.random.RandomState):
@@ -49,7 +52,7 @@ def draw_seed(rng: Stream) -> int:
 
 
 def bulk_generator(rng: Stream) -> np.random.Generator:
-    """Return a NumPy generator that follows ``rng``, for drawing whole arrays."""
+    """Return a NumPy generator seeded from ``rng``, for drawing whole arrays."""
     return np.random.default_rng(draw_seed(rng))
 
 
@@ -59,13 +62,13 @@ def pick(items: Sequence[T], rng: Stream) -> T:
 
 
 def distinct_pair(n: int, rng: Stream) -> tuple[int, int]:
-    """Draw two different numbers below ``n``; (0, 0) if there is only one."""
+    """Draw two different numbers below ``n``. If ``n`` is 1, return (0, 0)."""
     first = int(rng.random() * n)
     return first, (first + 1 + int(rng.random() * (n - 1))) % n
 
 
 def shuffled(items: Sequence[T], rng: Stream) -> Iterator[T]:
-    """Yield the items in random order, in time that follows the number taken."""
+    """Yield the items in random order. The cost is proportional to the number taken."""
     moved: dict[int, int] = {}  # a Fisher-Yates shuffle that stores only what it displaced
     for done in range(len(items)):
         position = done + int(rng.random() * (len(items) - done))
@@ -79,21 +82,21 @@ def sample(items: Sequence[T], k: int, rng: Stream) -> list[T]:
 
 
 def log_uniform(low: int, high: int, rng: Stream) -> int:
-    """Draw a whole number from ``low`` to ``high``, each doubling being equally likely."""
+    """Draw an integer from ``low`` to ``high`` whose logarithm is about uniform."""
     return min(high, int(low * ((high + 1) / low) ** rng.random()))
 
 
 def bernoulli_positions(n: int, probability: float, rng: Stream) -> list[int]:
-    """Keep each of 0..n-1 with the given probability, in time that follows the number kept."""
-    if n * probability > 100:
+    """Keep each of 0..n-1 with the given probability, at a cost proportional to the number kept."""
+    if n * probability > _MANY_POSITIONS:
         return np.flatnonzero(bulk_generator(rng).random(n) < probability).tolist()
     if probability in (0, 1):
         return list(range(n * int(probability)))
     scale = math.log1p(-probability)
     positions, position = [], 0
-    # The gaps between kept positions are geometric.
-    while (gap := math.log(1.0 - rng.random()) / scale) < n - position:
-        position += int(gap) + 1
+    # The number of positions skipped before each kept one has a geometric distribution.
+    while (skipped := math.log(1.0 - rng.random()) / scale) < n - position:
+        position += int(skipped) + 1
         positions.append(position - 1)
     return positions
 

@@ -9,7 +9,8 @@ import deap_fs
 def main():
     problem = deap_fs.FeatureSelectionProblem(*load_breast_cancer(return_X_y=True))
     n = problem.n_features
-    # All start with about a sixth of the features: EMNA's threshold, 0.5, is one sigma away.
+    # All three start with about a sixth of the features. EMNA selects a feature whose coordinate is
+    # above 0.5, which is one sigma from its centroid.
     strategies = [
         deap_fs.UMDA(n, mu=15, lambda_=60, start=1 / 6, seed=0),
         deap_fs.PBIL(n, mu=10, lambda_=60, start=1 / 6, seed=0),

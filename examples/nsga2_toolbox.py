@@ -1,4 +1,4 @@
-"""Select features in DEAP's manner: fill a toolbox, replace an operator, and log the run."""
+"""Select features with a DEAP toolbox: fill it, replace an operator, and log the run."""
 
 import random
 

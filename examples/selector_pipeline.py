@@ -20,5 +20,5 @@ print(selector.subsets_)
 print("\nPicked:", ", ".join(selector.get_feature_names_out()))
 print(f"Error on the test rows: {1 - pipeline.score(X_test, y_test):.3f}\n")
 
-# Without a test set to spare, nested cross-validation gives the same kind of number.
+# Without rows to spare for a test set, nested cross-validation estimates the same held-out error.
 print(assess(selector, X, y))

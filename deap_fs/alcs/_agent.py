@@ -14,50 +14,55 @@ from deap_fs.alcs._classifiers import Population
 from deap_fs.alcs._collector import Collector, Kpis
 from deap_fs.alcs._engine import stepping
 from deap_fs.alcs._engine.memory import RATES, SWITCHES, Memory, new_memory, repack
-from deap_fs.alcs._spaces import Interface, described, flatten
+from deap_fs.alcs._spaces import Interface, env_attribute, flatten
 
-# Without any cap, a policy that walks in circles would never return.
+# The cap on a trial where the environment has none, as a policy may walk in circles for ever.
 FALLBACK_MAX_STEPS = 10_000
 _MODES = {"explore": stepping.EXPLORE, "exploit": stepping.EXPLOIT, "evaluate": stepping.FROZEN}
 
 
 @dataclass(kw_only=True, eq=False)
 class ACS2:
-    """The anticipatory classifier system ACS2 (Butz and Stolzmann, 2002).
+    """The anticipatory learning classifier system ACS2.
 
-    It learns rules that say what an action changes in the perception, and what it is worth.
-    Settings may be changed between two runs, for instance to lower ``epsilon``.
+    It learns rules, called classifiers, that predict how an action changes the perception and what
+    reward follows. Settings may be changed between two runs, for instance to lower ``epsilon``.
 
     Parameters
     ----------
-    epsilon : float
-        Chance of a random action while exploring. With 1 the model is learned soonest.
-    do_ga : bool
+    epsilon : float, default 0.5
+        The probability of a random action while exploring. With 1 the model is learned soonest.
+    do_ga : bool, default False
         Whether genetic generalisation runs.
-    do_subsumption : bool
-        Whether a reliable, more general classifier absorbs a newcomer.
-    beta, gamma : float
-        Learning rate and discount.
-    theta_i, theta_r : float
-        A classifier is removed below the first quality, and reliable from the second.
-    theta_exp : int
-        Experience above which a classifier may subsume.
+    do_subsumption : bool, default True
+        Whether a reliable, more general classifier takes the place of a new one.
+    beta, gamma : float, default 0.05 and 0.95
+        The learning rate and the discount factor.
+    theta_i, theta_r : float, default 0.1 and 0.9
+        The quality below which a classifier is removed, and the quality from which it is reliable.
+    theta_exp : int, default 20
+        The experience above which a classifier may subsume others.
     u_max : int, optional
-        Most positions that a specialised child may specify without predicting their change.
-    theta_ga : int
-        Mean wait, in explore steps, after which an action set breeds.
-    theta_as : int
-        Most micro-classifiers in an action set after breeding.
-    mu, chi : float
-        Mutation and crossover rates.
+        The most positions that a specialised child may specify without predicting their change.
+    theta_ga : int, default 100
+        The mean number of explore steps between two runs of the genetic algorithm in an action set.
+    theta_as : int, default 20
+        The most micro-classifiers in an action set after the genetic algorithm has run in it.
+    mu, chi : float, default 0.3 and 0.8
+        The mutation and crossover rates.
     seed : int or numpy.random.Generator, optional
-        Fixes the agent's choices and the environment's. By default it is drawn from
+        The seed of the agent's choices and of the environment's. By default it is drawn from
         ``numpy.random``.
 
     Attributes
     ----------
     time : int
         Explore steps over the agent's lifetime.
+
+    References
+    ----------
+    M. V. Butz and W. Stolzmann (2002). An algorithmic description of ACS2. Advances in Learning
+    Classifier Systems (IWLCS 2001).
 
     Examples
     --------
@@ -95,13 +100,13 @@ class ACS2:
         self._env_rng: np.random.Generator | None = None
         self._population: Population | None = Population()
         self._n_trials = self._n_steps = 0
-        # Both depend on the spaces of the first environment.
+        # Both are built on first use, from the spaces of the environment.
         self._interface: Interface = None  # type: ignore[assignment]
         self._memory: Memory = None  # type: ignore[assignment]
 
     @property
     def population(self) -> Population:
-        """The classifiers as they are now; print it for a table."""
+        """A snapshot of the classifiers, which prints as a table."""
         if self._population is None:
             self._population = Population(self._memory, self._interface)
         return self._population
@@ -122,36 +127,61 @@ class ACS2:
         progress: bool | None = None,
         max_steps: int | None = None,
     ) -> tools.Logbook:
-        """Learn the environment's model and rewards, and return a logbook of KPIs.
+        """Learn the environment's transitions and rewards.
 
         Parameters
         ----------
         env : gymnasium.Env
-            With discrete observations and actions.
+            An environment with discrete observations and actions.
         n_trials : int
-            Episodes to run.
+            The number of episodes to run.
         every, kpis, window, logbook, progress
-            What to log and show; see :class:`Collector`.
+            What to log and show, as for :class:`Collector`.
         max_steps : int, optional
-            Cut a trial after this many steps. By default the environment's cap, or 10,000.
+            End a trial after this many steps. The default is the environment's cap, or else 10,000.
+
+        Returns
+        -------
+        deap.tools.Logbook
+            A row of KPIs for every few trials.
         """
         options: dict[str, Any] = {"every": every, "kpis": kpis, "window": window}
-        return self._run(
-            "explore", env, n_trials, max_steps, logbook=logbook, progress=progress, **options
-        )
+        options.update(logbook=logbook, progress=progress)
+        return self._run("explore", env, n_trials, max_steps, **options)
 
     def exploit(
         self, env: gym.Env, n_trials: int, *, max_steps: int | None = None, **options: Any
     ) -> tools.Logbook:
-        """Take the best actions and learn only their rewards. Arguments are as for ``explore``."""
+        """Take the best actions, and learn only their rewards.
+
+        Parameters
+        ----------
+        env, n_trials, max_steps, **options
+            As for :meth:`explore`.
+
+        Returns
+        -------
+        deap.tools.Logbook
+            A row of KPIs for every few trials.
+        """
         return self._run("exploit", env, n_trials, max_steps, **options)
 
     def evaluate(
         self, env: gym.Env, n_trials: int, *, max_steps: int | None = None, **options: Any
     ) -> tools.Logbook:
-        """Take the best actions and change nothing. Arguments are as for ``explore``.
+        """Take the best actions, and learn nothing.
 
-        Learning goes on afterwards as if this had not run, and a second call gives the same.
+        The agent is left unchanged, so a second call gives the same trials.
+
+        Parameters
+        ----------
+        env, n_trials, max_steps, **options
+            As for :meth:`explore`.
+
+        Returns
+        -------
+        deap.tools.Logbook
+            A row of KPIs for every few trials.
         """
         frozen = copy.deepcopy(self)
         frozen._env_rng, frozen._env_seed = None, self._env_seed + self._n_trials + 1
@@ -198,16 +228,17 @@ class ACS2:
         max_steps = check_integer("max_steps", max_steps)
         for name, value in settings.items():
             self._memory.core[name] = value
-        stepping.compiled_step()  # now, so that loading it is not counted as trial time
+        stepping.compiled_step()  # load it now, so that this does not count as trial time
         return collector.run(phase, partial(self._trial, env, env.unwrapped, max_steps), n_trials)
 
     def _trial(self, env: gym.Env, inner: gym.Env, max_steps: int) -> tuple[int, float]:
-        """Play one trial, for which the agent lends the environment a generator of its own.
+        """Play one trial, and return its steps and its total reward.
 
-        So neither a KPI nor anything else done to the environment between trials alters a run.
+        The environment draws from a generator that the agent owns for as long as the trial lasts.
+        Whatever else uses the environment between trials, such as a KPI, then cannot alter the run.
         """
         self._population = None
-        theirs = inner.np_random
+        original = inner.np_random
         try:
             if self._env_rng is None:
                 observation, _ = env.reset(seed=self._env_seed)
@@ -217,7 +248,7 @@ class ACS2:
                 observation, _ = env.reset()
             steps, total = self._play(env, observation, max_steps)
         finally:
-            inner.np_random = theirs
+            inner.np_random = original
         self._n_trials += 1
         self._n_steps += steps
         return steps, total
@@ -248,4 +279,4 @@ class ACS2:
 
 def _step_cap(env: gym.Env) -> int:
     registered = env.spec.max_episode_steps if env.spec else None
-    return registered or described(env.unwrapped, "max_steps") or FALLBACK_MAX_STEPS
+    return registered or env_attribute(env.unwrapped, "max_steps") or FALLBACK_MAX_STEPS

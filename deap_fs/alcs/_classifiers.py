@@ -11,14 +11,23 @@ from deap_fs._tables import html_table, text_table
 from deap_fs.alcs._engine.memory import GENE, RULE, WORD, Memory, living
 from deap_fs.alcs._spaces import Interface
 
-SHOWN = 40
+SHOWN = 40  # rules in a printed population, which is about a screenful
 _HEADER = ("condition", "action", "effect", "q", "r", "ir", "num", "exp", "marked")
 
 Pattern = tuple[int | str, ...]
 
 
 class Classifier(NamedTuple):
-    """One rule: where ``condition`` holds, ``action`` leads to ``effect``."""
+    """One rule, which predicts that ``action`` leads to ``effect`` where ``condition`` holds.
+
+    Examples
+    --------
+    >>> from deap_fs.alcs import ACS2, Corridor
+    >>> agent = ACS2(epsilon=1, seed=0)
+    >>> logbook = agent.explore(Corridor(size=2), 100)
+    >>> [(rule.condition, rule.effect) for rule in agent.population if rule.action == 1]
+    [((0,), (1,))]
+    """
 
     #: A symbol per position; ``"#"`` accepts anything.
     condition: Pattern
@@ -42,12 +51,14 @@ class Classifier(NamedTuple):
     exp: int
     #: Time of its last anticipatory update.
     t_alp: int
-    #: Time of the last breeding in an action set of its own.
+    #: Time at which the genetic algorithm last ran in an action set that held it.
     t_ga: int
 
 
 class Population(Sequence[Classifier]):
-    """A snapshot of an agent's classifiers, oldest first. It prints as a table, best first.
+    """A snapshot of an agent's classifiers, as :attr:`ACS2.population` returns it.
+
+    It is a sequence of :class:`Classifier`, oldest first. It prints as a table, best first.
 
     Examples
     --------
@@ -82,7 +93,7 @@ class Population(Sequence[Classifier]):
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def patterns(self, places: Any) -> list[tuple[Pattern, Any, Pattern]]:
-        """Return the condition, action and effect of the classifiers at some places."""
+        """Return the condition, action and effect of the classifiers at the given indices."""
         if len(places) == 0:
             return []
         genes, actions = self._genes.take(places, axis=0), self._interface.action_values
@@ -100,7 +111,18 @@ class Population(Sequence[Classifier]):
         return tuple(frozenset(islice(symbols, count)) for count in counts)
 
     def table(self, n: int | None = None) -> str:
-        """Return the ``n`` classifiers of highest q·r as text; by default, all of them."""
+        """Return the classifiers as a text table, in descending order of ``q * r``.
+
+        Parameters
+        ----------
+        n : int, optional
+            The number of classifiers to list. By default all are listed.
+
+        Returns
+        -------
+        str
+            The table.
+        """
         return text_table(_HEADER, self._rows(len(self) if n is None else check_integer("n", n)))
 
     def _rows(self, n: int) -> list[list[object]]:

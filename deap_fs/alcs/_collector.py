@@ -10,8 +10,9 @@ from deap import tools
 from deap_fs._checks import check_integer
 from deap_fs._runtime.progress import progress_bar
 from deap_fs.alcs import kpi
-from deap_fs.alcs._spaces import described
+from deap_fs.alcs._spaces import env_attribute
 
+# More rows give finer curves, and cost more time in measuring the KPIs.
 DEFAULT_ROWS = 100
 # Counting more transitions than this for every row would take longer than the learning.
 MAX_LOGGED_TRANSITIONS = 100_000
@@ -36,12 +37,13 @@ class Collector:
     ----------
     agent : kpi.Agent
         The agent to measure.
-    env : environment
-        Where it acts.
+    env : gymnasium.Env
+        The environment in which it acts.
     every : int, optional
-        Trials per row. By default a run has at most 100 rows. Its last trial always has one.
+        The number of trials for each row of the logbook. By default a run has at most 100 rows.
+        The last trial always ends a row.
     kpis : dict, optional
-        Your own columns, as ``{name: function(agent, env)}``.
+        Further fields to log, as ``{name: function(agent, env)}``.
     window : int
         ``reward`` is the mean of this many latest trials of a run.
     logbook : deap.tools.Logbook, optional
@@ -73,7 +75,7 @@ class Collector:
         self.every = None if every is None else check_integer("every", every)
         self.window = check_integer("window", window)
         self.kpis = dict(_AGENT_KPIS)
-        if described(env, "n_transitions", 0) > MAX_LOGGED_TRANSITIONS:
+        if env_attribute(env, "n_transitions", 0) > MAX_LOGGED_TRANSITIONS:
             self.kpis["knowledge"] = lambda agent, env: math.nan
         self.kpis.update(_checked({} if kpis is None else kpis))
         if not isinstance(logbook, tools.Logbook | None):
@@ -86,7 +88,22 @@ class Collector:
     def run(
         self, phase: str, play: Callable[[], tuple[int, float]], n_trials: int
     ) -> tools.Logbook:
-        """Call ``play``, which runs one trial and returns (steps, reward), ``n_trials`` times."""
+        """Run trials, and log their KPIs.
+
+        Parameters
+        ----------
+        phase : str
+            The value of the ``phase`` field in these rows, such as ``"explore"``.
+        play : callable
+            A function without arguments that plays one trial and returns its steps and its reward.
+        n_trials : int
+            The number of times to call ``play``.
+
+        Returns
+        -------
+        deap.tools.Logbook
+            The collector's logbook, with the new rows appended.
+        """
         n_trials = check_integer("n_trials", n_trials, minimum=0)
         every = self.every or max(1, math.ceil(n_trials / DEFAULT_ROWS))
         trials: list[kpi.Trial] = []
@@ -105,7 +122,7 @@ class Collector:
         return self.logbook
 
     def _record(self, phase: str, trials: list[kpi.Trial], count: int) -> None:
-        optima = {name: described(self.env, name) for name in _OPTIMA}
+        optima = {name: env_attribute(self.env, name) for name in _OPTIMA}
         self.logbook.record(
             trial=self.n_trials,
             phase=phase,

@@ -1,4 +1,4 @@
-"""What ACS2 makes of a Gymnasium environment: its positions, symbols and actions."""
+"""Translating Gymnasium's spaces into the positions, symbols and actions of ACS2."""
 
 import math
 from collections.abc import Sequence
@@ -10,12 +10,17 @@ import numpy as np
 from gymnasium import spaces
 
 WILDCARD = "#"
+# Each symbol and each action costs a bit for every rule, so these bound the memory of a population.
 MAX_SYMBOLS = 65_536
 MAX_ACTIONS = 4_096
 
 
-def described(env: Any, name: str, default: Any = None) -> Any:
-    """Return an attribute of an environment, unless a wrapper hides what it describes."""
+def env_attribute(env: Any, name: str, default: Any = None) -> Any:
+    """Return an attribute of an environment or of one that it wraps.
+
+    The default is returned where a wrapper changes the observations, actions or rewards, as the
+    inner environment's attribute then no longer describes what the agent meets.
+    """
     while not hasattr(env, name) and isinstance(env, gym.Wrapper):
         if (
             isinstance(env, gym.ObservationWrapper | gym.ActionWrapper)
@@ -51,7 +56,7 @@ def _ranges(space: gym.Space) -> list[range]:
 
 
 def flatten(space: gym.Space, observation: Any) -> list[Any]:
-    """Return the readings of a nested observation, a position at a time."""
+    """Return the values of a nested observation as a flat list, one for each position."""
     if isinstance(space, spaces.Dict):
         return [value for key, part in space.items() for value in flatten(part, observation[key])]
     if isinstance(space, spaces.Tuple):
@@ -74,15 +79,15 @@ class Interface:
             )
         shape = env.observation_space.shape
         self.nested = shape is None or len(shape) > 1
-        # The wildcard comes last, where the engine's number for it, -1, finds it.
+        # The wildcard comes last, because the engine's number for it is -1.
         self.symbols = np.array([*chain(*self.ranges), WILDCARD], dtype=object)
         self.actions = _actions(env.action_space)
         self.action_values = [
             action if isinstance(action, int) else tuple(action.ravel().tolist())
             for action in self.actions
         ]
-        self.symbol_names: str | None = described(env, "symbol_names")
-        self.action_names: tuple[str, ...] | None = described(env, "action_names")
+        self.symbol_names: str | None = env_attribute(env, "symbol_names")
+        self.action_names: tuple[str, ...] | None = env_attribute(env, "action_names")
 
     def spell(self, pattern: Sequence[Any]) -> str:
         """Write a condition or an effect, with spaces if a symbol can take several characters."""
@@ -109,7 +114,7 @@ class Interface:
 
 
 def _actions(space: gym.Space) -> list[Any]:
-    """List the actions of a space; those with several parts in counting order."""
+    """List the actions of a space. Actions with several parts come in lexicographic order."""
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         raise ValueError(
             f"ACS2 needs Discrete, MultiDiscrete or MultiBinary actions, got {space}. "

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from deap_fs._individuals import pack_flags
 from deap_fs.alcs._spaces import WILDCARD
 
 Triple = tuple[Any, Any, Any]
@@ -13,8 +14,8 @@ Triple = tuple[Any, Any, Any]
 class Transitions:
     """Distinct (perception, action, next perception) triples, held as three arrays.
 
-    A set of transitions is a Python integer with a bit for each, so the work for a rule is an
-    AND per position.
+    A subset of the transitions is stored as a Python integer with a bit for each. Finding those
+    that a rule anticipates then takes one bitwise AND for each position of its condition.
     """
 
     def __init__(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> None:
@@ -24,7 +25,7 @@ class Transitions:
 
     @classmethod
     def of(cls, triples: Iterable[Triple]) -> Self:
-        """Gather any triples, each of them once."""
+        """Return the distinct ones among some triples."""
         if isinstance(triples, cls):
             return triples
         distinct = dict.fromkeys(
@@ -58,12 +59,13 @@ class Transitions:
                 if symbol != WILDCARD:
                     starts = self._starts[i]
                     if symbol not in starts:
-                        starts[symbol] = _as_bits(_equals(self.before[:, i], symbol))
+                        starts[symbol] = pack_flags(_equals(self.before[:, i], symbol))
                     right &= starts[symbol]
             known |= right
         return known.bit_count()
 
     def _outcome(self, action: Any, effect: Sequence[Any]) -> int:
+        """Return the subset of transitions in which this action has this effect."""
         right = np.ones(len(self), dtype=bool)
         for column, part in zip(self.actions.T, _parts(action)):
             right &= _equals(column, part)
@@ -72,7 +74,7 @@ class Transitions:
                 right &= before == after
             else:
                 right &= (before != after) & _equals(after, symbol)
-        return _as_bits(right)
+        return pack_flags(right)
 
 
 def _parts(value: Any) -> tuple[Any, ...]:
@@ -84,11 +86,7 @@ def _symbols(perception: Any) -> tuple[Any, ...]:
 
 
 def _equals(column: np.ndarray, symbol: Any) -> np.ndarray:
-    """Compare across numbers and text, as agents that keep symbols as text need."""
+    """Compare a column with a symbol, where either may hold numbers written as text."""
     if column.dtype.kind == "U":
         return column == str(symbol)
     return column == (float(symbol) if isinstance(symbol, str) else symbol)
-
-
-def _as_bits(flags: np.ndarray) -> int:
-    return int.from_bytes(np.packbits(flags).tobytes())

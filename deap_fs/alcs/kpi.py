@@ -1,6 +1,7 @@
-"""Key performance indicators of an anticipatory classifier system.
+"""Key performance indicators (KPIs) of an anticipatory classifier system.
 
-They read any agent that fits :class:`Agent`, and change nothing. A KPI that has no value is NaN.
+The functions take any agent that has the attributes of :class:`Agent`, and leave it unchanged. A
+KPI that is undefined is NaN.
 """
 
 import math
@@ -14,7 +15,7 @@ import numpy as np
 
 from deap_fs._checks import check_integer
 from deap_fs.alcs._classifiers import Population
-from deap_fs.alcs._spaces import WILDCARD, described
+from deap_fs.alcs._spaces import WILDCARD, env_attribute
 from deap_fs.alcs._transitions import Transitions
 
 __all__ = [
@@ -31,7 +32,15 @@ __all__ = [
 
 
 class Agent(Protocol):
-    """What the KPIs read of an agent."""
+    """The attributes that the KPIs read from an agent.
+
+    Examples
+    --------
+    >>> from types import SimpleNamespace
+    >>> rule = SimpleNamespace(condition="1#", action=0, effect="0#", q=0.95, num=1)
+    >>> reliable_size(SimpleNamespace(population=[rule], theta_r=0.9))
+    1
+    """
 
     @property
     def population(self) -> Sequence[Any]:
@@ -46,7 +55,13 @@ class Agent(Protocol):
 
 
 class Trial(NamedTuple):
-    """What one trial took and earned."""
+    """The outcome of one trial.
+
+    Examples
+    --------
+    >>> Trial(steps=4, reward=1000.0, seconds=0.25).steps
+    4
+    """
 
     #: Actions taken, up to the goal or the step cap.
     steps: int
@@ -63,7 +78,19 @@ def _column(population: Sequence[Any], name: str) -> np.ndarray:
 
 
 def population_size(agent: Agent, *, micro: bool = False) -> int:
-    """Count the distinct classifiers, or with ``micro`` the sum of their numerosities.
+    """Count an agent's classifiers.
+
+    Parameters
+    ----------
+    agent : Agent
+        The agent to measure.
+    micro : bool, default False
+        Count each classifier as often as its numerosity says, and not once.
+
+    Returns
+    -------
+    int
+        The number of macro-classifiers or of micro-classifiers.
 
     Examples
     --------
@@ -77,6 +104,16 @@ def population_size(agent: Agent, *, micro: bool = False) -> int:
 def reliable_size(agent: Agent) -> int:
     """Count the distinct classifiers whose quality is at least ``agent.theta_r``.
 
+    Parameters
+    ----------
+    agent : Agent
+        The agent to measure.
+
+    Returns
+    -------
+    int
+        The number of reliable macro-classifiers.
+
     Examples
     --------
     >>> from types import SimpleNamespace as Bag
@@ -87,7 +124,17 @@ def reliable_size(agent: Agent) -> int:
 
 
 def generalization(agent: Agent) -> float:
-    """Return the share of wildcards in all conditions, unweighted; NaN without classifiers.
+    """Return the share of wildcards in the conditions, counting each distinct classifier once.
+
+    Parameters
+    ----------
+    agent : Agent
+        The agent to measure.
+
+    Returns
+    -------
+    float
+        A share from 0 to 1, or NaN if there are no classifiers.
 
     Examples
     --------
@@ -110,15 +157,15 @@ def knowledge(agent: Agent, env: Any) -> float:
     Parameters
     ----------
     agent : Agent
-        Its symbols may be numbers or their text: ``"7"`` stands for 7.
-    env : environment
-        Its ``transitions()`` lists (perception, action, next perception) triples.
+        The agent to measure. Its symbols may be numbers or their text: ``"7"`` stands for 7.
+    env : gymnasium.Env
+        An environment whose ``transitions()`` lists (perception, action, next perception) triples.
 
     Returns
     -------
     float
-        From 0 to 1. NaN means unavailable: there is no ``transitions`` method, it returns
-        ``None``, or a wrapper changes the observations or actions.
+        A share from 0 to 1. It is NaN if there is no ``transitions`` method, if that returns
+        ``None``, or if a wrapper changes the observations or actions.
 
     Examples
     --------
@@ -128,7 +175,7 @@ def knowledge(agent: Agent, env: Any) -> float:
     >>> knowledge(agent, env)
     1.0
     """
-    listed = described(env, "transitions", lambda: None)()
+    listed = env_attribute(env, "transitions", lambda: None)()
     if listed is None or len(transitions := Transitions.of(listed)) == 0:
         return math.nan
     population = agent.population
@@ -146,7 +193,19 @@ def _mean(trials: Sequence[Trial], field: str, window: int | None) -> float:
 
 
 def trial_time(trials: Sequence[Trial], window: int | None = None) -> float:
-    """Return the mean seconds per trial, over the latest ``window`` trials or all.
+    """Return the mean number of seconds that a trial took.
+
+    Parameters
+    ----------
+    trials : sequence of Trial
+        The trials, oldest first.
+    window : int, optional
+        Average only this many of the latest trials. By default all count.
+
+    Returns
+    -------
+    float
+        The mean, or NaN if there are no trials.
 
     Examples
     --------
@@ -157,9 +216,19 @@ def trial_time(trials: Sequence[Trial], window: int | None = None) -> float:
 
 
 def steps_to_goal(trials: Sequence[Trial], window: int | None = None) -> float:
-    """Return the mean steps per trial, over the latest ``window`` trials or all.
+    """Return the mean number of steps in a trial. An unfinished trial counts as its step cap.
 
-    An unfinished trial counts as its step cap.
+    Parameters
+    ----------
+    trials : sequence of Trial
+        The trials, oldest first.
+    window : int, optional
+        Average only this many of the latest trials. By default all count.
+
+    Returns
+    -------
+    float
+        The mean, or NaN if there are no trials.
 
     Examples
     --------
@@ -170,7 +239,19 @@ def steps_to_goal(trials: Sequence[Trial], window: int | None = None) -> float:
 
 
 def mean_reward(trials: Sequence[Trial], window: int | None = None) -> float:
-    """Return the mean reward per trial, over the latest ``window`` trials or all.
+    """Return the mean total reward of a trial.
+
+    Parameters
+    ----------
+    trials : sequence of Trial
+        The trials, oldest first.
+    window : int, optional
+        Average only this many of the latest trials. By default all count.
+
+    Returns
+    -------
+    float
+        The mean, or NaN if there are no trials.
 
     Examples
     --------

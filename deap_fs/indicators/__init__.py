@@ -1,24 +1,23 @@
 """Quality indicators for fronts of any number of objectives.
 
-Wherever a function takes a set of points, it takes a ``ParetoFront``, a ``HallOfFame``, a list of
-individuals, a search's ``Result`` or an array with a row of objective values per point. Every
-member is scored, dominated or not; :func:`non_dominated` thins a set first. Directions come from
-the fitness weights, or from ``maximise=`` where there are only arrays. Reference sets and points
-are in the objectives' own units.
+A set of points may be a ``ParetoFront``, a ``HallOfFame``, a list of individuals, a search's
+``Result``, or an array with a row of objective values for each point. Every member counts, even if
+it is dominated; :func:`non_dominated` removes those first. The fitness weights say which objectives
+are maximised, and ``maximise=`` does so where there are only arrays. Reference sets and reference
+points are given in the objectives' own units.
 """
 
 from deap_fs.indicators._comparison import Comparison, compare
 from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus, nearest_distances, spacing
 from deap_fs.indicators._dominance import additive_epsilon, coverage, non_dominated
-from deap_fs.indicators._inputs import Maximise as Maximise
-from deap_fs.indicators._inputs import Points as Points
-from deap_fs.indicators._inputs import is_result as is_result
-from deap_fs.indicators._inputs import read_point as read_point
-from deap_fs.indicators._inputs import read_sets as read_sets
-from deap_fs.indicators._scaling import ROUNDING as ROUNDING
 from deap_fs.indicators._scaling import ideal_and_nadir, normalise, reference_point
 from deap_fs.indicators._tracking import statistics
 from deap_fs.indicators._volume import hypervolume, normalised_hypervolume
+
+# isort: split
+# For the other folders of this package. Only the names in __all__ are public.
+from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
+from deap_fs.indicators._scaling import ROUNDING
 
 __all__ = [
     "Comparison",

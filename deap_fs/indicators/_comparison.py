@@ -26,16 +26,23 @@ _INDICATORS: dict[str, Callable[..., float]] = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What :func:`compare` found. It prints as a table.
+    """The indicator values that :func:`compare` measured. It prints as a table.
 
     Attributes
     ----------
     values : dict
-        ``values[indicator][method]`` is an array with each run's score, in the order given.
+        ``values[indicator][method]`` is an array with a value for each run, in the order given.
     reference : ndarray
         The reference front, in the objectives' own units.
     ref_point : ndarray
         The hypervolume's reference point, in the objectives' own units.
+
+    Examples
+    --------
+    >>> runs = {"near": [[[1, 1]], [[1, 2]]], "far": [[[2, 2]], [[2, 2]]]}
+    >>> comparison = compare(runs, ref_point=(3, 3))
+    >>> comparison.best("hypervolume"), comparison.medians("hypervolume")
+    ('near', {'near': 3.0, 'far': 1.0})
     """
 
     values: dict[str, dict[str, np.ndarray]]
@@ -43,19 +50,49 @@ class Comparison:
     ref_point: np.ndarray
 
     def medians(self, indicator: str) -> dict[str, float]:
-        """Return each method's median score."""
-        scores = self.values[check_choice("indicator", indicator, self.values)]
-        return {method: float(np.median(runs)) for method, runs in scores.items()}
+        """Return each method's median over its runs.
+
+        Parameters
+        ----------
+        indicator : str
+            The name of an indicator that was measured.
+
+        Returns
+        -------
+        dict
+            The median for each method's name.
+        """
+        by_method = self.values[check_choice("indicator", indicator, self.values)]
+        return {method: float(np.median(runs)) for method, runs in by_method.items()}
 
     def best(self, indicator: str) -> str:
-        """Return the method with the best median; of equals, the first."""
+        """Return the method with the best median, or the first of several that tie.
+
+        Parameters
+        ----------
+        indicator : str
+            The name of an indicator that was measured.
+
+        Returns
+        -------
+        str
+            The method's name.
+        """
         medians = self.medians(indicator)
         return (max if indicator == "hypervolume" else min)(medians, key=medians.__getitem__)
 
     def p_values(self, indicator: str) -> dict[str, float]:
-        """Return each other method's two-sided rank-sum (Mann-Whitney) test against the best.
+        """Test each other method against the best, by a two-sided Mann-Whitney rank-sum test.
 
-        The p-values are not corrected for the number of comparisons.
+        Parameters
+        ----------
+        indicator : str
+            The name of an indicator that was measured.
+
+        Returns
+        -------
+        dict
+            The p-value for each method but the best, not corrected for the number of tests.
         """
         from scipy.stats import mannwhitneyu  # slow to import, and needed only here
 
@@ -75,9 +112,9 @@ class Comparison:
 
     def _table(self) -> tuple[list[str], list[list[object]]]:
         rows: list[list[object]] = []
-        for indicator, scores in self.values.items():
+        for indicator, by_method in self.values.items():
             p_values = self.p_values(indicator)
-            for method, runs in scores.items():
+            for method, runs in by_method.items():
                 low, median, high = np.percentile(runs, (25, 50, 75))
                 test = f"{p_values[method]:.2g}" if method in p_values else "best"
                 rows.append(
@@ -95,24 +132,31 @@ def compare(
     normalise: bool = False,
     maximise: Maximise = None,
 ) -> Comparison:
-    """Score every run of several methods against one reference front and one reference point.
+    """Measure every run of several methods against one reference front and one reference point.
 
     Parameters
     ----------
     methods : mapping
-        From a method's name to its runs. A run is an archive, individuals, a Result or an array.
+        The list of runs for each method's name. A run is an archive, individuals, a Result or an
+        array.
     reference : archive, individuals, Result or array, optional
-        The reference front. By default, the non-dominated points of all the runs together.
+        The reference front. By default it holds the non-dominated points of all the runs together.
     ref_point : array-like, optional
-        For hypervolume, in the objectives' own units. By default, :func:`reference_point` of all
-        the runs and the reference front.
+        The hypervolume's reference point, in the objectives' own units. By default it is the
+        :func:`reference_point` of all the runs and the reference front.
     indicators : sequence of str
-        Any of the default five, and ``"additive_epsilon"``.
-    normalise : bool
-        Scale each objective between the reference front's ideal and nadir, so that the one with
-        the largest unit does not decide the distances.
+        Any of ``"gd"``, ``"gd_plus"``, ``"igd"``, ``"igd_plus"``, ``"hypervolume"`` and
+        ``"additive_epsilon"``. The default is the first five.
+    normalise : bool, default False
+        Scale each objective between the reference front's ideal and nadir, so that the one with the
+        largest values does not decide the distances.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where no run has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    Comparison
+        The value of each indicator for each run.
 
     Examples
     --------
@@ -144,16 +188,16 @@ def compare(
     )
     scale = dict(zip(("ideal", "nadir"), ideal_and_nadir(front))) if normalise else {}
 
-    def scores(name: str, labels: Iterable[str]) -> np.ndarray:
+    def measure(name: str, labels: Iterable[str]) -> np.ndarray:
         against = corner if name == "hypervolume" else front
         return np.array([_INDICATORS[name](points[label], against, **scale) for label in labels])
 
-    values = {name: {method: scores(name, runs[method]) for method in runs} for name in names}
+    values = {name: {method: measure(name, runs[method]) for method in runs} for name in names}
     return Comparison(values, front * signs, corner * signs)
 
 
 def _label_runs(methods: Mapping[str, Iterable[Points]]) -> dict[str, dict[str, Points]]:
-    """Give each run the name by which an error will call it."""
+    """Return each method's runs under the names by which error messages refer to them."""
     if not isinstance(methods, Mapping) or not methods:
         raise ValueError("methods must map each name to its runs, as in {'NSGA-II': [run, run]}.")
     labelled = {}

@@ -1,4 +1,4 @@
-"""Indicators made of nearest distances: GD, IGD, their plus forms, and spacing."""
+"""Indicators based on nearest distances: GD, IGD, their plus forms, and spacing."""
 
 import math
 
@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from deap_fs._checks import check_positive
 from deap_fs.indicators._inputs import Maximise, Points, read_sets
-from deap_fs.indicators._kernels import nearest, neighbour_gaps, norm_per_point
+from deap_fs.indicators._kernels import nearest, neighbour_distances, norm_per_point
 from deap_fs.indicators._scaling import read_pair, rescale
 
 
@@ -22,19 +22,32 @@ def gd(
 ) -> float:
     """Return the generational distance: how far the front's points lie from the reference set.
 
-    Lower is better. It rewards closeness alone, so one point on the reference set scores 0.
+    GD rewards closeness alone, so a front of one point that lies on the reference set has a GD of
+    0.
 
     Parameters
     ----------
-    front, reference : archive, individuals, Result or array
-        The points to score, and those to measure against. Every member counts.
-    p : float
-        The n nearest distances are combined as (Σ dᵖ)^(1/p) / n. The default is their mean, as
-        in pymoo; PlatEMO's GD is ``p=2``.
+    front : archive, individuals, Result or array
+        The points to measure. Every member counts, even if it is dominated.
+    reference : archive, individuals, Result or array
+        The points to measure against, usually the best known front.
+    p : float, default 1
+        The n nearest distances are combined as ``sum(d**p) ** (1 / p) / n``. The default gives
+        their mean, as in pymoo. PlatEMO's GD is ``p=2``.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where neither set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
     ideal, nadir : array-like, optional
-        Measure after :func:`normalise` with these two points.
+        If given, the objectives are first scaled between these two points, as in :func:`normalise`.
+
+    Returns
+    -------
+    float
+        The distance. Lower is better.
+
+    References
+    ----------
+    D. A. Van Veldhuizen (1999). Multiobjective evolutionary algorithms: classifications, analyses,
+    and new innovations. PhD thesis, Air Force Institute of Technology.
 
     Examples
     --------
@@ -54,9 +67,23 @@ def gd_plus(
     ideal: ArrayLike | None = None,
     nadir: ArrayLike | None = None,
 ) -> float:
-    """Return GD+: as :func:`gd`, counting only the objectives in which the front is worse.
+    """Return GD+, which is :func:`gd` counting only the objectives in which the front is worse.
 
-    Lower is better. The parameters are those of :func:`gd`.
+    Parameters
+    ----------
+    front, reference, p, maximise, ideal, nadir
+        As in :func:`gd`.
+
+    Returns
+    -------
+    float
+        The distance. Lower is better.
+
+    References
+    ----------
+    H. Ishibuchi, H. Masuda, Y. Tanigaki and Y. Nojima (2015). Modified distance calculation in
+    generational distance and inverted generational distance. Evolutionary Multi-Criterion
+    Optimization (EMO 2015).
 
     Examples
     --------
@@ -78,8 +105,24 @@ def igd(
 ) -> float:
     """Return the inverted generational distance: how far the reference points lie from the front.
 
-    Lower is better. It rewards both closeness and spread, but can prefer a dominated front,
-    which :func:`igd_plus` never does. The parameters are those of :func:`gd`.
+    IGD rewards a front for being close to every part of the reference set. It can prefer a
+    dominated front, which :func:`igd_plus` never does.
+
+    Parameters
+    ----------
+    front, reference, p, maximise, ideal, nadir
+        As in :func:`gd`.
+
+    Returns
+    -------
+    float
+        The distance. Lower is better.
+
+    References
+    ----------
+    C. A. Coello Coello and M. Reyes Sierra (2004). A study of the parallelization of a
+    coevolutionary multi-objective evolutionary algorithm. MICAI 2004: Advances in Artificial
+    Intelligence.
 
     Examples
     --------
@@ -99,9 +142,23 @@ def igd_plus(
     ideal: ArrayLike | None = None,
     nadir: ArrayLike | None = None,
 ) -> float:
-    """Return IGD+: as :func:`igd`, counting only the objectives in which the front is worse.
+    """Return IGD+, which is :func:`igd` counting only the objectives in which the front is worse.
 
-    Lower is better. The parameters are those of :func:`gd`.
+    Parameters
+    ----------
+    front, reference, p, maximise, ideal, nadir
+        As in :func:`gd`.
+
+    Returns
+    -------
+    float
+        The distance. Lower is better.
+
+    References
+    ----------
+    H. Ishibuchi, H. Masuda, Y. Tanigaki and Y. Nojima (2015). Modified distance calculation in
+    generational distance and inverted generational distance. Evolutionary Multi-Criterion
+    Optimization (EMO 2015).
 
     Examples
     --------
@@ -128,10 +185,15 @@ def nearest_distances(
     ----------
     front, reference, maximise, ideal, nadir
         As in :func:`gd`.
-    plus : bool
+    plus : bool, default False
         Count only the objectives in which the front's point is worse.
-    inverted : bool
-        Give a distance for each reference point, as IGD does, and not for each point of the front.
+    inverted : bool, default False
+        Measure from each reference point, as IGD does, and not from each point of the front.
+
+    Returns
+    -------
+    ndarray
+        A distance for each point of the front or, if ``inverted``, of the reference set.
 
     Examples
     --------
@@ -153,14 +215,24 @@ def spacing(
 ) -> float:
     """Return the standard deviation of the Manhattan distances between nearest neighbours.
 
-    Lower is more even. The variance is divided by n − 1, as in PlatEMO; pymoo divides by n.
+    The variance is divided by ``n - 1``, as in PlatEMO. pymoo divides it by ``n``.
 
     Parameters
     ----------
     front : archive, individuals, Result or array
-        At least two points.
+        The points to measure. There must be at least two.
     maximise, ideal, nadir
         As in :func:`gd`.
+
+    Returns
+    -------
+    float
+        The spacing. Lower means that the points are more evenly spaced.
+
+    References
+    ----------
+    J. R. Schott (1995). Fault tolerant design using single and multicriteria genetic algorithm
+    optimization. Master's thesis, Massachusetts Institute of Technology.
 
     Examples
     --------
@@ -171,9 +243,9 @@ def spacing(
     (points,) = sets if ideal is None and nadir is None else rescale(sets, signs, ideal, nadir)
     if len(points) < 2:
         raise ValueError("front has one point, and spacing needs at least two.")
-    gaps = neighbour_gaps(points.take(points[:, 0].argsort(), axis=0))
-    gaps -= norm_per_point(gaps, 1.0)
-    return math.sqrt(gaps.dot(gaps) / (len(gaps) - 1))
+    distances = neighbour_distances(points.take(points[:, 0].argsort(), axis=0))
+    distances -= norm_per_point(distances, 1.0)
+    return math.sqrt(distances.dot(distances) / (len(distances) - 1))
 
 
 def _average(distances: np.ndarray, p: float) -> float:

@@ -1,4 +1,4 @@
-"""Which points dominate which: the merged front, set coverage and the additive epsilon."""
+"""Functions based on dominance: the merged front, set coverage and the additive epsilon."""
 
 import moocore
 import numpy as np
@@ -10,16 +10,20 @@ from deap_fs.indicators._scaling import ROUNDING, merged_front, read_fronts, rea
 
 
 def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
-    """Merge sets, and return the distinct non-dominated points in the objectives' own units.
-
-    The array has no fitness weights, so it needs ``maximise=`` when it is scored on its own.
+    """Merge sets of points, and keep the distinct points that no other dominates.
 
     Parameters
     ----------
     *fronts : archive, individuals, Result or array
         One or more sets of points.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where no set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    ndarray
+        A row for each point, in the objectives' own units, sorted by the first objective. An array
+        has no fitness weights, so pass ``maximise=`` when you measure it on its own.
 
     Examples
     --------
@@ -32,17 +36,27 @@ def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
 
 
 def coverage(front: Points, other: Points, *, maximise: Maximise = None) -> float:
-    """Return the share of ``other`` for which some point of ``front`` is nowhere worse.
+    """Return the share of ``other`` that is weakly dominated by some point of ``front``.
 
-    Higher is better for ``front``, and a set covers itself. The two directions do not sum to 1,
-    so report both. PlatEMO takes the arguments in the opposite order.
+    A set covers itself. The coverages in the two directions do not sum to 1, so report both.
+    PlatEMO takes the arguments in the opposite order.
 
     Parameters
     ----------
     front, other : archive, individuals, Result or array
         The set that covers, and the set that is covered.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where neither set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    float
+        A share from 0 to 1. Higher is better for ``front``.
+
+    References
+    ----------
+    E. Zitzler and L. Thiele (1999). Multiobjective evolutionary algorithms: a comparative case
+    study and the strength Pareto approach. IEEE Transactions on Evolutionary Computation 3(4).
 
     Examples
     --------
@@ -64,12 +78,21 @@ def additive_epsilon(
 ) -> float:
     """Return by how much every objective must improve for the front to cover the reference set.
 
-    Lower is better; it is negative if the front is strictly better already.
-
     Parameters
     ----------
     front, reference, maximise, ideal, nadir
         As in :func:`gd`.
+
+    Returns
+    -------
+    float
+        The epsilon. Lower is better, and it is negative if the front is already strictly better.
+
+    References
+    ----------
+    E. Zitzler, L. Thiele, M. Laumanns, C. M. Fonseca and V. Grunert da Fonseca (2003). Performance
+    assessment of multiobjective optimizers: an analysis and review. IEEE Transactions on
+    Evolutionary Computation 7(2).
 
     Examples
     --------

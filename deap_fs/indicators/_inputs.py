@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from deap.tools import HallOfFame
 
+from deap_fs._arrays import as_floats
 from deap_fs._fitness import objective_values
 from deap_fs.indicators._kernels import all_finite
 
@@ -26,15 +27,16 @@ def is_result(points: Points) -> bool:
 def read_sets(
     sets: dict[str, Points], maximise: Maximise, allow_empty: bool = False
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return each named set with every objective minimised, and the signs that did it.
+    """Check named sets of points, and return them with every objective minimised.
 
-    Multiplying by the signs gives the objectives' own units back. The arrays may be the caller's
-    own, so they must not be written to.
+    The second result has a sign for each objective, and multiplying by it restores the objectives'
+    own units. The arrays may be the caller's own, so they must not be written to.
     """
     arrays = []
     directions, source, width, first = None, "", 0, ""
     for name in sets:
         values = sets[name]
+        # A float array skips the conversion, which on a small front costs more than the indicator.
         if not (type(values) is np.ndarray and values.dtype is _FLOAT and values.ndim == 2):
             _check_column_order(name, sets)
             values, own = read_values(name, values)
@@ -42,7 +44,7 @@ def read_sets(
                 directions, source = own, name
             elif own is not None and len(own) == len(directions):
                 _check_same_directions(name, own, source, directions)
-        if not values.flags.carray:  # one memory layout, so that each kernel compiles once
+        if not values.flags.carray:  # Numba would compile a kernel again for each memory layout
             values = values.copy()
         if not values.size:
             if len(values) or not allow_empty:
@@ -50,8 +52,8 @@ def read_sets(
         elif not all_finite(values):
             row = np.isfinite(values).all(axis=1).argmin()
             raise ValueError(
-                f"Point {row} of {name} is {values[row].tolist()}: NaN and infinity have no "
-                "score. Leave out the failed evaluations."
+                f"Point {row} of {name} is {values[row].tolist()}: NaN and infinity cannot be "
+                "measured. Leave out the failed evaluations."
             )
         elif not width:
             width, first = values.shape[1], name
@@ -75,7 +77,7 @@ def read_sets(
 
 def read_point(name: str, point: Any, signs: np.ndarray) -> np.ndarray:
     """Return one point, given in the objectives' own units, with every objective minimised."""
-    values = _as_floats(name, point)
+    values = as_floats(name, point)
     if values.shape != signs.shape or not all_finite(values[np.newaxis]):
         raise ValueError(
             f"{name} must be {len(signs)} finite numbers, one for each objective, got {point!r}."
@@ -84,9 +86,9 @@ def read_point(name: str, point: Any, signs: np.ndarray) -> np.ndarray:
 
 
 def read_values(name: str, points: Points) -> tuple[np.ndarray, Directions | None]:
-    """Return rows in the objectives' own units, and which are maximised if the set knows."""
+    """Return a set's rows in the objectives' own units, and its directions if it has weights."""
     if is_result(points):
-        values = _as_floats(name, points.F)
+        values = as_floats(name, points.F)
         return values, (False,) * values.shape[1] if len(values) else None
     if hasattr(type(points), "fitness") or "fitness" in getattr(points, "__dict__", ()):
         raise ValueError(f"{name} is one individual, not a set of them: put it in a list.")
@@ -100,7 +102,7 @@ def read_values(name: str, points: Points) -> tuple[np.ndarray, Directions | Non
             ) from None
         if points and hasattr(points[0], "fitness"):
             return _read_individuals(name, points)
-    values = _as_floats(name, points)
+    values = as_floats(name, points)
     if values.shape == (0,):
         return values.reshape(0, 0), None
     if values.ndim != 2:
@@ -122,13 +124,6 @@ def _read_individuals(name: str, individuals: list[Any]) -> tuple[np.ndarray, Di
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
     return values, tuple(maximised.tolist())
-
-
-def _as_floats(name: str, values: Any) -> np.ndarray:
-    try:
-        return np.array(values, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold only numbers, in rows of one length: {error}") from None
 
 
 def _read_maximise(maximise: Maximise, width: int) -> Directions:

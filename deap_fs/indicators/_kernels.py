@@ -6,8 +6,10 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 
-TILE = 256  # points whose coordinates and running minima stay in the first-level cache
-LANES = 16  # a tile is padded to a multiple of this, so that no scalar loop has to finish it
+# Points handled together. More would push their coordinates out of the first-level cache.
+_TILE = 256
+# A tile is padded to a multiple of this, so that the vectorised loop needs no scalar remainder.
+_PADDING = 16
 
 
 @kernel
@@ -32,15 +34,15 @@ def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool
     n_points, width = points.shape
     padded_width = width + width % 2  # objectives go in pairs, which halves the memory traffic
     distances = np.empty(n_points)
-    tile = np.empty((padded_width + 2, TILE))
+    tile = np.empty((padded_width + 2, _TILE))
     partial, best = tile[padded_width], tile[padded_width + 1]
-    for start in range(0, n_points, TILE):
-        size = min(TILE, n_points - start)
-        lanes = (size + LANES - 1) // LANES * LANES
+    for start in range(0, n_points, _TILE):
+        size = min(_TILE, n_points - start)
+        n_padded = (size + _PADDING - 1) // _PADDING * _PADDING
         for j in range(padded_width + 1):
-            for i in range(lanes):
+            for i in range(n_padded):
                 tile[j, i] = 0.0
-        for i in range(lanes):
+        for i in range(n_padded):
             best[i] = math.inf
         for j in range(width):
             for i in range(size):
@@ -50,7 +52,7 @@ def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool
                 first = sign * targets[target, j]
                 second = sign * targets[target, j + 1] if j + 1 < width else 0.0
                 is_first_pair, is_last_pair = j == 0, j + 2 == padded_width
-                for i in range(lanes):
+                for i in range(n_padded):
                     a, b = tile[j, i] - first, tile[j + 1, i] - second
                     a, b = a if a > floor else floor, b if b > floor else floor
                     squared = a * a + b * b
@@ -67,7 +69,7 @@ def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool
 
 @kernel
 def norm_per_point(distances: np.ndarray, p: float) -> float:
-    """Return (Σ dᵖ)^(1/p) / n."""
+    """Return the p-norm of the distances, divided by their number."""
     if p == 1:
         return distances.sum() / len(distances)
     largest = distances.max()  # factored out, so that a high power does not overflow
@@ -78,18 +80,22 @@ def norm_per_point(distances: np.ndarray, p: float) -> float:
 
 
 @kernel
-def neighbour_gaps(points: np.ndarray) -> np.ndarray:
-    """Return each row's Manhattan distance to the nearest other. Rows are sorted by column 0."""
-    gaps = np.empty(len(points))
+def neighbour_distances(points: np.ndarray) -> np.ndarray:
+    """Return each row's Manhattan distance to its nearest neighbour.
+
+    The rows must be sorted by their first column, which lets the search in each direction stop
+    early.
+    """
+    distances = np.empty(len(points))
     for i in range(len(points)):
         best = math.inf
         for step in (-1, 1):
             other = i + step
             while 0 <= other < len(points) and abs(points[other, 0] - points[i, 0]) < best:
-                gap = 0.0
+                distance = 0.0
                 for j in range(points.shape[1]):
-                    gap += abs(points[other, j] - points[i, j])
-                best = min(best, gap)
+                    distance += abs(points[other, j] - points[i, j])
+                best = min(best, distance)
                 other += step
-        gaps[i] = best
-    return gaps
+        distances[i] = best
+    return distances

@@ -4,11 +4,14 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._arrays import safe_range
 from deap_fs._checks import check_positive
 from deap_fs.indicators._inputs import Maximise, Points, read_point, read_sets
 
-MARGIN = 0.1  # how far a reference point lies past the worst values, as a share of their range
-# A fitness multiplies and divides by its weights, which can turn 3 into 3.0000000000000004.
+# How far a reference point lies past the worst values, as a share of their range. A larger margin
+# gives the extreme points more weight. This one is PlatEMO's.
+MARGIN = 0.1
+# The relative error of reading a fitness, which multiplies a value by its weight and divides again.
 ROUNDING = 2 * np.finfo(np.float64).eps
 
 
@@ -18,9 +21,14 @@ def ideal_and_nadir(*fronts: Points, maximise: Maximise = None) -> tuple[np.ndar
     Parameters
     ----------
     *fronts : archive, individuals, Result or array
-        One or more sets of points.
+        The sets of points to merge.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where no set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    ideal, nadir : ndarray
+        The best and the worst values, in the objectives' own units.
 
     Examples
     --------
@@ -37,16 +45,23 @@ def reference_point(
 ) -> np.ndarray:
     """Return one hypervolume reference point for all the fronts that are to be compared.
 
-    It lies past the worst value on any front, so that the extremes of each one count.
+    The point lies past the worst value on any front, so that the extreme points of each add volume.
 
     Parameters
     ----------
     *fronts : archive, individuals, Result or array
-        Every set that will be scored. Members dominated within their own set are ignored.
-    margin : float
-        How far past, as a share of each objective's range. A range of zero counts as 1.
+        Every set that will be measured. Members that are dominated within their own set are
+        ignored.
+    margin : float, default 0.1
+        How far the point lies past the worst value, as a share of the objective's range. A range of
+        zero counts as 1.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where no set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    ndarray
+        The reference point, in the objectives' own units.
 
     Examples
     --------
@@ -57,13 +72,13 @@ def reference_point(
     sets, signs = read_fronts(fronts, maximise)
     points = np.vstack([moocore.filter_dominated(values) for values in sets])
     worst = points.max(axis=0)
-    return (worst + margin * ranges(points.min(axis=0), worst)) * signs
+    return (worst + margin * safe_range(points.min(axis=0), worst, ROUNDING)) * signs
 
 
 def normalise(
     front: Points, ideal: ArrayLike, nadir: ArrayLike, *, maximise: Maximise = None
 ) -> np.ndarray:
-    """Map each objective so that the ideal is 0 and the nadir is 1. All are then minimised.
+    """Scale each objective so that the ideal becomes 0 and the nadir becomes 1.
 
     An objective whose ideal equals its nadir is shifted to 0 and keeps its unit. Points beyond
     the ideal or the nadir are not clipped.
@@ -76,6 +91,11 @@ def normalise(
         The best and the worst value of each objective, in its own units.
     maximise : bool or sequence of bool, optional
         Which objectives are maximised, where ``front`` has no fitness weights.
+
+    Returns
+    -------
+    ndarray
+        A row for each point. Every objective is now minimised.
 
     Examples
     --------
@@ -99,8 +119,8 @@ def rescale(
             f"ideal is worse than nadir in objective {(worst < best).argmax()}: swap the two "
             "values, or check which objectives are maximised."
         )
-    spans = ranges(best, worst)
-    return [(values - best) / spans for values in arrays]
+    ranges = safe_range(best, worst, ROUNDING)
+    return [(values - best) / ranges for values in arrays]
 
 
 def read_pair(
@@ -118,7 +138,7 @@ def read_pair(
 def read_fronts(
     fronts: tuple[Points, ...], maximise: Maximise
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Read sets that were given by position."""
+    """Call `read_sets` on sets that were passed as positional arguments."""
     if not fronts:
         raise ValueError("Give at least one front.")
     return read_sets({f"front {i}": front for i, front in enumerate(fronts)}, maximise)
@@ -127,8 +147,3 @@ def read_fronts(
 def merged_front(sets: list[np.ndarray]) -> np.ndarray:
     """Return the distinct non-dominated rows of several minimised sets."""
     return moocore.filter_dominated(np.vstack(sets))
-
-
-def ranges(best: np.ndarray, worst: np.ndarray) -> np.ndarray:
-    """Return each objective's range, with 1 in place of 0."""
-    return np.where(worst - best > ROUNDING * np.abs(worst), worst - best, 1.0)

@@ -22,7 +22,7 @@ def statistics(
     ideal: ArrayLike | None = None,
     nadir: ArrayLike | None = None,
 ) -> tools.Statistics:
-    """Return a DEAP ``Statistics`` that scores the population, or an archive, each generation.
+    """Return a DEAP ``Statistics`` that logs indicators of the population or of an archive.
 
     Individuals with an infinite objective, the usual mark of a failed evaluation, are left out.
     While there are no others, the distances are logged as NaN and the hypervolume as 0.
@@ -30,13 +30,18 @@ def statistics(
     Parameters
     ----------
     reference : archive, individuals, Result or array, optional
-        Log ``gd``, ``gd_plus``, ``igd`` and ``igd_plus`` against this set, as it is now.
+        Log ``gd``, ``gd_plus``, ``igd`` and ``igd_plus`` against a copy of this set.
     ref_point : array-like, optional
         Log ``hypervolume`` up to this point.
     archive : ParetoFront or HallOfFame, optional
-        Score this in place of the population. Pass the same object as the loop's ``halloffame``.
+        Measure this in place of the population. Pass the same object as the loop's ``halloffame``.
     ideal, nadir : array-like, optional
-        Measure after :func:`normalise` with these two points.
+        If given, the objectives are first scaled between these two points, as in :func:`normalise`.
+
+    Returns
+    -------
+    deap.tools.Statistics
+        An object for the ``stats`` argument of any loop, DEAP's or ours.
 
     Examples
     --------
@@ -56,14 +61,14 @@ def statistics(
         (minimised,), signs = read_sets({"reference": reference}, None)
         for distance in (gd, gd_plus, igd, igd_plus):
             indicator = partial(distance, reference=minimised * signs, **scale)
-            stats.register(distance.__name__, _score, indicator, archive, math.nan)
+            stats.register(distance.__name__, _measure, indicator, archive, math.nan)
     if ref_point is not None:
         indicator = partial(hypervolume, ref_point=ref_point, **scale)
-        stats.register("hypervolume", _score, indicator, archive, 0.0)
+        stats.register("hypervolume", _measure, indicator, archive, 0.0)
     return stats
 
 
-def _score(
+def _measure(
     indicator: Callable[..., float],
     archive: tools.HallOfFame | None,
     if_all_failed: float,

@@ -4,8 +4,9 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._arrays import safe_range
 from deap_fs.indicators._inputs import Maximise, Points, read_point, read_sets
-from deap_fs.indicators._scaling import MARGIN, ranges, rescale
+from deap_fs.indicators._scaling import MARGIN, ROUNDING, rescale
 
 
 def hypervolume(
@@ -18,20 +19,30 @@ def hypervolume(
 ) -> float:
     """Return the volume that the front dominates, up to a reference point.
 
-    Higher is better. A point adds nothing unless it is better than ``ref_point`` in every
-    objective, and an empty front scores 0.
+    A point adds nothing unless it is better than ``ref_point`` in every objective.
 
     Parameters
     ----------
     front : archive, individuals, Result or array
-        The points to score.
+        The points to measure.
     ref_point : array-like
-        A poor value of each objective, in its own units. Use the same point for all the fronts
-        that you compare; :func:`reference_point` finds one.
+        A poor value of each objective, in its own units. Use the same point for all the fronts that
+        you compare; :func:`reference_point` finds one.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where ``front`` has no fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
     ideal, nadir : array-like, optional
-        Measure after :func:`normalise` with these two points. ``ref_point`` is mapped too.
+        If given, the front and ``ref_point`` are first scaled between these two points, as in
+        :func:`normalise`.
+
+    Returns
+    -------
+    float
+        The volume, which is 0 for an empty front. Higher is better.
+
+    References
+    ----------
+    E. Zitzler and L. Thiele (1999). Multiobjective evolutionary algorithms: a comparative case
+    study and the strength Pareto approach. IEEE Transactions on Evolutionary Computation 3(4).
 
     Examples
     --------
@@ -50,7 +61,7 @@ def hypervolume(
 
 
 def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximise = None) -> float:
-    """Return PlatEMO's hypervolume, a share from 0 to 1 of a box that the reference set spans.
+    """Return PlatEMO's hypervolume: the dominated share of a box around the reference set.
 
     With every objective minimised, the box starts at 0, or at the lowest value of either set
     where that is negative. It ends 10% past the reference set's highest value.
@@ -58,10 +69,20 @@ def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximi
     Parameters
     ----------
     front, reference : archive, individuals, Result or array
-        The points to score, and the set whose worst values fix the box. For PlatEMO's feature
+        The points to measure, and the set whose worst values fix the box. For PlatEMO's feature
         selection problems, whose objectives are both shares, ``reference`` is ``[[1, 1]]``.
     maximise : bool or sequence of bool, optional
-        Which objectives are maximised, where neither set has fitness weights.
+        Which objectives are maximised. It is needed only if no set has fitness weights.
+
+    Returns
+    -------
+    float
+        A share from 0 to 1. Higher is better.
+
+    References
+    ----------
+    Y. Tian, R. Cheng, X. Zhang and Y. Jin (2017). PlatEMO: a MATLAB platform for evolutionary
+    multi-objective optimization. IEEE Computational Intelligence Magazine 12(4).
 
     Examples
     --------
@@ -73,5 +94,5 @@ def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximi
     if not len(reference):
         raise ValueError("reference is empty: it needs a point with objective values.")
     lowest = np.vstack([front, reference]).min(axis=0, initial=0.0)
-    sides = (1 + MARGIN) * ranges(lowest, reference.max(axis=0))
+    sides = (1 + MARGIN) * safe_range(lowest, reference.max(axis=0), ROUNDING)
     return hypervolume((front - lowest) / sides, np.ones(len(sides)))

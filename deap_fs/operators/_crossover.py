@@ -1,22 +1,31 @@
-"""Crossovers that lose no gene, whatever holds the genes."""
+"""Crossovers that also work on NumPy arrays, whose slices are views."""
 
 from typing import Any
 
 import numpy as np
 
 from deap_fs._checks import check_probability
-from deap_fs._individuals import Mask, set_positions
+from deap_fs._individuals import Mask, pack_flags, set_positions
 from deap_fs._randomness import Stream, bulk_generator, fair_bits, stream
 
 
 def cxOnePoint(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
-    """Swap the tails that follow a random cut, in place. One-gene parents stay as they are.
+    """Swap the genes of two individuals that follow a random cut, in place.
+
+    Unlike DEAP's operator, it loses no genes of NumPy arrays, and leaves individuals of one gene
+    unchanged.
 
     Parameters
     ----------
     ind1, ind2 : list, array.array, ndarray or Mask
+        The parents.
     rng : random.Random or numpy.random.Generator, optional
-        By default the stream of ``random.seed()``.
+        The source of randomness. By default it is the global one, which ``random.seed`` controls.
+
+    Returns
+    -------
+    tuple
+        ``ind1`` and ``ind2``, which are now the children.
 
     Examples
     --------
@@ -31,7 +40,7 @@ def cxOnePoint(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any,
     if isinstance(ind1, Mask) and isinstance(ind2, Mask) and length1 == length2:
         _swap_bits(ind1, ind2, -1 << cut)
         return ind1, ind2
-    # Only a sequence that can grow takes a tail of another length.
+    # Tails of different lengths can be swapped only between sequences that can grow.
     end = None if hasattr(ind1, "append") and hasattr(ind2, "append") else length
     tail = ind1[cut:end]
     if isinstance(tail, np.ndarray):
@@ -43,14 +52,26 @@ def cxOnePoint(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any,
 def cxUniform(
     ind1: Any, ind2: Any, indpb: float = 0.5, *, rng: Stream | None = None
 ) -> tuple[Any, Any]:
-    """Swap each position with probability ``indpb``, in place.
+    """Swap each gene of two individuals with probability ``indpb``, in place.
 
     Parameters
     ----------
     ind1, ind2 : list, array.array, ndarray or Mask
+        The parents.
     indpb : float, default 0.5
+        The probability that a position is swapped.
     rng : random.Random or numpy.random.Generator, optional
-        By default the stream of ``random.seed()``.
+        The source of randomness. By default it is the global one, which ``random.seed`` controls.
+
+    Returns
+    -------
+    tuple
+        ``ind1`` and ``ind2``, which are now the children.
+
+    References
+    ----------
+    G. Syswerda (1989). Uniform crossover in genetic algorithms. Proceedings of the Third
+    International Conference on Genetic Algorithms.
 
     Examples
     --------
@@ -61,9 +82,8 @@ def cxUniform(
     if indpb == 0.5:
         places = fair_bits(length, stream(rng))
     else:
-        places = Mask(
-            bulk_generator(stream(rng)).random(length) < check_probability("indpb", indpb)
-        ).bits
+        draws = bulk_generator(stream(rng)).random(length)
+        places = pack_flags(draws < check_probability("indpb", indpb))
     if isinstance(ind1, Mask) and isinstance(ind2, Mask):
         _swap_bits(ind1, ind2, places)
         return ind1, ind2
@@ -77,6 +97,7 @@ def cxUniform(
 
 
 def _swap_bits(first: Mask, second: Mask, places: int) -> None:
+    """Swap the bits of two masks wherever the integer ``places`` has a one."""
     bits1, bits2 = first.bits, second.bits
     if differing := (bits1 ^ bits2) & places:
         first.bits, second.bits = bits1 ^ differing, bits2 ^ differing

@@ -1,4 +1,8 @@
-"""Operators led by feature scores. In a duel, two features are drawn and the higher score wins."""
+"""Operators guided by feature scores.
+
+A duel is a binary tournament between features: two are drawn, and the higher feature score wins.
+Sets of features are passed as integers, with a bit for each feature.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +16,7 @@ from deap_fs._randomness import Stream, bulk_generator, distinct_pair, pick, str
 def duel(
     bits: int, scores: Sequence[float], rng: Stream, *, winner: bool, replace: bool = False
 ) -> int:
-    """Return, as a single bit, the winner or loser of a duel among the set bits; 0 if none is."""
+    """Hold a duel among the set bits, and return the winner's or the loser's bit, or 0 if none."""
     candidates: Any = set_positions(bits, len(scores))
     if not len(candidates):
         return 0
@@ -26,7 +30,7 @@ def duel(
 def duel_winners(
     n_duels: int, scores: np.ndarray, rng: Stream, *, replace: bool = False
 ) -> np.ndarray:
-    """Hold duels among all features, and return which features won at least one."""
+    """Hold duels among all features, and return a flag for each feature that won at least one."""
     n, generator = len(scores), bulk_generator(rng)
     first = generator.integers(n, size=n_duels)
     second = (first + generator.integers(0 if replace or n == 1 else 1, n, size=n_duels)) % n
@@ -38,14 +42,14 @@ def duel_winners(
 def drop_or_add(
     bits: int, droppable: int, addable: int, scores: Sequence[float], rng: Stream, replace: bool
 ) -> int:
-    """On the toss of a coin, drop the loser of one duel or add the winner of another."""
+    """With equal chances, drop the loser among ``droppable`` or add the winner in ``addable``."""
     if rng.random() < 0.5:
         return bits ^ duel(droppable, scores, rng, winner=False, replace=replace)
     return bits | duel(addable, scores, rng, winner=True, replace=replace)
 
 
 def checked_bits(individual: Any, scores: Sequence[float]) -> int:
-    """Return a bit string as an integer, if there is a score for each of its bits."""
+    """Return a bit string as an integer, after checking that each bit has a feature score."""
     if len(individual) != len(scores):
         raise ValueError(
             f"scores has {len(scores)} values for {len(individual)} bits: give one for each."
@@ -56,16 +60,31 @@ def checked_bits(individual: Any, scores: Sequence[float]) -> int:
 def mutDuel(
     individual: Any, scores: Sequence[float], *, replace: bool = False, rng: Stream | None = None
 ) -> tuple[Any]:
-    """Drop the loser of a duel among the selected features, or add the winner among the others.
+    """Drop or add one feature, guided by feature scores, in place.
+
+    With equal chances, it draws two selected features and drops the one with the lower feature
+    score, or draws two unselected features and adds the one with the higher.
 
     Parameters
     ----------
     individual : list, array.array, ndarray or Mask
+        The bit string to mutate.
     scores : sequence of float
-        One per bit; higher is better.
+        A feature score for each bit. Higher is better.
     replace : bool, default False
-        Whether a feature may be drawn against itself, as in SparseEA.
+        Whether the same feature may be drawn twice, as in SparseEA.
     rng : random.Random or numpy.random.Generator, optional
+        The source of randomness. By default it is the global one, which ``random.seed`` controls.
+
+    Returns
+    -------
+    tuple
+        A tuple that holds ``individual``.
+
+    References
+    ----------
+    Y. Tian, X. Zhang, C. Wang and Y. Jin (2020). An evolutionary algorithm for large-scale sparse
+    multiobjective optimization problems. IEEE Transactions on Evolutionary Computation 24(2).
 
     Examples
     --------

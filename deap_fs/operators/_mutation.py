@@ -15,10 +15,16 @@ def mutFlipBit(
     Parameters
     ----------
     individual : list, array.array, ndarray or Mask
+        The bit string to mutate.
     indpb : float, optional
-        By default one over the number of bits.
+        The probability that a bit is flipped. By default it is one over the number of bits.
     rng : random.Random or numpy.random.Generator, optional
-        By default the stream of ``random.seed()``.
+        The source of randomness. By default it is the global one, which ``random.seed`` controls.
+
+    Returns
+    -------
+    tuple
+        A tuple that holds ``individual``.
 
     Examples
     --------

@@ -8,9 +8,12 @@ import numpy as np
 
 from deap_fs._fitness import weighted_values
 
+# Rows compared at once. Larger blocks need fewer calls, and memory in proportion.
+_BLOCK = 256
+
 
 def rank_and_crowding(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each individual's front, from 0, and its crowding distance there, as DEAP has them.
+    """Return each individual's front, counted from 0, and its crowding distance, as in DEAP.
 
     Individuals with NaN form the last front, at distance 0. For the distances, an infinite value
     counts as the furthest finite one of its objective.
@@ -36,7 +39,8 @@ def pareto_ranks(weighted: np.ndarray) -> np.ndarray:
     known = ~np.isnan(weighted).any(axis=1)
     ranks = np.zeros(len(weighted), dtype=np.int32)
     if known.any():
-        # Ordinals keep every comparison and are finite. A repeated column changes no dominance.
+        # moocore needs finite values and two objectives. Replacing values by their ranks and
+        # repeating a column provides both, and does not change which rows dominate which.
         columns = [np.unique(column, return_inverse=True)[1] for column in weighted[known].T]
         ranks[known] = pareto_ranks(np.column_stack([*columns, columns[0]]).astype(np.float64))
         ranks[~known] = ranks.max() + 1
@@ -44,21 +48,21 @@ def pareto_ranks(weighted: np.ndarray) -> np.ndarray:
 
 
 def _crowding_distances(values: np.ndarray, ranks: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Work on all fronts at once. Rows with equal values keep their places in ``order``."""
+    """Return the distances of all fronts at once. Rows that tie are sorted as in ``order``."""
     n_rows, n_objectives = values.shape
     all_finite = np.isfinite(values).all()
     sizes = np.bincount(ranks)
     last = sizes.cumsum() - 1
     first = last - sizes + 1
-    distances, gaps = np.zeros(n_rows), np.empty(n_rows)
+    distances, widths = np.zeros(n_rows), np.empty(n_rows)
     for column in values.T:
         order = order[np.lexsort((column[order], ranks[order]))]
         ordered = column[order] if all_finite else _clip_to_finite(column[order])
-        spans = n_objectives * (ordered[last] - ordered[first])
-        spans[spans == 0] = 1.0
-        gaps[1:-1] = (ordered[2:] - ordered[:-2]) / spans.repeat(sizes)[1:-1]
-        gaps[first] = gaps[last] = np.inf
-        distances[order] += gaps
+        ranges = n_objectives * (ordered[last] - ordered[first])
+        ranges[ranges == 0] = 1.0
+        widths[1:-1] = (ordered[2:] - ordered[:-2]) / ranges.repeat(sizes)[1:-1]
+        widths[first] = widths[last] = np.inf
+        distances[order] += widths
     if not all_finite:
         distances[np.isnan(values).any(axis=1)] = 0.0
     return distances
@@ -74,8 +78,9 @@ def _clip_to_finite(column: np.ndarray) -> np.ndarray:
 def _order_in_deap(weighted: np.ndarray, ranks: np.ndarray) -> np.ndarray:
     """Return the order in which DEAP's sort emits the rows, as far as distances depend on it.
 
-    With three or more objectives, different members of a front can tie in the first one. DEAP
-    then places each member by its last dominator in the front before, then by its first copy.
+    With three or more objectives, different members of a front can tie in the first one, and their
+    crowding distances then depend on their order. DEAP sorts a front by the position of each
+    member's last dominator in the previous front, and then by the position of its first copy.
     """
     by_first = np.lexsort((weighted[:, 0], ranks))
     earlier, later = by_first[:-1], by_first[1:]
@@ -95,11 +100,11 @@ def _order_in_deap(weighted: np.ndarray, ranks: np.ndarray) -> np.ndarray:
 
 
 def _last_dominator(members: np.ndarray, better: np.ndarray) -> np.ndarray:
+    """Return, for each member, the position of the last row of ``better`` that dominates it."""
     place = np.zeros(len(members), dtype=np.int64)
-    block = 256  # keeps memory linear in the population
-    for start in range(0, len(better), block):
+    for start in range(0, len(better), _BLOCK):
         covers = np.logical_and.reduce(
-            [high[start : start + block, None] >= low for high, low in zip(better.T, members.T)]
+            [high[start : start + _BLOCK, None] >= low for high, low in zip(better.T, members.T)]
         )
         numbers = np.arange(start, start + len(covers))[:, None]
         place = np.maximum(place, (covers * numbers).max(axis=0))

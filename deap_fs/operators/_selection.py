@@ -10,15 +10,18 @@ from deap_fs.operators._ranking import rank_and_crowding
 
 
 def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[Any]:
-    """Select the best ``k`` by non-dominated front, then by crowding distance.
+    """Select the best ``k`` individuals by non-dominated front, then by crowding distance.
 
-    This replaces ``deap.tools.selNSGA2``: the same fronts, the same ``fitness.crowding_dist``,
-    and the same survivors up to ties. An individual with a NaN objective ranks last.
+    This replaces ``deap.tools.selNSGA2``. It finds the same fronts, sets the same
+    ``fitness.crowding_dist``, and keeps the same survivors up to ties. An individual with a NaN
+    objective ranks last.
 
     Parameters
     ----------
-    individuals : sequence of evaluated individuals
+    individuals : sequence
+        The evaluated individuals to select from.
     k : int
+        The number to select.
     nd : {"standard", "log"}
         DEAP's choice of sorting method. Both run the same fast sort here.
 
@@ -26,6 +29,20 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
     -------
     list
         At most ``k`` of the individuals themselves, front by front.
+
+    References
+    ----------
+    K. Deb, A. Pratap, S. Agarwal and T. Meyarivan (2002). A fast and elitist multiobjective genetic
+    algorithm: NSGA-II. IEEE Transactions on Evolutionary Computation 6(2).
+
+    Examples
+    --------
+    >>> from deap_fs import Mask
+    >>> population = [Mask([0, 0, 1]), Mask([0, 1, 1]), Mask([1, 1, 1])]
+    >>> for mask, error in zip(population, [0.3, 0.1, 0.2]):
+    ...     mask.fitness.values = error, mask.sum()
+    >>> selNSGA2(population, 2)
+    [Mask([0, 0, 1]), Mask([0, 1, 1])]
     """
     check_choice("nd", nd, ("standard", "log"))
     if check_integer("k", k, minimum=0) == 0 or len(individuals) == 0:
@@ -43,10 +60,31 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
 
 
 def selDistinctNSGA2(individuals: Sequence[Any], k: int) -> list[Any]:
-    """Keep one individual per objective vector, the last, and apply `selNSGA2` to those.
+    """Keep the last individual with each objective vector, and apply `selNSGA2` to those.
 
-    Copies of one vector then can't crowd out distinct ones, and a child that equals its parent
-    replaces it, so a search drifts across plateaus. Fewer than ``k`` may be returned.
+    Copies of one vector then cannot crowd out distinct ones. A child that is as good as its parent
+    replaces it, so a search can drift across plateaus.
+
+    Parameters
+    ----------
+    individuals : sequence
+        The evaluated individuals to select from, with children after their parents.
+    k : int
+        The most to select.
+
+    Returns
+    -------
+    list
+        At most ``k`` of the individuals themselves, with different objective vectors.
+
+    Examples
+    --------
+    >>> from deap_fs import Mask
+    >>> population = [Mask([0, 0, 1]), Mask([0, 1, 1]), Mask([1, 1, 1])]
+    >>> for mask, error in zip(population, [0.3, 0.1, 0.2]):
+    ...     mask.fitness.values = error, mask.sum()
+    >>> len(selDistinctNSGA2(population * 2, 6))
+    3
     """
     return selNSGA2(list({each.fitness.wvalues: each for each in individuals}.values()), k)
 
@@ -54,21 +92,38 @@ def selDistinctNSGA2(individuals: Sequence[Any], k: int) -> list[Any]:
 def selBinaryTournament(
     individuals: Sequence[Any], k: int, *, rng: Stream | None = None
 ) -> list[Any]:
-    """Hold ``k`` tournaments of two: the better front wins, then the larger crowding distance.
+    """Select ``k`` parents by NSGA-II's tournaments between two individuals.
 
-    Fronts and distances are computed here, so clones work and no earlier call is needed.
+    The better front wins, and then the larger crowding distance. Both are computed here, so unlike
+    DEAP's ``selTournamentDCD`` it needs no earlier call of `selNSGA2`, and works on clones.
 
     Parameters
     ----------
-    individuals : sequence of evaluated individuals
+    individuals : sequence
+        The evaluated individuals to select from.
     k : int
+        The number of tournaments.
     rng : random.Random or numpy.random.Generator, optional
-        By default the stream of ``random.seed()``.
+        The source of randomness. By default it is the global one, which ``random.seed`` controls.
 
     Returns
     -------
     list
-        Exactly ``k`` of the individuals themselves; one may appear several times.
+        Exactly ``k`` of the individuals themselves. One may appear several times.
+
+    References
+    ----------
+    K. Deb, A. Pratap, S. Agarwal and T. Meyarivan (2002). A fast and elitist multiobjective genetic
+    algorithm: NSGA-II. IEEE Transactions on Evolutionary Computation 6(2).
+
+    Examples
+    --------
+    >>> from deap_fs import Mask
+    >>> population = [Mask([0, 0, 1]), Mask([0, 1, 1]), Mask([1, 1, 1])]
+    >>> for mask, error in zip(population, [0.3, 0.1, 0.2]):
+    ...     mask.fitness.values = error, mask.sum()
+    >>> selBinaryTournament(population[1:], 2)
+    [Mask([0, 1, 1]), Mask([0, 1, 1])]
     """
     if check_integer("k", k, minimum=0) == 0:
         return []

@@ -1,4 +1,4 @@
-"""Pictures. Drawing one needs the ``plot`` extra."""
+"""Plots of fronts, selections, strategies and logbooks. Drawing needs the ``plot`` extra."""
 
 from deap_fs.plots._dashboard import kpi_dashboard
 from deap_fs.plots._history import indicator_history

@@ -1,15 +1,14 @@
-"""What every plot needs from matplotlib."""
-
-from __future__ import annotations
+"""Helpers that the plots share. matplotlib is imported only when a plot is drawn."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from deap_fs._checks import require_extra
 
 if TYPE_CHECKING:
-    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+else:  # the package must import without matplotlib
+    Axes = object
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
@@ -25,7 +24,7 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def add_to_legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object]) -> None:
+def add_to_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[object]) -> None:
     """List the artists in the legend, after any that are labelled already."""
     for handle, label in zip(handles, labels):
         text = literal(label)

@@ -1,21 +1,16 @@
 """A panel for each key performance indicator in a logbook."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deap_fs._checks import check_choice, require_extra
-from deap_fs.plots._canvas import literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from deap_fs.plots._canvas import Axes, literal
 
 Row = Mapping[str, Any]
 
@@ -65,7 +60,7 @@ def kpi_dashboard(
     optimum : dict, optional
         ``{field: value}`` to draw as dashed lines, beside the optima that the logbooks hold.
     ax : Axes or array of Axes, optional
-        One for each panel.
+        The axes to draw on, one for each panel. By default a new figure is made.
 
     Returns
     -------
@@ -120,6 +115,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _runs(source: Any) -> list[list[Row]]:
+    """Return a list of logbooks, from one run or from nested lists of runs."""
     source = getattr(source, "logbook", source)
     if isinstance(source, str) or not isinstance(source, Iterable):
         raise ValueError(
@@ -158,7 +154,7 @@ def _panels(ax: Any, count: int) -> np.ndarray:
 def _draw_runs(
     panel: Axes, runs: list[list[Row]], x: str, name: str, label: str, colour: str
 ) -> bool:
-    """Draw the mean and the range of a field; return whether it has any value."""
+    """Draw the mean and the range of a field over the runs, and say whether it has any value."""
     curves = []
     for run in runs:
         points = [(row[x], row[name]) for row in run if x in row and _is_number(row.get(name))]
@@ -178,7 +174,7 @@ def _draw_runs(
 
 
 def _phases(rows: list[Row], x: str) -> dict[str, list[tuple[float, float]]]:
-    """Return the (start, width) spans of each phase; a row closes the span that it reports on."""
+    """Return the (start, width) spans of each phase. A row reports on the span that ends at it."""
     phase_at = {row[x]: row["phase"] for row in rows if "phase" in row and x in row}
     edges = sorted(phase_at)
     spans = defaultdict(list)

@@ -1,19 +1,14 @@
 """An indicator over the course of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from deap.tools import Logbook
 
-from deap_fs.plots._canvas import add_to_legend, axes_or_new, literal
+from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new, literal
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+", "error": "search error"}
+_TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+", "error": "search error"}
 
 
 def indicator_history(
@@ -32,7 +27,12 @@ def indicator_history(
     log : bool
         Put the indicator on a log axis.
     ax : matplotlib.axes.Axes, optional
-        Where to draw; by default a new figure.
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -57,7 +57,7 @@ def indicator_history(
             low, high = np.percentile(values, (25, 75), axis=0)
             colour = lines[-1].get_color()
             ax.fill_between(evaluations, low, high, step="post", color=colour, alpha=0.2, lw=0)
-    ax.set(xlabel="evaluations", ylabel=literal(TITLES.get(indicator, indicator)))
+    ax.set(xlabel="evaluations", ylabel=literal(_TITLES.get(indicator, indicator)))
     ax.grid(visible=True, alpha=0.25)
     if log:
         ax.set_yscale("log")

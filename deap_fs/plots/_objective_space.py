@@ -1,10 +1,7 @@
 """Fronts, and the region that a front dominates."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,13 +17,10 @@ from deap_fs.indicators import (
     read_point,
     read_sets,
 )
-from deap_fs.plots._canvas import add_to_legend, axes_or_new, literal
+from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new, literal
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-LOG_SPAN = 100  # sizes that differ by this factor get a log axis
-MARKERS = "os^DvPX"
+_LOG_RATIO = 100  # on a linear axis, sizes this many times below the largest would run together
+_MARKERS = "os^DvPX"
 
 
 def fronts(
@@ -39,9 +33,9 @@ def fronts(
     maximise: Maximise = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw one or more fronts, each as its points and the staircase that they attain.
+    """Draw one or more fronts, each as its points and the boundary of the region they dominate.
 
-    A search's ``Result`` is drawn with size across and search error up, under its own names.
+    A search's ``Result`` is drawn with size on the x axis and search error on the y axis.
 
     Parameters
     ----------
@@ -52,8 +46,8 @@ def fronts(
     reference : archive, individuals, Result or array, optional
         A reference front, drawn in grey behind the others.
     objectives : pair of int, optional
-        Which objectives go across and up; by default the first two. Fronts of more than two
-        objectives are projected on these, without a staircase.
+        The objectives on the x and y axes, by default the first two. Fronts of more than two
+        objectives are projected on these, and drawn without a boundary.
     objective_names : sequence of str, optional
         A name for each objective, in the order of the fitness values.
     log_size : bool
@@ -62,7 +56,12 @@ def fronts(
     maximise : bool or sequence of bool, optional
         Which objectives are maximised, where no set has fitness weights.
     ax : matplotlib.axes.Axes, optional
-        Where to draw; by default a new figure.
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -91,7 +90,7 @@ def fronts(
 
     ax = axes_or_new(ax)
     handles = []
-    for minimised, marker in zip(arrays[: len(sets)], cycle(MARKERS)):
+    for minimised, marker in zip(arrays[: len(sets)], cycle(_MARKERS)):
         handles += ax.plot(*(minimised * signs)[:, shown].T, marker, markersize=5, zorder=3)
         if len(signs) == 2:
             steps = non_dominated(minimised[:, shown]) * signs[shown]
@@ -106,8 +105,8 @@ def fronts(
     for side, objective in zip("xy", shown):
         values = everything[:, objective]
         is_size = objective == 1 if result is not None else _is_whole(values)
-        is_log = log_size and is_size and 0 < LOG_SPAN * values.min() <= values.max()
-        _dress_axis(ax, side, names[objective], values, is_log)
+        is_log = log_size and is_size and 0 < _LOG_RATIO * values.min() <= values.max()
+        _format_axis(ax, side, names[objective], values, is_log)
     return ax
 
 
@@ -129,6 +128,11 @@ def dominated_region(
         The reference point, in the objectives' own units and order.
     objective_names, maximise, ax
         As in :func:`fronts`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -153,14 +157,14 @@ def dominated_region(
     ax.plot(corner_x, corner_y, "X", color="black", markersize=8, label="reference point")
     ax.legend()
     for side, objective, values in zip("xy", shown, (np.vstack([points, corner]) * signs).T):
-        _dress_axis(ax, side, names[objective], values, is_log=False)
+        _format_axis(ax, side, names[objective], values, is_log=False)
     return ax
 
 
 def _choose_axes(
     result: Points, width: int, objectives: Sequence[int] | None, names: Sequence[str] | None
 ) -> tuple[list[int], Sequence[str]]:
-    """Return the objectives that go across and up, and the names of all the objectives."""
+    """Return the objectives for the x and y axes, and the names of all the objectives."""
     if objectives is None:
         objectives = (0, 1) if result is None else (1, 0)
     if np.shape(objectives) != (2,) or len(set(objectives) & set(range(width))) != 2:
@@ -179,7 +183,7 @@ def _is_whole(values: np.ndarray) -> bool:
     return np.allclose(values, values.round(), rtol=ROUNDING, atol=0)
 
 
-def _dress_axis(ax: Axes, side: str, name: str, values: np.ndarray, is_log: bool) -> None:
+def _format_axis(ax: Axes, side: str, name: str, values: np.ndarray, is_log: bool) -> None:
     ticker = require_extra("matplotlib.ticker", "plot")
     axis = getattr(ax, f"{side}axis")
     axis.set_label_text(literal(name))

@@ -1,21 +1,17 @@
-"""What a selection found, and how well it holds up."""
+"""Plots of a feature selection: its errors, its subsets and its stability."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from deap_fs._checks import check_integer
 from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, Assessment
-from deap_fs.plots._canvas import axes_or_new, literal
+from deap_fs.plots._canvas import Axes, axes_or_new, literal
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+# Longer feature names would squeeze the plot, and more tick labels would overlap.
 _LONGEST_NAME = 30
 _MOST_TICKS = 15
 
@@ -28,9 +24,14 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     Parameters
     ----------
     source : Assessment or fitted ParetoFeatureSelector
-        A selector knows only its search error.
+        The errors to draw. A selector has only search errors.
     ax : matplotlib.axes.Axes, optional
-        Where to draw; by default a new figure.
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -74,11 +75,16 @@ def subset_membership(
     Parameters
     ----------
     source : fitted ParetoFeatureSelector or Result
-        A selector's pick is outlined.
+        The subsets to draw. A selector's pick is outlined.
     top : int
         The most features to show: those in the most subsets.
     ax : matplotlib.axes.Axes, optional
-        Where to draw; by default a new figure.
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -117,10 +123,16 @@ def selection_frequency(
     Parameters
     ----------
     source : fitted ParetoFeatureSelector or Assessment
-    top : int
+        The selection whose frequencies are drawn.
+    top : int, default 30
         The most features to show.
     ax : matplotlib.axes.Axes, optional
-        Where to draw; by default a new figure.
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -169,7 +181,7 @@ def _size_axis(ax: Axes, smallest: int, largest: int) -> None:
 def _feature_rows(
     source: Any, counts: np.ndarray, top: int, ax: Axes | None
 ) -> tuple[Axes, np.ndarray]:
-    """Name a row of the axes for each of the most counted features, and return their positions."""
+    """Label the y axis with the most frequent features, and return the axes and those columns."""
     n_used = np.count_nonzero(counts)
     shown = np.argsort(-counts, kind="stable")[: min(check_integer("top", top), n_used)]
     if isinstance(source, ParetoFeatureSelector):

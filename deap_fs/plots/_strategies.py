@@ -1,23 +1,18 @@
-"""A Gaussian strategy at work in two dimensions."""
-
-from __future__ import annotations
+"""The samples and distributions of a Gaussian strategy in two dimensions."""
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from deap import base
 
 from deap_fs._checks import check_integer
 from deap_fs.algorithms import batch_map, eaGenerateUpdate
-from deap_fs.plots._canvas import axes_or_new
+from deap_fs.plots._canvas import Axes, axes_or_new
 from deap_fs.strategies import GaussianStrategy, Vector, as_individuals
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_GRID = 40
+_GRID = 40  # points along each axis for the contours; smoother lines cost more evaluations
 
 
 def strategy_samples(
@@ -36,20 +31,22 @@ def strategy_samples(
     Parameters
     ----------
     strategy : EMNA or AMaLGaM
-        It is left as it is. With a seed, a later run of it repeats the one drawn.
+        The strategy, which is left unchanged. With a seed, a later run of it repeats the one drawn.
     evaluate : callable
         The objective, as it would be registered in a toolbox.
-    ngen : int
+    ngen : int, default 10
         How many generations to draw, unless the strategy stops first.
-    ind_init : callable
+    ind_init : callable, default Vector
         The class of the individuals. The default minimises one objective.
-    contours : bool
+    contours : bool, default True
         Draw level lines of the first objective, at the cost of 1,600 more evaluations.
     ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
 
     Returns
     -------
     matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------

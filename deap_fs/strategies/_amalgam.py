@@ -9,18 +9,22 @@ from deap_fs._checks import check_integer
 from deap_fs.strategies._base import Seed
 from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, check_centroid
 
-_SELECTED_SHARE = 0.35
-_SHRINK = 0.9
-_PATIENCE = 25  # plus one generation for each dimension
-_SMALLEST_MULTIPLIER = 1e-10
-_LARGEST_FULL_DEFAULT = 100  # dimensions; a full model then needs 3,000 samples a generation
+# These four are the published settings of AMaLGaM.
+_SELECTED_SHARE = 0.35  # of each generation, to which the distribution is fitted
+_SHRINK = 0.9  # the multiplier is multiplied by this to narrow, and divided by it to widen
+_PATIENCE = 25  # plus dim: generations without improvement before the multiplier may fall below 1
+_SMALLEST_MULTIPLIER = 1e-10  # below this, the run has converged
+
+# A full covariance follows rotated valleys, but at this many dimensions it already needs 3,000
+# samples in each generation.
+_LARGEST_FULL_DEFAULT = 100
 
 
 class AMaLGaM(GaussianStrategy):
-    """The adapted maximum-likelihood Gaussian model: an EMNA that does not stall.
+    """The adapted maximum-likelihood Gaussian model: an EMNA that does not stall on slopes.
 
     It keeps the best point, widens the fitted distribution while improvements lie far from the
-    mean, and pushes some samples ahead along the last step. When a run has converged it
+    mean, and moves some samples further along the mean's last step. When a run has converged it
     restarts with twice the population, so read the result from a ``HallOfFame``.
 
     Parameters
@@ -48,6 +52,11 @@ class AMaLGaM(GaussianStrategy):
         The factor on the fitted covariance. ``sigma`` and ``C`` include it.
     restarts : int
         The restarts so far.
+
+    References
+    ----------
+    P. A. N. Bosman, J. Grahl and D. Thierens (2013). Benchmarking parameter-free AMaLGaM on
+    functions with and without noise. Evolutionary Computation 21(3).
 
     Examples
     --------
@@ -98,8 +107,9 @@ class AMaLGaM(GaussianStrategy):
     def _sample(self) -> np.ndarray:
         points = self._draw()
         if self._elite is not None:
-            # The best point is evaluated again, so a lucky value of a noisy objective cannot stay.
+            # The best point is evaluated again, so that a lucky noisy value does not last.
             points[0] = self._elite
+            # The anticipated mean shift moves some samples further along the mean's last step.
             points[1 : 1 + self.mu // 2] += 2 * self.multiplier * self._step
         return self._clip(points)
 
@@ -124,7 +134,7 @@ class AMaLGaM(GaussianStrategy):
                 self.stop_reason = "converged"
 
     def _adapt_multiplier(self, improvements: np.ndarray) -> None:
-        """Widen if the improvements lie over a standard deviation away; narrow without any."""
+        """Raise the multiplier if the improvements lie far from the mean, and lower it if none."""
         if len(improvements):
             is_far = np.abs(self._whiten(improvements.mean(axis=0))).max() > 1
             self._stalls = 0

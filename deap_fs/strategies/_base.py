@@ -1,12 +1,12 @@
-"""What all strategies share: sizes, a generator, and the way in and out of DEAP individuals."""
+"""The base class of the strategies, which converts between DEAP individuals and arrays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from deap_fs._arrays import as_floats
 from deap_fs._checks import check_integer
 from deap_fs._fitness import weighted_values
 from deap_fs.operators import nsga2_order
@@ -34,7 +34,7 @@ class Strategy(ABC):
 
     @property
     def rng(self) -> np.random.Generator:
-        """The generator. Without a seed, NumPy's global stream seeds it when it is first used."""
+        """The generator. Without a seed, it is seeded from NumPy's global one on first use."""
         if self._rng is None:
             self._rng = np.random.default_rng(np.random.randint(2**32, size=4, dtype=np.uint32))
         return self._rng
@@ -45,8 +45,8 @@ class Strategy(ABC):
         Parameters
         ----------
         ind_init : callable
-            Makes an individual from a sequence of numbers: a class from ``creator``,
-            :class:`Vector` or :class:`Mask`.
+            A function that makes an individual from a sequence of numbers, such as a class from
+            ``creator``, :class:`Vector` or :class:`Mask`.
 
         Returns
         -------
@@ -61,10 +61,10 @@ class Strategy(ABC):
         Parameters
         ----------
         population : sequence
-            Evaluated individuals. It is left as it is.
+            The evaluated individuals. The sequence is not reordered.
         key : callable, optional
-            Returns the sampled point behind an individual, if ``ind_init`` decoded it into
-            something else.
+            A function that returns the sampled point behind an individual. It is needed if
+            ``ind_init`` decoded the point into something else.
         """
         if len(population) < self.mu:
             raise ValueError(
@@ -91,12 +91,4 @@ class Strategy(ABC):
 
     @abstractmethod
     def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
-        """Learn from the best points and their weighted fitness values, a row each, best first."""
-
-
-def as_floats(name: str, value: ArrayLike) -> np.ndarray:
-    """Return a copy of an argument as an array of floats."""
-    try:
-        return np.array(value, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold only numbers, in rows of one length.") from error
+        """Update the model from rows of the best points and their weighted fitness, best first."""

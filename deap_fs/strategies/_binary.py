@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._arrays import as_floats
 from deap_fs._checks import check_integer, check_positive, check_probability
-from deap_fs.strategies._base import Seed, Strategy, as_floats
+from deap_fs.strategies._base import Seed, Strategy
 
-_FIXED = 1e-9  # a probability this near to 0 or 1 no longer gives new masks
+# A bit counts as fixed when its probability is this near to 0 or 1, which PBIL never quite reaches.
+_FIXED = 1e-9
 
 
 class UMDA(Strategy):
@@ -41,6 +43,11 @@ class UMDA(Strategy):
         The sizes.
     stop_reason : {None, "converged"}
         ``"converged"`` once only one mask can be sampled, which takes ``margin=0``.
+
+    References
+    ----------
+    H. Mühlenbein (1997). The equation for response to selection and its use for prediction.
+    Evolutionary Computation 5(3).
 
     Examples
     --------
@@ -97,7 +104,10 @@ class UMDA(Strategy):
 
 
 class PBIL(UMDA):
-    """Population-based incremental learning: a UMDA that moves part of the way, and mutates.
+    """Population-based incremental learning.
+
+    Like :class:`UMDA`, it keeps a probability for each bit. Each generation moves the probabilities
+    only part of the way to the frequencies among the best masks, and then mutates them.
 
     Parameters
     ----------
@@ -113,6 +123,17 @@ class PBIL(UMDA):
         The share of the way that such a pull goes.
     start, margin, seed
         As for :class:`UMDA`.
+
+    Attributes
+    ----------
+    probabilities, dim, mu, lambda_, stop_reason
+        As for :class:`UMDA`.
+
+    References
+    ----------
+    S. Baluja (1994). Population-based incremental learning: a method for integrating genetic search
+    based function optimization and competitive learning. Technical report CMU-CS-94-163, Carnegie
+    Mellon University.
 
     Examples
     --------

@@ -9,17 +9,22 @@ from deap_fs._checks import check_choice
 from deap_fs.strategies._base import Seed
 from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_level
 
-_PATH_RATE = 0.2  # the path remembers about five generations
-_STALLED = 1e-6  # share of the first sigma, and of the fitness, at which a descent has died
+# The evolution path is a running sum of the mean's steps, as in CMA-ES. At this rate it covers
+# about five generations. A lower rate would be less noisy, and slower to notice a change.
+_PATH_RATE = 0.2
+# A run on a slope has collapsed when sigma is below this share of its first value, and the selected
+# fitnesses agree to this relative tolerance. A smaller value only reports the collapse later.
+_STALLED = 1e-6
 
 
 class EMNA(GaussianStrategy):
-    """Sample a normal distribution, then fit it to the best samples.
+    """The estimation of multivariate normal algorithm.
 
-    The default is the textbook isotropic update: the centroid moves to the mean of the best
-    ``mu`` points, and ``sigma**2`` becomes their summed squared distance from that mean, over
-    ``mu * dim``. It travels only a few ``sigma`` before it collapses. If the optimum may be
-    further away, pass ``variance_about="old_mean"`` or use :class:`AMaLGaM`.
+    It samples a normal distribution, and then fits the distribution to the best samples. The
+    default is the textbook isotropic update: the centroid moves to the mean of the best ``mu``
+    points, and ``sigma**2`` becomes their summed squared distance from that mean, over ``mu *
+    dim``. That form travels only a few ``sigma`` before it collapses. If the optimum may be further
+    away, pass ``variance_about="old_mean"`` or use :class:`AMaLGaM`.
 
     Parameters
     ----------
@@ -35,11 +40,11 @@ class EMNA(GaussianStrategy):
     covariance : {"isotropic", "diagonal", "full"}
         Fit one variance, one for each coordinate, or the whole matrix.
     variance_about : {"new_mean", "old_mean"}
-        The point from which the spread is measured. The old mean adds the step just taken, so
+        The point about which the variance is measured. The old mean adds the step just taken, so
         that the distribution grows on a slope if ``mu`` is under half of ``lambda_``.
     reweight : bool
         Weight the selected points by the inverse of their sampling density (Teytaud and
-        Teytaud, 2009). Meant for few dimensions: in many, a point or two take all the weight.
+        Teytaud, 2009). Use it in few dimensions: in many, a point or two take all weight.
     bounds : (low, high), optional
         Each a number, or a number for each dimension. Samples are clipped to this box.
     tol : float
@@ -57,6 +62,14 @@ class EMNA(GaussianStrategy):
         ``"converged"``: the distribution shrank around a point that selection no longer moves.
         ``"collapsed"``: it shrank while selection still pushed one way, so that better points
         lie beyond its reach. ``"diverged"``: it grew without limit.
+
+    References
+    ----------
+    P. Larrañaga and J. A. Lozano, editors (2002). Estimation of Distribution Algorithms: A New Tool
+    for Evolutionary Computation. Kluwer.
+
+    F. Teytaud and O. Teytaud (2009). Why one must use reweighting in estimation of distribution
+    algorithms. Genetic and Evolutionary Computation Conference (GECCO 2009).
 
     Examples
     --------
@@ -115,17 +128,18 @@ class EMNA(GaussianStrategy):
         return weights / weights.sum()
 
     def _extend_path(self, mean: np.ndarray) -> None:
-        """Add up recent steps, scaled so that blind selection gives a standard normal vector."""
+        """Add a step to the evolution path, which is standard normal under random selection."""
         gain = math.sqrt(_PATH_RATE * (2 - _PATH_RATE) * self.mu)
         self._path = (1 - _PATH_RATE) * self._path + gain * self._whiten(mean)
-        if self.bounds is not None:  # a push against a wall leads to nothing better
+        if self.bounds is not None:  # a step towards a bound that has been reached is no slope
             reach = np.sqrt(self._variances)
             self._path[np.isclose(self.bounds, mean, rtol=1e-14, atol=reach).any(axis=0)] = 0
 
     def _diagnose(self, values: np.ndarray) -> str | None:
+        """Return the reason to stop, if any. A long evolution path shows that there is a slope."""
         if self._has_diverged():
             return "diverged"
-        # The squared length is about dim at an optimum, and about 14 mu on a plain slope.
+        # The squared length is about dim at an optimum, and about 14 mu on a linear slope.
         on_slope = self._path @ self._path > 2 * self.dim + max(2 * self.mu, 20)
         if self._is_settled(values):
             return "collapsed" if on_slope else "converged"

@@ -5,18 +5,23 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._arrays import as_floats
 from deap_fs._checks import check_choice, check_integer, check_positive
-from deap_fs.strategies._base import Seed, Strategy, as_floats
+from deap_fs.strategies._base import Seed, Strategy
 
 COVARIANCES = ("isotropic", "diagonal", "full")
 Bounds = tuple[ArrayLike, ArrayLike] | None
 
-_WIDEST = 1e100  # of a standard deviation, so that sums of squares stay finite
+# Standard deviations stay between these two, so that their squares neither overflow nor vanish.
+_WIDEST = 1e100
 _NARROWEST = 1e-100
-_RIDGE = 1e-14  # share of a variance, per dimension, that outweighs rounding in a covariance
+# The next three lie a little above the rounding error of float64, which is 2e-16.
+_RIDGE = 1e-14  # times dim: the share added to each variance, so that Cholesky's method succeeds
 _RESOLUTION = 1e-15  # a step below this share of a coordinate is lost in rounding
-_FLAT = 1e-14  # fitness values this close, relatively, differ by rounding alone
-_NARROW = 1e-3  # share of the first sigma under which equal fitnesses are no mere plateau
+_FLAT = 1e-14  # fitnesses within this relative tolerance count as equal
+# Equal fitnesses mean convergence only when sigma is below this share of its first value. A wider
+# distribution may merely lie on a plateau.
+_NARROW = 1e-3
 
 
 class GaussianStrategy(Strategy):
@@ -48,7 +53,7 @@ class GaussianStrategy(Strategy):
 
     @property
     def sigma(self) -> float:
-        """The standard deviation of the next samples; the root mean square over coordinates."""
+        """The standard deviation of the next samples, as a root mean square over coordinates."""
         return math.sqrt(self._variances.mean())
 
     @property
@@ -65,18 +70,18 @@ class GaussianStrategy(Strategy):
         self._move(centroid, np.diag(variances) if self.covariance == "full" else variances)
 
     def _move(self, centroid: np.ndarray, model: np.ndarray) -> None:
-        """Adopt a mean and a covariance (a matrix if full, else its diagonal), and factor it."""
+        """Set the mean and the covariance (a matrix if full, else its diagonal), and factor it."""
         self.centroid = self._clip(centroid)
         self._model = model
         if self.covariance == "full":
-            # The ridge follows each variance, so it does not depend on the variables' units.
+            # The ridge is proportional to each variance, so the variables' units don't matter.
             ridge = _RIDGE * self.dim * model.diagonal() + _NARROWEST**2
             self._root = np.linalg.cholesky(model + np.diag(ridge))
         else:
             self._root = np.maximum(np.sqrt(model), _NARROWEST)
 
     def _estimate(self, deviations: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """Return the maximum-likelihood covariance of rows from which a centre is subtracted."""
+        """Return the maximum-likelihood covariance, from the points' deviations from a centre."""
         scaled = deviations * (self.mu**-0.5 if weights is None else np.sqrt(weights)[:, None])
         if self.covariance == "full":
             return scaled.T @ scaled

@@ -1,4 +1,4 @@
-"""From an array of samples to a list of individuals, by the quickest way that their kind allows."""
+"""Turning an array of samples into individuals, in the fastest way that their class allows."""
 
 from array import array
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _CREATOR_ARRAY = creator.class_replacers[np.ndarray]
 def as_individuals(points: np.ndarray, ind_init: Callable[[Any], Any]) -> list[Any]:
     """Return what ``ind_init`` makes of each row. The individuals may be views of ``points``."""
     if points.dtype == bool and ind_init is not Mask:
-        points = points.astype(int)  # users add and subtract bits
+        points = points.astype(int)  # NumPy's booleans cannot be subtracted, and add as `or`
     if ind_init is Vector:
         return list(points.astype(float, copy=False).view(Vector))
     if isinstance(ind_init, type) and ind_init.__new__ is _CREATOR_ARRAY.__new__:
@@ -26,5 +26,5 @@ def as_individuals(points: np.ndarray, ind_init: Callable[[Any], Any]) -> list[A
             individual.__init__(individual)
         return individuals
     if isinstance(ind_init, type) and issubclass(ind_init, (list, array)):
-        return list(map(ind_init, points.tolist()))  # Python's own numbers compute faster
+        return list(map(ind_init, points.tolist()))  # objectives run faster on Python floats
     return list(map(ind_init, points))

@@ -9,11 +9,11 @@ from deap import base
 
 
 class VectorFitness(base.Fitness):
-    """One minimised objective, without the steps that DEAP needs for any number of them."""
+    """A fitness with one minimised objective, which is faster than DEAP's general class."""
 
     weights = (-1.0,)
     wvalues: tuple[float, ...]
-    __init__ = object.__init__  # DEAP's only checks the weights, for every individual anew
+    __init__ = object.__init__  # DEAP's would check the weights again for each individual
 
     @property
     def values(self) -> tuple[float, ...]:
@@ -43,6 +43,12 @@ class Vector(np.ndarray):
     Parameters
     ----------
     values : iterable of float
+        The coordinates.
+
+    Attributes
+    ----------
+    fitness : deap.base.Fitness
+        The objective value, once the vector has been evaluated.
 
     Examples
     --------
@@ -78,9 +84,9 @@ class Vector(np.ndarray):
         return not self == other if isinstance(other, Vector) else super().__ne__(other)
 
     def __deepcopy__(self, memo: Any) -> Self:
-        twin = self.copy()
-        twin.__dict__.update(deepcopy(self.__dict__, memo))
-        return twin
+        duplicate = self.copy()
+        duplicate.__dict__.update(deepcopy(self.__dict__, memo))
+        return duplicate
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tolist(),), self.__dict__

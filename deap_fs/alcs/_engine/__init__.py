@@ -1,1 +1,1 @@
-"""The compiled steps of ACS2, on a population held in arrays. They know nothing of Gymnasium."""
+"""The compiled steps of ACS2, on a population held in arrays. They do not depend on Gymnasium."""

@@ -3,17 +3,22 @@
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
-from deap_fs.alcs._engine.memory import ANY, NOBODY, WORD, Memory, pop_random, remove, uniform
-from deap_fs.alcs._engine.newcomers import draft_copy, insert, list_elders
+from deap_fs.alcs._engine.insertion import draft_copy, insert, list_subsumers
+from deap_fs.alcs._engine.memory import ANY, NO_RULE, WORD, Memory, pop_random, remove, uniform
 
-INITIAL_QUALITY = 0.5
+INITIAL_QUALITY = 0.5  # the published quality of a covering rule, and the least for a child
 
 
 @kernel
 def learn_anticipations(memory: Memory, action: int) -> None:
-    """Hold each member of the action set against the transition, then cover it if none fits."""
+    """Update each rule of the action set by whether it anticipated the last transition.
+
+    A rule that was right gains quality or, if it is marked, has a more specific child. A rule that
+    was wrong is penalised, and has a child if specifying more changes would correct it. If no rule
+    was right, a covering rule is created.
+    """
     core, rules, genes, sensors = memory.core[0], memory.rules, memory.genes, memory.sensors
-    n_members, n_elders, anticipated = core.n_members, list_elders(memory), False
+    n_members, n_subsumers, anticipated = core.n_members, list_subsumers(memory), False
     for place in range(n_members + 1):  # the extra round is for covering
         if place < n_members:
             slot = memory.members[place]
@@ -46,14 +51,14 @@ def learn_anticipations(memory: Memory, action: int) -> None:
             _specify_changes(sensors, genes[core.size])
 
         rules[core.size].q = max(rules[core.size].q, INITIAL_QUALITY)
-        known = insert(memory, n_elders)
-        if known != NOBODY:
+        known = insert(memory, n_subsumers)
+        if known != NO_RULE:
             rules[known].q += core.beta * (1 - rules[known].q)
 
 
 @kernel
 def _penalise(memory: Memory, slot: int) -> None:
-    """Lower the quality of a rule that was wrong, mark where, and remove it if inadequate."""
+    """Lower a wrong rule's quality, add the perception to its mark, and remove it if inadequate."""
     core, rule = memory.core[0], memory.rules[slot]
     rule.q *= 1 - core.beta
     for i in range(len(memory.sensors)):
@@ -69,7 +74,10 @@ def _penalise(memory: Memory, slot: int) -> None:
 
 @kernel
 def _draft_by_mark(memory: Memory, slot: int) -> bool:
-    """Draft a child that tells this perception from those where the rule failed, if one can."""
+    """Draft a child whose condition separates this perception from those in the rule's mark.
+
+    Return False if no position separates them.
+    """
     core, sensors, genes, places = memory.core[0], memory.sensors, memory.genes, memory.scratch
     count = 0
     for i in range(len(sensors)):
@@ -113,6 +121,7 @@ def _enforce_u_max(core: np.record, genes: np.ndarray, differences: np.ndarray, 
 
 @kernel
 def _draft_blank(core: np.record, rule: np.record, genes: np.ndarray, action: int) -> None:
+    """Write a rule that has only wildcards, as the start of a covering rule."""
     rule.action, rule.num, rule.exp, rule.marked = action, 1, 0, 0
     rule.q, rule.r, rule.ir, rule.aav = INITIAL_QUALITY, 0.0, 0.0, 0.0
     rule.t_alp = rule.t_ga = core.time
@@ -123,6 +132,7 @@ def _draft_blank(core: np.record, rule: np.record, genes: np.ndarray, action: in
 
 @kernel
 def _specify_changes(sensors: np.ndarray, genes: np.ndarray) -> None:
+    """Write each position that changed into a rule's condition and effect."""
     for i in range(len(sensors)):
         if sensors[i].before != sensors[i].now:
             genes[i].condition, genes[i].effect = sensors[i].before, sensors[i].now

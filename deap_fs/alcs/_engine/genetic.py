@@ -3,23 +3,24 @@
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
-from deap_fs.alcs._engine.memory import ANY, NOBODY, Memory, remove, uniform
-from deap_fs.alcs._engine.newcomers import (
+from deap_fs.alcs._engine.insertion import (
     draft_copy,
     identical,
     insert,
-    list_elders,
+    list_subsumers,
     same_effect,
     specificity,
 )
+from deap_fs.alcs._engine.memory import ANY, NO_RULE, Memory, remove, uniform
 
-SIMILAR_QUALITY = 0.1
-ADMISSION_RATE = 1 / 3
+# The published settings of deletion from an action set.
+SIMILAR_QUALITY = 0.1  # within this difference, the mark and the application average decide
+ADMISSION_RATE = 1 / 3  # the chance that a micro-classifier is considered
 
 
 @kernel
 def generalise(memory: Memory) -> None:
-    """Breed two children in the action set, if it has waited long enough."""
+    """Create two more general children in the action set, if ``theta_ga`` steps have passed."""
     core, rules, genes = memory.core[0], memory.rules, memory.genes
     members = memory.members[: core.n_members]
     numerosity = waited = 0
@@ -39,25 +40,26 @@ def generalise(memory: Memory) -> None:
     keep_second = specificity(genes, second) > 0 and not identical(genes, first, second)
 
     for _ in range(numerosity + int(keep_first) + int(keep_second) - core.theta_as):
-        victim = _victim(core, rules, members)
-        rules[victim].num -= 1
-        if rules[victim].num == 0:
-            remove(memory, victim)
+        worst = _choose_for_deletion(core, rules, members)
+        rules[worst].num -= 1
+        if rules[worst].num == 0:
+            remove(memory, worst)
 
     for child in range(first, second + 1):
         if keep_first if child == first else keep_second:
             draft_copy(memory, child, core.size)
-            known = insert(memory, list_elders(memory))
-            if known != NOBODY and not rules[known].marked:
+            known = insert(memory, list_subsumers(memory))
+            if known != NO_RULE and not rules[known].marked:
                 rules[known].num += 1
 
 
 @kernel
 def _roulette(core: np.record, rules: np.ndarray, members: np.ndarray) -> int:
+    """Draw a parent, with probability proportional to its numerosity times its quality cubed."""
     total = 0.0
     for slot in members:
         total += rules[slot].q ** 3 * rules[slot].num
-    left, parent = uniform(core) * total, NOBODY
+    left, parent = uniform(core) * total, NO_RULE
     for slot in members:
         if left >= 0 and rules[slot].num:
             left -= rules[slot].q ** 3 * rules[slot].num
@@ -86,23 +88,24 @@ def _vary(core: np.record, rules: np.ndarray, genes: np.ndarray, first: int, sec
 
 
 @kernel
-def _victim(core: np.record, rules: np.ndarray, members: np.ndarray) -> int:
+def _choose_for_deletion(core: np.record, rules: np.ndarray, members: np.ndarray) -> int:
     """Return the worst of a random third of the micro-classifiers."""
-    victim = NOBODY
-    while victim == NOBODY:
+    worst = NO_RULE
+    while worst == NO_RULE:
         for slot in members:
             for _ in range(rules[slot].num):
                 if uniform(core) < ADMISSION_RATE and (
-                    victim == NOBODY or _is_worse(rules[slot], rules[victim])
+                    worst == NO_RULE or _is_worse(rules[slot], rules[worst])
                 ):
-                    victim = slot
-    return victim
+                    worst = slot
+    return worst
 
 
 @kernel
-def _is_worse(rule: np.record, victim: np.record) -> bool:
-    if abs(rule.q - victim.q) > SIMILAR_QUALITY:
-        return rule.q < victim.q
-    if rule.marked != victim.marked:
-        return rule.marked > victim.marked
-    return rule.aav > victim.aav
+def _is_worse(rule: np.record, worst: np.record) -> bool:
+    """Prefer for deletion a lower quality, then a marked rule, then one applied less often."""
+    if abs(rule.q - worst.q) > SIMILAR_QUALITY:
+        return rule.q < worst.q
+    if rule.marked != worst.marked:
+        return rule.marked > worst.marked
+    return rule.aav > worst.aav

@@ -1,8 +1,10 @@
-"""The arrays that hold a population, and the look-up that finds its match sets.
+"""The arrays that hold a population, and the look-up table that finds its match sets.
 
-Symbols are numbered across all positions, so a number also tells its position. Rules stay in
-order of birth: a removed one keeps its slot, with numerosity 0, until the next ``repack``. The
-slots from ``size`` on are where newcomers are drafted.
+Symbols are numbered across all positions, so a symbol's number also identifies its position.
+
+A slot is a rule's row in the arrays. Rules are stored in the order of their creation, and a removed
+rule keeps its slot, with numerosity 0, until the next `repack`. A new rule is first written as a
+draft into a free slot, from ``size`` on, and joins the population when ``size`` grows past it.
 """
 
 import math
@@ -13,9 +15,9 @@ import numpy as np
 from deap_fs._runtime.jit import kernel
 
 ANY = -1  # the symbol "#"
-NOBODY = -1
-WORD = 64
-MIN_CAPACITY = 4 * WORD
+NO_RULE = -1  # in place of a slot
+WORD = 64  # bits in one element of a bit set
+MIN_CAPACITY = 4 * WORD  # spare slots; more of them would mean fewer calls of `repack`
 
 RATES = ("beta", "gamma", "epsilon", "theta_i", "theta_r", "mu", "chi")
 COUNTS = ("theta_exp", "theta_ga", "theta_as", "u_max")
@@ -26,6 +28,7 @@ def _record(floats: tuple[str, ...], integers: tuple[str, ...]) -> list[tuple[st
     return [(name, "f8") for name in floats] + [(name, "i8") for name in integers]
 
 
+# The settings and counters of the agent, which are a single record.
 CORE = np.dtype(
     [
         *_record(RATES, COUNTS + SWITCHES),
@@ -34,6 +37,7 @@ CORE = np.dtype(
     ],
     align=True,
 )
+# The parameters of one rule, under their published names; see `Classifier`.
 RULE = np.dtype(
     _record(
         ("q", "r", "ir", "aav"),
@@ -41,7 +45,10 @@ RULE = np.dtype(
     ),
     align=True,
 )
+# One position of one rule.
 GENE = np.dtype([("condition", "i4"), ("effect", "i4"), ("n_marks", "i4")], align=True)
+# One position of the perception: the raw reading, the lowest reading and the number of readings,
+# the symbol of the lowest, and the symbols before and after the last action.
 SENSOR = np.dtype(_record((), ("reading", "low", "count", "first", "before", "now")), align=True)
 
 
@@ -56,9 +63,9 @@ class Memory(NamedTuple):
     # A bit per slot, in a row for each symbol, each position's "#", each action, and lastly
     # for "predicts change".
     lookup: np.ndarray
-    table: np.ndarray  # a hash table of slots, which finds a newcomer's identical twin
+    table: np.ndarray  # a hash table of slots, which finds the duplicate of a new rule
     members: np.ndarray  # the slots of the action set
-    elders: np.ndarray  # those of them that might subsume
+    subsumers: np.ndarray  # the slots of those members that might subsume a new rule
     scratch: np.ndarray  # short-lived lists of slots or positions
 
 
@@ -81,15 +88,15 @@ def _allocate(core: np.ndarray, sensors: np.ndarray, capacity: int) -> Memory:
         genes=np.zeros((capacity, length), GENE),
         marks=np.zeros((capacity, n_symbols // WORD + 1), np.int64),
         lookup=np.zeros((n_symbols + length + n_actions + 1, capacity // WORD), np.int64),
-        table=np.full(2 * capacity, NOBODY, np.int64),
+        table=np.full(2 * capacity, NO_RULE, np.int64),
         members=np.zeros(capacity, np.int64),
-        elders=np.zeros(capacity, np.int64),
+        subsumers=np.zeros(capacity, np.int64),
         scratch=np.zeros(max(capacity, 2 * length), np.int64),
     )
 
 
 def living(memory: Memory) -> np.ndarray:
-    """Return the slots of the population."""
+    """Return the slots of the rules that have not been removed."""
     return np.flatnonzero(memory.rules["num"][: memory.core["size"][0]])
 
 
@@ -102,13 +109,13 @@ def repack(memory: Memory) -> Memory:
     n_members = memory.core["n_members"][0]
     packed.members[:n_members] = slots.searchsorted(memory.members[:n_members])
     packed.core["size"] = len(slots)
-    enrol(packed, 0, len(slots))
+    index_rules(packed, 0, len(slots))
     return packed
 
 
 @kernel
 def uniform(core: np.record) -> float:
-    """Draw from [0, 1) by SplitMix64; handing Numba a NumPy Generator costs more than a step."""
+    """Draw from [0, 1) by SplitMix64. Passing Numba a NumPy Generator costs more than a step."""
     core.random_state += np.uint64(0x9E3779B97F4A7C15)
     bits = core.random_state
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -127,7 +134,7 @@ def pop_random(core: np.record, items: np.ndarray, count: int) -> int:
 
 
 @kernel
-def enrol(memory: Memory, start: int, stop: int) -> None:
+def index_rules(memory: Memory, start: int, stop: int) -> None:
     """Enter the rules of a range of slots in the look-up and the hash table."""
     lookup, length, n_symbols = memory.lookup, len(memory.sensors), memory.core[0].n_symbols
     for slot in range(start, stop):
@@ -139,7 +146,7 @@ def enrol(memory: Memory, start: int, stop: int) -> None:
             if gene.effect != ANY:
                 lookup[-1, word] |= bit
         place = memory.rules[slot].hash % len(memory.table)
-        while memory.table[place] != NOBODY:
+        while memory.table[place] != NO_RULE:
             place = (place + 1) % len(memory.table)
         memory.table[place] = slot
 
@@ -156,13 +163,14 @@ def remove(memory: Memory, slot: int) -> None:
 
 @kernel
 def find_matches(memory: Memory, action: int, found: np.ndarray) -> int:
-    """List the rules of an action that match the perception, and return their count.
+    """Write the slots of an action's rules that match the perception, and return their count.
 
-    The action after the last one stands for the rules that predict change.
+    With ``action=n_actions``, it finds the matching rules of any action that predict a change.
     """
     core, sensors, lookup = memory.core[0], memory.sensors, memory.lookup
     n_words, count = (core.size + WORD - 1) // WORD, 0
-    # Row by row, so that the compiler can vectorise. The list never catches up with these words.
+    # The bit sets are intersected a row at a time, so that the compiler can vectorise. The result
+    # lies at the end of `found`, where the growing list cannot overwrite a word before it is read.
     words = found[len(found) - n_words :]
     for word in range(n_words):
         words[word] = lookup[core.n_symbols + len(sensors) + action, word]

@@ -14,27 +14,28 @@ from deap_fs.alcs._engine.memory import Memory, find_matches, new_memory, pop_ra
 
 EXPLORE, EXPLOIT, FROZEN = range(3)
 NO_ACTION = -1
-# What ``step`` returns in place of an action, having changed nothing.
+# `step` returns one of these in place of an action when it cannot run. It has then changed nothing.
 FULL, BAD_READING, BAD_REWARD = -2, -3, -4
 
 
 @cache
 def compiled_step() -> Callable[[Memory, int, float, bool, bool], int]:
-    """Return ``step`` without Numba's dispatch on argument types, which costs more than it does."""
+    """Return `step` without Numba's dispatch on argument types, which is slower than a step."""
     example = (new_memory(np.zeros(1), np.ones(1), 1, 0), NO_ACTION, 0.0, False, False)
     return step.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
 
 
 @kernel
 def step(memory: Memory, action: int, reward: float, terminal: bool, last: bool) -> int:
-    """Learn from what ``action`` led to, which the sensors hold, and return the next action.
+    """Learn from the outcome of ``action``, and return the next action.
 
-    A trial starts with ``NO_ACTION``. After its ``last`` step no action is chosen.
+    The caller writes the new observation into the sensors first. A trial starts with ``NO_ACTION``,
+    and after its ``last`` step no action is chosen.
     """
     core, sensors, rules = memory.core[0], memory.sensors, memory.rules
     learning = action != NO_ACTION and core.mode != FROZEN
     exploring = core.mode == EXPLORE
-    # Each member may have a child; covering adds one more, and breeding two.
+    # Each member may have a child; covering adds one more, and the genetic algorithm two.
     if learning and exploring and core.size + core.n_members + 3 > len(rules):
         return FULL
     if not math.isfinite(reward):

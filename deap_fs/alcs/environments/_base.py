@@ -1,4 +1,4 @@
-"""What all the environments share."""
+"""The base class of the environments."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -7,7 +7,7 @@ import gymnasium as gym
 
 from deap_fs._checks import check_choice
 
-REWARD = 1000.0
+REWARD = 1000.0  # the usual payoff in the literature on classifier systems
 
 
 class TextEnv(gym.Env, ABC):

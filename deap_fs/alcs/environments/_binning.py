@@ -1,4 +1,4 @@
-"""Symbols from continuous observations."""
+"""A wrapper that makes continuous observations discrete."""
 
 from typing import Any
 
@@ -16,11 +16,11 @@ class BinnedObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs)
     Parameters
     ----------
     env : gymnasium.Env
-        With ``Box`` observations.
-    bins : int or array_like
-        Bins for all values, or for each.
-    low, high : float or array_like, optional
-        The range to divide; by default the space's own, which must then be finite. Values
+        An environment with ``Box`` observations.
+    bins : int or array-like, default 10
+        The number of bins, for all values or for each.
+    low, high : float or array-like, optional
+        The range to divide. By default it is the space's own, which must then be finite. Values
         beyond it fall in the outer bins.
 
     Examples

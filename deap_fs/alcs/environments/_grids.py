@@ -7,7 +7,7 @@ import numpy as np
 
 from deap_fs.alcs.environments._walks import Walk
 
-GRID_CAP = 50
+GRID_CAP = 50  # steps in a trial, as is usual for these mazes
 FREE, OBSTACLE, GOAL = SYMBOLS = ".OF"
 _COMPASS = {
     "N": (-1, 0),
@@ -66,7 +66,7 @@ class Grid(Walk):
     max_steps : int or None
         The step cap of a trial. With ``gymnasium.make``, set ``max_episode_steps`` instead.
     render_mode : {None, "ansi"}
-        ``render`` returns text either way.
+        Gymnasium's render mode. ``render`` returns text in either.
 
     Examples
     --------

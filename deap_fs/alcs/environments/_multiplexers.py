@@ -11,7 +11,7 @@ from deap_fs._checks import check_integer, check_probability
 from deap_fs.alcs._transitions import Transitions
 from deap_fs.alcs.environments._base import REWARD, TextEnv
 
-MAX_TRANSITIONS = 2**22
+MAX_TRANSITIONS = 2**22  # listing more would take hundreds of megabytes
 
 
 class RealMultiplexer(TextEnv):
@@ -22,14 +22,21 @@ class RealMultiplexer(TextEnv):
 
     Parameters
     ----------
-    size : int
-        Inputs: k for the address and 2**k for the data, so 3, 6, 11, 20 and so on.
-    bins : int or None
-        The agent sees which of this many equal bins an input lies in; with ``None``, the input.
-    threshold : float
-        Knowledge is available only if it lies on the edge of a bin.
+    size : int, default 3
+        The number of inputs: k for the address and 2**k for the data, so 3, 6, 11, 20 and so on.
+    bins : int or None, default 10
+        The agent sees in which of this many equal bins each input lies. With ``None`` it sees the
+        inputs themselves.
+    threshold : float, default 0.5
+        The value above which an input reads as 1. Knowledge can be measured only if it lies on the
+        edge of a bin.
     render_mode : {None, "ansi"}
-        ``render`` returns text either way.
+        Gymnasium's render mode. ``render`` returns text in either.
+
+    References
+    ----------
+    S. W. Wilson (2000). Get real! XCS with continuous-valued inputs. Learning Classifier Systems:
+    From Foundations to Applications.
 
     Examples
     --------
@@ -85,7 +92,7 @@ class RealMultiplexer(TextEnv):
         return (self._state * self.bins).astype(np.int64) if self.bins else self._state.copy()
 
     def transitions(self) -> Transitions | None:
-        """List each input with both answers; ``None`` if too many, or if a bin is ambiguous."""
+        """List each input with both answers, or return None if too many or a bin is ambiguous."""
         return self._transitions
 
     @cached_property
@@ -120,10 +127,10 @@ class BooleanMultiplexer(RealMultiplexer):
 
     Parameters
     ----------
-    size : int
-        Bits: k for the address and 2**k for the data, so 3, 6, 11, 20 and so on.
+    size : int, default 6
+        The number of bits: k for the address and 2**k for the data, so 3, 6, 11, 20 and so on.
     render_mode : {None, "ansi"}
-        ``render`` returns text either way.
+        Gymnasium's render mode. ``render`` returns text in either.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Walks from a random cell to a goal, and the simplest of them: the corridor."""
+"""Environments in which the agent walks from a random cell to a goal."""
 
 from abc import abstractmethod
 from functools import cached_property
@@ -11,11 +11,11 @@ from deap_fs._checks import check_integer
 from deap_fs.alcs._transitions import Transitions
 from deap_fs.alcs.environments._base import REWARD, TextEnv
 
-CORRIDOR_CAP = 200
+CORRIDOR_CAP = 200  # steps in a trial
 
 
 class Walk(TextEnv):
-    """Numbered cells, where ``moves[cell][action]`` is the next cell."""
+    """A walk among numbered cells, where ``moves[cell][action]`` is the next cell."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class Walk(TextEnv):
         return self._perceive(cell), 0.0, False, self._steps == self.max_steps, {}
 
     def transitions(self) -> Transitions:
-        """List every move that leaves a cell other than a goal; look-alike moves count once."""
+        """List the moves that change the cell. Moves with the same perceptions count once."""
         return self._transitions
 
     @cached_property
@@ -87,11 +87,11 @@ class Corridor(Walk):
     Parameters
     ----------
     size : int
-        Cells, the goal included.
+        The number of cells, the goal included.
     max_steps : int or None
         The step cap of a trial. With ``gymnasium.make``, set ``max_episode_steps`` instead.
     render_mode : {None, "ansi"}
-        ``render`` returns text either way.
+        Gymnasium's render mode. ``render`` returns text in either.
 
     Examples
     --------

@@ -1,11 +1,11 @@
-"""Drafting a rule, and finding the one that makes it needless."""
+"""Adding a new rule to the population, unless an existing rule subsumes or equals it."""
 
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
-from deap_fs.alcs._engine.memory import ANY, NOBODY, Memory, enrol, pop_random
+from deap_fs.alcs._engine.memory import ANY, NO_RULE, Memory, index_rules, pop_random
 
-_MIXER = 0x2545F4914F6CDD1D  # odd, with its bits well spread
+_MIXER = 0x2545F4914F6CDD1D  # a hash multiplier: odd, with about half of its bits set
 
 
 @kernel
@@ -32,7 +32,7 @@ def specificity(genes: np.ndarray, slot: int) -> int:
 
 @kernel
 def same_effect(genes: np.ndarray, one: int, other: int) -> bool:
-    """Tell whether two rules anticipate the same."""
+    """Say whether two rules have the same effect."""
     same = True
     for i in range(genes.shape[1]):
         same &= genes[one, i].effect == genes[other, i].effect
@@ -49,30 +49,30 @@ def identical(genes: np.ndarray, one: int, other: int) -> bool:
 
 
 @kernel
-def list_elders(memory: Memory) -> int:
-    """List the members that might subsume before this step ends, and return their count."""
+def list_subsumers(memory: Memory) -> int:
+    """List the action set's rules that might subsume during this step, and return their count."""
     core, count = memory.core[0], 0
     for place in range(core.n_members if core.do_subsumption else 0):
         rule = memory.rules[memory.members[place]]
         if not rule.marked and rule.exp >= core.theta_exp:
-            memory.elders[count] = memory.members[place]
+            memory.subsumers[count] = memory.members[place]
             count += 1
     return count
 
 
 @kernel
-def insert(memory: Memory, n_elders: int) -> int:
-    """Add the first draft to the population and the action set, and return ``NOBODY``.
+def insert(memory: Memory, n_subsumers: int) -> int:
+    """Add the first draft to the population and the action set, and return ``NO_RULE``.
 
-    If an elder subsumes the draft, or a rule is identical to it, add nothing and return that
-    one's slot.
+    If an existing rule subsumes the draft or is identical to it, add nothing and return that rule's
+    slot. Of several subsumers, one of the most general is chosen at random.
     """
     core, rules, genes = memory.core[0], memory.rules, memory.genes
     draft = core.size
     rules[draft].specificity = specificity(genes, draft)
     lowest, n_best = rules[draft].specificity - 1, 0
-    for place in range(n_elders):
-        slot = memory.elders[place]
+    for place in range(n_subsumers):
+        slot = memory.subsumers[place]
         rule = rules[slot]
         # Both match the same perception, so no position can be specified differently.
         if (
@@ -90,25 +90,25 @@ def insert(memory: Memory, n_elders: int) -> int:
     if n_best:
         return pop_random(core, memory.scratch, np.int64(n_best))
 
-    twin = _find_twin(memory.table, rules, genes, draft)
-    if twin == NOBODY:
+    duplicate = _find_duplicate(memory.table, rules, genes, draft)
+    if duplicate == NO_RULE:
         memory.members[core.n_members] = draft
         core.n_members += 1
         core.size += 1
-        enrol(memory, draft, draft + 1)
-    return twin
+        index_rules(memory, draft, draft + 1)
+    return duplicate
 
 
 @kernel
-def _find_twin(table: np.ndarray, rules: np.ndarray, genes: np.ndarray, draft: int) -> int:
-    """Give a draft its hash, and return the slot of the rule identical to it."""
+def _find_duplicate(table: np.ndarray, rules: np.ndarray, genes: np.ndarray, draft: int) -> int:
+    """Compute a draft's hash, and return the slot of an identical rule, or ``NO_RULE``."""
     key = (rules[draft].action + 1) * _MIXER
     for i in range(genes.shape[1]):
         key = (key ^ key >> 29) * _MIXER + genes[draft, i].condition
         key = (key ^ key >> 29) * _MIXER + genes[draft, i].effect
     key = rules[draft].hash = (key ^ key >> 29) * _MIXER >> 16
     place = key % len(table)
-    while table[place] != NOBODY:
+    while table[place] != NO_RULE:
         slot = table[place]
         rule = rules[slot]
         alike = rule.hash == key and rule.action == rules[draft].action
