@@ -1,7 +1,8 @@
 """The caller's data, checked once: the table, the target, folds and size limits."""
 
 from deap_fs.data._dataset import TASKS, Dataset
-from deap_fs.data._folds import Fold, Folds, draw_folds, is_a_count, most_folds
+from deap_fs.data._default_folds import Fold, plain_folds
+from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds
 from deap_fs.data._frames import (
     as_table,
     is_frame,
@@ -30,6 +31,7 @@ __all__ = [
     "is_frame",
     "is_plain_numbers",
     "most_folds",
+    "plain_folds",
     "representative_rows",
     "take_columns",
     "take_rows",

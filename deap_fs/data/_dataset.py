@@ -6,7 +6,8 @@ import narwhals as nw
 import numpy as np
 
 from deap_fs._checks import check_choice
-from deap_fs.data._frames import as_series, is_missing
+from deap_fs.data._frames import as_series, is_missing, take_rows
+from deap_fs.data._structure import Structure
 from deap_fs.data._table import Table
 from deap_fs.data._task import holds_classes
 
@@ -36,6 +37,8 @@ class Dataset:
     target : ndarray
         y as numbers: positions in ``classes``, or float64 for regression.
     groups, sample_weight : ndarray or None
+    structure : Structure
+        Which rows depend on one another, and which columns only count them.
     notes : tuple of str
         What was decided for the user, in sentences that results print.
     unselectable : ndarray of bool
@@ -68,7 +71,21 @@ class Dataset:
         else:
             self.classification = task == "classification"
         self.classes, self.target = self._encode_target()
+        self.structure = Structure(self.table, self.target, self.classification, self.groups)
         self.unselectable = self.table.constant.copy()
+        if counters := self.structure.counters:
+            self.unselectable[counters] = True
+            names = self.table.describe(counters)
+            self.notes += (
+                f"Row numbers, ids and timestamps say nothing of new rows, so {names} can be "
+                "selected only through required=.",
+            )
+
+    def arguments(self, rows: np.ndarray) -> dict[str, Any]:
+        """Return X, y and any groups and weights of some rows, as keyword arguments of ``fit``."""
+        given = {"X": self.table.X, "y": self.given_y}
+        given |= {"groups": self.groups, "sample_weight": self.sample_weight}
+        return {name: take_rows(each, rows) for name, each in given.items() if each is not None}
 
     @property
     def task(self) -> str:

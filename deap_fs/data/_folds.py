@@ -1,26 +1,46 @@
-"""Cross-validation folds, drawn once."""
+"""Turn any ``cv`` argument into folds, and judge the folds that the user gave by their rows."""
 
 import copy
-from contextlib import nullcontext
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn import model_selection
 
 from deap_fs._checks import check_integer
-from deap_fs._runtime.relay import recorded
+from deap_fs._runtime.relay import Relay, recorded
+from deap_fs.data._copies import MIN_SHARE, highest_share
 from deap_fs.data._dataset import Dataset
+from deap_fs.data._default_folds import Fold, default_folds
 from deap_fs.data._limits import check_fold_count
 
-Fold = tuple[np.ndarray, np.ndarray]
+# Of many folds, as in leave-one-out, about this many are searched for leaks.
+_JUDGED_FOLDS = 100
+
+
+class Forward(NamedTuple):
+    """The settings of folds that always test on later rows, named as in ``TimeSeriesSplit``."""
+
+    gap: int
+    max_train_size: int | None
+    test_size: int | None
 
 
 class Folds(list[Fold]):
-    """The training and test rows of each fold, with ``notes`` on how they were drawn."""
+    """The training and test rows of each fold.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        How the folds were drawn, or how they leak, in sentences that results print.
+    forward : Forward or None
+        Set if the user's folds always test on later rows than they train on.
+    split_copies, mix_time : bool
+        Whether the user's folds train on copies of test rows, or on their neighbours in time.
+    """
 
     notes: tuple[str, ...] = ()
+    forward: Forward | None = None
+    split_copies = mix_time = False
 
 
 def is_a_count(cv: Any) -> bool:
@@ -28,39 +48,34 @@ def is_a_count(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def draw_folds(cv: Any, data: Dataset, seed: int | None = None) -> Folds:
-    """Return the folds for any ``cv``. A seed shuffles the rows, and seeds an unseeded splitter."""
+def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = None) -> Folds:
+    """Return the folds for any ``cv``.
+
+    Parameters
+    ----------
+    cv : int, None, splitter or iterable of (train, test) rows
+    data : Dataset
+    seed : int, optional
+        It shuffles the rows for a number of folds, and seeds a splitter that has no seed.
+    scoring : str or callable, optional
+        A number of folds is lowered if this scorer needs a class that some fold would lack.
+    """
     if isinstance(cv, Folds):
         return cv
-    X, y, groups = data.table.X, data.y, data.groups
-    check_fold_count(cv, X, y, groups)
-    is_drawn_here = is_a_count(cv) and seed is not None
+    check_fold_count(cv, data.table.X, data.y, data.groups)
     if is_a_count(cv):
-        # Consecutive folds of a sorted target would test only on values never trained on.
-        if seed is None and not data.classification and _follows_row_order(y):
-            seed = 0
-        cv = _k_fold(5 if cv is None else cv, data, seed)
-    elif hasattr(cv, "split") and not isinstance(cv, str):
-        cv = copy.deepcopy(cv)  # It may own a generator.
-        is_unseeded = getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True)
-        if seed is not None and is_unseeded:
-            cv.random_state = seed % 2**32
-    elif isinstance(cv, str) or not np.iterable(cv):
-        raise ValueError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
-    if groups is not None and _ignores_groups(cv):
-        raise ValueError(
-            f"cv={type(cv).__name__} ignores groups, so one group's rows would be both trained "
-            "and tested on: use a number of folds, or a group splitter such as GroupKFold."
-        )
-    rows = np.arange(len(y))
-    if groups is not None and type(cv) is model_selection.TimeSeriesSplit:
-        cv = _without_shared_groups(cv.split(X), groups)
-    # A class with fewer rows than folds is routine in wide data, and does no harm to a selector.
-    with recorded() if is_drawn_here else nullcontext():
-        splits = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-        folds = Folds((rows[train], rows[test]) for train, test in splits)
-    if not folds or not all(len(train) and len(test) for train, test in folds):
-        raise ValueError("cv must give at least one split, each with training and test rows.")
+        n_folds = check_integer("cv", 5 if cv is None else cv, minimum=2)
+        if n_folds > data.n_rows:
+            raise ValueError(f"cv={cv} asks for more folds than the {data.n_rows} rows: lower it.")
+        drawn, notes = default_folds(n_folds, data, seed, scoring)
+        folds = Folds(drawn)
+        folds.notes = tuple(notes)
+        return folds
+    folds = _given_folds(cv, data, seed)
+    folds.forward = _forward_settings(folds, data.n_rows)
+    if data.groups is not None:
+        _keep_groups_apart(folds, data.groups, cv)
+    _note_leaks(folds, data)
     return folds
 
 
@@ -77,42 +92,78 @@ def most_folds(data: Dataset) -> int:
     return int(most)
 
 
-def _k_fold(n_splits: int, data: Dataset, seed: int | None) -> Any:
-    kinds = {
-        (False, False): model_selection.KFold,
-        (True, False): model_selection.StratifiedKFold,
-        (False, True): model_selection.GroupKFold,
-        (True, True): model_selection.StratifiedGroupKFold,
-    }
-    return kinds[data.classification, data.groups is not None](
-        check_integer("cv", n_splits, minimum=2),
-        shuffle=seed is not None,
-        random_state=None if seed is None else seed % 2**32,
-    )
-
-
-def _without_shared_groups(splits: Any, groups: np.ndarray) -> list[Fold]:
-    folds = [(train[~np.isin(groups[train], groups[test])], test) for train, test in splits]
-    if not all(len(train) for train, _ in folds):
-        raise ValueError(
-            "With these groups, a TimeSeriesSplit has no earlier rows outside the groups that it "
-            "tests on: drop groups to predict their own future, or use a group splitter."
-        )
+def _given_folds(cv: Any, data: Dataset, seed: int | None) -> Folds:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of splits: {cv!r}.")
+    if hasattr(cv, "split"):
+        cv = copy.deepcopy(cv)  # It may own a generator.
+        is_unseeded = getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True)
+        if seed is not None and is_unseeded:
+            cv.random_state = seed % 2**32
+        with recorded() as log:
+            cv = list(cv.split(data.table.X, data.y, data.groups))
+        # A splitter may warn that it ignores groups, but its folds are checked against them.
+        Relay().pass_on({kind: each for kind, each in log.items() if "groups" not in kind})
+    rows, folds = np.arange(data.n_rows), Folds()
+    for train, test in cv:
+        folds.append((rows[train], rows[test]))
+    if not folds or not all(len(train) and len(test) for train, test in folds):
+        raise ValueError("cv must give at least one split, each with training and test rows.")
     return folds
 
 
-def _follows_row_order(y: np.ndarray) -> bool:
-    return abs(np.corrcoef(rankdata(y), np.arange(len(y)))[0, 1]) > 0.5
+def _forward_settings(folds: Folds, n_rows: int) -> Forward | None:
+    if not all(train.max() < test.min() for train, test in folds):
+        return None
+    gap = min(int(test.min() - train.max()) - 1 for train, test in folds)
+    slides = any(train.min() > 0 for train, _ in folds)
+    window = max(len(train) for train, _ in folds) if slides else None
+    horizon = max(len(test) for _, test in folds)
+    return Forward(gap, window, horizon if horizon < n_rows // (len(folds) + 1) else None)
 
 
-def _ignores_groups(cv: Any) -> bool:
-    return type(cv) in (
-        model_selection.KFold,
-        model_selection.LeaveOneOut,
-        model_selection.LeavePOut,
-        model_selection.RepeatedKFold,
-        model_selection.RepeatedStratifiedKFold,
-        model_selection.ShuffleSplit,
-        model_selection.StratifiedKFold,
-        model_selection.StratifiedShuffleSplit,
-    )
+def _keep_groups_apart(folds: Folds, groups: np.ndarray, cv: Any) -> None:
+    """Refuse folds that split a group, but let a forward splitter skip the groups that it tests."""
+    codes, is_splitter = np.unique(groups, return_inverse=True)[1], hasattr(cv, "split")
+    for number, (train, test) in enumerate(folds):
+        shared = np.isin(codes[train], codes[test])
+        if not shared.any():
+            continue
+        if not (is_splitter and folds.forward):
+            name = f"cv={type(cv).__name__}" if is_splitter else "The list of splits in cv"
+            raise ValueError(
+                f"{name} ignores groups: split {number} both trains and tests on group "
+                f"{groups[train[shared]].tolist()[0]!r}. Use a number of folds, or a group "
+                "splitter such as GroupKFold."
+            )
+        if shared.all():
+            raise ValueError(
+                "With these groups, cv has no earlier rows outside the groups that it tests on: "
+                "drop groups to predict their own future, or use a group splitter."
+            )
+        folds[number] = train[~shared], test
+
+
+def _note_leaks(folds: Folds, data: Dataset) -> None:
+    structure, judged = data.structure, folds[:: 1 + len(folds) // _JUDGED_FOLDS]
+    tested = np.concatenate([test for _, test in judged])
+    if structure.has_copies:
+        leaks = np.concatenate([structure.related(test, train) for train, test in judged])
+        classes = data.target[tested] if data.classification else np.zeros_like(tested)
+        folds.split_copies = highest_share(leaks, classes) >= MIN_SHARE
+        if folds.split_copies:
+            folds.notes += (
+                f"With the folds of cv, {leaks.mean():.0%} of the test rows have a copy or a "
+                "near-copy among the training rows, which makes errors too low. A number as cv "
+                "keeps copies together.",
+            )
+    if structure.order == "time" and not folds.forward:
+        # In a block, only the first and the last row have a training row beside them.
+        beside = [np.isin(test - 1, train) | np.isin(test + 1, train) for train, test in judged]
+        folds.mix_time = bool(np.concatenate(beside).mean() > 0.5)
+        if folds.mix_time:
+            folds.notes += (
+                "Neighbouring rows resemble each other, as rows in time order do, but the folds of "
+                "cv train on the neighbours of test rows, which makes errors too low. A number as "
+                "cv tests in blocks, and a TimeSeriesSplit tests on later rows.",
+            )

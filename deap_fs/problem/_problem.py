@@ -128,7 +128,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         )
         space = SearchSpace(rules, data.unselectable)
         estimator = default_estimator(data) if estimator is None else estimator
-        validation = CrossValidation(data, estimator, scoring, draw_folds(cv, data))
+        validation = CrossValidation(data, estimator, scoring, draw_folds(cv, data, None, scoring))
         self._start(validation, space, n_jobs, fast_path)
         if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
             self._check_columns(~data.table.extreme)
@@ -160,6 +160,11 @@ class FeatureSelectionProblem(CheckpointMixin):
     def scoring(self) -> Any:
         """The ``scoring`` argument."""
         return self._validation.scoring
+
+    @property
+    def score_weights(self) -> np.ndarray | None:
+        """The sample weights that the scorer gets, if any."""
+        return self._validation.weights.of_score
 
     @property
     def folds(self) -> Folds:

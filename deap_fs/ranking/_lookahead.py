@@ -43,7 +43,7 @@ class Lookahead:
         The only rows that are looked at; if they are many, a sample of them.
     folds : sequence of (train, test) rows, optional
         A row's neighbours are then those that the folds give it. Without folds, they are all rows
-        outside its group.
+        outside its group, its copies and its block of time.
     """
 
     def __init__(
@@ -180,5 +180,5 @@ def _fold_pairs(folds: Sequence[Fold], rows: np.ndarray) -> np.ndarray:
 
 
 def _stranger_pairs(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    groups = rows if data.groups is None else data.groups[rows]
-    return groups[:, None] != groups
+    families = data.structure.families(rows)
+    return families[:, None] != families

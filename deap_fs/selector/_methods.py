@@ -62,7 +62,7 @@ def problem_for(selector: Any, data: Dataset, seed: int) -> FeatureSelectionProb
             stacklevel=2,
         )
     estimator, scoring = model_and_scoring(selector, data, seed)
-    folds = draw_folds(n_folds if selector.cv is None else selector.cv, data, seed)
+    folds = draw_folds(n_folds if selector.cv is None else selector.cv, data, seed, scoring)
     options = {name: getattr(selector, name) for name in _PASSED_ON}
     problem = FeatureSelectionProblem(data, None, estimator, cv=folds, scoring=scoring, **options)
     if not isinstance(selector.pick, str) and selector.pick < problem.space.min_size:
@@ -84,7 +84,10 @@ def method_for(
     if is_a_count(selector.cv):
         n_folds = selector.cv or min(_FINAL_FOLDS, most_folds(problem.data))
         seeds = [seed + 1] if n_folds >= _ENOUGH_FOLDS else [seed + 1, seed + 2]
-        folds = Folds(fold for each in seeds for fold in draw_folds(n_folds, problem.data, each))
+        if problem.data.structure.order == "time":  # Blocks are the same for every seed.
+            del seeds[1:]
+        drawn = [draw_folds(n_folds, problem.data, each, problem.scorer.scoring) for each in seeds]
+        folds = Folds(fold for each in drawn for fold in each)
     return Consensus(
         problem, folds, selector.max_evals or _CONSENSUS_EVALS, selector.pop_size, seed
     )

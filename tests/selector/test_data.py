@@ -69,7 +69,8 @@ def test_many_small_classes():
 def test_groups_reach_every_split():
     patients = np.arange(120) // 4
     data = np.random.default_rng(1).normal(size=(30, 10))[patients] + rng.normal(0, 0.01, (120, 10))
-    assert fit(data, patients % 2).picked_.search_error < 0.1
+    mixed = splitters.KFold(shuffle=True)
+    assert fit(data, patients % 2, cv=mixed).picked_.search_error < 0.1
     assert min(row.search_error for row in fit(data, patients % 2, groups=patients).subsets_) > 0.2
 
 
@@ -219,7 +220,7 @@ def test_the_table_is_cross_validation_on_the_given_folds(make_cv):
         ({"scoring": "acuracy"}, "scoring"),
         ({"cv": 1}, "cv must be"),
         ({"random_state": "one"}, "random_state"),
-        ({"cv": splitters.KFold(), "groups": np.arange(90) // 3}, "ignores groups"),
+        ({"cv": splitters.KFold(), "groups": np.arange(90) // 4}, "ignores groups"),
         ({"cv": splitters.TimeSeriesSplit(), "groups": np.arange(90) % 3}, "no earlier rows"),
     ],
 )

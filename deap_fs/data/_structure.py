@@ -1,0 +1,81 @@
+"""What makes the rows of a table depend on one another: groups, copies, time and row numbers."""
+
+import numpy as np
+
+from deap_fs.data._copies import agreement, components, find_copies, identical_rows
+from deap_fs.data._counters import find_counters
+from deap_fs.data._order import find_order
+from deap_fs.data._table import Table
+
+# Rows in time order count as related within so many blocks. Fewer would leave no near rows at all.
+_TIME_BLOCKS = 10
+
+
+class Structure:
+    """The relations among rows that folds must respect. They depend on the data alone.
+
+    Attributes
+    ----------
+    counters : list of int
+        Columns that only count or name the rows.
+    telling_counters : list of int
+        Counters, and columns that may be counters, by which the target can be predicted.
+    copies : ndarray or None
+        For each row, the first row of which it is a copy or a near-copy.
+    parents : ndarray of shape (rows, 2) or None
+        The two rows between which each row was interpolated; for other rows, the row itself.
+    units : ndarray
+        For each row, the first of the rows that stay together with it: its group and its copies.
+    originals : ndarray
+        The rows that were not interpolated.
+    order : {"none", "sorted", "time"}
+    """
+
+    def __init__(
+        self, table: Table, target: np.ndarray, classification: bool, groups: np.ndarray | None
+    ) -> None:
+        rows, columns = np.arange(table.n_rows), np.flatnonzero(~table.constant)
+        # A copy may repeat the id of its original, or have one of its own.
+        first = identical_rows(table, columns)
+        self.counters, possible = find_counters(table, target, rows[first == rows])
+        self.telling_counters = []
+        for column in sorted(self.counters + possible):
+            by_value = np.argsort(table.dense([column])[0])
+            # Without a relation, the agreement of n pairs has a standard deviation of 1 / sqrt(n).
+            if (
+                agreement(target, classification, by_value[1:], by_value[:-1])
+                > 2 / len(rows) ** 0.5
+            ):
+                self.telling_counters.append(column)
+        if self.counters:
+            columns = np.setdiff1d(columns, self.counters)
+            first = identical_rows(table, columns)
+        self.copies, self.parents = find_copies(table, target, classification, columns, first)
+        self.originals = rows if self.parents is None else rows[np.ptp(self.parents, axis=1) == 0]
+
+        self.units = rows if self.copies is None else self.copies
+        if groups is not None:
+            _, starts, codes = np.unique(groups, return_index=True, return_inverse=True)
+            joined = components(len(rows), np.r_[rows, rows], np.r_[starts[codes], self.units])
+            # Copies that link most groups can't be kept together; folds then train without them.
+            self.units = joined if 2 * len(np.unique(joined)) > len(starts) + 2 else starts[codes]
+        firsts = self.originals[self.units[self.originals] == self.originals]
+        self.order = find_order(table, target, classification, firsts, self.counters)
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether some rows were made from others, by copying or by interpolation."""
+        return self.copies is not None or self.parents is not None
+
+    def families(self, rows: np.ndarray) -> np.ndarray:
+        """Return a label for each row. Rows with one label are too alike to judge each other."""
+        units = self.units[rows if self.parents is None else self.parents[rows].min(axis=1)]
+        if self.order != "time":
+            return units
+        return np.searchsorted(np.sort(units), units) * _TIME_BLOCKS // len(rows)
+
+    def related(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return which of ``rows`` are copies of any of ``others``, or come from the same rows."""
+        labels = np.arange(len(self.units)) if self.copies is None else self.copies
+        sources = labels[:, None] if self.parents is None else labels[self.parents]
+        return np.isin(sources[rows], sources[others]).sum(axis=1) > 0
