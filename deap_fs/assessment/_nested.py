@@ -1,27 +1,36 @@
 """Nested cross-validation of a selector, beside baselines on the same folds."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import PredefinedSplit
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs._runtime.workers import parallel_map
-from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, Assessment
-from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds, take_rows
-from deap_fs.engines import declared_task
+from deap_fs.assessment._chance import (
+    best_predictor,
+    constant_errors,
+    count_guesses,
+    row_order_errors,
+)
+from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, ROW_ORDER, Assessment
+from deap_fs.assessment._splits import nested_splits
+from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, plain_folds
+from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import f_scores
 from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, model_and_scoring
-from deap_fs.storage import FilePath
+from deap_fs.storage import FilePath, describe
 
+# The report tests these sizes, as far as they lie between the smallest and the largest subset.
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
@@ -39,8 +48,9 @@ def assess(
 ) -> Assessment:
     """Measure the error that a selector's pick has on new rows.
 
-    In each outer fold a clone of the selector is fitted on the training rows alone, scores and
-    scaling included. The estimator is then fitted on its pick and scored on the fold's test rows.
+    This is nested cross-validation. In each outer fold, a clone of the selector is fitted on the
+    training rows alone, feature scores and scaling included. The estimator is then fitted on the
+    columns that it picked, and scored on the fold's test rows.
 
     Parameters
     ----------
@@ -49,18 +59,28 @@ def assess(
     X, y
         As in `ParetoFeatureSelector.fit`.
     cv : int, splitter or list of (train, test) rows, default 5
-        The outer folds. If they always test on later rows, as a ``TimeSeriesSplit`` does, the inner
-        folds do too, unless the selector has a splitter of its own. If that is a
-        ``TimeSeriesSplit``, a number gives outer folds in time order too.
+        The outer folds. A number gives shuffled folds that keep groups and copies of a row
+        together, or blocks if the rows are in time order. If either this or the selector's ``cv``
+        always tests on later rows, and the other is a number, then both test on later rows.
     groups : array, optional
         Rows of one group are never on both sides of a split, outer or inner.
     sample_weight : array, optional
+        Weighs the rows in the selection, the fits and the scores.
     n_jobs : int, optional
         By default the selector's. Outer folds run in parallel if they fill the workers.
     checkpoint : str or path, optional
         A file from which the same call continues after a crash.
     progress : bool, optional
         By default a bar shows on a terminal or in a notebook, and nowhere else.
+
+    Returns
+    -------
+    Assessment
+        The held-out errors of the pick and of the baselines. It prints as a report.
+
+    References
+    ----------
+    C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine Learning 52, 2003.
 
     Examples
     --------
@@ -70,8 +90,6 @@ def assess(
     'The selection is no better than chance: nothing shows that it predicts new rows.'
     """
     _check_selector(selector)
-    if is_a_count(cv) and isinstance(selector.cv, TimeSeriesSplit):
-        cv = TimeSeriesSplit(5 if cv is None else cv, gap=selector.cv.gap)
     task = declared_task(selector.task, selector.estimator, selector.scoring)
     data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
     n_jobs = selector.n_jobs if n_jobs is None else n_jobs
@@ -80,20 +98,22 @@ def assess(
         FitCheckpoint(checkpoint, "assessment checkpoint", selector, data) as stored,
     ):
         estimator, scoring = model_and_scoring(selector, data, stored.seed)
-        outer = draw_folds(min(5, most_folds(data)) if cv is None else cv, data, stored.seed)
+        min_train = getattr(final_model(estimator), "n_neighbors", 2)
+        outer, inner = nested_splits(cv, selector.cv, data, stored.seed, scoring, min_train)
         problem = FeatureSelectionProblem(
             data, None, estimator, cv=outer, scoring=scoring, n_jobs=1, fast_path=False
         )
-        stored.start(problem, cv, is_finished=len(stored.state["parts"]) >= len(outer))
+        parts = stored.state["parts"]
+        stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
+        if "folds" in stored.state and stored.state["folds"] != describe(outer):
+            # A finished run in format 1 had scikit-learn's folds, whatever the rows were like.
+            outer = draw_folds(plain_folds(len(parts), data, stored.seed), data)
+            return _assessment(problem, outer, parts)
         template = clone(selector).set_params(
-            estimator=estimator,
-            scoring=scoring,
-            cv=_inner_cv(selector.cv, cv, outer),
-            task=data.task,
-            progress=False,
+            estimator=estimator, scoring=scoring, task=data.task, progress=False
         )
         folds = [
-            _OuterFold(fold, stored.seed + number, stored.side_file(f"fold{number}"))
+            _OuterFold(fold, inner[number], stored.seed + number, stored.side_file(f"fold{number}"))
             for number, fold in enumerate(outer)
         ]
         with progress_bar(len(folds), "fold", progress) as bar:
@@ -104,12 +124,13 @@ def assess(
                     yield part
                     bar.update()
 
-            return _assessment(problem, stored.parts(assess_folds, folds))
+            return _assessment(problem, outer, stored.parts(assess_folds, folds))
 
 
 @dataclass
 class _OuterFold:
     rows: Fold
+    inner_cv: Any
     seed: int
     checkpoint: Path | None
 
@@ -128,119 +149,84 @@ def _check_selector(selector: Any) -> None:
         )
 
 
-def _inner_cv(inner: Any, outer: Any, folds: list[Fold]) -> Any:
-    in_time_order = all(train.max() < test.min() for train, test in folds)
-    if not is_a_count(inner) or is_a_count(outer) or not in_time_order:
-        return inner
-    gap = min(int(test.min() - train.max()) - 1 for train, test in folds)
-    return TimeSeriesSplit(inner or 3, gap=getattr(outer, "gap", gap))
-
-
 def _assess_fold(
     shared: tuple[ParetoFeatureSelector, FeatureSelectionProblem],
     fold: _OuterFold,
     n_jobs: int | None,
 ) -> dict[str, Any]:
-    (template, problem), train = shared, fold.rows[0]
+    """Fit the selector on a fold's training rows, and return the test errors as plain data."""
+    (template, problem), (train, test) = shared, fold.rows
     data = problem.data
-    selector = clone(template)
-    selector.set_params(random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint)
-    by_row = {"groups": data.groups, "sample_weight": data.sample_weight}
-    by_row = {name: values[train] for name, values in by_row.items() if values is not None}
-    selector.fit(take_rows(data.table.X, train), take_rows(data.given_y, train), **by_row)
+    selector = clone(template).set_params(
+        cv=fold.inner_cv, random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint
+    )
+    selector.fit(**data.arguments(train))
 
     table, pick = selector.subsets_, selector.picked_
-    smallest, largest = table[0].size, table[-1].size
-    sizes = sorted({smallest, largest, *(size for size in _SIZES if smallest < size < largest)})
+    sizes = _tested_sizes(table[0].size, table[-1].size)
     subsets = [table.pick(size) for size in sizes]
-    scores = f_scores(data, train)
-    unusable = data.table.constant & (data.table.missing | data.table.text)
-    by_f = [
-        column for column in np.argsort(-scores, kind="stable").tolist() if not unusable[column]
-    ]
-    tester = _Tester(problem, fold.rows, problem.estimator, problem.scoring)
-    if not np.isfinite(error := tester.error(pick.columns)):
+    left_out = data.table.constant & (data.table.missing | data.table.text)
+    # A row number would let a baseline read the target, so it gets one only if the pick has it.
+    left_out[np.setdiff1d(data.structure.counters, pick.columns).astype(int)] = True
+    by_f = np.argsort(-f_scores(data, train), kind="stable")
+    by_f = by_f[~left_out[by_f]].tolist()
+
+    # The estimator itself is fitted, and no fast engine, so that the error is what its user gets.
+    tester = problem.on_folds(Folds([fold.rows]), 1)
+
+    @cache
+    def error(columns: frozenset[int]) -> float:
+        return float(tester.fold_errors([Mask.from_indices(columns, tester.n_features)])[0, 0])
+
+    def error_or_nan(columns: Sequence[int]) -> float:
+        with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
+            return error(frozenset(columns))
+        return np.nan
+
+    if not np.isfinite(own_error := error(frozenset(pick.columns))):
         raise ValueError(
-            f"The scorer is undefined on an outer fold of {len(fold.rows[1])} test row(s): use a "
-            "cv with larger test folds, or another scoring."
+            f"The scorer is undefined on an outer fold of {len(test)} test row(s): use a cv with "
+            "larger test folds, or another scoring."
         )
     return {
         "pick": pick.columns,
-        "error": error,
+        "error": own_error,
         "search_error": pick.search_error,
-        CHANCE: [
-            _Tester(problem, fold.rows, each, problem.scorer.scoring).error_or_nan([0])
-            for each in _constants(data)
-        ],
-        ALL_FEATURES: tester.error_or_nan(by_f),
-        K_BEST: tester.error_or_nan(by_f[: pick.size]),
+        CHANCE: constant_errors(problem, fold.rows),
+        ALL_FEATURES: error_or_nan(by_f),
+        K_BEST: error_or_nan(by_f[: pick.size]),
         "sizes": sizes,
-        "errors": [tester.error_or_nan(subset.columns) for subset in subsets],
+        "errors": [error_or_nan(subset.columns) for subset in subsets],
         "search_errors": [subset.search_error for subset in subsets],
-        "k_best_errors": [tester.error_or_nan(by_f[:size]) for size in sizes],
+        "k_best_errors": [error_or_nan(by_f[:size]) for size in sizes],
     }
 
 
-class _Tester:
-    """Fits the estimator itself, not a fast path, so that the error is the one its user gets."""
-
-    def __init__(
-        self, problem: FeatureSelectionProblem, fold: Fold, estimator: Any, scoring: Any
-    ) -> None:
-        options: dict[str, Any] = {
-            "cv": Folds([fold]),
-            "scoring": scoring,
-            "n_jobs": 1,
-            "fast_path": False,
-        }
-        self.problem = (
-            problem.on_folds(Folds([fold]), 1)
-            if estimator is problem.estimator
-            else FeatureSelectionProblem(problem.data, None, estimator, **options)
-        )
-
-    def error(self, columns: Any) -> float:
-        mask = Mask.from_indices(columns, self.problem.n_features)
-        return float(self.problem.fold_errors([mask])[0, 0])
-
-    def error_or_nan(self, columns: Any) -> float:
-        try:
-            with recorded():  # what a baseline warns of is not the user's concern
-                return self.error(columns)
-        except Exception:
-            return np.nan
+def _tested_sizes(smallest: int, largest: int) -> list[int]:
+    return sorted({smallest, largest, *(size for size in _SIZES if smallest < size < largest)})
 
 
-def _constants(data: Dataset) -> list[Any]:
-    """Return the predictors that ignore X. Which of them is best depends on the scorer."""
-    if not data.classification:
-        return [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
-    # The same classes in every fold: the rarest of a fold's training rows gives away its test rows.
-    by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
-    fixed = [DummyClassifier(strategy="constant", constant=by_count[[end]]) for end in (0, -1)]
-    return [DummyClassifier(strategy="prior"), *fixed]
-
-
-def _assessment(problem: FeatureSelectionProblem, parts: list[dict[str, Any]]) -> Assessment:
+def _assessment(
+    problem: FeatureSelectionProblem, folds: Folds, parts: list[dict[str, Any]]
+) -> Assessment:
     def by_fold(key: str) -> np.ndarray:
         return np.array([part[key] for part in parts])
 
     # Folds may differ in their smallest and largest subsets.
-    smallest = max(part["sizes"][0] for part in parts)
-    largest = max(part["sizes"][-1] for part in parts)
-    sizes = np.array(sorted({smallest, largest, *(n for n in _SIZES if smallest < n < largest)}))
+    sizes = np.array(_tested_sizes(*(max(part["sizes"][i] for part in parts) for i in (0, -1))))
 
     def by_size(key: str) -> np.ndarray:
         places = (np.searchsorted(part["sizes"], sizes, "right") - 1 for part in parts)
         return np.array([np.array(part[key])[at] for part, at in zip(parts, places)])
 
-    constants = by_fold(CHANCE)
-    chance = constants[:, np.nan_to_num(constants.mean(axis=0), nan=np.inf).argmin()]
-    n_train, n_test = np.mean([[len(train), len(test)] for train, test in problem.folds], axis=0)
-    return Assessment(
+    baselines = {CHANCE: best_predictor(by_fold(CHANCE))}
+    if problem.data.structure.order == "time":
+        baselines[ROW_ORDER] = best_predictor([row_order_errors(problem, fold) for fold in folds])
+    n_train, n_test = np.mean([[len(train), len(test)] for train, test in folds], axis=0)
+    report = Assessment(
         fold_errors=by_fold("error"),
         fold_search_errors=by_fold("search_error"),
-        baselines={CHANCE: chance, ALL_FEATURES: by_fold(ALL_FEATURES), K_BEST: by_fold(K_BEST)},
+        baselines=baselines | {name: by_fold(name) for name in (ALL_FEATURES, K_BEST)},
         masks=np.array([np.isin(np.arange(problem.n_features), part["pick"]) for part in parts]),
         sizes=sizes,
         errors_by_size=by_size("errors"),
@@ -250,4 +236,19 @@ def _assessment(problem: FeatureSelectionProblem, parts: list[dict[str, Any]]) -
         metric=problem.scorer.error_name,
         n_train=float(n_train),
         n_test=float(n_test),
+        n_guesses=count_guesses(problem, folds),
+        notes=problem.data.notes + folds.notes,
     )
+    report.doubts = tuple(_doubts(report, problem.data, folds))
+    return report
+
+
+def _doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
+    """Yield each cause, other than real signal, that could give the pick a low error."""
+    if folds.split_copies:
+        yield "the folds of cv train on copies of their test rows"
+    if folds.mix_time and not report.beats(ROW_ORDER):
+        yield "the rows seem to be in time order, and the folds of cv mix them"
+    picked, structure = report.selection_frequency, data.structure
+    if suspects := [column for column in structure.telling_counters if picked[column]]:
+        yield f"the pick has {data.table.describe(suspects)}, which may only number the rows"

@@ -8,8 +8,9 @@ import numpy as np
 
 from deap_fs._tables import html_table, name_list, printable, text_table
 from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
+from deap_fs.selector import fold_spread
 
-CHANCE, ALL_FEATURES, K_BEST = "chance", "all features", "SelectKBest"
+CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
 
 
 @dataclass(repr=False, eq=False)
@@ -26,7 +27,8 @@ class Assessment:
         What the selector itself reported for those picks.
     baselines : dict of ndarray
         Held-out errors by fold for "chance" (the best constant prediction), "all features" and
-        "SelectKBest" (by F, with as many features as the pick).
+        "SelectKBest" (by F, with as many features as the pick). Rows in time order also get
+        "row order": the best prediction from a row's position alone.
     masks : ndarray of bool
         The pick of each fold.
     sizes : ndarray
@@ -38,6 +40,22 @@ class Assessment:
         What the errors are, such as "1 - balanced_accuracy".
     n_train, n_test : float
         The mean number of rows on each side of a fold.
+    n_guesses : float
+        If the scorer is an accuracy, how many independent guesses a fold's error averages; else 0.
+    notes : tuple of str
+        What was found in the data and done about it, such as copies that were kept together.
+    doubts : tuple of str
+        Causes other than real signal that could explain a low error. With any, the selection is
+        not called better than chance.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from deap_fs import ParetoFeatureSelector, assess
+    >>> selector = ParetoFeatureSelector(max_features=3, random_state=0)
+    >>> report = assess(selector, *load_wine(return_X_y=True))
+    >>> report.beats("chance"), report.masks.shape
+    (True, (5, 13))
     """
 
     fold_errors: np.ndarray
@@ -52,6 +70,9 @@ class Assessment:
     metric: str
     n_train: float
     n_test: float
+    n_guesses: float = 0.0
+    notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
 
     @property
     def error(self) -> float:
@@ -61,7 +82,7 @@ class Assessment:
     @property
     def spread(self) -> float:
         """The standard deviation of that error over the folds."""
-        return _spread(self.fold_errors)
+        return fold_spread(self.fold_errors, math.nan)
 
     @property
     def search_error(self) -> float:
@@ -79,22 +100,51 @@ class Assessment:
         return nogueira_stability(self.masks)
 
     def beats(self, baseline: str) -> bool:
-        """Say whether the pick is clearly better than "chance", "all features" or "SelectKBest"."""
+        """Say whether the pick is clearly better than a baseline.
+
+        Parameters
+        ----------
+        baseline : str
+            A key of ``baselines``, such as "chance", "all features" or "SelectKBest".
+
+        Returns
+        -------
+        bool
+            Whether a one-sided test at the 5% level finds a gain. To beat chance, the pick must
+            also err less than row order does, and there must be no ``doubts``.
+        """
+        if baseline not in self.baselines:
+            raise KeyError(f"baseline must be one of {list(self.baselines)}, got {baseline!r}.")
+        if baseline == CHANCE and (self.doubts or self._row_order_suffices()):
+            return False
+        return self._is_clear_gain(baseline)
+
+    def _is_clear_gain(self, baseline: str) -> bool:
         errors, least_spread = self.baselines[baseline], 0.0
-        if baseline == CHANCE and self.metric.endswith("accuracy"):
+        if baseline == CHANCE and self.n_guesses:
             # A few folds can agree by luck, but guesses can't vary less than coin tosses do.
-            least_spread = math.sqrt(errors.mean() * (1 - errors.mean()) / self.n_test)
-        return is_clear_gain(errors - self.fold_errors, self.n_test / self.n_train, least_spread)
+            least_spread = math.sqrt(errors.mean() * (1 - errors.mean()) / self.n_guesses)
+        return is_clear_gain(self.fold_errors, errors, self.n_test / self.n_train, least_spread)
+
+    def _row_order_suffices(self) -> bool:
+        return ROW_ORDER in self.baselines and bool(self.baselines[ROW_ORDER].mean() <= self.error)
 
     @property
     def verdict(self) -> str:
         """How the selection compares with the baselines, in plain words."""
         known = [name for name, errors in self.baselines.items() if np.isfinite(errors).all()]
-        if len(self.fold_errors) == 1 and not self.metric.endswith("accuracy"):
+        if len(self.fold_errors) == 1 and not self.n_guesses:
             return "One split can't tell a gain over the baselines from luck: use several folds."
-        if CHANCE in known and not self.beats(CHANCE):
+        if CHANCE in known and not self._is_clear_gain(CHANCE):
             return (
                 "The selection is no better than chance: nothing shows that it predicts new rows."
+            )
+        if self.doubts:
+            return f"These errors can't tell signal from a leak: {'; '.join(self.doubts)}."
+        if self._row_order_suffices():
+            return (
+                "The selection is no better than chance: the order of the rows predicts as well "
+                "without any column."
             )
         phrases = []
         for name in known:
@@ -117,9 +167,12 @@ class Assessment:
 
     def _parts(self) -> list[str | tuple[list[str], list[list[str]]]]:
         size = f"{np.median(self.masks.sum(axis=1)):g}"
-        counts = {CHANCE: "0", ALL_FEATURES: str(len(self.feature_names)), K_BEST: size}
+        counts = {ALL_FEATURES: str(len(self.feature_names)), K_BEST: size}
         summary = [["selector", size, _with_spread(self.fold_errors)]]
-        summary += [[name, counts[name], _with_spread(e)] for name, e in self.baselines.items()]
+        summary += [
+            [name, counts.get(name, "0"), _with_spread(errors)]
+            for name, errors in self.baselines.items()
+        ]
         columns = self.errors_by_size.T, self.search_errors_by_size.T, self.k_best_errors_by_size.T
         by_size = [
             [str(size), _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
@@ -134,17 +187,14 @@ class Assessment:
             f"deviation over {len(self.masks)} folds). "
             f"The search error was {self.search_error:.3g}.",
             self.verdict,
+            *self.notes,
             (["", "features", "held-out error"], summary),
             (["at most", "held-out error", "search error", f"{K_BEST} held-out"], by_size),
             f"Stability {stability} (Nogueira). Selected most often: {name_list(names, 6)}.",
         ]
 
 
-def _spread(errors: np.ndarray) -> float:
-    return float(errors.std(ddof=1)) if len(errors) > 1 else math.nan
-
-
 def _with_spread(errors: np.ndarray) -> str:
     if not np.isfinite(errors).all():
         return "failed"
-    return f"{errors.mean():.3g}" + (f" ± {_spread(errors):.2g}" if len(errors) > 1 else "")
+    return f"{errors.mean():.3g}" + (f" ± {fold_spread(errors):.2g}" if len(errors) > 1 else "")

@@ -1,0 +1,100 @@
+"""What can be predicted without the columns, and how much the error of guessing varies."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import Fold, Folds, take_columns, take_rows
+from deap_fs.problem import FeatureSelectionProblem
+
+# The row order baseline averages so many of the nearest training rows. Few suit a random walk, and
+# many a slow drift under noise.
+_NEAREST_ROWS = (1, 5, 25)
+
+
+def constant_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
+    """Return a fold's error for each constant prediction. The scorer decides which is best."""
+    data, X = problem.data, take_columns(problem.data.table.X, [0])
+    if data.classification:
+        # The classes are fixed for all folds. The rarest class among a fold's training rows would
+        # give away which class its test rows have.
+        by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
+        models = [DummyClassifier(strategy="prior")]
+        models += [DummyClassifier(strategy="constant", constant=by_count[[i]]) for i in (0, -1)]
+    else:
+        models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
+    weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight[fold[0]]}
+    return [_error(problem, model, X, fold, **weights) for model in models]
+
+
+def row_order_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
+    """Return a fold's error for each of a few models that know only the number of a row."""
+    data = problem.data
+    kind = KNeighborsClassifier if data.classification else KNeighborsRegressor
+    models = [kind(min(count, len(fold[0]))) for count in _NEAREST_ROWS]
+    models += [] if data.classification else [LinearRegression()]
+    return [_error(problem, model, np.c_[: data.n_rows], fold) for model in models]
+
+
+def best_predictor(errors: Any) -> np.ndarray:
+    """Return the column with the lowest mean, from errors with a row for each fold."""
+    errors = np.array(errors)
+    return errors[:, np.nan_to_num(errors.mean(axis=0), nan=np.inf).argmin()]
+
+
+def _error(
+    problem: FeatureSelectionProblem, model: Any, X: Any, fold: Fold, **fit_params: Any
+) -> float:
+    (train, test), y, weights = fold, problem.data.given_y, problem.score_weights
+    with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
+        model.fit(take_rows(X, train), problem.data.y[train], **fit_params)
+        weights = None if weights is None else weights[test]
+        score = problem.scorer(model, take_rows(X, test), take_rows(y, test), weights)
+        return float(problem.scorer.errors(score))
+    return np.nan
+
+
+def count_guesses(problem: FeatureSelectionProblem, folds: Folds) -> float:
+    """Return how many independent guesses a fold's error averages, or 0 unless it is an accuracy.
+
+    Over several folds that is their mean size. A single split has no spread to correct an error in
+    this count, so it gets Kish's effective sample size: a group or a set of copies of one class is
+    one guess, and rows with unequal weights are worth fewer.
+    """
+    data, metric = problem.data, _accuracy_metric(problem)
+    if metric is None:
+        return 0.0
+    if len(folds) > 1:
+        return float(np.mean([len(test) for _, test in folds]))
+    test = folds[0][1]
+    classes, units = data.target[test], data.structure.units[test]
+    weights = np.ones(len(test)) if problem.score_weights is None else problem.score_weights[test]
+    if metric is balanced_accuracy_score:
+        weights = weights / np.bincount(classes, weights).clip(1e-300)[classes]
+    is_mixed = np.isin(
+        units, data.structure.units[data.target != data.target[data.structure.units]]
+    )
+    totals = np.bincount(np.where(is_mixed, test, units), weights)
+    return float(totals.sum() ** 2 / (totals**2).sum())
+
+
+def _accuracy_metric(problem: FeatureSelectionProblem) -> Any:
+    """Return the plain or the balanced accuracy, if the scorer rates random guesses as it does."""
+    data, scorer = problem.data, problem.scorer
+    if not data.classification or scorer.scoring is None:
+        return None
+    rows = np.random.default_rng(0).permutation(data.n_rows)[:500]
+    X, y = take_rows(data.table.X, rows), take_rows(data.given_y, rows)
+    models = [DummyClassifier(strategy="uniform", random_state=seed) for seed in range(3)]
+    with suppress(Exception), recorded():
+        errors = [scorer.errors(scorer(model.fit(X, data.y[rows]), X, y)) for model in models]
+        for metric in accuracy_score, balanced_accuracy_score:
+            if np.allclose(errors, [1 - metric(y, model.predict(X)) for model in models]):
+                return metric
+    return None
