@@ -47,7 +47,7 @@ _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 # Lowest layer first, so that a name loads nothing from the layers above its own.
 _HOMES = (
     *("_individuals", "operators", "algorithms", "strategies", "engines", "problem", "ranking"),
-    *("search", "search.eda", "selector", "assessment"),
+    *("search", "selector", "assessment"),
 )
 
 if TYPE_CHECKING:
@@ -62,8 +62,16 @@ if TYPE_CHECKING:
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
     from deap_fs.problem import FeatureSelectionProblem
     from deap_fs.ranking import f_statistic, mutual_information, relieff
-    from deap_fs.search import DAEA, MOFSRFGA, NSGA2, Result, SparseEA, SparseNSGA2, register_nsga2
-    from deap_fs.search.eda import register_eda
+    from deap_fs.search import (
+        DAEA,
+        MOFSRFGA,
+        NSGA2,
+        Result,
+        SparseEA,
+        SparseNSGA2,
+        register_eda,
+        register_nsga2,
+    )
     from deap_fs.selector import ParetoFeatureSelector
     from deap_fs.strategies import EMNA, PBIL, UMDA, AMaLGaM, Vector
 else:

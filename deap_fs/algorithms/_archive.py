@@ -1,4 +1,4 @@
-"""Updates that leave DEAP's archives exactly as their own would, in a fraction of the time."""
+"""Fast updates of DEAP's archives, with exactly the result of their own ``update``."""
 
 import operator
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from deap_fs.operators import pareto_ranks
 
 
 def update_archive(archive: Any, individuals: Sequence[Any]) -> None:
-    """Offer the individuals to a ``HallOfFame`` or ``ParetoFront``. NaN never enters."""
+    """Update a ``HallOfFame`` or a ``ParetoFront``, leaving out individuals with a NaN fitness."""
     if not individuals:
         return
     if getattr(archive, "similar", None) is operator.eq and isinstance(individuals[0], np.ndarray):
-        archive.similar = np.array_equal  # == gives an array, which DEAP can't take as an answer
+        archive.similar = np.array_equal  # == gives an array, where DEAP needs one boolean
     update, fitness = type(archive).update, type(individuals[0].fitness)
-    # The shortcuts assume DEAP's own comparisons; a subclass that changes them sees everything.
+    # The shortcuts rely on DEAP's own comparisons, so a subclass that changes them takes none.
     stock_fitness = all(
         getattr(fitness, name) is getattr(base.Fitness, name)
         for name in ("dominates", "__eq__", "__le__", "__gt__")
@@ -52,7 +52,7 @@ def _update_front(front: Any, individuals: Sequence[Any]) -> None:
                 if not _has_nan(individual):
                     equals.append(individual)
                     front.insert(individual)
-    # Removing last means that an interrupt here loses nothing.
+    # Dominated members are removed last, so that Ctrl-C during the update loses no good one.
     beaten = {id(member) for member, stays in zip(members, on_front) if not stays}
     if beaten:
         for position in reversed(range(len(front))):

@@ -20,16 +20,51 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterab
     Such a function is an object whose class has ``evaluate_batch(individuals)``: a
     `FeatureSelectionProblem`, or the result of `vectorized`. Our loops use this in place of the
     built-in ``map``. Register it as ``toolbox.map`` to get the same under DEAP's loops.
+
+    Parameters
+    ----------
+    function : callable
+    *iterables : iterable
+        As for ``map``.
+
+    Returns
+    -------
+    iterable
+        A result for each item, in order.
+
+    Examples
+    --------
+    >>> list(batch_map(abs, [-1, 2]))
+    [1, 2]
     """
     target = registered(function)
-    # Asking the class keeps a decorated function, which copies attributes, from being bypassed.
+    # A decorator copies the attributes of what it wraps. Asking the class, and not the object,
+    # keeps the decorator from being skipped.
     if len(iterables) == 1 and hasattr(type(target), "evaluate_batch"):
         return target.evaluate_batch(list(iterables[0]))
     return map(function, *iterables)
 
 
+def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
+    """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
+    mapper = batch_map if registered(toolbox.map) is map else toolbox.map
+    for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
+        try:
+            individual.fitness.values = tuple(map(float, values))
+        except (TypeError, AssertionError) as error:
+            raise TypeError(
+                f"toolbox.evaluate returned {values!r}, but the fitness needs a tuple of "
+                f"{len(individual.fitness.weights)} numbers. A single one is written (value,)."
+            ) from error
+
+
 class vectorized:
-    """Wrap an objective that takes a λ × D array and returns λ values, or λ rows of values.
+    """Wrap an objective so that a whole generation is evaluated in one call.
+
+    Parameters
+    ----------
+    function : callable
+        Takes a λ × D array, and returns λ values or λ rows of values.
 
     Examples
     --------

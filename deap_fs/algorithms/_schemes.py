@@ -1,18 +1,24 @@
 """DEAP's (μ + λ) and generate-update algorithms, as schemes of the one loop."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from deap import algorithms
 
 from deap_fs._checks import check_integer, check_probability
+from deap_fs.algorithms._archive import update_archive
+from deap_fs.algorithms._batch import evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint
-from deap_fs.algorithms._loop import Callback, Limits, RunState, evolve
-from deap_fs.storage import FilePath
+from deap_fs.algorithms._loop import evolve
+from deap_fs.algorithms._run import Callback, RunState, StopRules
+from deap_fs.storage import FilePath, defaults_of
 
 
 @dataclass
-class _Logged:
+class _Scheme:
+    """The steps that the two algorithms share. `Scheme` says what each is for."""
+
     toolbox: Any
     stats: Any
 
@@ -22,9 +28,16 @@ class _Logged:
     def stop_reason(self, state: RunState) -> str | None:
         return None
 
+    def rescore(self, state: RunState) -> None:
+        individuals = [*(state.halloffame or ()), *state.population]
+        evaluate(self.toolbox, individuals)
+        if state.halloffame is not None:
+            state.halloffame.clear()
+            update_archive(state.halloffame, individuals)
+
 
 @dataclass
-class MuPlusLambda(_Logged):
+class MuPlusLambda(_Scheme):
     """Generation 0 evaluates the population; later ones vary it, and select from both."""
 
     mu: int
@@ -47,13 +60,14 @@ class MuPlusLambda(_Logged):
 
 
 def _affordable(offspring: list[Any], budget: int) -> list[Any]:
+    """Return the longest prefix of the offspring that needs at most ``budget`` evaluations."""
     if len(offspring) <= budget:
         return offspring
     costly = [i for i, individual in enumerate(offspring) if not individual.fitness.valid]
     return offspring[: costly[budget]] if len(costly) > budget else offspring
 
 
-class GenerateUpdate(_Logged):
+class GenerateUpdate(_Scheme):
     """Each generation is a new sample, from which the strategy learns."""
 
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
@@ -115,6 +129,20 @@ def eaMuPlusLambda(
         The caller's list, updated in place.
     logbook : Logbook
         Its ``stop_reason`` is "ngen", "max_evals", "max_time", "stagnation" or "callback".
+
+    Examples
+    --------
+    >>> from deap import base
+    >>> from sklearn.datasets import load_wine
+    >>> import deap_fs
+    >>> problem = deap_fs.FeatureSelectionProblem(*load_wine(return_X_y=True))
+    >>> toolbox = base.Toolbox()
+    >>> deap_fs.register_nsga2(toolbox, problem, seed=0)
+    >>> population, logbook = eaMuPlusLambda(
+    ...     toolbox.population(20), toolbox, 20, 20, 0.9, 1.0, None, verbose=False, max_evals=50
+    ... )
+    >>> logbook.select("nevals"), logbook.stop_reason
+    ([20, 20, 10], 'max_evals')
     """
     scheme = MuPlusLambda(
         toolbox,
@@ -132,8 +160,8 @@ def eaMuPlusLambda(
     if ngen is None and cxpb == mutpb == 0 and not hasattr(toolbox, "vary"):
         raise ValueError("With cxpb and mutpb at 0 nothing new is evaluated: set ngen.")
     generations = None if ngen is None else check_integer("ngen", ngen, minimum=0) + 1
-    limits = Limits(generations, max_evals, max_time, patience)
-    return _run(scheme, RunState(population, halloffame), limits, callback, checkpoint, verbose)
+    rules = StopRules(generations, max_evals, max_time, patience)
+    return _run(scheme, RunState(population, halloffame), rules, callback, checkpoint, verbose)
 
 
 def eaGenerateUpdate(
@@ -169,54 +197,50 @@ def eaGenerateUpdate(
     population : list
         The last generation.
     logbook : Logbook
-        Its ``stop_reason`` names the limit that was reached, or is the strategy's.
+        Its ``stop_reason`` names the rule that ended the run, or is the strategy's.
+
+    Examples
+    --------
+    >>> from deap import base, benchmarks
+    >>> from deap_fs import EMNA, Vector
+    >>> strategy, toolbox = EMNA([1.0, 1.0], 1.0, mu=5, lambda_=20, seed=0), base.Toolbox()
+    >>> toolbox.register("generate", strategy.generate, Vector)
+    >>> toolbox.register("update", strategy.update)
+    >>> toolbox.register("evaluate", benchmarks.sphere)
+    >>> population, logbook = eaGenerateUpdate(toolbox, None, verbose=False, max_evals=50)
+    >>> logbook.select("nevals"), logbook.stop_reason
+    ([20, 20], 'max_evals')
     """
     generations = None if ngen is None else check_integer("ngen", ngen, minimum=0)
-    limits = Limits(generations, max_evals, max_time, patience)
-    return _run(
-        GenerateUpdate(toolbox, stats),
-        RunState([], halloffame),
-        limits,
-        callback,
-        checkpoint,
-        verbose,
-    )
+    rules = StopRules(generations, max_evals, max_time, patience)
+    scheme = GenerateUpdate(toolbox, stats)
+    return _run(scheme, RunState([], halloffame), rules, callback, checkpoint, verbose)
 
 
 def _run(
     scheme: MuPlusLambda | GenerateUpdate,
     state: RunState,
-    limits: Limits,
+    rules: StopRules,
     callback: Callback | None,
     path: FilePath | None,
     verbose: bool,
 ) -> tuple[list[Any], Any]:
-    if limits == Limits() and callback is None:
+    if rules == StopRules() and callback is None:
         raise ValueError("Nothing would end the run: set ngen, max_evals, max_time or a callback.")
     state.logbook.header = ["gen", "nevals", *(scheme.stats.fields if scheme.stats else [])]
-    checkpoint = None
-    if path is not None:
-        kind, settings = f"ea{type(scheme).__name__} checkpoint", _settings(scheme, state, limits)
-        checkpoint = Checkpoint.of_toolbox(path, kind, settings, scheme.toolbox)
-    evolve(
-        scheme,
-        scheme.toolbox,
-        state,
-        limits,
-        callback=callback,
-        verbose=verbose,
-        checkpoint=checkpoint,
-    )
+    with nullcontext() if path is None else _checkpoint(path, scheme, state, rules) as checkpoint:
+        evolve(scheme, state, rules, callback=callback, verbose=verbose, checkpoint=checkpoint)
     return state.population, state.logbook
 
 
-def _settings(scheme: _Logged, state: RunState, limits: Limits) -> dict[str, Any]:
-    """Return what a resumed run must share with the stored one, besides its toolbox."""
+def _checkpoint(path: FilePath, scheme: _Scheme, state: RunState, rules: StopRules) -> Checkpoint:
     stats, archive = scheme.stats, state.halloffame
     chapters = stats if isinstance(stats, dict) else {"": stats}
-    return {name: value for name, value in vars(scheme).items() if name != "toolbox"} | {
+    settings = vars(scheme) | {
         "stats": {name: getattr(each, "fields", None) for name, each in chapters.items()},
         "halloffame": [type(archive), getattr(archive, "maxsize", None)],
-        "max_evals": limits.max_evals,
-        "patience": limits.patience,
+        "max_evals": rules.max_evals,
+        "patience": rules.patience,
     }
+    defaults = defaults_of(type(scheme)) | defaults_of(StopRules)
+    return Checkpoint(path, f"ea{type(scheme).__name__} checkpoint", settings, defaults)

@@ -120,6 +120,10 @@ class Table:
         too_large = np.maximum(-low, high) > ORDINARY_MAGNITUDE
         return too_large | ((low < high) & (high / 2 - low / 2 < 1 / ORDINARY_MAGNITUDE))
 
+    def checkpoint_settings(self) -> dict[str, Any]:
+        """Return what identifies the table in a checkpoint."""
+        return {"data": self.X, "names": self.names}
+
     def dense(self, columns: Any) -> np.ndarray:
         """Return some columns as numbers, one to a row of the result."""
         return self.values[columns].toarray() if self.is_sparse else self.values[columns]

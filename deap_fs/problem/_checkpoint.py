@@ -2,54 +2,45 @@
 
 from typing import Any
 
-from deap_fs.data import Table
-from deap_fs.problem._space import SearchSpace
-from deap_fs.storage import essentials, progress
-
-
-@essentials.register
-def _table(table: Table) -> dict[str, Any]:
-    return {"data": table.X, "names": table.names}
-
-
-@essentials.register
-def _space(space: SearchSpace) -> dict[str, Any]:
-    names = ("min_features", "max_features", "required", "groups", "costs", "max_cost")
-    return {"genes": space.genes} | {name: getattr(space.rules, name) for name in names}
+from deap_fs.data import is_a_count
 
 
 class CheckpointMixin:
-    """Lets a checkpoint recognise a problem."""
+    """The members by which a problem takes part in a checkpoint; see `deap_fs.storage`."""
 
-    __slots__ = ()
+    __slots__ = ("checkpoint_choices",)
+    checkpoint_state = ("checkpoint_record",)
 
+    def _note_choices(self, cv: Any, estimator: Any, task: str) -> None:
+        """Note what was left to the library, whose choices may differ between versions."""
+        n_folds = (cv or 5) if is_a_count(cv) else None
+        self.checkpoint_choices = {"n_folds": n_folds, "task": estimator is None and task == "auto"}
 
-@essentials.register(CheckpointMixin)
-def _problem(problem: Any) -> dict[str, Any]:
-    data = problem.data
-    return {
-        "X": data.table,
-        "y": data.y,
-        "sample_weight": data.sample_weight,
-        "estimator": problem.estimator,
-        "scoring": problem.scoring,
-        "folds": problem.folds,
-        "constraints": problem.space,
-        "fast_path": problem.uses_fast_path,
-    }
+    def checkpoint_settings(self: Any) -> dict[str, Any]:
+        """Return all that decides the objectives of a mask.
 
-
-@progress.register(CheckpointMixin)
-class _Progress:
-    """The cache and the counts of a problem."""
-
-    def __init__(self, problem: Any) -> None:
-        self.record = problem.record
+        A key that is added here must be left out while it has its default, or stored files would
+        be refused.
+        """
+        return {
+            "X": self.data.table,
+            "y": self.data.y,
+            "sample_weight": self.data.sample_weight,
+            "estimator": self.estimator,
+            "scoring": self.scoring,
+            "folds": self.folds,
+            "constraints": self.space,
+        }
 
     @property
-    def value(self) -> tuple[Any, ...]:
+    def checkpoint_record(self: Any) -> tuple[Any, ...]:
+        """The cache, ``n_computed`` and the failures, as plain data."""
         return self.record.get_state()
 
-    @value.setter
-    def value(self, stored: tuple[Any, ...]) -> None:
-        self.record.set_state(stored)
+    @checkpoint_record.setter
+    def checkpoint_record(self: Any, state: tuple[Any, ...]) -> None:
+        self.record.set_state(state)
+
+    def checkpoint_forget(self: Any) -> None:
+        """Empty the cache, and keep the counts."""
+        self.checkpoint_record = (), (), *self.checkpoint_record[2:]

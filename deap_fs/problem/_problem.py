@@ -117,6 +117,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         task: str = "auto",
     ) -> None:
         check_n_jobs(n_jobs)
+        self._note_choices(cv, estimator, task)
         if isinstance(X, Dataset):  # The selector and `assess` have checked their data already.
             data = X
         else:

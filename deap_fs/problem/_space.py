@@ -49,6 +49,11 @@ class SearchSpace:
             min(self.rules.max_features, self.n_features) if self.rules.has_max_features else None
         )
 
+    def checkpoint_settings(self) -> dict[str, Any]:
+        """Return what identifies the space in a checkpoint."""
+        names = ("min_features", "max_features", "required", "groups", "costs", "max_cost")
+        return {"genes": self.genes} | {name: getattr(self.rules, name) for name in names}
+
     def size(self, mask: Mask) -> float:
         """Return the second objective: the number of columns, or their total cost."""
         return float(mask.sum()) if self.rules.costs is None else self.rules.cost(mask.indices)

@@ -13,7 +13,6 @@ import numpy as np
 from deap_fs._runtime.simd import LANES
 from deap_fs.data import Dataset, Fold, representative_rows
 from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
-from deap_fs.storage import essentials
 
 # These sizes keep one step to a few milliseconds. Errors are always computed on all rows.
 MAX_POOL = 2000
@@ -145,11 +144,6 @@ class Lookahead:
         else:
             losses = (estimate - self.target[self.queries, None]) ** 2
         return np.einsum("i,ij->j", self.weights, losses)
-
-
-@essentials.register
-def _identity(lookahead: Lookahead) -> dict[str, np.ndarray]:
-    return {"pool": lookahead.pool, "rows": lookahead.rows}
 
 
 def sample_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -14,8 +15,7 @@ from deap_fs._individuals import Mask
 from deap_fs._tables import html_table, name_list, text_table
 from deap_fs.algorithms import RunState, update_archive
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.storage import FilePath, pack_logbook, unpack_logbook
-from deap_fs.storage import _files as files
+from deap_fs.storage import FilePath, as_path, pack_logbook, read, unpack_logbook, write
 
 LOG_FIELDS = (
     *("gen", "nevals", "evals", "error", "size"),
@@ -33,6 +33,7 @@ def new_front() -> tools.ParetoFront:
 
 
 def _pack_masks(masks: Any) -> list[tuple[bytes, tuple[float, ...]]]:
+    # Stored results fix this order of bits. It differs from that of Mask.key, which may change.
     return [(np.packbits(mask).tobytes(), mask.fitness.values) for mask in masks]
 
 
@@ -62,7 +63,20 @@ class Result:
         "max_evals", "exhausted" (no mask was left), "max_time", "stagnation", "callback" or
         "interrupted".
     feature_names : list of str
+        The name of each column.
     objective_names : pair of str
+        What the two objectives are called in tables and plots.
+    notes : tuple of str
+        What the problem decided for the user, such as the task or the kind of folds. They print
+        under the title.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from deap_fs import NSGA2
+    >>> result = NSGA2(FeatureSelectionProblem(*load_iris(return_X_y=True))).run()
+    >>> result.n_evals, len(result.subsets[0])
+    (15, 1)
     """
 
     front: tools.ParetoFront
@@ -72,6 +86,7 @@ class Result:
     stop_reason: str
     feature_names: list[str]
     objective_names: tuple[str, str]
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_run(cls, state: RunState, problem: FeatureSelectionProblem) -> Result:
@@ -90,10 +105,15 @@ class Result:
             state.logbook.stop_reason,
             problem.feature_names,
             problem.objective_names,
+            problem.notes,
         )
 
     def save(self, path: FilePath) -> None:
         """Write the result to a file of plain data. A failed write leaves an older file whole.
+
+        Parameters
+        ----------
+        path : str or path
 
         Examples
         --------
@@ -111,18 +131,26 @@ class Result:
             "population": _pack_masks(self.population),
             "logbook": pack_logbook(self.logbook),
         }
-        files.write(files.as_path("path", path), "result", content)
+        write(as_path("path", path), "result", content)
 
     @classmethod
     def load(cls, path: FilePath) -> Result:
         """Read what `save` wrote. It needs neither the data nor the estimator, and runs no code.
 
+        Parameters
+        ----------
+        path : str or path
+
+        Returns
+        -------
+        Result
+
         Raises
         ------
-        ValueError
+        StorageError
             If the file is damaged, is not a result, or is of a newer format.
         """
-        content = files.read(files.as_path("path", path), "result")
+        content = read(as_path("path", path), "result").content
         length, front = len(content["feature_names"]), new_front()
         update_archive(front, _unpack_masks(content["front"], length))
         content["front"] = front
@@ -152,10 +180,11 @@ class Result:
         return [[self.feature_names[i] for i in mask.indices] for mask in reversed(self.front)]
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{text_table(*self._table())}"
+        return "\n".join([self._title(), *self.notes, text_table(*self._table())])
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._title()}</p>{html_table(*self._table())}"
+        lines = "".join(f"<p>{html.escape(line)}</p>" for line in (self._title(), *self.notes))
+        return lines + html_table(*self._table())
 
     def _title(self) -> str:
         note = ", interrupted" if self.interrupted else ""

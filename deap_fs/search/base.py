@@ -1,7 +1,8 @@
-"""What all searches share: running the loop, logging, progress and the result."""
+"""What all searches share: the loop, the seed, the logbook, the progress bar and the result."""
 
 import time
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,23 +15,42 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs.algorithms import (
     Callback,
     Checkpoint,
-    Limits,
     MuPlusLambda,
     RunState,
+    StopRules,
     check_callback,
     evolve,
     update_archive,
 )
 from deap_fs.data import check_population_size
 from deap_fs.operators import selNSGA2
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.search._result import LOG_FIELDS, Result, new_front
 from deap_fs.search.registration import check_problem, fair_mask, register_problem
-from deap_fs.storage import FilePath, Inventory, describe
+from deap_fs.storage import FilePath, Tracker, defaults_of
 
 
 class Search(ABC):
-    """A search method. A subclass only registers its operators."""
+    """The base of all searches. A subclass only has to `register` its operators.
+
+    A checkpoint compares the attributes of a search, so keep its arguments in them, and keep
+    whatever a run changes in the operators.
+
+    Parameters
+    ----------
+    problem : FeatureSelectionProblem
+    pop_size : int, default 60
+        The size of the population, and the number of offspring in a generation.
+    max_evals : int, default 20000
+        The budget. Every offspring counts, though a mask seen before is not computed again.
+    seed : int or generator, optional
+        Without one, the run follows ``random.seed()``.
+
+    Attributes
+    ----------
+    pc : float
+        The probability of crossover.
+    """
 
     pc = 1.0
 
@@ -60,7 +80,14 @@ class Search(ABC):
 
     @abstractmethod
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
-        """Register this method's operators, for `eaMuPlusLambda` with ``mutpb=1.0``."""
+        """Register this method's operators, for `eaMuPlusLambda` with ``mutpb=1.0``.
+
+        Parameters
+        ----------
+        toolbox : deap.base.Toolbox
+        rng : generator, optional
+            The source of every random draw. Without one, the operators follow ``random.seed()``.
+        """
 
     def run(
         self,
@@ -82,20 +109,27 @@ class Search(ABC):
             Called with a `RunState` after each generation. A true result stops the run.
         checkpoint : str or path, optional
             A file that keeps the run's state. If it exists, the same call continues from it, to
-            exactly the result of an unbroken run; a finished run is returned without new work.
+            exactly the result of an unbroken run; a finished run returns its result.
         progress : bool, optional
             By default a bar shows on a terminal or in a notebook, and nowhere else.
         max_time : float, optional
             Seconds after which no new generation starts.
         patience : int, optional
             Stop after this many generations in which the front did not improve.
+
+        Returns
+        -------
+        Result
         """
-        limits = Limits(None, self.max_evals, max_time, patience)
+        rules = StopRules(None, self.max_evals, max_time, patience)
         check_callback(callback)
-        file = None if checkpoint is None else self._checkpoint(checkpoint, patience)
         state = RunState([], new_front())
         state.logbook.header = list(LOG_FIELDS)
-        with self.problem.running(), progress_bar(self.max_evals, "eval", progress) as bar:
+        with (
+            nullcontext() if checkpoint is None else self._checkpoint(checkpoint, patience) as file,
+            self.problem.running(),
+            progress_bar(self.max_evals, "eval", progress) as bar,
+        ):
 
             def after_generation(state: RunState) -> Any:
                 if not bar.disable:
@@ -107,17 +141,12 @@ class Search(ABC):
             try:
                 scheme = self._scheme(file)
                 bar.reset(len(scheme.every_mask or ()) or self.max_evals)
-                evolve(
-                    scheme,
-                    scheme.toolbox,
-                    state,
-                    limits,
-                    callback=after_generation,
-                    checkpoint=file,
-                )
+                evolve(scheme, state, rules, callback=after_generation, checkpoint=file)
             except KeyboardInterrupt:
                 self._salvage(state)
             result = Result.of_run(state, self.problem)
+            if file and file.is_outdated:
+                result.notes = ("These search errors were computed by an earlier deap-fs.",)
             if not len(result.front) and not result.interrupted:
                 self.problem.raise_first_failure()
         return result
@@ -128,8 +157,9 @@ class Search(ABC):
 
     def _checkpoint(self, path: FilePath, patience: int | None) -> Checkpoint:
         options = vars(self) | {"seed": None if self._draws_seed else self.seed}
-        settings = describe({"method": type(self), "patience": patience} | options)
-        return Checkpoint(path, "search checkpoint", settings)
+        settings = {"method": type(self), "patience": patience} | options
+        defaults = defaults_of(type(self)) | defaults_of(StopRules)
+        return Checkpoint(path, "search checkpoint", settings, defaults)
 
     def _scheme(self, checkpoint: Checkpoint | None = None) -> "_SearchScheme":
         seed = draw_seed(stream(self.seed)) if self._draws_seed else int(self.seed)
@@ -144,8 +174,9 @@ class Search(ABC):
             register_problem(toolbox, self.problem, fair_mask)
             toolbox.register("select", selNSGA2)
         if checkpoint:
-            checkpoint.inventory = Inventory(toolbox)
-        return _SearchScheme(toolbox, None, self.pop_size, self.pop_size, self.pc, 1.0, every_mask)
+            checkpoint.tracker = Tracker(toolbox)
+        size, space = self.pop_size, self.problem.space
+        return _SearchScheme(toolbox, None, size, size, self.pc, 1.0, space, every_mask)
 
     def _salvage(self, state: RunState) -> None:
         """Give the front whatever the interrupted generation had already computed."""
@@ -159,8 +190,9 @@ class Search(ABC):
 
 @dataclass
 class _SearchScheme(MuPlusLambda):
-    """(μ + λ) from a new population, or a walk through every mask; with the search's log."""
+    """A (μ + λ) scheme that makes its own first population, or goes through ``every_mask``."""
 
+    space: SearchSpace
     every_mask: list[Mask] | None
     _started: float = field(default=0.0, init=False)
 
@@ -182,6 +214,17 @@ class _SearchScheme(MuPlusLambda):
     def stop_reason(self, state: RunState) -> str | None:
         listed = self.every_mask is not None and state.n_evals >= len(self.every_mask)
         return "exhausted" if listed else None
+
+    def rescore(self, state: RunState) -> None:
+        if self.every_mask is not None:  # the front is exact only if every mask is evaluated anew
+            state.halloffame.clear()
+            state.logbook.clear()
+            state.gen, state.n_evals, state.stagnant = -1, 0, 0
+            return
+        rng = seeded_stream(0)
+        for mask in (*state.halloffame, *state.population):
+            self.space.repair(mask, rng)  # a column may no longer be selectable
+        super().rescore(state)
 
     def record(self, state: RunState) -> dict[str, Any]:
         population = state.population

@@ -15,9 +15,33 @@ from deap_fs.problem import SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 
+# The method's own settings.
+_BALANCED = 0.2  # the share of mutations that keep the size
+_NEIGHBOURHOOD = 0.2  # the share of the population that counts as an individual's neighbours
+_NEAR_MATING = 0.8  # the chance of mating with a neighbour
+
 
 def cxDifferences(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
-    """Give ``ind1`` some, but not all, of the bits in which ``ind2`` differs."""
+    """Give ``ind1`` some, but not all, of the bits in which ``ind2`` differs.
+
+    Parameters
+    ----------
+    ind1, ind2 : bit strings
+        Only ``ind1`` changes, in place.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    tuple
+        ``ind1`` and ``ind2``.
+
+    Examples
+    --------
+    >>> child, _ = cxDifferences([1, 0, 0], [1, 1, 1])
+    >>> sum(child)
+    2
+    """
     differing = set_positions(as_mask(ind1).bits ^ as_mask(ind2).bits, len(ind1)).tolist()
     if len(differing) > 1:
         rng = stream(rng)
@@ -26,9 +50,31 @@ def cxDifferences(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[A
 
 
 def mutBalanced(individual: Any, *, rng: Stream | None = None) -> tuple[Any]:
-    """One time in five, drop about one feature and add about one; otherwise `mutFlipBit`."""
+    """Mutate by `mutFlipBit`, or one time in five drop about one feature and add about one.
+
+    Flipping bits evenly adds far more features to a small subset than it drops. The balanced move
+    keeps the size about the same.
+
+    Parameters
+    ----------
+    individual : bit string
+        It changes in place.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    tuple
+        The individual.
+
+    Examples
+    --------
+    >>> import random
+    >>> mutBalanced([1, 0, 0, 0], rng=random.Random(1))
+    ([1, 0, 0, 0],)
+    """
     rng = stream(rng)
-    if rng.random() >= 0.2:
+    if rng.random() >= _BALANCED:
         return mutFlipBit(individual, rng=rng)
     bits, positions = as_mask(individual).bits, []
     for side in set_positions(bits, len(individual)), set_positions(~bits, len(individual)):
@@ -46,7 +92,26 @@ def varNeighbours(
     *,
     rng: Stream | None = None,
 ) -> list[Any]:
-    """Mate each individual in turn, mostly with one of similar objectives; drop twins."""
+    """Mate each individual in turn, four times in five with one that has similar objectives.
+
+    Parameters
+    ----------
+    population, toolbox, lambda_, cxpb, mutpb
+        As in DEAP's ``varOr``, except that a child may be both crossed and mutated.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    list
+        At most ``lambda_`` children, as a child that repeats another is dropped.
+
+    Examples
+    --------
+    >>> from deap import base
+    >>> toolbox = base.Toolbox()
+    >>> toolbox.register("vary", varNeighbours)  # eaMuPlusLambda calls it in place of varOr
+    """
     rng, n = stream(rng), len(population)
     points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
     spans = np.ptp(points, axis=0)
@@ -54,17 +119,39 @@ def varNeighbours(
     distances = ((points[:, None] - points) ** 2).sum(axis=2)
     np.fill_diagonal(distances, np.inf)
     others = distances.argsort(axis=1, kind="stable")[:, : max(n - 1, 1)].tolist()
-    n_near, couples = max(4, math.ceil(0.2 * n)), []
+    n_near, couples = max(4, math.ceil(_NEIGHBOURHOOD * n)), []
     for i in range(lambda_):
-        partners = others[i % n][:n_near] if rng.random() < 0.8 else others[i % n]
+        partners = others[i % n][:n_near] if rng.random() < _NEAR_MATING else others[i % n]
         couples.append((population[i % n], population[pick(partners, rng)]))
     return _distinct(one_child_each(couples, toolbox, cxpb, mutpb, rng))
 
 
 def selDAEA(individuals: Sequence[Any], k: int, *, rng: Stream | None = None) -> list[Any]:
-    """Select ``k`` of different masks, thinning out look-alikes and favouring rare sizes.
+    """Select different masks by Pareto rank, favouring rare sizes in the last front.
 
-    The size is the last objective.
+    Of masks that have equal objectives and nearly the same bits, only one competes, if enough
+    others remain. The size must be the last objective.
+
+    Parameters
+    ----------
+    individuals : sequence
+        Evaluated individuals.
+    k : int
+        How many to select.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    list
+        ``k`` individuals. They repeat only if there are fewer different masks.
+
+    Examples
+    --------
+    >>> masks = [Mask([1, 0]), Mask([1, 1])]
+    >>> masks[0].fitness.values, masks[1].fitness.values = (0.1, 1), (0.2, 2)
+    >>> selDAEA(masks, 1)
+    [Mask([1, 0])]
     """
     rng, distinct = stream(rng), _distinct(individuals)
     if len(distinct) <= k:
@@ -89,7 +176,7 @@ def _distinct(individuals: Sequence[Any]) -> list[Any]:
 
 
 def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
-    """Return the ids of masks that have another's objectives and nearly its bits, sparing one."""
+    """Return the ids of masks that have another's objectives and nearly its bits, but for one."""
     groups: dict[tuple[float, ...], list[Any]] = {}
     for individual in individuals:
         groups.setdefault(individual.fitness.wvalues, []).append(individual)
@@ -98,8 +185,8 @@ def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
         all_bits, flagged = [as_mask(each).bits for each in group], []
         for member, bits in zip(group, all_bits):
             size = max(bits.bit_count(), 1)
-            limit = 2 * size * (0.8 - 0.6 * (size - 1) / max(len(member) - 1, 1))
-            if any(0 < (bits ^ other).bit_count() < limit for other in all_bits):
+            threshold = 2 * size * (0.8 - 0.6 * (size - 1) / max(len(member) - 1, 1))
+            if any(0 < (bits ^ other).bit_count() < threshold for other in all_bits):
                 flagged.append(id(member))
         redundant.update(sample(flagged, max(len(flagged) - 1, 0), rng))
     return redundant
@@ -113,12 +200,28 @@ def _initial_mask(space: SearchSpace, largest: int, rng: Stream | None) -> Mask:
 
 
 class DAEA(Search):
-    """Starts from small subsets, mates neighbours, and keeps its population free of near copies.
+    """The duplication analysis based evolutionary algorithm.
+
+    It starts from small subsets, mates individuals that are neighbours in objective space, and
+    removes copies and near-copies from its population. It follows the implementation in PlatEMO.
 
     Parameters
     ----------
     problem, pop_size, max_evals, seed
-        As in `NSGA2`. A child that repeats a sibling is dropped, and not charged.
+        As in `NSGA2`. A child that repeats a sibling is dropped, and does not count.
+
+    References
+    ----------
+    Xu, H., Xue, B. and Zhang, M. (2021). A duplication analysis-based evolutionary algorithm for
+    biobjective feature selection. IEEE Transactions on Evolutionary Computation, 25(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from deap_fs import FeatureSelectionProblem
+    >>> problem = FeatureSelectionProblem(*load_wine(return_X_y=True))
+    >>> DAEA(problem, max_evals=300, seed=0).run().n_evals
+    300
     """
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:

@@ -23,7 +23,29 @@ from deap_fs.search.registration import gene_scores, register_feasible, register
 def selDominanceTournament(
     individuals: Sequence[Any], k: int, *, rng: Stream | None = None
 ) -> list[Any]:
-    """Hold ``k`` tournaments of two, won by dominance and otherwise by chance."""
+    """Hold ``k`` tournaments of two, each won by dominance and otherwise by chance.
+
+    Parameters
+    ----------
+    individuals : sequence
+        Evaluated individuals.
+    k : int
+        How many to select.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    list
+        The winners.
+
+    Examples
+    --------
+    >>> masks = [Mask([1, 0]), Mask([1, 1])]
+    >>> masks[0].fitness.values, masks[1].fitness.values = (0.1, 1), (0.2, 2)
+    >>> selDominanceTournament(masks, 2)
+    [Mask([1, 0]), Mask([1, 0])]
+    """
     pairs = [distinct_pair(len(individuals), stream(rng)) for _ in range(k)]
     return [
         individuals[b if individuals[b].fitness.dominates(individuals[a].fitness) else a]
@@ -34,9 +56,29 @@ def selDominanceTournament(
 def cxMajority(
     ind1: Any, ind2: Any, ind3: Any, scores: Sequence[float], *, rng: Stream | None = None
 ) -> tuple[Any]:
-    """Turn ``ind1`` into the features that two of three parents hold, give or take one.
+    """Give ``ind1`` the features that at least two of three parents hold, then drop or add one.
 
-    A duel drops one of those held by exactly two, or adds one of those held by exactly one.
+    A duel draws two features and compares their feature scores. Either the loser of a duel among
+    those held by exactly two parents is dropped, or the winner among those held by one is added.
+
+    Parameters
+    ----------
+    ind1, ind2, ind3 : bit strings
+        Only ``ind1`` changes, in place.
+    scores : sequence of float
+        A feature score for each column. Higher is better.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    tuple
+        ``ind1``.
+
+    Examples
+    --------
+    >>> cxMajority([1, 0, 1], [1, 0, 1], [1, 0, 1], scores=[3, 2, 1])
+    ([1, 0, 1],)
     """
     a, b, c = (checked_bits(parent, scores) for parent in (ind1, ind2, ind3))
     majority, odd = a & b | a & c | b & c, a ^ b ^ c
@@ -54,7 +96,26 @@ def varThreeParents(
     *,
     rng: Stream | None = None,
 ) -> list[Any]:
-    """Make each child from three tournament winners; ``toolbox.mate`` takes all three."""
+    """Make each child from three tournament winners. ``toolbox.mate`` must take all three.
+
+    Parameters
+    ----------
+    population, toolbox, lambda_, cxpb, mutpb
+        As in DEAP's ``varOr``, except that a child may be both crossed and mutated.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    list
+        ``lambda_`` children.
+
+    Examples
+    --------
+    >>> from deap import base
+    >>> toolbox = base.Toolbox()
+    >>> toolbox.register("vary", varThreeParents)  # eaMuPlusLambda calls it in place of varOr
+    """
     parents = selDominanceTournament(population, 3 * lambda_, rng=rng)
     families = zip(parents[::3], parents[1::3], parents[2::3])
     return one_child_each(families, toolbox, cxpb, mutpb, rng)
@@ -68,14 +129,28 @@ def _initial_mask(space: SearchSpace, scores: np.ndarray, rng: Stream | None) ->
 
 
 class MOFSRFGA(Search):
-    """NSGA-II whose start, three-parent crossover and mutation are led by ReliefF.
+    """NSGA-II in which ReliefF guides the first population, the crossover and the mutation.
+
+    It follows the implementation in moofs 0.1.0.
 
     Parameters
     ----------
     problem, pop_size, max_evals, seed
         As in `NSGA2`.
     scores : {"relieff", "f", "mutual_info"}, callable or array, default "relieff"
-        A function of (X, y), or one score per column. Higher is better.
+        A function of (X, y), or one feature score per column. Higher is better.
+
+    References
+    ----------
+    Xue, Y., Zhu, H. and Neri, F. (2023). A feature selection approach based on NSGA-II with
+    ReliefF. Applied Soft Computing, 134.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> problem = FeatureSelectionProblem(*load_wine(return_X_y=True))
+    >>> MOFSRFGA(problem, max_evals=300, seed=0).run().n_evals
+    300
     """
 
     def __init__(

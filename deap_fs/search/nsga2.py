@@ -31,6 +31,11 @@ class NSGA2(Search):
     seed : int, optional
         Without one, the run follows ``random.seed()``.
 
+    References
+    ----------
+    Deb, K., Pratap, A., Agarwal, S. and Meyarivan, T. (2002). A fast and elitist multiobjective
+    genetic algorithm: NSGA-II. IEEE Transactions on Evolutionary Computation, 6(2).
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -86,5 +91,14 @@ def register_nsga2(
     seed : int, optional
         With one, the operators share a generator of their own. Without, they follow
         ``random.seed()``.
+
+    Examples
+    --------
+    >>> from deap import base
+    >>> from sklearn.datasets import load_iris
+    >>> toolbox = base.Toolbox()
+    >>> register_nsga2(toolbox, FeatureSelectionProblem(*load_iris(return_X_y=True)), seed=0)
+    >>> len(toolbox.individual())
+    4
     """
     NSGA2(problem, pm=pm, crossover=crossover).register(toolbox, seeded_stream(seed))

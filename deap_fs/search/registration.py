@@ -14,7 +14,7 @@ from deap_fs.ranking import column_scores
 
 
 def check_problem(problem: Any) -> FeatureSelectionProblem:
-    """Return the problem, if it is one."""
+    """Return the argument, or raise a TypeError if it is not a problem."""
     if not isinstance(problem, FeatureSelectionProblem):
         raise TypeError(
             f"problem must be a FeatureSelectionProblem(X, y), got {type(problem).__name__}."
@@ -25,7 +25,17 @@ def check_problem(problem: Any) -> FeatureSelectionProblem:
 def register_problem(
     toolbox: Any, problem: FeatureSelectionProblem, individual: Callable[..., Mask], **options: Any
 ) -> None:
-    """Register ``individual``, ``population``, ``evaluate``, ``clone`` and ``map``."""
+    """Register ``individual``, ``population``, ``evaluate``, ``clone`` and ``map``.
+
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+    problem : FeatureSelectionProblem
+    individual : callable
+        Returns a feasible mask for the first population, as `fair_mask` does.
+    **options
+        Its arguments.
+    """
     toolbox.register("individual", individual, **options)
     toolbox.register("population", tools.initRepeat, list, toolbox.individual)
     toolbox.register("evaluate", problem)
@@ -36,14 +46,28 @@ def register_problem(
 def register_feasible(
     toolbox: Any, alias: str, operator: Callable[..., Any], space: SearchSpace, **options: Any
 ) -> None:
-    """Register an operator whose children are repaired to meet the constraints."""
+    """Register an operator whose children are repaired to meet the constraints.
+
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+    alias : str
+    operator : callable
+        Returns a tuple or a list of children.
+    space : SearchSpace
+        The problem's ``space``.
+    **options
+        The operator's keyword arguments. They must include ``rng``, which the repair uses too.
+    """
     toolbox.register(alias, _repaired, operator, space, **options)
 
 
 def _repaired(
     operator: Callable[..., Any], space: SearchSpace, *args: Any, **options: Any
 ) -> tuple[Any, ...]:
-    if space.has_followers:  # the operator should spend its choices on genes
+    if space.has_followers:
+        # Required columns and the rest of each group come back in the repair. Clearing them here
+        # keeps the operator from wasting its moves on them.
         for parent in args:
             if isinstance(parent, Mask):
                 space.strip(parent)
@@ -54,7 +78,7 @@ def _repaired(
 
 
 def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
-    """Return a feasible mask from fair random bits."""
+    """Return a mask whose bits are each set with probability 1/2, and which is then repaired."""
     mask = Mask.from_indices((), space.n_features)
     mask.bits = fair_bits(len(mask), stream(rng))
     space.repair(mask, rng)
@@ -62,5 +86,5 @@ def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
 
 
 def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
-    """Return a score per column, by which no other column outranks a gene."""
+    """Return a feature score for each column, and -inf for those that a search does not choose."""
     return problem.space.by_gene(column_scores(problem.data, scores, problem.n_jobs))

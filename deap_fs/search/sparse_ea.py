@@ -27,7 +27,31 @@ from deap_fs.search.registration import register_feasible, register_problem
 def cxDuel(
     ind1: Any, ind2: Any, scores: Sequence[float], *, rng: Stream | None = None
 ) -> tuple[Any, Any]:
-    """Move ``ind1`` one feature towards ``ind2``, choosing the feature by a duel."""
+    """Move ``ind1`` one feature towards ``ind2``.
+
+    It either drops a feature that ``ind2`` lacks, or adds one that ``ind2`` has. The feature comes
+    from a duel, which draws two and compares their feature scores.
+
+    Parameters
+    ----------
+    ind1, ind2 : bit strings
+        Only ``ind1`` changes, in place.
+    scores : sequence of float
+        A feature score for each column. Higher is better.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    tuple
+        ``ind1`` and ``ind2``.
+
+    Examples
+    --------
+    >>> child, _ = cxDuel([1, 0], [0, 1], scores=[1, 2])
+    >>> child in ([0, 0], [1, 1])
+    True
+    """
     own, other = checked_bits(ind1, scores), checked_bits(ind2, scores)
     moved = drop_or_add(own, own & ~other, other & ~own, scores, stream(rng), replace=True)
     assign_bits(ind1, moved)
@@ -35,12 +59,21 @@ def cxDuel(
 
 
 class _Stages:
-    """Generation 0 tries single features, generation 1 builds on their ranks, the rest breed."""
+    """The operators that depend on the generation.
+
+    Generation 0 evaluates single features. Generation 1 scores each feature by its Pareto rank,
+    and draws the first population by those scores. Later generations breed.
+    """
+
+    checkpoint_state = ("rng", "scored", "scores", "tried")
 
     def __init__(self, space: SearchSpace, tried: list[int], rng: Stream | None) -> None:
-        self.space, self.tried, self.rng = space, tried, rng
+        self.space, self.tried, self.rng = space, list(tried), rng
         self.scores = np.full(space.n_features, -np.inf)
         self.scored = False
+
+    def checkpoint_settings(self) -> dict[str, Any]:
+        return {"class": type(self), "rng": self.rng, "tried": self.tried}
 
     def singles(self, n: int) -> list[Mask]:
         """Return a mask for each tried feature, however many ``n`` asks for."""
@@ -68,15 +101,32 @@ class _Stages:
 
 
 class SparseEA(Search):
-    """Scores each feature by evaluating it alone, then moves one feature at a time by duels.
+    """An evolutionary algorithm for problems whose best solutions are sparse.
 
-    The single features are charged to the budget. If they and one population don't fit in it, a
-    random sample of them takes half the budget, and the others lose their duels.
+    It scores each feature by evaluating it alone. Its operators then drop or add one feature at a
+    time, preferring those with better feature scores. It follows the implementation in PlatEMO.
+
+    The single features count against the budget. If they and one population don't fit in it, a
+    random sample of them takes half the budget, and the others get the lowest feature score.
 
     Parameters
     ----------
     problem, pop_size, max_evals, seed
         As in `NSGA2`.
+
+    References
+    ----------
+    Tian, Y., Zhang, X., Wang, C. and Jin, Y. (2020). An evolutionary algorithm for large-scale
+    sparse multiobjective optimization problems. IEEE Transactions on Evolutionary Computation,
+    24(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from deap_fs import FeatureSelectionProblem
+    >>> problem = FeatureSelectionProblem(*load_wine(return_X_y=True))
+    >>> SparseEA(problem, max_evals=300, seed=0).run().n_evals
+    300
     """
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:

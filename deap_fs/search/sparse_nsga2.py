@@ -16,20 +16,45 @@ from deap_fs.ranking import MAX_POOL, Lookahead
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 
-_LARGEST_START = 200
-_GREEDY_SIZE = 40
-_GREEDY_EVERY = 1500  # proposals
-_FROM_FRONT = 0.8
-_DROP, _ADD = 0.2, 0.35  # the rest of the mutations swap
-_ADD_ANOTHER = 0.3
-_SUGGESTED = 0.7
-_PROVEN, _IN_USE = 0.3, 0.15  # the rest of the unsuggested features follow the scores
-_MEMORY = 300
-_SMALL = 10  # up to this size, a swap gets suggestions for the very subset that the drop leaves
+# These trade exploring new subsets against refining the front.
+_LARGEST_START = 200  # features in a first mask; larger ones are slow and rarely good
+_GREEDY_SIZE = 40  # up to this size, every prefix of a greedy order is proposed
+_GREEDY_EVERY = 1500  # proposals between two greedy orders, each of which costs many suggestions
+_FROM_FRONT = 0.8  # the share of children whose parent is on the front
+_DROP, _ADD = 0.2, 0.35  # the shares of mutations that drop and that add; the rest swap
+_ADD_ANOTHER = 0.3  # the chance of adding one more feature, which finds those that act together
+_SUGGESTED = 0.7  # the share of new features that the lookahead supplies, where it can
+# The shares of the other new features that have lowered an error, and that the population uses.
+# The rest are drawn by their feature scores.
+_PROVEN, _IN_USE = 0.3, 0.15
+_MEMORY = 300  # successful additions that are remembered; more would adapt more slowly
+_SMALL = 10  # below this size, a swap gets suggestions for the subset that its drop leaves
+# A child that repeats an earlier mask is mutated again: at first from its parent, then from where
+# it is, and at last from a random subset. After _ATTEMPTS it is given up.
+_FROM_PARENT, _FROM_ITSELF, _ATTEMPTS = 4, 10, 60
 
 
 def cxShare(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
-    """Give ``ind1`` a random share of the bits in which ``ind2`` differs."""
+    """Give ``ind1`` a share, drawn from 0 to 1, of the bits in which ``ind2`` differs.
+
+    Parameters
+    ----------
+    ind1, ind2 : bit strings
+        Only ``ind1`` changes, in place.
+    rng : generator, optional
+        Without one, the draws follow ``random.seed()``.
+
+    Returns
+    -------
+    tuple
+        ``ind1`` and ``ind2``.
+
+    Examples
+    --------
+    >>> child, _ = cxShare([1, 0, 1, 0], [1, 0, 0, 1])
+    >>> child[:2]  # the bits on which the parents agree
+    [1, 0]
+    """
     draw, own = stream(rng).random, set(selected(ind1))
     share = draw()
     differing = sorted(own.symmetric_difference(selected(ind2)))
@@ -38,7 +63,12 @@ def cxShare(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, An
 
 
 class _Breeder:
-    """Proposes masks, never the same one twice, and learns which features help."""
+    """The operators of `SparseNSGA2`. They never repeat a mask, and learn which features help."""
+
+    checkpoint_state = (
+        *("rng", "seen", "waiting", "until_greedy"),
+        *("front", "in_use", "proven", "trials"),
+    )
 
     def __init__(self, search: "SparseNSGA2", rng: Stream | None) -> None:
         problem, weights = search.problem, search.weights
@@ -56,6 +86,9 @@ class _Breeder:
         self.proven: list[int] = []
         # For each child with one new feature: that feature, and its parent's weighted error.
         self.trials: dict[bytes, tuple[int, float]] = {}
+
+    def checkpoint_settings(self) -> dict[str, Any]:
+        return {"class": type(self), "rng": self.rng, "cumulative": self.cumulative}
 
     def individual(self) -> Mask:
         rng, n_genes = stream(self.rng), len(self.space.genes)
@@ -121,22 +154,21 @@ class _Breeder:
         rng, child = stream(self.rng), toolbox.clone(parent)
         if rng.random() < cxpb:
             child = toolbox.mate(child, toolbox.clone(partner))[0]
-        # A repeat is tried again from the parent, then walks away from it, then starts anew.
-        for attempt in range(60):
+        for attempt in range(_ATTEMPTS):
             self.space.repair(child, rng)
             if self._is_new(child):
                 del child.fitness.values
                 return child
-            if attempt < 4:
+            if attempt < _FROM_PARENT:
                 child.indices = parent.indices
-            elif attempt >= 10:
+            elif attempt >= _FROM_ITSELF:
                 genes = self.space.genes
                 child.indices = sample(genes, log_uniform(1, min(len(genes), 99), rng), rng)
             (child,) = toolbox.mutate(child)
         return None
 
     def _greedy(self, n: int) -> list[Mask]:
-        """Now and then, grow a subset by the best suggestions, and propose its stages."""
+        """Return up to ``n`` prefixes of a greedy order, which is built anew now and then."""
         self.until_greedy -= 2 * n
         if self.until_greedy < 0 and self.space.genes:
             self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
@@ -149,8 +181,8 @@ class _Breeder:
                 if not (best := self.lookahead.suggestions(tuple(self.space.columns(genes)))):
                     break
                 genes.append(best[0])
-        stages, self.waiting = self.waiting[:n], self.waiting[n:]
-        return list(filter(self._is_new, (self.space.mask(genes, self.rng) for genes in stages)))
+        prefixes, self.waiting = self.waiting[:n], self.waiting[n:]
+        return list(filter(self._is_new, (self.space.mask(genes, self.rng) for genes in prefixes)))
 
     def _feature(self, suggested: list[int]) -> int:
         rng = stream(self.rng)
@@ -176,16 +208,16 @@ class SparseNSGA2(Search):
     """The recommended search: NSGA-II that starts small and changes one feature at a time.
 
     New features come from a smooth neighbours loss that looks one step ahead, from those that have
-    lowered an error in this run, and from their scores. Most children are made next to the front.
-    No mask is proposed twice, and only one mask per objective vector survives.
+    lowered an error in this run, and from their feature scores. Most children are made next to
+    the front. No mask is proposed twice, and only one mask per objective vector survives.
 
     Parameters
     ----------
     problem, pop_size, max_evals, seed
         As in `NSGA2`.
     scores : {"relieff", "f", "mutual_info"}, callable or array, optional
-        A function of (X, y), or one score per column. Higher is better. By default each column
-        takes the better of its F and ReliefF ranks.
+        A function of (X, y), or one feature score per column. Higher is better. By default each
+        column takes the better of its F and ReliefF ranks.
 
     Examples
     --------
@@ -210,6 +242,7 @@ class SparseNSGA2(Search):
         super().__init__(problem, pop_size, max_evals, seed)
         genes, kinds = problem.space.genes, ("f", "relieff") if scores is None else (scores,)
         ranks = np.min([rankdata(-gene_scores(problem, kind)[genes]) for kind in kinds], axis=0)
+        # A feature's chance falls with its rank. A uniform part keeps every feature within reach.
         by_rank = 1 / (ranks + 9)
         self.weights = np.zeros(problem.n_features)
         self.weights[genes] = 0.9 * by_rank + 0.1 * by_rank.sum() / max(len(genes), 1)

@@ -8,19 +8,12 @@ import numpy as np
 from deap_fs._checks import check_choice, check_integer
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.search import DAEA, MOFSRFGA, NSGA2, Search, SparseEA, SparseNSGA2
+from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._consensus import Consensus
 from deap_fs.selector._model import model_and_scoring
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, SubsetTable, check_rule, cross_validate
 
-SEARCHES: dict[str, type[Search]] = {
-    "sparse_nsga2": SparseNSGA2,
-    "nsga2": NSGA2,
-    "mofs_rfga": MOFSRFGA,
-    "sparse_ea": SparseEA,
-    "daea": DAEA,
-}
 _PASSED_ON = (
     *("min_features", "max_features", "required", "feature_groups", "costs", "max_cost"),
     *("n_jobs", "fast_path"),

@@ -1,4 +1,4 @@
-"""Plain values to a JSON tree and a block of bytes, and back, with their types and every bit."""
+"""Encoding plain values as a JSON tree and a block of bytes, with their types and every bit."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-_ARRAY_KINDS = "biufcmMSU"  # no objects, and no records that could hold them
-_PACKED_FROM = 8  # items; a shorter sequence stays readable in the JSON
+_ARRAY_KINDS = "biufcmMSU"  # not objects, nor records, which could hold objects
+_PACKED_FROM = 8  # a sequence of so many like items is packed; a shorter one stays readable
+_AS_THEY_ARE = frozenset({type(None), bool, str})
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -19,7 +20,7 @@ class Link:
 
 
 def is_plain_array(array: np.ndarray | np.generic) -> bool:
-    """Say whether an array's bytes are all there is to its items."""
+    """Say whether an array can be rebuilt from its dtype, its shape and its bytes."""
     return array.dtype.kind in _ARRAY_KINDS
 
 
@@ -32,7 +33,9 @@ class Encoder:
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
-        if value is None or kind is str or kind is bool:
+        if kind is tuple:  # the commonest by far
+            return {"tuple": self._items(value)}
+        if kind in _AS_THEY_ARE:
             return value
         if kind is int:
             return value if value.bit_length() < 64 else {"int": hex(value)}
@@ -42,7 +45,7 @@ class Encoder:
             return {"link": value.key}
         if kind is list:
             return self._items(value)
-        if kind in (tuple, set, frozenset):
+        if kind in (set, frozenset):
             return {kind.__name__: self._items(value)}
         if kind is dict:
             return {"dict": [self._items(value), self._items(value.values())]}
@@ -70,7 +73,7 @@ class Encoder:
                 return {"scalars": self._array(np.array(list(items)))}
             if kind is bytes and len(widths := set(map(len, items))) == 1 and 0 not in widths:
                 return {"keys": [*widths, self._span(b"".join(items))]}
-        return list(map(self.encode, items))
+        return [item if type(item) in _AS_THEY_ARE else self.encode(item) for item in items]
 
     def _array(self, array: np.ndarray) -> list[Any]:
         # The layout decides the order of a matrix product's sums, and so its last bits.

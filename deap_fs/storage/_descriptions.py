@@ -1,33 +1,47 @@
-"""Short plain values that tell whether two calls were given the same things."""
+"""Descriptions: short plain values that tell whether two calls were given the same things.
+
+A class of this library says what identifies it by a method ``checkpoint_settings()``, which
+returns a dict. Any other object is described by its parameters, its content or its attributes.
+"""
 
 import hashlib
 import random
 from collections.abc import Callable, Mapping
 from enum import Enum
-from functools import partial, singledispatch
+from functools import partial
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 from deap import base
 
-from deap_fs.storage._functions import Variable, is_users, variables
+from deap_fs.storage._shapes import GENERATORS, GLOBAL_STREAMS
+from deap_fs.storage._variables import Variable, is_users, variables
 
-GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
-GLOBAL_STREAMS = {
-    "random": random.seed.__self__,  # type: ignore[attr-defined]
-    "numpy.random": np.random.rand.__self__,  # type: ignore[attr-defined]
-}
-_LONGEST = 64  # items; a longer collection is replaced by its digest
+# The attribute in which a toolbox remembers how it looked before its first checkpointed run.
+ORIGIN = "_checkpoint_origin"
+_LONGEST = 64  # a collection of more items is replaced by its digest, to keep the file small
 _SIMPLE = {type(None), bool, int, float, str, bytes}
 _NO_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
+# NumPy seeds an unseeded generator with 128 random bits, and has no other way to tell it from a
+# seeded one. Such a seed is shorter than this once in four billion times.
+_LONGEST_CHOSEN_SEED = 96
 
 
 def describe(value: Any) -> Any:
     """Return plain values that identify data, an estimator, a splitter, a scorer or a function.
 
-    They are the same in every process, and do not depend on any ``n_jobs``. Bulky things become
-    digests of their whole content. Nothing is consumed, so an iterator is known by its type alone.
+    A description is the same in every process, and does not depend on any ``n_jobs``. Large
+    objects become digests of their whole content. Nothing is consumed, so an iterator is known by
+    its type alone.
+
+    Parameters
+    ----------
+    value : object
+
+    Returns
+    -------
+    None, number, str, bytes, list or dict
 
     Examples
     --------
@@ -36,18 +50,12 @@ def describe(value: Any) -> Any:
     >>> describe(np.eye(2)) == describe(np.eye(2)[::-1])
     False
     """
-    return _Describer()(value)
+    return Describer()(value)
 
 
-@singledispatch
-def essentials(value: Any) -> Any:
-    """Return what identifies an object. Higher layers register their own classes."""
-    return NotImplemented
-
-
-def has_essentials(value: Any) -> bool:
-    """Say whether an object's class is registered with `essentials`."""
-    return essentials.dispatch(type(value)) is not essentials.dispatch(object)
+def has_settings(value: Any) -> bool:
+    """Say whether an object states what identifies it."""
+    return hasattr(type(value), "checkpoint_settings")
 
 
 def is_data(value: Any) -> bool:
@@ -55,28 +63,41 @@ def is_data(value: Any) -> bool:
     return hasattr(type(value), "__array__") or hasattr(type(value), "tocsr")
 
 
-def is_part(value: Any) -> bool:
-    """Say whether a value that a function refers to is part of its work, and no mere tally."""
+def is_component(value: Any) -> bool:
+    """Say whether a value is a working part of a run: a function, generator, strategy or such."""
     routines = (FunctionType, MethodType, BuiltinMethodType, partial, type)
     return (
         isinstance(value, (*routines, *GENERATORS, base.Toolbox))
         or any(hasattr(type(value), name) for name in ("generate", "evaluate_batch"))
-        or has_essentials(value)
+        or has_settings(value)
     )
 
 
 def aliases(toolbox: Any) -> dict[str, Any]:
-    """Return what a toolbox holds, but for ``map``, which only says where the work is done."""
-    return {name: alias for name, alias in vars(toolbox).items() if name != "map"}
+    """Return a toolbox's aliases except ``map``, which only says where the work is done."""
+    return {name: alias for name, alias in vars(toolbox).items() if name not in ("map", ORIGIN)}
 
 
-def _digest(content: Any) -> str:
+def digest(content: Any) -> str:
+    """Return a short hash of bytes, of an array or of plain values."""
     raw = content if isinstance(content, bytes | np.ndarray) else ascii(content).encode()
     return hashlib.sha256(raw).hexdigest()[:24]  # type: ignore[arg-type]
 
 
-class _Describer:
+class Describer:
+    """Describes values, and notes some of what it meets.
+
+    Attributes
+    ----------
+    variables : list
+        The name, the `Variable` and the value of each described variable of a function.
+    sources : list
+        Pairs of a description and its object, for those that a migration may need to look at.
+    """
+
     def __init__(self) -> None:
+        self.variables: list[tuple[str, Variable, Any]] = []
+        self.sources: list[tuple[Any, Any]] = []
         # Holding each object keeps its id from being given to another.
         self._seen: dict[int, tuple[Any, Any]] = {}
 
@@ -93,27 +114,31 @@ class _Describer:
     def _compound(self, value: Any) -> Any:
         if isinstance(value, type | ModuleType):
             return value.__name__
-        if has_essentials(value):
-            return self(essentials(value))
+        if has_settings(value):
+            return self._noted(self(value.checkpoint_settings()), value)
         if isinstance(value, Mapping):
             named = {k if type(k) is str else ascii(self(k)): self(v) for k, v in value.items()}
-            return named if len(named) <= _LONGEST else _digest(sorted(named.items()))
+            return named if len(named) <= _LONGEST else digest(sorted(named.items()))
         if isinstance(value, list | tuple | set | frozenset):
             items = list(map(self, value))
             if isinstance(value, set | frozenset):
                 items.sort(key=ascii)
-            return items if len(items) <= _LONGEST else _digest(items)
+            return items if len(items) <= _LONGEST else digest(items)
         if isinstance(value, GENERATORS):
             return self._generator(value)
         if is_data(value):
             return self._data(value)
         if isinstance(value, base.Toolbox):
             return self(aliases(value))
-        if isinstance(value, CodeType):
-            return _digest(self([value.co_code, value.co_consts, value.co_names]))
+        if isinstance(value, CodeType):  # it is only hashed, so that any edit shows
+            return digest(self([value.co_code, value.co_consts, value.co_names]))
         if isinstance(value, Enum):
             return str(value)
         return self._callable(value) if callable(value) else self._object(value)
+
+    def _noted(self, description: Any, value: Any) -> Any:
+        self.sources.append((description, value))
+        return description
 
     def _generator(self, generator: Any) -> Any:
         for name, stream in GLOBAL_STREAMS.items():
@@ -121,14 +146,13 @@ class _Describer:
                 return name
         if isinstance(generator, np.random.Generator):
             seeds: Any = generator.bit_generator.seed_seq
-            entropy = getattr(seeds, "entropy", None)
-            from_system = isinstance(entropy, int) and entropy.bit_length() > 96
-            return {
-                "seed": None if from_system else self([entropy, getattr(seeds, "spawn_key", 0)])
-            }
+            seed = getattr(seeds, "entropy", None)
+            if isinstance(seed, int) and seed.bit_length() > _LONGEST_CHOSEN_SEED:
+                return {"seed": None}
+            return {"seed": self([seed, getattr(seeds, "spawn_key", 0)])}
         if isinstance(generator, random.SystemRandom):
             return "SystemRandom"
-        return {"seed": _digest(self(generator.__getstate__()))}
+        return {"seed": digest(self(generator.__getstate__()))}
 
     def _data(self, data: Any) -> Any:
         if hasattr(data, "tocsr"):
@@ -136,7 +160,9 @@ class _Describer:
             rows.sum_duplicates()
             rows.eliminate_zeros()
             positions = [part.astype(np.int64) for part in (rows.indices, rows.indptr)]
-            return _digest(self([rows.shape, rows.data, *positions]))
+            return digest(self([rows.shape, rows.data, *positions]))
+        if type(data).__module__.startswith(("polars.", "pyarrow.")) and hasattr(data, "columns"):
+            return self._noted(self._other_frame(data), data)
         if hasattr(data, "columns"):
             return {
                 "columns": self(list(data.columns)),
@@ -150,13 +176,40 @@ class _Describer:
         array = np.asarray(data)
         if array.dtype.names:
             return self({name: array[name] for name in array.dtype.names})
-        if array.dtype.kind in "biufc" and array.dtype.char not in "gG":  # those two have padding
+        if array.dtype.kind in "biufc" and array.dtype.char not in "gG":  # long doubles are padded
             content: Any = np.ascontiguousarray(array)
         else:
             content = array.ravel().tolist()
             if not set(map(type, content)) <= _SIMPLE:
                 content = list(map(self, content))
-        return f"{_digest(content)} {array.dtype.name} {array.shape}"
+        return f"{digest(content)} {array.dtype.name} {array.shape}"
+
+    def _other_frame(self, data: Any) -> Any:
+        """Describe a polars frame or an Arrow table."""
+        import narwhals
+
+        frame = narwhals.from_native(data, eager_only=True)
+        # One array for all columns would round large integers, and confuse null with NaN.
+        columns = [
+            [str(each.dtype), each.is_null().to_numpy(), each.drop_nulls().to_numpy()]
+            for each in frame.iter_columns()
+        ]
+        return {"columns": self(frame.columns), "by column": digest(Describer()(columns))}
+
+    def _function(self, function: FunctionType) -> Any:
+        used = {}
+        for name, variable in variables(function).items():
+            value = variable.value
+            # A global number or text is too often unrelated to the run, as a limit or a path is.
+            is_constant = type(value) in (*_SIMPLE, tuple) or isinstance(value, np.generic)
+            is_enclosed = not isinstance(variable.home, dict)
+            if is_enclosed if is_constant else (is_component(value) or is_data(value)):
+                used[name] = self(value)
+                self.variables.append((name, variable, value))
+        if is_users(function):
+            used["code"] = self(function.__code__)
+            used["defaults"] = self([function.__defaults__, function.__kwdefaults__])
+        return {"name": function.__name__, **used} if used else function.__name__
 
     def _callable(self, value: Callable[..., Any]) -> Any:
         if isinstance(value, partial):
@@ -168,12 +221,8 @@ class _Describer:
                 return value.__name__
             return {"method": value.__name__, "of": self(owner)}
         if isinstance(value, FunctionType):
-            used = {each.name: self(each.value) for each in variables(value) if _defines(each)}
-            if is_users(value):
-                used["code"] = self(value.__code__)
-                used["defaults"] = self([value.__defaults__, value.__kwdefaults__])
-            return {"name": value.__name__, **used} if used else value.__name__
-        if hasattr(value, "__wrapped__"):  # cached or compiled
+            return self._function(value)
+        if hasattr(value, "__wrapped__"):  # a cached or a compiled function
             return self(value.__wrapped__)
         if isinstance(value, np.ufunc):
             return value.__name__
@@ -198,23 +247,14 @@ class _Describer:
         arguments, state, items, pairs = (*recipe[1:], None, None, None)[:4]
         fields = state if type(state) is dict else {"state": state}
         extras = {"arguments": arguments, "items": list(items or pairs or ())}
-        return self._fields(fields) | {"made from": _digest(self(extras))}
+        return self._fields(fields) | {"made from": digest(self(extras))}
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {str(k): self(v) for k, v in fields.items() if k not in _NO_EFFECT_ON_RESULTS}
 
 
-class _Fitted(_Describer):
+class _Fitted(Describer):
     """Describes estimators by all they hold, and not by their parameters alone."""
 
     def _object(self, value: Any) -> Any:
-        return _digest([type(value).__name__, sorted(self._state(value).items())])
-
-
-def _defines(variable: Variable) -> bool:
-    """Say whether a variable helps to define its function, as a counter or a log does not."""
-    value = variable.value
-    if variable.is_assigned:
-        return False
-    is_constant = type(value) in _SIMPLE or type(value) is tuple
-    return is_part(value) or is_data(value) or (is_constant and not isinstance(variable.home, dict))
+        return digest([type(value).__name__, sorted(self._state(value).items())])

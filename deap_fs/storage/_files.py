@@ -1,17 +1,22 @@
-"""The one file format: a version, a checksum, a line of JSON and a block of bytes."""
+"""Reading, writing and locking files.
+
+A file has four parts: the number of its format, a checksum, a line of JSON and a block of bytes.
+"""
 
 import hashlib
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from deap_fs.storage._codec import Encoder, decode
 
-FORMAT = 1
+FORMAT = 2
 FilePath = str | os.PathLike[str]
 
 
@@ -19,8 +24,22 @@ class StorageError(ValueError):
     """A file is damaged, is of a newer format, is in use, or belongs to another run."""
 
 
+class Stored(NamedTuple):
+    """The content of a file, its format, and the `versions` that wrote it, if it records them."""
+
+    content: Any
+    format: int
+    versions: dict[str, str]
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of this library and of Python."""
+    python = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
+    return {"deap-fs": import_module("deap_fs").__version__, "python": python}
+
+
 def as_path(name: str, path: Any) -> Path:
-    """Return where a path leads now, so that a later change of folder can't move the file."""
+    """Return an absolute path, so that a later change of directory does not move the file."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{name} must be the path of a file, got {path!r}.")
     resolved = Path(path).expanduser().resolve()
@@ -63,8 +82,9 @@ def locked(path: Path) -> Iterator[None]:
 def write(path: Path, kind: str, content: Any) -> None:
     """Replace the file in one step: a reader sees all of the old one or all of the new."""
     encoder = Encoder()
-    tree = json.dumps({"kind": kind, "content": encoder.encode(content)}, separators=(",", ":"))
-    body = b"".join([tree.encode(), b"\n", *encoder.chunks])
+    tree = {"kind": kind, "versions": versions(), "content": encoder.encode(content)}
+    line = json.dumps(tree, separators=(",", ":"), check_circular=False)
+    body = b"".join([line.encode(), b"\n", *encoder.chunks])
     with _draft(path) as draft:
         draft.write(f"deap-fs {FORMAT}\n{hashlib.sha256(body).hexdigest()}\n".encode())
         draft.write(body)
@@ -100,8 +120,8 @@ def _explained(path: Path) -> Iterator[None]:
         raise OSError(error.errno, f"{reason}: {remedy}.") from error
 
 
-def read(path: Path, kind: str) -> Any:
-    """Return the content of a whole, undamaged file of this kind."""
+def read(path: Path, kind: str) -> Stored:
+    """Read a file of this kind, or raise a `StorageError` that says what is wrong with it."""
     with path.open("rb") as file:
         version = re.fullmatch(rb"deap-fs ([1-9]\d*)\n", file.readline(32))
         if not version:
@@ -125,4 +145,4 @@ def read(path: Path, kind: str) -> Any:
         raise damaged from error
     if found != kind:
         raise StorageError(f"{path} holds a {found!r}, not a {kind!r}: use another path.")
-    return content
+    return Stored(content, int(version[1]), tree.get("versions", {}))

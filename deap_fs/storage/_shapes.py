@@ -3,23 +3,26 @@
 import random
 from array import array
 from collections import defaultdict, deque
-from functools import lru_cache
-from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace
+from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from deap import base
 
 from deap_fs.storage._codec import is_plain_array
-from deap_fs.storage._descriptions import GENERATORS
-from deap_fs.storage._functions import is_library
+from deap_fs.storage._variables import Variable, is_library
 
 CONTAINERS = (list, dict, set, deque, array, np.ndarray)
+GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+GLOBAL_STREAMS = {
+    "random": random.seed.__self__,  # type: ignore[attr-defined]
+    "numpy.random": np.random.rand.__self__,  # type: ignore[attr-defined]
+}
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
 def is_transparent(value: Any) -> bool:
-    """Say whether `content` and `attributes` are all there is to an object."""
+    """Say whether an object can be rebuilt from its `content` and its `attributes`."""
     kind = type(value)
     if isinstance(value, np.ndarray):
         return is_plain_array(value)
@@ -59,22 +62,24 @@ def content(value: Any) -> Any:
 
 
 def attributes(value: Any) -> dict[str, Any]:
+    """Return the attributes that an object declares as its state, or else all of them."""
+    if type(value) is Variable:
+        return value.get()
+    if hasattr(type(value), "checkpoint_state"):
+        return {name: getattr(value, name) for name in value.checkpoint_state}
+    return all_attributes(value)
+
+
+def all_attributes(value: Any) -> dict[str, Any]:
     """Return an object's own attributes, slots included."""
-    kind: Any = type(value)
-    slots = {name: getattr(value, name) for name in _slots(kind) if hasattr(value, name)}
-    return slots | getattr(value, "__dict__", {})
-
-
-@lru_cache(maxsize=256)
-def _slots(kind: Any) -> list[str]:
-    names = [name for each in kind.__mro__ if "__slots__" in vars(each) for name in vars(each)]
-    return [name for name in names if isinstance(getattr(kind, name, None), MemberDescriptorType)]
+    state: Any = None if type(value) in CONTAINERS else object.__getstate__(value)
+    return (state[0] or {}) | state[1] if type(state) is tuple else dict(state or ())
 
 
 def blank(kind: Any, stored: Any) -> Any:
     """Return an object for `fill` to complete. Its constructor is not called."""
     if issubclass(kind, np.ndarray):
-        return stored if kind is np.ndarray else stored.view(kind)
+        return stored.copy("K").view(kind)
     if issubclass(kind, array):
         return array.__new__(kind, stored[0])
     if issubclass(kind, np.random.Generator | np.random.RandomState):
@@ -113,7 +118,42 @@ def fill(value: Any, stored: Any) -> None:
 
 def set_attributes(value: Any, stored: dict[str, Any]) -> None:
     """Leave an object with exactly these attributes."""
+    if type(value) is Variable:
+        value.set(stored)
+        return
     for name in attributes(value).keys() - stored.keys():
         object.__delattr__(value, name)
     for name, item in stored.items():
         object.__setattr__(value, name, item)
+
+
+def fields(value: Any, record: tuple[Any, ...] | None = None) -> dict[str, Any]:
+    """Return the parts of an object, or of its stored record, that can change independently.
+
+    The keys are ``".name"`` for an attribute, ``"[key"`` for an item of a dict whose keys are all
+    text, and ``""`` for any other content.
+    """
+    held, pairs = record[1:] if record else (content(value), attributes(value).items())
+    found = {f".{name}": item for name, item in pairs}
+    if type(held) is tuple and isinstance(value, dict) and set(map(type, held[0])) == {str}:
+        return found | {f"[{key}": item for key, item in zip(*held[:2])}
+    if type(held) is tuple and isinstance(value, set):
+        held = frozenset(held)
+    return found if held is None else found | {"": held}
+
+
+def set_fields(value: Any, source: dict[str, Any], keys: Any) -> None:
+    """Give an object some of the `fields` in ``source``, and delete those that it lacks."""
+    own = attributes(value)
+    for key in keys:
+        holder = own if key.startswith(".") else value
+        if key and key in source:
+            holder[key[1:]] = source[key]
+        elif key:
+            holder.pop(key[1:], None)
+        elif key in source:
+            fill(value, source[key])
+        elif isinstance(value, dict):
+            for other in [each for each in value if type(each) is not str]:
+                del value[other]
+    set_attributes(value, own)

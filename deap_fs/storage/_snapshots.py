@@ -8,74 +8,28 @@ from deap import base
 
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._codec import Link
-from deap_fs.storage._descriptions import GENERATORS
 from deap_fs.storage._inventory import ATOMS, Inventory, unstorable
 
-_AS_IT_IS = Link("")  # for a part of an objective that is not plain
+# Stands for a value that is not stored. Restoring leaves in its place whatever is there.
+NOT_STORED = Link("")
 
 
-def take(inventory: Inventory, roots: dict[str, Any], *, admit: bool = False) -> dict[str, Any]:
-    """Return the state of an inventory's objects, and of ``roots``.
+class Packer:
+    """Turns objects into records of a class name, content and attributes, joined by links.
 
-    With ``admit``, the inventory learns the classes of the individuals among the roots.
+    An object of the inventory is linked by its name. Any other is added to ``new``, and linked by
+    its position there. With ``admit``, the inventory learns the classes of individuals.
     """
-    packer = _Packer(inventory, admit)
-    return {
-        "roots": {name: packer.pack(value, name) for name, value in roots.items()},
-        "mutable": {
-            name: packer.parts(inventory.objects[name], name, strict)
-            for name, strict in inventory.mutable.items()
-        },
-        "variables": {
-            name: packer.pack(variable.value, name)
-            for name, variable in inventory.variables.items()
-        },
-        "new": packer.new,
-    }
 
-
-def restore(inventory: Inventory, snapshot: dict[str, Any]) -> dict[str, Any]:
-    """Put an inventory's objects back as they were, and return the roots.
-
-    Raises
-    ------
-    KeyError
-        With the name of a stored class or object that the inventory lacks.
-    """
-    new = [shapes.blank(inventory.classes[kind], held) for kind, held, _ in snapshot["new"]]
-
-    def unpack(value: Any) -> Any:
-        if type(value) is Link and value != _AS_IT_IS:
-            return new[value.key] if isinstance(value.key, int) else inventory.objects[value.key]
-        if type(value) in (tuple, frozenset) and not ATOMS.issuperset(map(type, value)):
-            return type(value)(map(unpack, value))
-        return value
-
-    targets = [*new, *(inventory.objects[name] for name in snapshot["mutable"])]
-    # All names are looked up first, so that a file that doesn't fit changes nothing.
-    parts = [unpack(each[1:]) for each in (*snapshot["new"], *snapshot["mutable"].values())]
-    values = [(inventory.variables[k], unpack(v)) for k, v in snapshot["variables"].items()]
-    roots = {name: unpack(value) for name, value in snapshot["roots"].items()}
-    for target, (_, pairs) in zip(targets, parts):
-        now = shapes.attributes(target)
-        kept = {k: now.get(k) if type(v) is Link else v for k, v in pairs}
-        shapes.set_attributes(target, kept)
-    for target, (held, _) in zip(targets, parts):
-        if type(held) is not Link:
-            shapes.fill(target, held)
-    for variable, value in values:
-        variable.value = value
-    return roots
-
-
-class _Packer:
-    def __init__(self, inventory: Inventory, admit: bool) -> None:
+    def __init__(self, inventory: Inventory, admit: bool = False) -> None:
         self.inventory, self.admit = inventory, admit
         self.new: list[Any] = []
+        self._class_names: dict[type, str] = {}
         # Holding each object keeps its id from being given to another.
         self._links: dict[int, tuple[Link, Any]] = {}
 
     def pack(self, value: Any, where: str) -> Any:
+        """Return a value as plain data, or raise a TypeError that says ``where`` it is."""
         kind = type(value)
         if kind in ATOMS:
             return value
@@ -86,20 +40,26 @@ class _Packer:
         if id(value) in self.inventory.names:
             return Link(self.inventory.names[id(value)])
         if id(value) not in self._links:
-            self._check_class(value, where)
+            if kind not in self._class_names or isinstance(value, np.ndarray):  # dtypes vary
+                self._class_names[kind] = self._checked_class(value, where)
             position = len(self.new)
             self._links[id(value)] = Link(position), value
             self.new.append(None)
-            self.new[position] = self.parts(value, where, strict=True)
+            parts = self._parts(value, shapes.all_attributes(value), where, self.pack)
+            self.new[position] = self._class_names[kind], *parts
         return self._links[id(value)][0]
 
-    def parts(self, value: Any, where: str, strict: bool) -> tuple[Any, ...]:
+    def record(self, value: Any, where: str, strict: bool) -> tuple[Any, ...]:
+        """Return an object's record. Unless ``strict``, parts that are not plain are left out."""
         pack = self.pack if strict else self._pack_if_plain
+        parts = self._parts(value, shapes.attributes(value), where, pack)
+        return shapes.class_name(type(value)), *parts
+
+    def _parts(self, value: Any, attributes: Any, where: str, pack: Any) -> tuple[Any, Any]:
         held = shapes.content(value)
-        if not isinstance(value, (np.ndarray, *GENERATORS)):
+        if type(held) is tuple:
             held = pack(held, f"an item of {where}")
-        pairs = [(k, pack(v, f"{where}.{k}")) for k, v in shapes.attributes(value).items()]
-        return shapes.class_name(type(value)), held, tuple(pairs)
+        return held, tuple([(k, pack(v, f"{where}.{k}")) for k, v in attributes.items()])
 
     def _pack_if_plain(self, value: Any, where: str) -> Any:
         known = len(self.new)
@@ -108,14 +68,56 @@ class _Packer:
         except TypeError:
             del self.new[known:]
             self._links = dict(islice(self._links.items(), known))
-            return _AS_IT_IS
+            return NOT_STORED
 
-    def _check_class(self, value: Any, where: str) -> None:
+    def _checked_class(self, value: Any, where: str) -> str:
         kind = type(value)
         if self.admit and (
             isinstance(value, (*shapes.CONTAINERS, base.Fitness)) or hasattr(value, "fitness")
         ):
             self.inventory.admit(kind)
-        is_known = shapes.class_name(kind) in self.inventory.classes
-        if not is_known or not shapes.is_transparent(value):
+        name = shapes.class_name(kind)
+        if name not in self.inventory.classes or not shapes.is_transparent(value):
             raise unstorable(where, value)
+        return name
+
+
+def unpack(value: Any, inventory: Inventory, new: Any = (), whole: bool = False) -> Any:
+    """Replace the links in a packed value by objects.
+
+    A KeyError names an object that is missing or, with ``whole``, one that was not stored.
+    """
+    if type(value) is Link and (whole or value != NOT_STORED):
+        key = value.key
+        return new[key] if isinstance(key, int) else inventory.objects[inventory.find(key)]
+    if type(value) in (tuple, frozenset) and not ATOMS.issuperset(map(type, value)):
+        return type(value)(unpack(item, inventory, new, whole) for item in value)
+    return value
+
+
+def restore(inventory: Inventory, snapshot: dict[str, Any]) -> dict[str, Any]:
+    """Give the inventory's objects their stored records, in place, and return the roots.
+
+    Raises
+    ------
+    KeyError
+        With the name of a stored class or object that the inventory lacks.
+    """
+    new = [shapes.blank(inventory.classes[kind], held) for kind, held, _ in snapshot["new"]]
+    records = list(zip(new, snapshot["new"]))
+    for name, record in snapshot["mutable"].items():
+        # An object that this call lacks matters only if another links to it.
+        if (target := inventory.objects.get(inventory.find(name))) is not None:
+            shape = getattr(record[1], "shape", None)
+            if shapes.class_name(type(target)) != record[0] or (shape and shape != target.shape):
+                raise KeyError(f"a {record[0]} at {name}")
+            records.append((target, record))
+    parts = [(target, *unpack(record[1:], inventory, new)) for target, record in records]
+    # Attributes come first, since filling a set or a dict may hash objects by them.
+    for target, _, pairs in parts:
+        now = shapes.attributes(target)
+        shapes.set_attributes(target, {k: now.get(k) if type(v) is Link else v for k, v in pairs})
+    for target, held, _ in parts:
+        if type(held) is not Link:
+            shapes.fill(target, held)
+    return {name: unpack(value, inventory, new) for name, value in snapshot["roots"].items()}

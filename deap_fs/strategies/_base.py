@@ -39,6 +39,14 @@ class Strategy(ABC):
             self._rng = np.random.default_rng(np.random.randint(2**32, size=4, dtype=np.uint32))
         return self._rng
 
+    @property
+    def checkpoint_state(self) -> tuple[str, ...]:
+        """The attributes that a checkpoint stores: all, since a callback may tune any of them.
+
+        Files hold them by name, so renaming one needs a migration in `deap_fs.storage`.
+        """
+        return tuple(vars(self))
+
     def generate(self, ind_init: Callable[[Any], Any]) -> list[Any]:
         """Sample a generation.
 

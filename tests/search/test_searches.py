@@ -217,14 +217,16 @@ def test_register_nsga2_runs_under_either_loop(loop, stock_operators):
 
 
 def test_ctrl_c_keeps_even_half_a_first_generation():
-    calls = itertools.count()
+    calls = itertools.repeat(0)
 
     def scorer(model, X, y):
         if next(calls) == 3 * 7:
             raise KeyboardInterrupt
         return model.score(X, y)
 
-    result = NSGA2(FeatureSelectionProblem(X, y, GaussianNB(), scoring=scorer), seed=0).run()
+    problem = FeatureSelectionProblem(X, y, GaussianNB(), scoring=scorer)
+    calls = itertools.count()  # the problem has tried the scorer already
+    result = NSGA2(problem, seed=0).run()
     assert (result.interrupted, result.n_evals) == (True, 7)
     assert len(result.F) > 0
     assert "interrupted" in str(result)
@@ -256,7 +258,7 @@ def test_the_bar_shows_only_where_someone_watches(place, monkeypatch):
 def test_names_print_as_text():
     features, target = load_wine(return_X_y=True)
     search = NSGA2(FeatureSelectionProblem(features[:, [6]], target, feature_names=["<b>dose</b>"]))
-    assert repr(search).startswith("NSGA2(<FeatureSelectionProblem: 178 rows, 1 columns")
+    assert repr(search).startswith("NSGA2(<FeatureSelectionProblem: classification, 178")
     result = search.run()
     assert str(result).splitlines()[-1].split() == ["1", f"{result.F[0, 0]:.4g}", "<b>dose</b>"]
     assert "&lt;b&gt;dose" in result._repr_html_()

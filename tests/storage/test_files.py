@@ -51,7 +51,7 @@ def test_arrays_keep_their_bits_and_layout(array):
 def test_long_lists_of_one_type(item, tmp_path):
     value = {"one": item, (1, b"k"): [item] * 20}
     files.write(tmp_path / "file", "test", value)
-    assert repr(files.read(tmp_path / "file", "test")) == repr(value)
+    assert repr(files.read(tmp_path / "file", "test").content) == repr(value)
 
 
 @pytest.mark.parametrize("value", [object(), len, np.array([None])])
@@ -84,8 +84,8 @@ def test_other_files_are_refused_and_left_alone(path):
     with pytest.raises(StorageError, match="holds a 'test', not a 'other'"):
         Journal(path, "other", {}).save(list)
     assert path.read_bytes() == whole
-    path.write_bytes(whole.replace(b"deap-fs 1", b"deap-fs 2"))
-    with pytest.raises(StorageError, match="newer format version 2"):
+    path.write_bytes(whole.replace(b"deap-fs 2", b"deap-fs 3"))
+    with pytest.raises(StorageError, match="newer format version 3"):
         Journal(path, "test", {}).load()
 
 

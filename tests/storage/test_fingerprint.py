@@ -7,6 +7,8 @@ import threading
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from deap import base
 from scipy import sparse
@@ -49,6 +51,10 @@ MAKERS = {
     "set": lambda k: {"a", "b", str(k)},
     "text": lambda k: pd.DataFrame({"t": ["a", "bc"[k - 1], None], "n": [1, 2, np.nan]}),
     "column names": lambda k: pd.DataFrame({k: [1]}),
+    "polars": lambda k: pl.DataFrame({"n": [2**60 + k, None], "x": [0.5, 1.0], "t": ["a", None]}),
+    "null": lambda k: pl.DataFrame({"x": [0.5, [None, np.nan][k - 1]]}),
+    "arrow": lambda k: pa.table({"t": ["a", "bc"[k - 1], None], "n": [1, 2, None]}),
+    "arrow names": lambda k: pa.table({f"x{k}": [1]}),
     "labels": lambda k: pd.Series([1.0], index=[f"x{k}"]),
     "dates": lambda k: pd.DataFrame({"t": pd.to_datetime([f"202{k}"]), "s": ["a"]}),
     "records": lambda k: np.array([(k, "a")], dtype="i4,O"),

@@ -74,8 +74,9 @@ def test_resume_after_ctrl_c(method, data, seed, budget, path, monkeypatch):
         assert summary(search.run(checkpoint=path, callback=not_from_scratch)) == expected
         assert search.problem.cache == unbroken.problem.cache
         assert search.problem.n_computed == unbroken.problem.n_computed
-    monkeypatch.setattr(FeatureSelectionProblem, "evaluate_batch", pytest.fail)
-    assert summary(build(2).run(checkpoint=path)) == expected
+    search = build(2)
+    assert summary(search.run(checkpoint=path, callback=pytest.fail)) == expected
+    assert search.problem.n_computed == unbroken.problem.n_computed
 
 
 def test_a_seeded_search_leaves_the_global_streams_alone(path):

@@ -1,0 +1,438 @@
+"""What resuming does about edits: to the objective, to an operator, and to their variables."""
+
+import gc
+import itertools
+import pickle
+import random
+import warnings
+import weakref
+
+import numpy as np
+import pytest
+from deap import base, benchmarks, tools
+from deap.benchmarks import movingpeaks
+from sklearn.datasets import load_wine
+from sklearn.metrics import make_scorer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import deap_fs
+from deap_fs import EMNA, NSGA2, FeatureSelectionProblem, Vector
+from deap_fs.storage import StorageError, _files, _journal, _tracker
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+X, y = load_wine(return_X_y=True)
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(_journal, "_SHARE", 1e9)  # every generation is written
+    return tmp_path / "run.ckpt"
+
+
+def script(source, **variables):
+    """Return the globals of a script that has just started."""
+    names = {"__name__": "script", "np": np, "random": random, "GaussianNB": GaussianNB}
+    exec(source, names)
+    names.update(variables)
+    return names
+
+
+def restart():
+    """Forget what a new process would not know."""
+    _tracker._left_behind.clear()
+    _journal._assigned.clear()
+
+
+def crash_at(gen):
+    def callback(state):
+        if state.gen == gen:
+            raise Crash
+
+    return callback
+
+
+def toolbox_for(objective, mutate=None):
+    strategy, toolbox = EMNA([3.0] * 3, 1.0, 4, 12, seed=0), base.Toolbox()
+    toolbox.register("generate", strategy.generate, Vector)
+    toolbox.register("update", strategy.update)
+    toolbox.register("evaluate", objective)
+    if mutate:
+        toolbox.register("generate", lambda: [*map(mutate, strategy.generate(Vector))])
+    return toolbox
+
+
+def run(toolbox, ngen=8, **options):
+    population, _ = deap_fs.eaGenerateUpdate(toolbox, ngen, verbose=False, **options)
+    return [(each.tolist(), each.fitness.values) for each in population]
+
+
+def search(estimator=None, scoring=None, **options):
+    problem = FeatureSelectionProblem(X, y, estimator, scoring=scoring, n_jobs=1)
+    result = NSGA2(problem, 6, 24, seed=0).run(**options)
+    return result.F.tolist(), result.n_evals, problem.n_computed
+
+
+EDITED_OBJECTIVES = {
+    "number": "def f(v): return (sum(v) * W,)",
+    "near the optimum": "def f(v): return (sum(v) + W * (sum(v) < 6.5),)",
+    "in a helper": "def g(): return W\ndef f(v): return (sum(v) + g(),)",
+    "tiny units": "def f(v): return (1e-20 * (sum(v) + W),)",
+    "counting": "n = 0\ndef f(v):\n global n; n += 1\n return (sum(v) * W,)",
+    "logging": "log = []\ndef f(v):\n log.append(v)\n return (sum(v) * W,)",
+    "method": "class F:\n n = 0\n def __call__(self, v):\n  self.n += 1\n  return (v[0] * W,)\n",
+    "repairing": "def f(v):\n v[0] = 1\n return (sum(v) * W,)",
+}
+
+
+@pytest.mark.parametrize("ngen", [8, 12], ids=["finished", "extended"])
+@pytest.mark.parametrize("source", EDITED_OBJECTIVES.values(), ids=EDITED_OBJECTIVES)
+def test_an_edited_global_of_the_objective_is_refused_by_name(source, ngen, path):
+    def start(weight):
+        names = script(source, W=weight)
+        return toolbox_for(names["f"] if "f" in names else names["F"]())
+
+    run(start(1.0), checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(StorageError, match=r"objective has changed.*W was 1\.0 and is now 1\.001"):
+        run(start(1.001), ngen, checkpoint=path)
+    assert path.read_bytes() == before
+    assert run(start(1.0), ngen, checkpoint=path) == run(start(1.0), ngen)
+
+
+def test_an_edit_beside_a_count_is_refused_with_the_same_toolbox(path):
+    names = script("S = {'n': 0, 'w': 1}\ndef f(v):\n S['n'] += 1\n return (sum(v) * S['w'],)")
+    toolbox = toolbox_for(names["f"])
+    run(toolbox, checkpoint=path)
+    names["S"]["w"] = 2
+    with pytest.raises(StorageError, match="objective has changed"):
+        run(toolbox, 10, checkpoint=path)
+    assert names["S"] == {"n": 8 * 12, "w": 2}
+    names["S"]["w"] = 1
+    found = run(toolbox, 10, checkpoint=path)
+    assert names["S"]["n"] == 10 * 12
+    assert found == run(toolbox_for(names["f"]), 10)
+
+
+def test_rounding_is_tolerated(path):
+    source = EDITED_OBJECTIVES["number"]
+    expected = run(toolbox_for(script(source, W=1.0)["f"]), checkpoint=path)
+    assert run(toolbox_for(script(source, W=1 + 1e-9)["f"]), checkpoint=path) == expected
+
+
+SCORER = """
+n = 0
+def metric(truth, predicted):
+    global n
+    n += 1
+    return np.mean(truth == predicted) - W
+def scorer(model, X, y):
+    return model.score(X, y) - W * X.shape[1]
+"""
+
+
+@pytest.mark.parametrize("estimator", [GaussianNB(), SVC()], ids=["plain", "draws a seed"])
+@pytest.mark.parametrize("form", [lambda s: s["scorer"], lambda s: make_scorer(s["metric"])])
+def test_an_edited_global_of_the_scorer_is_refused(estimator, form, path):
+    names = script(SCORER, W=0.01)
+    expected = search(estimator, form(names), checkpoint=path)
+    names["W"] = 0.02
+    with pytest.raises(StorageError, match=r"W was 0\.01 and is now 0\.02"):
+        search(estimator, form(names), checkpoint=path)
+    names["W"] = 0.01
+    assert search(estimator, form(names), checkpoint=path) == expected
+
+
+def test_an_edited_class_of_the_estimator_is_refused(path):
+    source = "class Model(GaussianNB):\n def predict(self, X): return super().predict(X * {})"
+    search(make_pipeline(script(source.format(1))["Model"]()), checkpoint=path)
+    with pytest.raises(StorageError, match="estimator's class"):
+        search(make_pipeline(script(source.format(2))["Model"]()), checkpoint=path)
+
+
+def test_the_cache_of_a_wrapped_problem_hides_no_edit(path):
+    names = script(SCORER, W=0.01)
+    problem = FeatureSelectionProblem(X, y, GaussianNB(), scoring=names["scorer"])
+    toolbox = base.Toolbox()
+    deap_fs.register_nsga2(toolbox, problem, seed=0)
+    toolbox.register("evaluate", lambda mask: problem(mask))
+    arguments = toolbox.population(6), toolbox, 6, 6, 0.5, 0.5, 2
+    deap_fs.eaMuPlusLambda(*arguments, verbose=False, checkpoint=path)
+    names["W"], computed = 0.02, problem.n_computed
+    with pytest.raises(StorageError, match="objective has changed"):
+        deap_fs.eaMuPlusLambda(*arguments, verbose=False, checkpoint=path)
+    assert problem.n_computed == computed
+
+
+def test_a_scorer_may_count_its_calls_in_a_closure(path):
+    calls = 0
+
+    def scorer(model, X, y):
+        nonlocal calls
+        calls += 1
+        return model.score(X, y)
+
+    expected = search(GaussianNB(), scorer)
+    search(GaussianNB(), scorer, checkpoint=path, callback=lambda state: state.gen == 1)
+    restart()
+    assert search(GaussianNB(), scorer, checkpoint=path) == expected
+
+
+def drifting(period):
+    return lambda: movingpeaks.MovingPeaks(3, random=random.Random(0), period=period)
+
+
+class Alternating:
+    """Its landscape changes with every generation, and its state is large."""
+
+    def __init__(self):
+        self.counts = np.zeros(20_000)
+
+    def __call__(self, point):
+        self.counts[-1] += 1
+        return (sum(point) + (self.counts[-1] - 1) // 12 % 2,)
+
+
+def from_script(source):
+    return lambda: script(source)["f"]
+
+
+NOISY_OBJECTIVES = {
+    "random": lambda: lambda v: (sum(v) + random.random(),),
+    "numpy": lambda: lambda v: (sum(v) + np.random.normal(),),
+    "rare": lambda: lambda v: (sum(v) - 9 * (random.random() < 0.02),),
+    "own generator": from_script(
+        "r = np.random.default_rng(0)\nf = lambda v: (v[0] + r.random(),)"
+    ),
+    "peaks": drifting(30),
+    "peaks that move at a write": drifting(48),
+    "alternating": Alternating,
+    "by batch": lambda: deap_fs.vectorized(lambda points: points[:, 0] - points[:, 0].mean()),
+    "improving": from_script("def f(v):\n before = sum(v)\n v *= 0.9\n return (before,)"),
+}
+
+
+@pytest.mark.parametrize("make", NOISY_OBJECTIVES.values(), ids=NOISY_OBJECTIVES)
+def test_a_noisy_or_stateful_objective_resumes_exactly(make, path):
+    def seeded(seed, **options):
+        random.seed(seed)
+        np.random.seed(seed)
+        return run(toolbox_for(make()), **options)
+
+    expected, draws = seeded(0), (random.random(), np.random.random())
+    for gen in 2, 4:
+        with pytest.raises(Crash):
+            seeded(0, checkpoint=path, callback=crash_at(gen))
+        restart()
+    for _ in range(2):
+        assert seeded(0, checkpoint=path) == expected
+        assert (random.random(), np.random.random()) == draws
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "t = 0\ndef f(v):\n global t; t += 1\n return (sum(v) + (t - 1) // 48,)",
+        "def f(v):\n f.t += 1\n return (sum(v) + (f.t - 1) // 48,)\nf.t = 0",
+        "def f(v, seen=[]):\n seen.append(1)\n return (sum(v) + (len(seen) - 1) // 48,)",
+    ],
+    ids=["global", "attribute", "default"],
+)
+def test_an_objectives_own_variables_are_left_as_they_were(source, path):
+    toolbox = toolbox_for(script(source)["f"])
+    run(toolbox, 4, checkpoint=path)
+    assert run(toolbox, checkpoint=path) == run(toolbox_for(script(source)["f"]))
+
+
+def test_an_objective_may_follow_the_state_of_an_operator(path):
+    source = """
+S = {"n": 0}
+def mutate(v):
+    S["n"] += 1
+    return v
+def f(v):
+    return (sum(v) + S["n"],)
+"""
+
+    def start(ngen, **options):
+        names = script(source)
+        return run(toolbox_for(names["f"], names["mutate"]), ngen, **options)
+
+    start(3, checkpoint=path)
+    assert start(8, checkpoint=path) == start(8)
+
+
+@pytest.mark.parametrize("max_features", [1, None], ids=["noisy", "nearly deterministic"])
+def test_an_unseeded_estimator_resumes_exactly(max_features, path):
+    def seeded(**options):
+        np.random.seed(0)
+        return search(DecisionTreeClassifier(max_features=max_features), **options)
+
+    seeded(checkpoint=path, callback=lambda state: state.gen == 1)
+    assert seeded(checkpoint=path) == seeded()
+
+
+def test_resuming_costs_few_evaluations(path):
+    counter = itertools.count()
+
+    def objective(point):
+        next(counter)
+        return benchmarks.sphere(point)
+
+    run(toolbox_for(objective), checkpoint=path)
+    run(toolbox_for(objective), checkpoint=path)
+    assert 0 < next(counter) - 8 * 12 <= 6
+
+
+OPERATOR = """
+import types
+SETTINGS = {"shift": 0.1, "calls": 0, "inner": {"scale": 1.0}, "tags": {"a", "b"}}
+OPTIONS, STEPS, OFFSET, decay = types.SimpleNamespace(gain=1.0), [0.0], 0.0, 1.0
+def mutate(v):
+    global decay
+    decay *= 0.99
+    SETTINGS["calls"] += 1
+    if SETTINGS["calls"] == 50:
+        STEPS[0] = 0.5
+    v += SETTINGS["shift"] * SETTINGS["inner"]["scale"] * OPTIONS.gain * decay + OFFSET + STEPS[0]
+    return v
+"""
+EDITS = {
+    "SETTINGS['shift'] = 0.3": r"SETTINGS\['shift'\]",
+    "SETTINGS['new'] = 1": r"SETTINGS\['new'\]",
+    "SETTINGS['inner']['scale'] = 2.0": r"\['scale'\]",
+    "OPTIONS.gain = 2.0": r"OPTIONS\.gain",
+    "OFFSET = 0.2": "OFFSET",
+}
+
+
+def with_operator(names):
+    return toolbox_for(benchmarks.sphere, names["mutate"])
+
+
+@pytest.mark.parametrize("how", ["new process", "new toolbox", "same toolbox"])
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_setting_of_an_operator_is_kept(edit, how, path):
+    names = script(OPERATOR)
+    toolbox = with_operator(names)
+    run(toolbox, 3, checkpoint=path)
+    if how == "new process":
+        restart()
+        names = script(OPERATOR)
+    exec(edit, names)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        found = run(toolbox if how == "same toolbox" else with_operator(names), checkpoint=path)
+    with pytest.warns(UserWarning, match=f"{EDITS[edit]}. The run goes on with the new value"):
+        warnings.warn(caught[0].message, stacklevel=1)
+
+    unbroken = script(OPERATOR)
+    expected = run(
+        with_operator(unbroken), callback=lambda state: state.gen == 2 and exec(edit, unbroken)
+    )
+    assert found == expected
+    assert names["SETTINGS"] == unbroken["SETTINGS"]
+    restart()
+    assert run(with_operator(script(f"{OPERATOR}\n{edit}")), checkpoint=path) == expected
+
+
+def test_an_edit_to_what_the_run_changes_is_not_undone_in_silence(path):
+    run(with_operator(script(OPERATOR)), 3, checkpoint=path)
+    restart()
+    with pytest.warns(UserWarning, match="decay. The run changes it too"):
+        found = run(with_operator(script(OPERATOR, decay=0.5)), checkpoint=path)
+    assert found == run(with_operator(script(OPERATOR)))
+
+
+@pytest.mark.parametrize("same_toolbox", [True, False])
+def test_what_the_run_did_after_its_last_write_is_no_edit(same_toolbox, path):
+    names = script(OPERATOR)
+    toolbox = with_operator(names)
+    with pytest.raises(Crash):
+        run(toolbox, checkpoint=path, callback=crash_at(4))
+    assert names["STEPS"] == [0.5]
+    seen = []
+    toolbox = toolbox if same_toolbox else with_operator(names)
+    found = run(toolbox, checkpoint=path, callback=lambda state: seen.append(state.gen))
+    assert (seen[0], found) == (4, run(with_operator(script(OPERATOR))))
+
+
+def test_an_edited_operator_is_refused_under_the_same_python(path, monkeypatch):
+    edited = script(OPERATOR.replace("0.99", "0.98"))
+    expected = run(with_operator(script(OPERATOR)), checkpoint=path)
+    with pytest.raises(StorageError, match=r"mutate\.code"):
+        run(with_operator(edited), checkpoint=path)
+    monkeypatch.setattr(_files, "versions", lambda: {"deap-fs": "9.0", "python": "cpython 4.0"})
+    assert run(with_operator(edited), checkpoint=path) == expected
+    with pytest.raises(StorageError, match=f"written by deap-fs {deap_fs.__version__}"):
+        run(with_operator(edited), checkpoint=path, max_evals=500)
+
+
+def test_the_first_population_is_no_setting(make_class, path):
+    kind = make_class(list, (1,))
+    source = "def mutate(bits):\n bits.insert(0, 1 - bits.pop())\n return (bits,)"
+
+    def start(seed, ngen, **options):
+        random.seed(seed)
+        population = [kind(random.choices([0, 1], k=8)) for _ in range(6)]
+        toolbox, history = base.Toolbox(), tools.History()
+        toolbox.register("evaluate", lambda bits: (sum(bits),))
+        toolbox.register("mutate", script(source, pop=population)["mutate"])
+        toolbox.register("select", tools.selBest)
+        toolbox.decorate("mutate", history.decorator)
+        history.update(population)
+        deap_fs.eaMuPlusLambda(population, toolbox, 6, 6, 0, 1, ngen, verbose=False, **options)
+        return population, history.genealogy_history
+
+    start(0, 2, checkpoint=path)
+    restart()
+    assert start(1, 5, checkpoint=path) == start(0, 5)
+
+
+def test_a_run_keeps_nothing_alive(path):
+    def finished():
+        problem, toolbox = FeatureSelectionProblem(X, y), base.Toolbox()
+        deap_fs.register_nsga2(toolbox, problem, seed=0)
+        pickle.dumps(toolbox)
+        toolbox.register("copy", lambda mask: toolbox.clone(mask))
+        arguments = toolbox.population(6), toolbox, 6, 6, 0.5, 0.5, 2
+        for _ in range(2):
+            deap_fs.eaMuPlusLambda(*arguments, verbose=False, checkpoint=path)
+            NSGA2(problem, 6, 12).run(checkpoint=path.with_name("search"))
+        toolbox.unregister("copy")
+        assert pickle.loads(pickle.dumps(toolbox)).evaluate([1] * 13) == problem([1] * 13)
+        return weakref.ref(toolbox), weakref.ref(problem.data.table)
+
+    references = finished()
+    gc.collect()
+    assert [each() for each in references] == [None, None]
+
+
+def test_a_second_run_on_a_path_is_refused(path):
+    def intrude(state):
+        with pytest.raises(StorageError, match="in use by another run"):
+            search(checkpoint=path)
+
+    assert search(checkpoint=path, callback=intrude) == search()
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_new_parameter_of_a_search_does_not_refuse_its_files(path):
+    def version(*extra):
+        class Mine(NSGA2):
+            def __init__(self, elitism=1):
+                super().__init__(FeatureSelectionProblem(X, y), 6, 12, seed=0)
+                if extra:
+                    self.elitism = elitism
+
+        return Mine(*extra).run(checkpoint=path).F.tolist()
+
+    assert version() == version(1)
+    with pytest.raises(StorageError, match="elitism was 1 and is now 2"):
+        version(2)
