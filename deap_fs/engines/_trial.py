@@ -5,6 +5,7 @@ Without this, every subset with such a column would rank last, and the pick woul
 
 from collections.abc import Sequence
 
+import joblib
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
@@ -24,7 +25,8 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
     """
     if not len(suspects):
         return
-    with recorded(), single_threaded():
+    # An estimator's own workers would print their warnings, or fail under an "error" filter.
+    with recorded(), single_threaded(), joblib.parallel_config("sequential"):
         if _failure(validation, suspects, [_telling_rows(validation, suspects)]) is None:
             return
         culprits = _culprits(validation, columns, suspects)

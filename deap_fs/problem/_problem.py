@@ -118,21 +118,23 @@ class FeatureSelectionProblem(CheckpointMixin):
     ) -> None:
         check_n_jobs(n_jobs)
         self._note_choices(cv, estimator, task)
-        if isinstance(X, Dataset):  # The selector and `assess` have checked their data already.
-            data = X
-        else:
-            task = declared_task(task, estimator, scoring)
-            by_row = {"groups": groups, "sample_weight": sample_weight}
-            data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
-        rules = Constraints(
-            data.table, min_features, max_features, required, feature_groups, costs, max_cost
-        )
-        space = SearchSpace(rules, data.unselectable)
-        estimator = default_estimator(data) if estimator is None else estimator
-        validation = CrossValidation(data, estimator, scoring, draw_folds(cv, data, None, scoring))
-        self._start(validation, space, n_jobs, fast_path)
-        if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
-            self._check_columns(~data.table.extreme)
+        with Relay().once():  # It also guards the warning filters against other threads' fits.
+            if isinstance(X, Dataset):  # The selector and `assess` have checked their data.
+                data = X
+            else:
+                task = declared_task(task, estimator, scoring)
+                by_row = {"groups": groups, "sample_weight": sample_weight}
+                data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
+            rules = Constraints(
+                data.table, min_features, max_features, required, feature_groups, costs, max_cost
+            )
+            space = SearchSpace(rules, data.unselectable)
+            estimator = default_estimator(data) if estimator is None else estimator
+            folds = draw_folds(cv, data, None, scoring)
+            validation = CrossValidation(data, estimator, scoring, folds)
+            self._start(validation, space, n_jobs, fast_path)
+            if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
+                self._check_columns(~data.table.extreme)
 
     def _start(
         self, validation: CrossValidation, space: SearchSpace, n_jobs: int | None, fast_path: bool

@@ -144,11 +144,11 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             if hasattr(self, name):
                 delattr(self, name)
         check_parameters(self)
-        X = as_table(X)
-        if isinstance(X, np.ndarray):
-            check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
-        validate_data(self, X, y, skip_check_array=True)
         with Relay().once():
+            X = as_table(X)
+            if isinstance(X, np.ndarray):
+                check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            validate_data(self, X, y, skip_check_array=True)
             task = declared_task(self.task, self.estimator, self.scoring)
             data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
             self.subsets_, picks = self._select(data)

@@ -208,6 +208,6 @@ except Exception as error:
     print(type(error).__name__)
 """
     pytest.importorskip("sklearn", "1.7")  # before that, its workers never got the filters
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert run.stderr == ""
     assert run.stdout.strip() == "ConvergenceWarning"
