@@ -151,7 +151,7 @@ def zero_tile(emitter: _Emitter) -> Any:
 
 
 @_operation(_tile(_tile, _lanes, _floats, _offset))
-def add_squared_gaps(emitter: _Emitter, tile: Any, vector: Any, array: Any, offset: Any) -> Any:
+def add_squared_diffs(emitter: _Emitter, tile: Any, vector: Any, array: Any, offset: Any) -> Any:
     """Return the tile with ``(vector - array[offset + i]) ** 2`` added to its i-th vector."""
     sums = []
     for i, total in enumerate(tile):

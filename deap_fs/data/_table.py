@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from deap_fs._arrays import safe_range
 from deap_fs._tables import name_list
 from deap_fs.data._frames import (
     as_table,
@@ -141,9 +142,9 @@ class Table:
             known = ~np.isnan(block)
             means = np.nansum(block, axis=1) / np.maximum(known.sum(axis=1), 1)
             block = np.where(known, block, means[:, None])
-        block -= block.min(axis=1, keepdims=True)
-        spans = block.max(axis=1, keepdims=True)
-        block /= np.where(spans > 0, spans, 1.0)
+        low, high = block.min(axis=1, keepdims=True), block.max(axis=1, keepdims=True)
+        block -= low
+        block /= safe_range(low, high)
         return block
 
     def unit_blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:

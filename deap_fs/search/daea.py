@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from deap_fs._arrays import divided_by_range
 from deap_fs._fitness import weighted_values
 from deap_fs._individuals import Mask, as_mask, flip, set_positions
 from deap_fs._randomness import Stream, bernoulli_positions, pick, sample, stream
@@ -114,8 +115,7 @@ def varNeighbours(
     """
     rng, n = stream(rng), len(population)
     points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
-    spans = np.ptp(points, axis=0)
-    points = points / np.where(spans > 0, spans, 1.0)
+    points = divided_by_range(points)
     distances = ((points[:, None] - points) ** 2).sum(axis=2)
     np.fill_diagonal(distances, np.inf)
     others = distances.argsort(axis=1, kind="stable")[:, : max(n - 1, 1)].tolist()

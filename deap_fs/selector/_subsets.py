@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deap_fs._arrays import divided_by_range
 from deap_fs._individuals import Mask
 from deap_fs._tables import html_table, name_list, printable, text_table
 from deap_fs.data import Fold
@@ -195,6 +196,5 @@ def _unbeaten(rows: list[Subset]) -> list[Subset]:
 def _knee(rows: list[Subset]) -> Subset:
     """Return the row furthest below the line from the cheapest to the most accurate, the last."""
     points = np.array([(row.cost, row.search_error) for row in rows])
-    spans = np.ptp(points, axis=0)
-    heights = (points / np.where(spans > 0, spans, 1.0)).sum(axis=1)
+    heights = divided_by_range(points).sum(axis=1)
     return rows[len(rows) - 1 - int(heights[::-1].round(9).argmin())]

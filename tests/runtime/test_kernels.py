@@ -22,7 +22,7 @@ binding.get_host_cpu_features = lambda: features
 from deap_fs._runtime import jit
 jit.LANES = int(sys.argv[2]) or jit.LANES
 from deap_fs._runtime import simd
-from deap_fs._runtime.simd import add_squared_gaps, load, load_tile, splat, store, zero_tile
+from deap_fs._runtime.simd import add_squared_diffs, load, load_tile, splat, store, zero_tile
 
 @jit.kernel
 def touch(array, operation, offset):
@@ -33,7 +33,7 @@ def touch(array, operation, offset):
     elif operation == 2:
         load_tile(array, offset)
     else:
-        add_squared_gaps(zero_tile(), splat(0.0), array, offset)
+        add_squared_diffs(zero_tile(), splat(0.0), array, offset)
 
 def refuses(operation, offset):
     try:

@@ -11,7 +11,7 @@ from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import (
     LANES,
     TILE,
-    add_squared_gaps,
+    add_squared_diffs,
     add_tile,
     at_most,
     count_ones,
@@ -172,7 +172,7 @@ def _add_columns(
             for i in range(first, last):
                 start = columns[np.uint64(i)] * width
                 queries = load(table, start + block)
-                partial = add_squared_gaps(partial, queries, table, start + tile * TILE)
+                partial = add_squared_diffs(partial, queries, table, start + tile * TILE)
             offset = tile * TILE * LANES
             store(minima, tile * LANES, add_tile(partial, sums, source + offset, target + offset))
         source = target
