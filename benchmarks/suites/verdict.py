@@ -144,7 +144,7 @@ def _beats_chance(case: Case, seed: int, max_evals: int) -> bool:
 
 
 def run(options: Options) -> None:
-    n_seeds, max_evals = (1, 12) if options.quick else (40, 60)
+    n_seeds, max_evals = (1, 12) if options.quick else (40, 20)
     seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
     for title, cases in ("Level, on noise", NOISE), ("Power, on signal", SIGNAL):
         row = table(title, "Data", '"Better than chance"')

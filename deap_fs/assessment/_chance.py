@@ -1,13 +1,14 @@
 """What can be predicted without the columns, and how much the error of guessing varies."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Fold, Folds, take_columns, take_rows
@@ -36,10 +37,32 @@ def constant_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]
 def row_order_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
     """Return a fold's error for each of a few models that know only the number of a row."""
     data = problem.data
-    kind = KNeighborsClassifier if data.classification else KNeighborsRegressor
-    models = [kind(min(count, len(fold[0]))) for count in _NEAREST_ROWS]
-    models += [] if data.classification else [LinearRegression()]
+    counts = [min(count, len(fold[0])) for count in _NEAREST_ROWS]
+    if data.classification:
+        models = [KNeighborsClassifier(count) for count in counts]
+    else:
+        models = [_Interpolation(count, degree) for count in counts for degree in (0, 1)]
     return [_error(problem, model, np.c_[: data.n_rows], fold) for model in models]
+
+
+class _Interpolation(RegressorMixin, BaseEstimator):
+    """A polynomial trend in the row number, plus its smoothed residuals joined by straight lines.
+
+    With a window of 1 this is the best predictor of a random walk, with or without drift.
+    """
+
+    def __init__(self, window: int, degree: int) -> None:
+        self.window, self.degree = window, degree
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        order = np.argsort(X[:, 0])
+        self.rows_, y = X[order, 0], y[order].astype(np.float64)
+        self.trend_ = np.polynomial.Polynomial.fit(self.rows_, y, self.degree)
+        self.residuals_ = uniform_filter1d(y - self.trend_(self.rows_), self.window)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.trend_(X[:, 0]) + np.interp(X[:, 0], self.rows_, self.residuals_)
 
 
 def best_predictor(errors: Any) -> np.ndarray:

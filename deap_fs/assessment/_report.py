@@ -11,6 +11,9 @@ from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
 from deap_fs.selector import fold_spread
 
 CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
+# The errors of row order vary so much between blocks that a test often misses a large gain, so an
+# error below this share of theirs is enough. At 1, one in twelve sets of drifting walks would pass.
+_LEAD_OVER_ROW_ORDER = 2 / 3
 
 
 @dataclass(repr=False, eq=False)
@@ -111,7 +114,7 @@ class Assessment:
         -------
         bool
             Whether a one-sided test at the 5% level finds a gain. To beat chance, the pick must
-            also err less than row order does, and there must be no ``doubts``.
+            also be well ahead of any row order baseline, and there must be no ``doubts``.
         """
         if baseline not in self.baselines:
             raise KeyError(f"baseline must be one of {list(self.baselines)}, got {baseline!r}.")
@@ -127,7 +130,11 @@ class Assessment:
         return is_clear_gain(self.fold_errors, errors, self.n_test / self.n_train, least_spread)
 
     def _row_order_suffices(self) -> bool:
-        return ROW_ORDER in self.baselines and bool(self.baselines[ROW_ORDER].mean() <= self.error)
+        """Say whether a trend that the columns share with the target could explain the gain."""
+        by_order = self.baselines.get(ROW_ORDER, self.baselines[CHANCE]).mean()
+        if not by_order < self.baselines[CHANCE].mean():
+            return False
+        return not (self.error < _LEAD_OVER_ROW_ORDER * by_order or self._is_clear_gain(ROW_ORDER))
 
     @property
     def verdict(self) -> str:
@@ -143,8 +150,8 @@ class Assessment:
             return f"These errors can't tell signal from a leak: {'; '.join(self.doubts)}."
         if self._row_order_suffices():
             return (
-                "The selection is no better than chance: the order of the rows predicts as well "
-                "without any column."
+                "The selection is no better than chance: nothing shows that it predicts more than "
+                "the order of the rows does."
             )
         phrases = []
         for name in known:

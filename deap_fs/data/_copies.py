@@ -245,7 +245,7 @@ def _near_copies(
     count = min(_NEIGHBOURS, n - 1)
     # A cluster that holds much of its class is that class, and not one row repeated.
     most = np.minimum(np.bincount(classes)[classes] / 4, n / 8) - 1
-    queries = representative_rows(classes, True, _SCREENED_ROWS)
+    queries = representative_rows(classes, True, _SCREENED_ROWS // (1 + (n > 10 * _CELL_ROWS)))
     found, distances = _nearest(points, queries, min(_SCREENED_NEIGHBOURS, max(count, n // 8)))
     counts, ratios = _gaps(distances, most[queries])
     growth = np.median(np.log(distances[:, count // 2] / distances[:, count // 8]))

@@ -27,8 +27,8 @@ _COLUMN_CORRELATION = {"trend": 0.2, "other": 0.5, "sorted": 0.75}
 # A sort key with at most this many values is regressed out by their means, others by a polynomial.
 _MAX_LEVELS = 32
 _DEGREE = 5
-# How many of the smoothest columns are examined.
-_SHORTLIST = 64
+# Only so many of the smoothest columns are examined, and none with a lower autocorrelation.
+_SHORTLIST, _LEAST_SMOOTHNESS = 64, 0.05
 
 
 def find_order(
@@ -166,7 +166,7 @@ def _smoothest(
         best[rare] = -np.inf
         smoothness[start : start + width] = best
     order = np.argsort(-smoothness, kind="stable")[:_SHORTLIST]
-    return table.unit(columns[order[smoothness[order] > -np.inf]], rows)
+    return table.unit(columns[order[smoothness[order] > _LEAST_SMOOTHNESS]], rows)
 
 
 def _has_levels(key: np.ndarray) -> bool:

@@ -1,0 +1,132 @@
+"""The verdict on rows that depend on one another, under a skewed loss, and on one split."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import model_selection as splitters
+from sklearn.linear_model import Ridge
+from sklearn.metrics import accuracy_score, get_scorer, make_scorer
+from sklearn.naive_bayes import GaussianNB
+
+from deap_fs import ParetoFeatureSelector, assess
+from deap_fs.assessment._splits import nested_splits
+from deap_fs.data import Dataset
+
+NOISE = np.random.default_rng(0).normal(size=(240, 6))
+WALKS = NOISE.cumsum(axis=0)
+MIXED = splitters.KFold(3, shuffle=True, random_state=0)
+SQUARED_ERROR = {"estimator": Ridge(), "scoring": "neg_mean_squared_error"}
+
+
+def report_on(X, y, cv=5, **options):
+    selector = ParetoFeatureSelector(max_evals=12, pop_size=4, random_state=0, **options)
+    return assess(selector, X, y, cv=cv)
+
+
+@pytest.mark.parametrize("origins", [np.r_[:80, np.arange(60) % 10], np.arange(150) // 3])
+def test_copies_of_noise_are_chance_and_folds_that_split_them_get_no_verdict(origins):
+    X, y = NOISE[origins] + NOISE[: len(origins), ::-1] / 100, origins < (10 if origins[1] else 25)
+    report = report_on(X, y)
+    assert "no better than chance" in report.verdict
+    assert "copies or near-copies" in repr(report)
+    leaky = report_on(X, y, MIXED)
+    assert leaky.error < 0.2 < 0.35 < report.error
+    assert not leaky.beats("chance")
+    assert leaky.verdict.endswith("train on copies of their test rows.")
+
+
+def test_a_row_number_helps_neither_the_pick_nor_a_baseline():
+    X, y = np.c_[np.arange(90), NOISE[:90]], np.arange(90) // 45
+    report = report_on(X, y, 3)
+    assert "no better than chance" in report.verdict
+    assert "column 'x0'" in repr(report)
+    assert not report.masks[:, 0].any()
+    assert min(errors.mean() for errors in report.baselines.values()) > 0.35
+    required = report_on(X, y, 3, required=[0])
+    assert not required.beats("chance")
+    assert "column 'x0', which may only number the rows" in required.verdict
+
+
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_unrelated_random_walks_are_chance(as_labels):
+    y = WALKS[:, 0] > np.median(WALKS[:, 0]) if as_labels else WALKS[:, 0]
+    report = report_on(WALKS[:, 1:], y)
+    assert "no better than chance" in report.verdict
+    assert "time order" in repr(report)
+
+
+def test_folds_that_mix_time_get_no_verdict():
+    assert "the folds of cv mix them" in report_on(WALKS[:, 1:], WALKS[:, 0], MIXED).verdict
+
+
+def test_a_shared_trend_is_chance_but_a_real_relation_in_time_is_not():
+    trends = NOISE + np.c_[:240] / 20
+    report = report_on(trends[:, 1:], trends[:, 0], **SQUARED_ERROR)
+    assert report.error < report.baselines["chance"].mean() / 3
+    assert report.baselines["row order"].mean() == pytest.approx(
+        1, abs=0.25
+    )  # the noise's variance
+    assert not report.beats("chance")
+    assert report_on(WALKS[:, 1:], WALKS[:, 1] + NOISE[::-1, 0], **SQUARED_ERROR).beats("chance")
+
+
+def test_a_large_gain_under_a_skewed_loss_beats_chance():
+    X = np.exp(2 * NOISE)
+    report = report_on(X, 3 * X[:, 0] + NOISE[::-1, 1] / 10, **SQUARED_ERROR)
+    assert report.baselines["chance"].std() > report.baselines["chance"].mean()
+    assert "is better than chance" in report.verdict
+
+
+def test_every_spelling_of_accuracy_gives_one_verdict_on_one_split():
+    X, y, split = NOISE[:90], NOISE[:90, 0] > 0, [(np.r_[:60], np.r_[60:90])]
+    spellings = [None, "accuracy", get_scorer("accuracy"), make_scorer(accuracy_score)]
+    spellings.append(lambda model, X, y: np.mean(model.predict(X) == y))
+    reports = [report_on(X[:, :2], y, split, estimator=GaussianNB(), scoring=s) for s in spellings]
+    assert {(report.verdict, round(report.n_guesses)) for report in reports} == {
+        (reports[0].verdict, 30)
+    }
+    assert reports[0].beats("chance")
+    assert "One split can't tell" in replace(reports[0], n_guesses=0).verdict
+
+
+def test_one_split_counts_a_rare_class_for_what_it_is_worth():
+    report = report_on(NOISE[:90, :2], np.arange(90) % 10 == 0, [(np.r_[:60], np.r_[60:90])])
+    assert report.n_guesses == pytest.approx(4 / (1 / 3 + 1 / 27))
+
+
+def test_three_positives_are_assessed_without_an_undefined_fold():
+    y = np.arange(90) % 30 == 7
+    report = report_on(np.c_[y, NOISE[:90]], y, scoring="roc_auc")
+    assert report.fold_errors.tolist() == [0, 0, 0]
+
+
+class Sliding:
+    """Trains on 50 rows, skips 4, and tests on the next 10."""
+
+    def split(self, X, y=None, groups=None):
+        for end in range(len(X) - 20, len(X) + 1, 10):
+            yield np.arange(max(0, end - 64), end - 14), np.arange(end - 10, end)
+
+
+def test_a_splitter_is_known_to_go_forward_by_its_folds():
+    splitter = Sliding()
+    outer, inner = nested_splits(5, splitter, Dataset(NOISE[:, 1:], NOISE[:, 0]), 0, None, 8)
+    assert inner == [splitter] * 5
+    assert [(len(a), b[0] - a[-1] - 1, len(b)) for a, b in outer] == [(50, 4, 10)] * 5
+
+
+@pytest.mark.parametrize("given_to", ["assess", "selector"])
+def test_a_wide_gap_leaves_room_for_the_inner_split(given_to):
+    gapped = splitters.TimeSeriesSplit(5, gap=10)
+    selector = ParetoFeatureSelector(max_evals=12, pop_size=4, random_state=0)
+    selector.set_params(cv=gapped if given_to == "selector" else None)
+    report = assess(selector, NOISE, NOISE[:, 0], cv=gapped if given_to == "assess" else 5)
+    assert len(report.fold_errors) == 5
+    assert report.beats("chance")
+
+
+def test_an_inner_split_that_cannot_fit_is_named():
+    gapped = splitters.TimeSeriesSplit(5, gap=10)
+    with pytest.raises(ValueError, match=r"inner split.*gap=10.*30 training rows"):
+        assess(ParetoFeatureSelector(cv=gapped), NOISE, NOISE[:, 0], cv=gapped)

@@ -1,0 +1,200 @@
+"""Copies, time order and row numbers are found where they were planted, and nowhere else."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal, sparse
+from sklearn import datasets
+
+from deap_fs.data import Dataset, Table
+from deap_fs.data._copies import identical_rows
+
+N = 120
+SORTED = np.arange(N) // (N // 2)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def structure(X, y, **options):
+    task = "regression" if np.asarray(y).dtype.kind == "f" else "classification"
+    return Dataset(X, y, task=task, **options).structure
+
+
+def keeps_together(labels, origins):
+    """Say whether rows of one origin share a label, and hardly any two origins do."""
+    return len(set(zip(labels, origins))) == len(set(origins)) <= 1.02 * len(set(labels))
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.integers(1, 40), st.booleans())
+def test_identical_rows_agree_with_a_dictionary(seed, n_columns, is_sparse):
+    rng = np.random.default_rng(seed)
+    X = rng.choice([0.0, -0.0, 1.0, np.nan], size=(8, n_columns))[rng.integers(8, size=30)]
+    X[rng.integers(30, size=5), -1] = 2.0
+    firsts = {}
+    expected = [firsts.setdefault(str(row + 0.0), i) for i, row in enumerate(X)]
+    table = Table(sparse.csr_array(X) if is_sparse else X)
+    assert identical_rows(table, np.arange(n_columns)).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("n_sets", "size", "n_columns", "jitter"),
+    [(50, 3, 20, 0), (50, 3, 20, 0.1), (50, 2, 3000, 0.4), (15, 12, 8, 0.01), (800, 3, 12, 0.01)],
+)
+@pytest.mark.parametrize("is_regression", [False, True])
+def test_repeated_rows_are_found(rng, n_sets, size, n_columns, jitter, is_regression):
+    origins = rng.permutation(np.repeat(np.arange(n_sets), size))
+    X = rng.normal(size=(n_sets, n_columns))[origins]
+    y = rng.normal(size=n_sets)[origins] if is_regression else origins % 2
+    assert keeps_together(structure(X + jitter * rng.normal(size=X.shape), y).copies, origins)
+
+
+@pytest.mark.parametrize(
+    "form", ["sparse", "wide sparse", "missing", "text", "ids", "huge", "tiny"]
+)
+def test_an_oversampled_minority_is_found_in_any_table(rng, form):
+    origins = np.r_[:100, rng.integers(15, size=70)]
+    X = rng.normal(size=(100, 2000 if form == "wide sparse" else 20))
+    if "sparse" in form or form == "missing":
+        X[rng.random(X.shape) < {"sparse": 0.5, "wide sparse": 0.98, "missing": 0.1}[form]] = 0
+    X = X[origins] * rng.normal(1, 0.001, size=(170, X.shape[1]))
+    X = {
+        "missing": np.where(X == 0, np.nan, X),
+        "text": pd.DataFrame(X).assign(city=np.array(list("abc"))[origins % 3]),
+        "ids": np.c_[X, np.arange(170)],
+        "huge": X * 1e300,
+        "tiny": X * 1e-300,
+    }.get(form, sparse.csr_array(X))
+    assert keeps_together(structure(X, origins < 15).copies, origins)
+
+
+def test_copies_among_discrete_columns_count_if_chance_does_not_explain_them(rng):
+    X = rng.integers(2, size=(400, 10))
+    assert structure(X, X[:, 0]).copies is None
+    assert structure(np.hstack([X[:, :5], 1 - X[:, :5]]), X[:, 0]).copies is None
+    assert structure(np.c_[X[:, :5], rng.normal(size=400)], X[:, 0]).copies is None
+    origins = np.r_[:400, rng.integers(30, size=300)]
+    copies = structure(X[origins], origins < 30).copies
+    assert np.array_equal(copies, copies[origins])
+
+
+def test_a_shared_profile_with_unrelated_targets_is_no_copy(rng):
+    X = rng.integers(9, size=(100, 30))[rng.integers(100, size=400)]
+    assert structure(X, rng.integers(2, size=400)).copies is None
+
+
+@pytest.mark.parametrize(("n_clusters", "n_classes"), [(3, 3), (30, 30), (8, 2)])
+def test_tight_clusters_that_make_up_the_classes_are_no_copies(n_clusters, n_classes):
+    X, y = datasets.make_blobs(300, 5, centers=n_clusters, cluster_std=0.01, random_state=0)
+    assert structure(X, y % n_classes).copies is None
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+def test_near_rows_in_few_dimensions_are_no_copies(rng, n_columns):
+    X = rng.lognormal(size=(300, n_columns))
+    assert not structure(X, X[:, 0]).has_copies
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_interpolated_rows_are_traced_to_their_parents(rng, dtype):
+    X, first = rng.normal(size=(100, 8)), rng.integers(15, size=70)
+    second = (first + rng.integers(1, 4, size=70)) % 15
+    X = np.vstack([X, X[first] + rng.uniform(0.02, 0.98, (70, 1)) * (X[second] - X[first])])
+    found = structure(X.astype(dtype), np.r_[np.arange(100) < 15, [True] * 70])
+    assert found.originals.tolist() == list(range(100))
+    assert np.array_equal(np.sort(found.parents[100:]), np.sort(np.c_[first, second]))
+
+
+@pytest.mark.parametrize(("memory", "drift"), [(1, 0), (1, 0.5), (1, 3), (0.8, 0), (0, 0)])
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_series_are_in_time_order(rng, memory, drift, as_labels):
+    values = signal.lfilter([1], [1, -memory], rng.normal(drift, size=(300, 7)), axis=0)
+    if not memory:  # a trend under independent noise
+        values += np.linspace(0, 8, 300)[:, None]
+    y = values[:, 0] > np.median(values[:, 0]) if as_labels else values[:, 0]
+    if as_labels and drift == 3:  # These labels are sorted, and the columns rise in even steps.
+        values = rng.normal(size=(300, 7)).cumsum(axis=0)
+    assert structure(values[:, 1:], y).order == "time"
+    shuffle = rng.permutation(300)
+    assert structure(values[shuffle, 1:], y[shuffle]).order == "none"
+
+
+def test_alternating_series_and_running_totals_are_in_time_order(rng):
+    panel = rng.normal(size=(60, 5, 4)).cumsum(axis=0).reshape(300, 4)
+    totals = rng.exponential(size=(200, 4)).cumsum(axis=0)
+    assert [structure(each[:, 1:], each[:, 0]).order for each in (panel, totals)] == ["time"] * 2
+
+
+@pytest.mark.parametrize("function", [np.positive, np.square, np.sin])
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+@pytest.mark.parametrize("by", ["target", "column"])
+def test_sorted_rows_are_not_in_time_order(rng, function, noise, by):
+    X = rng.normal(size=(200, 6)) + rng.normal(size=(200, 1))
+    y = function(X[:, 0]) + noise * rng.normal(size=200)
+    order = np.argsort(y if by == "target" else X[:, 0])
+    found = structure(X[order], y[order])
+    assert (found.order, found.counters, found.telling_counters) == ("sorted", [], [])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_clusters_that_follow_one_another_are_not_in_time_order(seed):
+    X, y = datasets.make_classification(300, class_sep=3, shuffle=False, random_state=seed)
+    order = np.argsort(y, kind="stable")
+    assert structure(X, y).order == structure(X[order], y[order]).order == "none"
+
+
+COUNTERS = {
+    "row number": lambda rng: np.arange(N),
+    "falling": lambda rng: 9000 - 7 * np.arange(N),
+    "small gaps": lambda rng: 1000 + rng.integers(1, 5, N).cumsum(),
+    "random ids": lambda rng: np.sort(rng.choice(10**6, N, replace=False)),
+    "scaled": lambda rng: np.linspace(-1, 1, N, dtype=np.float32),
+    "restarting": lambda rng: np.r_[:50, :70],
+    "one for three rows": lambda rng: np.arange(N) // 3,
+    "one missing": lambda rng: np.where(np.arange(N) == 7, np.nan, np.arange(N)),
+    "seconds": lambda rng: 1.7e9 + rng.exponential(60, N).cumsum(),
+    "dates": lambda rng: pd.Timestamp("2020") + pd.to_timedelta(rng.poisson(1, N).cumsum(), "D"),
+    "text": lambda rng: [f"P{number}" for number in range(N)],
+}
+
+
+@pytest.mark.parametrize("kind", COUNTERS)
+def test_a_column_that_counts_the_rows_is_named_and_left_out(rng, kind):
+    X = pd.DataFrame(rng.normal(size=(N, 3))).assign(key=COUNTERS[kind](rng))
+    data = Dataset(X, SORTED, task="classification")
+    assert data.unselectable.tolist() == [False, False, False, True]
+    assert "column 'key'" in data.notes[0]
+
+
+@pytest.mark.parametrize("kind", ["uniform", "age", "income"])
+def test_a_measurement_by_which_the_rows_are_sorted_is_kept(rng, kind):
+    values = {
+        "uniform": rng.random(N),
+        "age": rng.integers(18, 66, N),
+        "income": rng.lognormal(10, 0.7, N).round(),
+    }
+    found = structure(np.c_[np.sort(values[kind]), rng.normal(size=N)], SORTED)
+    assert found.counters == found.telling_counters == []
+
+
+def test_a_shuffled_numbering_is_an_id_only_by_its_name(rng):
+    numbers = rng.permutation(N)
+    X = pd.DataFrame({"rank": numbers, "patient_id": numbers + 5, "noise": rng.normal(size=N)})
+    found = structure(X, numbers >= 60)
+    assert (found.counters, found.telling_counters) == ([1], [0, 1])
+
+
+def test_a_table_of_nothing_but_counters_keeps_them():
+    assert structure(np.c_[np.arange(N)], SORTED).counters == []
+
+
+def test_copies_join_groups(rng):
+    X, groups = rng.normal(size=(N, 5)), np.arange(N) // 4
+    X[116:] = X[:4]
+    found = structure(X, groups % 29 % 2, groups=groups)
+    assert keeps_together(found.units, groups % 29)
