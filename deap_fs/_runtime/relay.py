@@ -18,7 +18,7 @@ from functools import lru_cache, partial
 from typing import Any
 from uuid import uuid4
 
-from deap_fs._runtime.state import SharedSetting, snapshot
+from deap_fs._runtime.state import snapshot
 
 # Repeats of a warning differ in their numbers and column names, but seldom in their first words.
 # Comparing fewer words would merge different warnings, and more would let repeats through.
@@ -34,7 +34,7 @@ _hooks: Any = warnings
 
 class _ThreadState(threading.local):
     is_recording = False
-    log: Log
+    log: Any = None
     display: Any = None  # what would have shown a warning when the recording began
 
 
@@ -59,41 +59,47 @@ def _filters() -> list[Any]:
     return _hooks._get_filters() if hasattr(warnings, "_get_filters") else _hooks.filters
 
 
-@contextmanager
-def _first_filter() -> Iterator[None]:
-    filters = _filters()
-    filters.insert(0, _FILTER)
-    try:
-        yield
-    finally:
-        with suppress(ValueError):  # `resetwarnings` has removed it
-            filters.remove(_FILTER)
+def _remove_filter(filters: list[Any]) -> None:
+    with suppress(ValueError):  # `resetwarnings` has removed it
+        filters.remove(_FILTER)
 
 
-@contextmanager
-def _hooked() -> Iterator[None]:
-    show, restore = _hooks._showwarnmsg, snapshot()
+class _Hook:
+    """The first thread to enter installs the hook and the filter, and the last removes them."""
 
-    def record(raised: warnings.WarningMessage) -> None:
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.RLock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._restore, self._threads = snapshot(), set[threading.Thread]()
+                self._show, self._filters = _hooks._showwarnmsg, _filters()
+                _hooks._showwarnmsg = self._record
+                self._filters.insert(0, _FILTER)
+            self._inside += 1
+            self._threads.add(threading.current_thread())
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                _remove_filter(self._filters)
+                _hooks._showwarnmsg = self._show
+                # Beside a single background thread, a change is more likely the main program's.
+                if len(self._threads) > 1 or threading.main_thread() in self._threads:
+                    self._restore()
+
+    def _record(self, raised: warnings.WarningMessage) -> None:
         # Code inside the block that records warnings for itself must still get them.
         if not _thread.is_recording or _hooks._showwarnmsg_impl is not _thread.display:
-            return show(raised)
+            return self._show(raised)
         words = re.findall(r"\b[A-Za-z]+\b", str(raised.message))[:_WORDS_OF_A_KIND]
         first = raised.message, raised.filename, raised.lineno
         _thread.log.setdefault((raised.category.__name__, *words), first)
 
-    _hooks._showwarnmsg = record
-    try:
-        with _first_filter():  # it outlasts any temporary list that a later block may find
-            yield
-    finally:
-        _hooks._showwarnmsg = show
-        # Beside a single background thread, a change is more likely the main program's own.
-        if len(_hook.threads) > 1 or threading.current_thread() is threading.main_thread():
-            restore()
 
-
-_hook = SharedSetting(_hooked)
+_hook = _Hook()
 
 
 @contextmanager
@@ -103,14 +109,17 @@ def recorded() -> Iterator[Log]:
     Other threads are not affected. When the last such block in the process ends, it also repairs
     the warning filters and BLAS limits, which concurrent scikit-learn fits can leave changed.
     """
-    outer = vars(_thread).copy()
-    try:
-        with _hook, _first_filter():
-            vars(_thread).update(is_recording=True, log={}, display=_hooks._showwarnmsg_impl)
+    with _hook:
+        filters, outer = _filters(), (_thread.is_recording, _thread.log, _thread.display)
+        if is_overruled := filters[:1] != [_FILTER]:  # by a filter added since the hook
+            filters.insert(0, _FILTER)
+        try:
+            _thread.is_recording, _thread.log, _thread.display = True, {}, _hooks._showwarnmsg_impl
             yield _thread.log
-    finally:
-        vars(_thread).clear()
-        vars(_thread).update(outer)
+        finally:
+            _thread.is_recording, _thread.log, _thread.display = outer
+            if is_overruled:
+                _remove_filter(filters)
 
 
 class Relay:

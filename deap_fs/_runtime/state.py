@@ -1,39 +1,13 @@
-"""Process-wide settings, which fits in several threads must share and then restore."""
+"""Restoring the process-wide settings that fits in several threads can leave changed."""
 
-import threading
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 # The attributes that `warnings.catch_warnings` replaces on entry and puts back on exit.
 _WARNING_STATE = ("filters", "showwarning", "_showwarnmsg_impl")
-
-
-class SharedSetting:
-    """A context that the first thread to enter sets up, and the last thread to leave undoes."""
-
-    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._setting, self._undo = setting, ExitStack()
-        self._lock, self._inside = threading.RLock(), 0
-        self.threads: set[int | None] = set()  # all that have entered since it was set up
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self.threads.clear()
-                self._undo.enter_context(self._setting())
-            self._inside += 1
-            self.threads.add(threading.get_ident())
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._undo.close()
 
 
 @cache
