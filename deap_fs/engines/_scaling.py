@@ -54,6 +54,10 @@ class ScaledColumns:
         half_ranges = high / 2 - low / 2
         self.unsafe = table.missing | (table.float_bits == 16) | (np.maximum(-low, high) > largest)
         self.unsafe |= (low < high) & (half_ranges < 1 / largest)
+        if table.is_sparse:  # scikit-learn multiplies its stored values without widening them.
+            sizes = np.abs(table.values.data)
+            tiny = np.flatnonzero((sizes > 0) & (sizes < 1 / largest))
+            self.unsafe[table.values.indptr.searchsorted(tiny, "right") - 1] = True
         self.values = self._without_unsafe()
         shape = len(folds), table.n_columns
         self.origins = np.broadcast_to(np.zeros(shape[1]), shape)

@@ -178,7 +178,7 @@ def task_of_scoring(scoring: Any) -> str:
 
     # A regression metric grades a miss by its size, whether the prediction is too high or too low.
     amounts = np.linspace(10.25, 20.75, 6)
-    misses = np.linspace(0.1, 0.2, 6)
+    misses = np.array([0.1, 0.2, 0.11, 0.19, 0.12, 0.15])
     exact, *others = (
         score(no_classes, amounts + size * misses, amounts) for size in (0, 1, 20, -1, -20)
     )

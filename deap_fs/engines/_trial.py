@@ -27,7 +27,11 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
         return
     # An estimator's own workers would print their warnings, or fail under an "error" filter.
     with recorded(), single_threaded(), joblib.parallel_config("sequential"):
-        if _failure(validation, suspects, [_telling_rows(validation, suspects)]) is None:
+        # Whether a sum overflows depends on the very rows, so a sample says nothing of that.
+        is_extreme = validation.data.table.extreme[suspects].any()
+        if not is_extreme and not _failure(
+            validation, suspects, [_telling_rows(validation, suspects)]
+        ):
             return
         culprits = _culprits(validation, columns, suspects)
     if culprits:

@@ -192,3 +192,21 @@ def test_weak_independent_columns_are_found_as_well_as_by_ranking():
         selector = ParetoFeatureSelector(max_features=5, random_state=seed).fit(features, labels)
         hits.append(selector.subset(5)[:5].sum())
     assert np.mean(hits) >= 4.5
+
+
+def test_a_pick_is_never_beaten_by_a_smaller_subset_on_search_error():
+    rows = [row(1, 0.3), row(7, 0.08, 0.05), row(12, 0.08), row(19, 0.09, -0.05)]
+    assert SubsetTable(rows).pick().size == 7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_allowances_are_never_negative(seed):
+    table = fit(X[:, :12], estimator=GaussianNB(), random_state=seed).subsets_
+    assert min(each.allowance for each in table) >= 0
+
+
+@pytest.mark.parametrize(("bound", "longest"), [(None, 50), (149, 149), (150, 150), (151, 150)])
+def test_a_bound_that_was_set_counts_as_set(bound, longest, evaluated):
+    fit(X[:, :150], max_features=bound, cv=2)
+    # Only the prefixes of an order are tested on a single fold.
+    assert max(len(columns) for columns, n_folds in evaluated if n_folds == 1) == longest
