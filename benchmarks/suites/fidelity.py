@@ -13,7 +13,7 @@ from benchmarks.suites.search_quality import compared, log_sized
 
 def _both(X: Any, y: Any, method: str, n_evals: int, seed: int) -> list[Any]:
     problem = deap_fs.FeatureSelectionProblem(
-        X, y, peers.MOOFS_MODEL, cv=peers.MOOFS_FOLDS, n_jobs=1
+        X, y, deap_fs.KNNClassifier(), cv=peers.MOOFS_FOLDS, n_jobs=1
     )
     ours = getattr(deap_fs, method)(problem, max_evals=n_evals, seed=seed).run().F
     theirs = peers.moofs_run(X, y, n_evals, seed, method)

@@ -17,7 +17,9 @@ def run(options: Options) -> None:
     row = table(title, "Data", "One subset at a time", "Share", "A batch of 60", "Share")
     for name in options.available(TALL):
         X, y = options.load(name)
-        problem = deap_fs.FeatureSelectionProblem(X, y, peers.MOOFS_MODEL, cv=peers.MOOFS_FOLDS)
+        problem = deap_fs.FeatureSelectionProblem(
+            X, y, deap_fs.KNNClassifier(), cv=peers.MOOFS_FOLDS
+        )
         # Unrelated masks, so that little can be shared. The rate counts the products of the job.
         masks = np.random.default_rng(0).random((60, X.shape[1])) < 0.5
         n_pairs = sum(len(train) * len(test) for train, test in problem.folds)

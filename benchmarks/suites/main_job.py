@@ -1,4 +1,4 @@
-"""Whole searches beside moofs, pymoo and raw DEAP, with the same estimator and folds."""
+"""Whole searches beside moofs, pymoo and raw DEAP, with 3 neighbours on the same folds."""
 
 from functools import partial
 from typing import Any
@@ -10,11 +10,10 @@ from benchmarks.harness import SMALL, TALL, WIDE, Options, duration, median_time
 _PROBE_EVALS = 120
 
 
-def our_time(X: Any, y: Any, n_evals: int, method: str = "NSGA2", scaled: bool = False) -> float:
+def our_time(X: Any, y: Any, n_evals: int, model: Any, method: str = "NSGA2") -> float:
     """Time a search, from checking the data to the result."""
 
     def search(budget: int) -> None:
-        model = None if scaled else peers.MOOFS_MODEL
         problem = deap_fs.FeatureSelectionProblem(X, y, model, cv=peers.MOOFS_FOLDS)
         getattr(deap_fs, method)(problem, max_evals=budget, seed=0).run()
 
@@ -36,7 +35,7 @@ def run(options: Options) -> None:
     row = table(f"NSGA-II, {n_evals:,} evaluations", "Data", *header)
     for name in options.available(SMALL + WIDE + TALL):
         X, y = options.load(name)
-        ours, scaled = our_time(X, y, n_evals), our_time(X, y, n_evals, scaled=True)
+        ours, scaled = (our_time(X, y, n_evals, m) for m in (deap_fs.KNNClassifier(), None))
         peer_settings = X, y, peers.MOOFS_MODEL, peers.MOOFS_FOLDS
         searches = {
             "moofs": partial(peers.moofs_run, X, y),

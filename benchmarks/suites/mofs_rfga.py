@@ -5,6 +5,7 @@ from functools import partial
 from benchmarks import peers
 from benchmarks.harness import WIDE, Options, duration, table, timed
 from benchmarks.suites.main_job import our_time
+from deap_fs import KNNClassifier
 
 
 def run(options: Options) -> None:
@@ -12,7 +13,7 @@ def run(options: Options) -> None:
     row = table(f"MOFS-RFGA, {n_evals:,} evaluations", "Data", "Ours", "moofs", "Ratio")
     for name in options.available(WIDE):
         X, y = options.load(name)
-        ours = our_time(X, y, n_evals, "MOFSRFGA")
+        ours = our_time(X, y, n_evals, KNNClassifier(), "MOFSRFGA")
         theirs = timed(partial(peers.moofs_run, X, y, n_evals, 0, "MOFSRFGA"))[0]
         ratio = options.ratio(f"MOFSRFGA, {name}", ours, {"moofs": theirs})
         row(name, duration(ours), duration(theirs), ratio)

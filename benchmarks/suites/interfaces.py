@@ -1,4 +1,4 @@
-"""Every door on inputs that nothing was tuned to, against cross_val_score for as many subsets."""
+"""Every interface against cross_val_score for as many subsets, on inputs not tuned to."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -70,27 +70,27 @@ def _peer_seconds(X: Any, y: Any, settings: dict[str, Any], n_columns: int, shar
 
 def run(options: Options) -> None:
     n_evals = 120 if options.quick else _N_EVALS
-    doors = {
+    interfaces = {
         "toolbox": _toolbox,
         "NSGA2": partial(_search, deap_fs.NSGA2),
         "SparseNSGA2": partial(_search, deap_fs.SparseNSGA2),
         "selector": _selector,
         "assess": _assess,
     }
-    row = table(f"Times faster than {n_evals:,} calls of `cross_val_score`", "Input", *doors)
+    row = table(f"Times faster than {n_evals:,} calls of `cross_val_score`", "Input", *interfaces)
     for shape in [(200, 40)] if options.quick else [(200, 40), (1500, 400)]:
         for label, X, y, settings in _cases(*shape):
             _selector(X[:100], y[:100], settings | {"cv": 2}, 60)  # loads the kernels
-            # The first two doors try half of the columns, and the others a handful.
+            # The first two interfaces try half of the columns, and the others a handful.
             half, few = (_peer_seconds(X, y, settings, n, 1) for n in (shape[1] // 2, 10))
             each = half, half, few, few, 2 * _peer_seconds(X, y, settings, 10, 0.5)
             label = f"{shape[0]:,} × {shape[1]}, {label}"
             ratios = [
                 options.ratio(
-                    f"{door}, {label}",
+                    f"{interface}, {label}",
                     timed(partial(work, X, y, settings, n_evals))[0],
                     {"cross_val_score": seconds * n_evals},
                 )
-                for (door, work), seconds in zip(doors.items(), each)
+                for (interface, work), seconds in zip(interfaces.items(), each)
             ]
             row(label, *ratios)
