@@ -139,12 +139,10 @@ class Checkpoint:
         """Refuse the first individuals if they can't be stored, before any work is spent."""
         if state.gen < 0:
             self._admit(state)
-            self._samples.begin(pending)
+        self._samples.expect(pending)
 
-    def after_evaluation(self, state: RunState, evaluated: Sequence[Any]) -> None:
+    def after_evaluation(self, evaluated: Sequence[Any]) -> None:
         """Keep a few individuals, by which a resumed run can check its objective."""
-        for sample, individual in zip(self._samples.first, evaluated if state.gen < 0 else ()):
-            sample.fitness.wvalues = individual.fitness.wvalues
         # A run that began in format 1 has no first samples, and its cache may hold older values.
         if self._samples.first or not self.tracker.inventory.problems:
             self._samples.note(evaluated)

@@ -41,7 +41,7 @@ def evolve(
             checkpoint.before_evaluation(state, pending)
         evaluate(scheme.toolbox, pending)
         if checkpoint:
-            checkpoint.after_evaluation(state, pending)
+            checkpoint.after_evaluation(pending)
         _archive(state, watch=rules.patience is not None)
         scheme.survive(state)
         state.gen += 1

@@ -32,10 +32,19 @@ class Samples:
 
     def __init__(self, first: Sequence[Any] = (), extremes: Any = ()) -> None:
         self.first, self.extremes = list(first), dict(extremes)
+        self._unscored: list[Any] = []
+
+    def expect(self, pending: Sequence[Any]) -> None:
+        """Copy the first individuals before they are evaluated, as the objective may alter them."""
+        if not self.first and not self.extremes:
+            self.first = self._unscored = list(map(clone, pending[:_FIRST]))
 
     def note(self, evaluated: Sequence[Any]) -> None:
         """Keep those of some newly evaluated individuals that are the most extreme so far."""
         rows = [each.fitness.wvalues for each in evaluated]
+        for sample, row in zip(self._unscored, rows):
+            sample.fitness.wvalues = row
+        self._unscored = []
         for objective in range(min(len(rows[0]), _MOST_OBJECTIVES) if rows else 0):
             column = [row[objective] for row in rows]
             if not (finite := list(filter(math.isfinite, column))):
@@ -44,10 +53,6 @@ class Samples:
                 held = self.extremes.get((objective, sign))
                 if held is None or sign * value > sign * held.fitness.wvalues[objective]:
                     self.extremes[objective, sign] = clone(evaluated[column.index(value)])
-
-    def begin(self, pending: Sequence[Any]) -> None:
-        """Copy the first individuals before they are evaluated, as the objective may alter them."""
-        self.first = list(map(clone, pending[:_FIRST]))
 
     def find_change(
         self, toolbox: Any, tracker: Tracker, snapshot: dict[str, Any], in_most: bool = False
@@ -62,6 +67,10 @@ class Samples:
         samples = self.first if has_state else [*self.first, *extremes.values()]
         stored = [each.fitness.wvalues for each in samples]
 
+        if not samples:
+            return None
+        altered: list[bool] = []
+
         def values(batch: Sequence[Any]) -> list[Any]:
             for problem in tracker.inventory.problems:
                 problem.checkpoint_forget()
@@ -70,9 +79,6 @@ class Samples:
             altered.extend(describe(a) != describe(b) for a, b in zip(batch, copies))
             return [each.fitness.wvalues for each in copies]
 
-        altered: list[bool] = []
-        if not samples:
-            return None
         with tracker.trial() as touched:
             if has_state:
                 tracker.rewind(snapshot)

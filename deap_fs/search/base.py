@@ -217,8 +217,8 @@ class _SearchScheme(MuPlusLambda):
 
     def rescore(self, state: RunState) -> None:
         if self.every_mask is not None:  # the front is exact only if every mask is evaluated anew
-            state.halloffame.clear()
-            state.logbook.clear()
+            for part in state.population, state.halloffame, state.logbook:
+                part.clear()
             state.gen, state.n_evals, state.stagnant = -1, 0, 0
             return
         rng = seeded_stream(0)

@@ -33,7 +33,8 @@ class Tracker:
         self.inventory = Inventory(toolbox)
         tracked = [name for name, role in self.inventory.roles.items() if role is not Role.OWN]
         self._start = {name: _copied(self._outline(name)) for name in tracked}
-        self._left: dict[str, str] = {}
+        self._left: dict[str, str] = {}  # as in _left_behind, for this toolbox's last run
+        # `compare` prepares these: the start for `adopt`, and the fields that `restore` sets last.
         self._next_start: dict[str, Fields] = {}
         self._overrides: list[tuple[Any, Fields, list[str]]] = []
 
@@ -44,7 +45,11 @@ class Tracker:
             packer.pack(value, name)
 
     def take(self, roots: dict[str, Any]) -> dict[str, Any]:
-        """Return a snapshot of ``roots``, and of what the run has changed."""
+        """Return a snapshot of ``roots``, and of what the run has changed.
+
+        Its parts are ``roots``; the records of ``new`` objects and of the inventory's ``mutable``
+        ones; and, by an object's name, its fields at the ``start`` and the keys that ``changed``.
+        """
         packer, roles, changed = Packer(self.inventory), self.inventory.roles, self.changed()
         snapshot: dict[str, Any] = {"mutable": {}, "start": {}, "changed": {}, "new": packer.new}
         snapshot["roots"] = {name: packer.pack(value, name) for name, value in roots.items()}
@@ -98,30 +103,37 @@ class Tracker:
             {self.inventory.find(name): each for name, each in snapshot[part].items()}
             for part in ("start", "changed", "mutable")
         )
-        for name, start in self._start.items():
+        left = self._left, _left_behind.get(path, {})
+        for name, own_start in self._start.items():
             value, role = self.inventory.objects[name], self.inventory.roles[name]
             now, of_run = self._outline(name), changed.get(name, [])
-            if role is Role.WATCHED:
+            if role is Role.WATCHED:  # never restored, so no edit can be undone
                 self._next_start[name] = _copied(now) | {key: starts[name][key] for key in of_run}
                 continue
+            start = self._next_start[name] = starts.get(name, own_start)
             stored = shapes.fields(value, records[name]) if name in records else {}
-            self._next_start[name] = start = dict(starts.get(name, start))
             edited = _differing(start, now)
             if role is Role.SETTING and name in records and name not in changed:
                 edited = of_run = _differing(stored, now)  # format 1 does not say what changed
             if not edited or isinstance(value, shapes.GENERATORS):
                 continue
-            if _fingerprint(value) in (self._left.get(name), _left_behind.get(path, {}).get(name)):
+
+            # If the object is just as a run in this process left it, the user has edited nothing.
+            if _fingerprint(value) in (each.get(name) for each in left):
                 if name not in records:  # the run changed it only after its last write
                     known = self._unpacked(start)
                     keys = [key for key in edited if key in known or key not in start]
                     self._overrides.append((value, known, keys))
                 continue
-            of_run = {*of_run, *stored.keys() - start.keys()}
+
+            of_run = {*of_run, *stored.keys() - start.keys()}  # with the fields that the run added
             settings = [key for key in edited if key not in of_run]
             self._overrides.append((value, _copied(shapes.fields(value)), settings))
-            kept += [_label(name, key) for key in settings if start]
-            undone += [_label(name, k) for k in _differing(stored, now) if k in of_run & {*edited}]
+            if start:  # a variable that was unset may only share its name with an attribute
+                kept += [_label(name, key) for key in settings]
+            replaced = of_run.intersection(edited)
+            undone += [_label(name, key) for key in _differing(stored, now) if key in replaced]
+            # From here on, the edited settings count as what the run started with.
             rest = {key: item for key, item in start.items() if key not in settings}
             self._next_start[name] = rest | _copied({k: now[k] for k in settings if k in now})
         return kept, undone

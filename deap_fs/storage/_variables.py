@@ -64,6 +64,7 @@ def variables(function: FunctionType) -> dict[str, Variable]:
     """
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
     found = {name: Variable(cell, "cell_contents") for name, cell in cells}
+    found.pop("__classdict__", None)  # Python's own, for the annotations of a class
     for name in _names(function.__code__) if is_users(function) else ():
         found.setdefault(name, Variable(function.__globals__, name))
     return found

@@ -170,6 +170,22 @@ def test_the_cache_of_a_wrapped_problem_hides_no_edit(path):
     assert problem.n_computed == computed
 
 
+def test_an_edit_is_refused_if_the_first_population_came_evaluated(path):
+    def start(weight):
+        scorer, toolbox = script(SCORER, W=weight)["scorer"], base.Toolbox()
+        problem = FeatureSelectionProblem(X, y, GaussianNB(), scoring=scorer)
+        deap_fs.register_nsga2(toolbox, problem, seed=0)
+        population = toolbox.population(6)
+        for mask in population:
+            mask.fitness.values = problem(mask)
+        deap_fs.eaMuPlusLambda(population, toolbox, 6, 6, 1, 1, 2, verbose=False, checkpoint=path)
+        return population
+
+    assert start(0.01) == start(0.01)
+    with pytest.raises(StorageError, match="objective has changed"):
+        start(0.02)
+
+
 def test_a_scorer_may_count_its_calls_in_a_closure(path):
     calls = 0
 

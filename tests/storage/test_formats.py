@@ -29,6 +29,7 @@ FRAME, y = load_wine(return_X_y=True, as_frame=True)
 X, y = FRAME.to_numpy(), y.to_numpy()
 BITS = np.random.RandomState(0).randint(2, size=(120, 10)).astype(float)
 LABELS = (BITS[:, 0] + (np.random.RandomState(1).rand(120) < 0.15)) % 2 > 0
+PEOPLE = np.random.RandomState(2).normal(size=(900, 8))
 PENALTY = 0.01
 SETTINGS = {"shift": 0.1}
 # Format 1 does not record the version of Python, which the digest of a function's code follows.
@@ -89,6 +90,7 @@ AFFECTED = {
     "ties-finished": search(NSGA2, BITS, LABELS, neighbours()),
     "enumerated": search(NSGA2, BITS[:, :5], LABELS, neighbours()),
     "copies": search(NSGA2, np.tile(X, (2, 1)), np.tile(y, 2)),
+    "ages": search(SparseNSGA2, PEOPLE, np.clip(40 + 10 * PEOPLE[:, 0], 18, 65).astype(int)),
     "row-numbers": search(SparseNSGA2, np.c_[np.arange(178), X], y),
 }
 OWN_CODE = {
@@ -130,9 +132,10 @@ def test_a_loop_resumes(name, n, sample):
         assert [*point, *values] == pytest.approx([*expected[0], *expected[1]])
 
 
-@pytest.mark.parametrize("name", ["ties", "enumerated", "copies", "row-numbers"])
+@pytest.mark.parametrize("name", ["ties", "enumerated", "copies", "ages", "row-numbers"])
 def test_errors_that_the_library_now_computes_differently_are_not_mixed(name, sample):
     path, run = sample(name), AFFECTED[name]
+    run(checkpoint=path, callback=lambda state: state.gen == 3)
     result, _ = run(checkpoint=path)
     unbroken, fresh = run()
     masks = [*result.front, *result.population]
@@ -140,7 +143,10 @@ def test_errors_that_the_library_now_computes_differently_are_not_mixed(name, sa
     assert result.n_evals == unbroken.n_evals
     assert run(checkpoint=path)[0].F.tolist() == result.F.tolist()
     if name == "enumerated":
+        assert result.logbook.select("error") == unbroken.logbook.select("error")
         assert result.F.tolist() == unbroken.F.tolist()
+    if name == "ages":
+        assert fresh.task == "regression"
     if name == "row-numbers":
         assert not any(mask[0] for mask in masks)
 
