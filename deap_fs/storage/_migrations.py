@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from deap_fs._runtime.relay import recorded
 from deap_fs.storage._descriptions import describe
 from deap_fs.storage._inventory import Inventory
 
@@ -169,7 +170,8 @@ def _folds(n_folds: int, data: Any, classification: bool) -> list[Any]:
     shuffle = not classification and abs(spearmanr(data.y, np.arange(len(data.y)))[0]) > 0.5
     splitter = kind(n_folds, shuffle=bool(shuffle), random_state=0 if shuffle else None)
     try:
-        return list(splitter.split(data.y, data.y, data.groups))
+        with recorded():  # these folds are only compared, so their warnings would mislead
+            return list(splitter.split(data.y, data.y, data.groups))
     except ValueError:  # format 1 can't have drawn them
         return []
 
