@@ -23,6 +23,7 @@ from deap_fs.assessment._chance import (
 )
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, ROW_ORDER, Assessment
 from deap_fs.assessment._splits import nested_splits
+from deap_fs.assessment._statistics import is_clear_gain
 from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, plain_folds
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
@@ -245,7 +246,11 @@ def _assessment(
 
 def _doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
     """Yield each cause, other than real signal, that could give the pick a low error."""
-    if folds.split_copies:
+    # Recalling copies removes their share of the error, or twice that if pairs of rows are scored.
+    recalling = report.baselines[CHANCE] * max(0.0, 1 - 2 * folds.copied_share)
+    if folds.copied_share and not is_clear_gain(
+        report.fold_errors, recalling, report.n_test / report.n_train
+    ):
         yield "the folds of cv train on copies of their test rows"
     if folds.mix_time and not report.beats(ROW_ORDER):
         yield "the rows seem to be in time order, and the folds of cv mix them"

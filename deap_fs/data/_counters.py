@@ -56,7 +56,7 @@ def find_counters(
             counters.append(column)
         elif _could_count(values):
             # Only a target that follows the column loosely suggests a measurement.
-            steps = np.diff(target[rows])
+            steps = target[rows[1:]] != target[rows[:-1]]
             is_sorted = np.count_nonzero(steps) < len(np.unique(target)) < len(rows) / 2
             follows = abs(stats.spearmanr(target[rows], rows)[0]) > 3 / len(rows) ** 0.5
             (doubtful if follows and not is_sorted else counters).append(column)

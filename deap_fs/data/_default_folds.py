@@ -23,7 +23,10 @@ Fold = tuple[np.ndarray, np.ndarray]
 def default_folds(
     n_folds: int, data: Dataset, seed: int | None, scoring: Any
 ) -> tuple[list[Fold], list[str]]:
-    """Return at most ``n_folds`` folds, and sentences on how they depart from the usual ones."""
+    """Return at most ``n_folds`` folds, and sentences on how they depart from the usual ones.
+
+    There are no folds if groups and copies can't be kept together while every class is trained on.
+    """
     structure, strata = data.structure, _strata(data)
     rows, notes = structure.originals, _notes(data)
     if structure.order == "sorted" and seed is None:
@@ -64,12 +67,7 @@ def default_folds(
                 if count < n_folds:
                     notes.append(f"There are {count} folds, not {n_folds}: {_cause(data, needed)}.")
                 return folds, notes
-    if plain and all(len(test) for _, test in plain):
-        return plain, notes
-    raise ValueError(
-        "The rows can't be split so that groups and copies stay together and each fold trains on "
-        "every class: give more groups, or pass folds of your own as cv."
-    )
+    return [], []
 
 
 def plain_folds(n_folds: int, data: Dataset, seed: int | None) -> list[Fold]:
@@ -101,7 +99,7 @@ def _strata(data: Dataset) -> np.ndarray:
     """Return the classes, or for regression which rows differ from a value that most rows have."""
     if data.classification:
         return data.target
-    differs = data.target != np.median(data.target)
+    differs = data.target != np.sort(data.target)[data.n_rows // 2]
     return (differs & (differs.mean() < 0.5)).astype(np.intp)
 
 

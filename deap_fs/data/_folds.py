@@ -5,12 +5,13 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import zscore
 
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs.data._copies import MIN_SHARE, highest_share
 from deap_fs.data._dataset import Dataset
-from deap_fs.data._default_folds import Fold, default_folds
+from deap_fs.data._default_folds import Fold, default_folds, plain_folds
 from deap_fs.data._limits import check_fold_count
 
 # Of many folds, as in leave-one-out, about this many are searched for leaks.
@@ -34,13 +35,17 @@ class Folds(list[Fold]):
         How the folds were drawn, or how they leak, in sentences that results print.
     forward : Forward or None
         Set if the user's folds always test on later rows than they train on.
-    split_copies, mix_time : bool
-        Whether the user's folds train on copies of test rows, or on their neighbours in time.
+    copied_share : float
+        The share of a class, or of a regression target's variance, that the user's folds test while
+        they train on copies of it. It is 0 if it is negligible.
+    mix_time : bool
+        Whether the user's folds train on the neighbours in time of their test rows.
     """
 
     notes: tuple[str, ...] = ()
     forward: Forward | None = None
-    split_copies = mix_time = False
+    copied_share = 0.0
+    mix_time = False
 
 
 def is_a_count(cv: Any) -> bool:
@@ -68,8 +73,15 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
         if n_folds > data.n_rows:
             raise ValueError(f"cv={cv} asks for more folds than the {data.n_rows} rows: lower it.")
         drawn, notes = default_folds(n_folds, data, seed, scoring)
-        folds = Folds(drawn)
+        folds = Folds(drawn or plain_folds(n_folds, data, seed))
         folds.notes = tuple(notes)
+        if not folds or not all(len(test) for _, test in folds):
+            raise ValueError(
+                "The rows can't be split so that groups stay together and each fold trains on "
+                "every class: give more groups, or pass folds of your own as cv."
+            )
+        if not drawn:
+            _note_leaks(folds, data)
         return folds
     folds = _given_folds(cv, data, seed)
     folds.forward = _forward_settings(folds, data.n_rows)
@@ -150,12 +162,15 @@ def _note_leaks(folds: Folds, data: Dataset) -> None:
     if structure.has_copies:
         leaks = np.concatenate([structure.related(test, train) for train, test in judged])
         classes = data.target[tested] if data.classification else np.zeros_like(tested)
-        folds.split_copies = highest_share(leaks, classes) >= MIN_SHARE
-        if folds.split_copies:
+        share = highest_share(leaks, classes)
+        if not data.classification and len(np.unique(target := data.target[tested])) > 1:
+            share = max(share, np.average(leaks, weights=zscore(target / abs(target).max()) ** 2))
+        if share >= MIN_SHARE:
+            folds.copied_share = share
             folds.notes += (
                 f"With the folds of cv, {leaks.mean():.0%} of the test rows have a copy or a "
-                "near-copy among the training rows, which makes errors too low. A number as cv "
-                "keeps copies together.",
+                "near-copy among the training rows, which makes errors too low. Drop the copies, "
+                "or let a number as cv keep them together, which it does where groups allow.",
             )
     if structure.order == "time" and not folds.forward:
         # In a block, only the first and the last row have a training row beside them.

@@ -1,6 +1,8 @@
 """The verdict on rows that depend on one another, under a skewed loss, and on one split."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +36,23 @@ def test_copies_of_noise_are_chance_and_folds_that_split_them_get_no_verdict(ori
     assert leaky.error < 0.2 < 0.35 < report.error
     assert not leaky.beats("chance")
     assert leaky.verdict.endswith("train on copies of their test rows.")
+
+
+def test_a_few_copies_do_not_cast_doubt_on_a_large_gain():
+    X = NOISE[np.r_[:110, :8]]
+    report = report_on(X, X[:, 0], MIXED, **SQUARED_ERROR)
+    assert "have a copy" in repr(report)
+    assert report.beats("chance")
+
+
+def test_a_format_1_run_on_folds_that_split_copies_keeps_its_errors(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("format1.copies.ckpt"), tmp_path)
+    origins = np.arange(120) // 3
+    X = np.random.default_rng(0).normal(size=(120, 5))[origins]
+    selector = ParetoFeatureSelector(max_evals=12, pop_size=4, random_state=0)
+    report = assess(selector, X, origins % 2, cv=3, checkpoint=path)
+    assert report.error == pytest.approx(5 / 24)
+    assert report.doubts == ("the folds of cv train on copies of their test rows",)
 
 
 def test_a_row_number_helps_neither_the_pick_nor_a_baseline():
