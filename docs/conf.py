@@ -10,7 +10,7 @@ exclude_patterns = ["_build"]
 default_role = "py:obj"
 myst_heading_anchors = 3
 
-autodoc_default_options = {"members": True, "exclude-members": "set_fit_request"}
+autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request"}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True

@@ -71,7 +71,7 @@ def run(options: Options) -> None:
         calls = partial(indicators.spacing, front), partial(SpacingIndicator(), front)
         report("spacing", f"{n:,}", width, *side_by_side(*calls, options, math.sqrt(n / (n - 1))))
 
-    header = "points", "objectives", "deap_fs", "bare moocore", "allowed: moocore + 10% + 20 µs"
+    header = "points", "objectives", "deap_fs", "bare moocore"
     row = table("Hypervolume, which is moocore's with checks", *header)
     for n, _, width in cases:
         arguments = sphere(n, width), np.full(width, 1.1)
@@ -80,7 +80,7 @@ def run(options: Options) -> None:
             partial(moocore.hypervolume, *arguments),
         )
         ours, bare = side_by_side(*calls, options)
-        row(f"{n:,}", width, duration(ours), duration(bare), duration(1.1 * bare + 20e-6))
+        row(f"{n:,}", width, duration(ours), duration(bare))
 
     header = "members", "objectives", "archive", "array", "extra per member"
     row = table("IGD+ of a ParetoFront, against the same points as an array", *header)

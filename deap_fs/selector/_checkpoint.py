@@ -5,10 +5,10 @@ is still running keeps a checkpoint of its own in a file beside it.
 """
 
 import glob
-import inspect
 import random
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,11 +22,13 @@ from deap_fs.data import Dataset, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search import Search
 from deap_fs.selector._runner import Runner
-from deap_fs.storage import FilePath, Journal, describe, same_values
+from deap_fs.storage import FilePath, Journal, defaults_of, describe, same_values
 
 _NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress")
 # A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
 _CHECKED_SIZES = (1, 3, 10)
+# Errors that differ from the stored ones must repeat this often before noise is ruled out.
+_REPEATS = 5
 
 
 class FitCheckpoint(Runner):
@@ -71,9 +73,7 @@ class FitCheckpoint(Runner):
             del settings["cv"]  # An iterator is known by the folds that it gave.
         settings |= {"X": data.table, "y": data.y, "groups": data.groups}
         settings |= {"sample_weight": data.sample_weight}
-        parameters = inspect.signature(type(selector)).parameters
-        defaults = {name: parameter.default for name, parameter in parameters.items()}
-        self._journal = Journal(path, kind, settings, defaults)
+        self._journal = Journal(path, kind, settings, defaults_of(type(selector)))
         self.state: dict[str, Any] = {"seed": seed, "parts": []}
 
     def __enter__(self) -> Self:
@@ -114,7 +114,8 @@ class FitCheckpoint(Runner):
                 self._remove_side_files()
             space, rng = problem.space, random.Random(self.seed)
             subsets = [space.mask(sample(space.genes, n, rng), rng).indices for n in _CHECKED_SIZES]
-            state["checks"] = subsets, _errors(problem, subsets)
+            with _global_streams_kept():
+                state["checks"] = subsets, _errors(problem, subsets)
             self.save()
 
     def save(self, force: bool = False) -> None:
@@ -139,9 +140,12 @@ class FitCheckpoint(Runner):
         return done
 
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
-        errors = _errors(problem, subsets)
-        # An estimator whose errors vary from call to call can't be checked.
-        if not same_values(stored, errors) and same_values(errors, _errors(problem, subsets)):
+        with _global_streams_kept():
+            errors = _errors(problem, subsets)
+            # An estimator whose errors vary from call to call can't be checked.
+            repeats = (same_values(errors, _errors(problem, subsets)) for _ in range(_REPEATS))
+            has_changed = not same_values(stored, errors) and all(repeats)
+        if has_changed:
             raise self._journal.mismatch(
                 "the estimator or the scorer now gives other errors for the same subsets, so its "
                 "code, or a variable that it reads, has changed"
@@ -152,6 +156,17 @@ class FitCheckpoint(Runner):
             for side in path.parent.glob(f"{glob.escape(path.name)}.*"):
                 if re.fullmatch(r"\.search|\.fold\d+(\.search)?", side.name[len(path.name) :]):
                     side.unlink(missing_ok=True)
+
+
+@contextmanager
+def _global_streams_kept() -> Iterator[None]:
+    """Undo any draws of the estimator or the scorer, so that a check leaves the run as it was."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
 
 
 def _errors(problem: FeatureSelectionProblem, subsets: Sequence[Sequence[int]]) -> list[float]:

@@ -17,12 +17,12 @@ from deap_fs.storage import StorageError
 from deap_fs.storage import _files as files
 
 X, y = load_wine(return_X_y=True)
-DOORS = pytest.mark.parametrize("door", ["fit", "assess"])
+each_call = pytest.mark.parametrize("call", ["fit", "assess"])
 
 
-def run(door, X=X, checkpoint=None, **options):
+def run(call, X=X, checkpoint=None, **options):
     options = {"max_evals": 24, "pop_size": 4, "cv": 2, "random_state": 0} | options
-    if door == "assess":
+    if call == "assess":
         result = assess(ParetoFeatureSelector(**options), X, y, cv=2, checkpoint=checkpoint)
         return repr(result), result.errors_by_size.tolist(), result.masks.tolist()
     selector = ParetoFeatureSelector(checkpoint=checkpoint, **options).fit(X, y)
@@ -32,7 +32,7 @@ def run(door, X=X, checkpoint=None, **options):
 def test_one_worker_two_workers_and_dask_agree():
     def results(n_jobs):
         tree = {"estimator": DecisionTreeClassifier(max_features=1), "n_jobs": n_jobs}
-        return [run(door, max_evals=12, **tree) for door in ("fit", "assess")]
+        return [run(call, max_evals=12, **tree) for call in ("fit", "assess")]
 
     alone = results(1)
     assert results(2) == alone
@@ -51,7 +51,7 @@ import itertools, os, runpy, signal, sys
 from deap_fs.storage import _files as files
 from deap_fs.storage import _journal as journal
 
-tests, door, path, last = sys.argv[1:]
+tests, call, path, last = sys.argv[1:]
 write, count, journal._SHARE = files.write, itertools.count(1), 1e9
 
 def write_or_die(*arguments):
@@ -60,18 +60,18 @@ def write_or_die(*arguments):
     write(*arguments)
 
 files.write = write_or_die
-runpy.run_path(tests)["run"](door, checkpoint=path)
+runpy.run_path(tests)["run"](call, checkpoint=path)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-@pytest.mark.parametrize(("door", "last"), [("fit", 4), ("assess", 17)])
-def test_resume_after_kill_9(door, last, tmp_path):
+@pytest.mark.parametrize(("call", "last"), [("fit", 4), ("assess", 17)])
+def test_resume_after_kill_9(call, last, tmp_path):
     path = tmp_path / "run"
-    child = subprocess.run([sys.executable, "-c", CHILD, __file__, door, path, str(last)])
+    child = subprocess.run([sys.executable, "-c", CHILD, __file__, call, path, str(last)])
     assert child.returncode == -signal.SIGKILL
     assert len(list(tmp_path.iterdir())) > 1
-    assert run(door, checkpoint=path) == run(door)
+    assert run(call, checkpoint=path) == run(call)
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -87,41 +87,41 @@ def interrupt_at_write(monkeypatch, last):
     monkeypatch.setattr(files, "write", write_then_stop)
 
 
-@pytest.mark.parametrize(("door", "last"), [("fit", 1), ("fit", 3), ("fit", 8), ("assess", 10)])
-def test_an_unseeded_run_resumes_after_ctrl_c(door, last, tmp_path, monkeypatch):
-    expected = run(door, random_state=7)
+@pytest.mark.parametrize(("call", "last"), [("fit", 1), ("fit", 3), ("fit", 8), ("assess", 10)])
+def test_an_unseeded_run_resumes_after_ctrl_c(call, last, tmp_path, monkeypatch):
+    expected = run(call, random_state=7)
     seeds = iter([7, 8])
     monkeypatch.setattr("deap_fs.selector._checkpoint.draw_seed", lambda _: next(seeds))
     interrupt_at_write(monkeypatch, last)
     with pytest.raises(KeyboardInterrupt):
-        run(door, checkpoint=tmp_path / "run", random_state=None)
-    assert run(door, checkpoint=tmp_path / "run", random_state=None) == expected
+        run(call, checkpoint=tmp_path / "run", random_state=None)
+    assert run(call, checkpoint=tmp_path / "run", random_state=None) == expected
 
 
-@DOORS
-def test_removing_the_file_starts_anew(door, tmp_path, monkeypatch):
+@each_call
+def test_removing_the_file_starts_anew(call, tmp_path, monkeypatch):
     interrupt_at_write(monkeypatch, 3)
     with pytest.raises(KeyboardInterrupt):
-        run(door, checkpoint=tmp_path / "run")
+        run(call, checkpoint=tmp_path / "run")
     (tmp_path / "run").unlink()
-    assert run(door, X[:, 1:], tmp_path / "run") == run(door, X[:, 1:])
+    assert run(call, X[:, 1:], tmp_path / "run") == run(call, X[:, 1:])
 
 
-@DOORS
-def test_a_finished_run_returns_at_once_and_refuses_other_calls(door, tmp_path, monkeypatch):
+@each_call
+def test_a_finished_run_returns_at_once_and_refuses_other_calls(call, tmp_path, monkeypatch):
     path = tmp_path / "run"
-    expected, stored = run(door, checkpoint=path), path.read_bytes()
+    expected, stored = run(call, checkpoint=path), path.read_bytes()
     monkeypatch.delattr(Search, "run")
-    assert run(door, checkpoint=path, n_jobs=1) == expected
+    assert run(call, checkpoint=path, n_jobs=1) == expected
     for change in {"X": X + 1}, {"max_features": 4}, {"random_state": 1}, {"cv": KFold(2)}:
         with pytest.raises(StorageError, match=f"other data or settings.*{next(iter(change))}"):
-            run(door, checkpoint=path, **change)
+            run(call, checkpoint=path, **change)
     with pytest.raises(StorageError):
-        run("fit" if door == "assess" else "assess", checkpoint=path)
+        run("fit" if call == "assess" else "assess", checkpoint=path)
     assert path.read_bytes() == stored
     path.write_bytes(stored[:-9])
     with pytest.raises(StorageError):
-        run(door, checkpoint=path)
+        run(call, checkpoint=path)
 
 
 def test_assess_refuses_the_checkpoint_of_another_pick_or_other_folds(tmp_path):

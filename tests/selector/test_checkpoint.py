@@ -71,3 +71,14 @@ def test_a_file_from_before_a_parameter_was_added_opens(call, tmp_path):
     assert run(task="auto") == pytest.approx({"fit": 0.04333, "assess": 0.09333}[call], abs=1e-5)
     with pytest.raises(StorageError, match="task was 'auto' and is now 'classification'"):
         run(task="classification")
+
+
+def test_the_check_leaves_the_global_streams_as_a_run_without_it_does(tmp_path):
+    def noisy(model, X, y):
+        return model.score(X, y) + np.random.random() / 100
+
+    results = []
+    for path in None, tmp_path / "run":
+        np.random.seed(0)
+        results.append(run("fit", path, estimator=GaussianNB(), scoring=noisy))
+    assert results[0] == results[1]
