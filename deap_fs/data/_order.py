@@ -68,7 +68,7 @@ def find_order(
             others = others[_wanders(others)]
         others = _without_means(runs, rankdata(others, axis=1))
         others = others if key is None else _without(key, others)
-        kind = "sorted" if is_sorted else "trend" if trends and runs.max() < 2 else "other"
+        kind = "sorted" if is_sorted else "trend" if trends and len(series) <= 2 else "other"
         # The highest of many correlations is high by chance alone.
         luck = np.sqrt(2 * np.log(len(columns) + 1) / len(rows))
         least = np.tanh(np.arctanh(_COLUMN_CORRELATION[kind]) + luck)
@@ -96,10 +96,10 @@ def _runs(y: np.ndarray) -> tuple[np.ndarray, bool]:
     if lengths[lengths > 2].sum() < 0.9 * len(y) or len(long) > len(y) / _MIN_ROWS:
         return y, len(starts) < 2 * n_classes
     runs = np.searchsorted(long[1:], np.arange(len(y)), "right")
-    # Strays that all lie where one class gives way to the next are those of a noisy trend.
+    # Strays that nearly all lie where one class gives way to the next are those of a noisy trend.
     strays = np.flatnonzero(y != y[long][runs])
     distances = abs(strays[:, None] - long[1:]).min(axis=1, initial=len(y))
-    is_gradual = len(strays) >= 3 and (distances < len(y) / (2 * len(long))).all()
+    is_gradual = len(strays) >= 3 and np.mean(distances < len(y) / (2 * len(long))) >= 0.85
     return runs, len(long) == n_classes and not is_gradual
 
 
