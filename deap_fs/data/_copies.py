@@ -178,9 +178,9 @@ def _projection(
         points = (_sketch(len(columns), rng).multiply(1 / scales) @ values).toarray().T
         return points, points[:, :0]
     columns = _some(columns)
-    sketch = _sketch(len(columns), rng).tocsc()
+    sketch = _sketch(len(columns), rng)
     points, continuous = np.zeros((sketch.shape[0], len(rows))), np.empty((0, len(rows)))
-    width = max(1, 1_000_000 // len(rows))
+    width = max(1, 200_000 // len(rows))  # Such a block stays in the processor's cache.
     for start in range(0, len(columns), width):
         part = columns[start : start + width]
         block = table.unit(part, rows)
@@ -188,13 +188,16 @@ def _projection(
         # A standardised rare 1 would outweigh all else, and the rows with it would look alike.
         is_binary = ((block == 0) | (block == 1)).all(axis=1, keepdims=True)
         block -= block.mean(axis=1, keepdims=True)
-        block /= np.where(is_binary, 0.5, block.std(axis=1, keepdims=True))
-        points += sketch[:, start : start + width] @ block
+        deviations = np.sqrt(np.vecdot(block, block)[:, None] / len(rows))
+        block /= np.where(is_binary, 0.5, deviations)
+        places, signs = sketch.row[start : start + width], sketch.data[start : start + width]
+        dimensions, within = np.unique(places, return_inverse=True)
+        points[dimensions] += sparse.csr_array((signs, (within, np.arange(len(part))))) @ block
         if len(continuous) < 16:
             block = block[~table.text[part] & ~table.missing[part]][:64]
             block = block[_is_continuous(block[:, :: max(1, len(rows) // 200)], 0.3)]
             continuous = np.vstack([continuous, block])[:16]
-    return np.ascontiguousarray(points.T), np.ascontiguousarray(continuous.T)
+    return points.T, np.ascontiguousarray(continuous.T)
 
 
 def _sketch(n_columns: int, rng: np.random.Generator) -> sparse.coo_array:
@@ -207,7 +210,7 @@ def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nd
     """Return the nearest other points of each query, nearest first, and their distances."""
     norms = np.einsum("ij,ij->i", points, points)
     found, distances = [], []
-    step = max(1, 2_000_000 // len(points))
+    step = max(1, 8_000_000 // len(points))
     for part in np.split(queries, range(step, len(queries), step)):
         squares = (-2 * points[part]) @ points.T
         squares += norms

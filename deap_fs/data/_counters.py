@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import stats
 
+from deap_fs.data._copies import identical_rows
 from deap_fs.data._frames import each_column, take_columns, take_rows
 from deap_fs.data._table import Table
 
@@ -28,13 +29,11 @@ _ID_NAME = re.compile(
 )
 
 
-def find_counters(
-    table: Table, target: np.ndarray, rows: np.ndarray
-) -> tuple[list[int], list[int]]:
-    """Return the columns that count the rows, and those that could be either ids or measurements.
-
-    Only ``rows`` are looked at. They should leave out exact copies, which repeat their id.
-    """
+def find_counters(table: Table, target: np.ndarray) -> tuple[list[int], list[int]]:
+    """Return the columns that count the rows, and those that may be ids or measurements."""
+    # An exact copy repeats the id of its original, so copies are left out.
+    first = identical_rows(table, np.flatnonzero(~table.constant))
+    rows = np.flatnonzero(first == np.arange(table.n_rows))
     if len(rows) < _MIN_VALUES:
         return [], []
     columns = filled_columns(table, 0.5)

@@ -1,11 +1,14 @@
 """X, y, groups and weights, checked once."""
 
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
 from deap_fs._checks import check_choice
+from deap_fs._runtime.threads import single_threaded
+from deap_fs.data._counters import find_counters
 from deap_fs.data._frames import as_series, is_missing, take_rows
 from deap_fs.data._structure import Structure
 from deap_fs.data._table import Table
@@ -37,12 +40,6 @@ class Dataset:
     target : ndarray
         y as numbers: positions in ``classes``, or float64 for regression.
     groups, sample_weight : ndarray or None
-    structure : Structure
-        Which rows depend on one another, and which columns only count them.
-    notes : tuple of str
-        What was decided for the user, in sentences that results print.
-    unselectable : ndarray of bool
-        The columns that a search leaves out unless they are required.
     """
 
     def __init__(
@@ -64,22 +61,41 @@ class Dataset:
         self.given_y = self.y if series is None else series[np.arange(self.n_rows)].to_native()
         self.groups = None if groups is None else self._per_row("groups", groups)
         self.sample_weight = None if sample_weight is None else self._weights(sample_weight)
-        self.notes: tuple[str, ...] = ()
+        self._task_notes: tuple[str, ...] = ()
         if task == "auto":
             is_category = series is not None and series.dtype in (nw.Categorical, nw.Enum)
             self.classification = is_category or self._looks_like_classes()
         else:
             self.classification = task == "classification"
         self.classes, self.target = self._encode_target()
-        self.structure = Structure(self.table, self.target, self.classification, self.groups)
-        self.unselectable = self.table.constant.copy()
-        if counters := self.structure.counters:
-            self.unselectable[counters] = True
-            names = self.table.describe(counters)
-            self.notes += (
-                f"Row numbers, ids and timestamps say nothing of new rows, so {names} can be "
-                "selected only through required=.",
+
+    @cached_property
+    def _counters(self) -> tuple[list[int], list[int]]:
+        return find_counters(self.table, self.target)
+
+    @cached_property
+    def structure(self) -> Structure:
+        """Which rows depend on one another. Only default folds and checks for leaks need it."""
+        with single_threaded():
+            return Structure(
+                self.table, self.target, self.classification, self.groups, self._counters
             )
+
+    @property
+    def unselectable(self) -> np.ndarray:
+        """Which columns a search leaves out unless they are required."""
+        return self.table.constant | np.isin(np.arange(self.table.n_columns), self._counters[0])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was decided for the user, in sentences that results print."""
+        if not (counters := self._counters[0]):
+            return self._task_notes
+        return (
+            *self._task_notes,
+            f"Row numbers, ids and timestamps say nothing of new rows, so "
+            f"{self.table.describe(counters)} can be selected only through required=.",
+        )
 
     def arguments(self, rows: np.ndarray) -> dict[str, Any]:
         """Return X, y and any groups and weights of some rows, as keyword arguments of ``fit``."""
@@ -97,9 +113,13 @@ class Dataset:
             return True
         if (self.y % 1).any():
             return False
-        answer = holds_classes(self.table, self.y)
+        # BLAS threads keep spinning after a product, and would slow the search that follows.
+        with single_threaded():
+            answer = holds_classes(self.table, self.y)
         choice = f"classification into {len(np.unique(self.y))} classes" if answer else "regression"
-        self.notes += (f"The whole numbers in y were taken for {choice}; task= overrides this.",)
+        self._task_notes = (
+            f"The whole numbers in y were taken for {choice}; task= overrides this.",
+        )
         return answer
 
     def _encode_target(self) -> tuple[np.ndarray, np.ndarray]:

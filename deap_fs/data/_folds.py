@@ -61,7 +61,8 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
     cv : int, None, splitter or iterable of (train, test) rows
     data : Dataset
     seed : int, optional
-        It shuffles the rows for a number of folds, and seeds a splitter that has no seed.
+        It shuffles the rows for a number of folds, and seeds a splitter that has no seed. The
+        selector and `assess` give one, and for them the user's own folds are checked for leaks.
     scoring : str or callable, optional
         A number of folds is lowered if this scorer needs a class that some fold would lack.
     """
@@ -87,7 +88,8 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
     folds.forward = _forward_settings(folds, data.n_rows)
     if data.groups is not None:
         _keep_groups_apart(folds, data.groups, cv)
-    _note_leaks(folds, data)
+    if seed is not None:
+        _note_leaks(folds, data)
     return folds
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from deap_fs.data._copies import agreement, components, find_copies, identical_rows
-from deap_fs.data._counters import find_counters
 from deap_fs.data._order import find_order
 from deap_fs.data._table import Table
 
@@ -32,24 +31,24 @@ class Structure:
     """
 
     def __init__(
-        self, table: Table, target: np.ndarray, classification: bool, groups: np.ndarray | None
+        self,
+        table: Table,
+        target: np.ndarray,
+        classification: bool,
+        groups: np.ndarray | None,
+        counters: tuple[list[int], list[int]],
     ) -> None:
         rows, columns = np.arange(table.n_rows), np.flatnonzero(~table.constant)
-        # A copy may repeat the id of its original, or have one of its own.
-        first = identical_rows(table, columns)
-        self.counters, possible = find_counters(table, target, rows[first == rows])
+        self.counters, possible = counters
         self.telling_counters = []
         for column in sorted(self.counters + possible):
             by_value = np.argsort(table.dense([column])[0])
+            neighbours_agree = agreement(target, classification, by_value[1:], by_value[:-1])
             # Without a relation, the agreement of n pairs has a standard deviation of 1 / sqrt(n).
-            if (
-                agreement(target, classification, by_value[1:], by_value[:-1])
-                > 2 / len(rows) ** 0.5
-            ):
+            if neighbours_agree > 2 / len(rows) ** 0.5:
                 self.telling_counters.append(column)
-        if self.counters:
-            columns = np.setdiff1d(columns, self.counters)
-            first = identical_rows(table, columns)
+        columns = np.setdiff1d(columns, self.counters, assume_unique=True)
+        first = identical_rows(table, columns)
         self.copies, self.parents = find_copies(table, target, classification, columns, first)
         self.originals = rows if self.parents is None else rows[np.ptp(self.parents, axis=1) == 0]
 

@@ -133,6 +133,8 @@ class Table:
         """Return part of `values`, each column scaled to 0..1, with its mean for missing values."""
         if self.is_sparse:
             block = self.values[columns][:, rows].toarray(order="C")
+        elif 2 * len(rows) > self.n_rows:  # Two plain copies are quicker than one scattered read.
+            block = self.values[columns].take(rows, axis=1)
         else:
             block = self.values[np.ix_(columns, rows)]
         if self.extreme[columns].any():  # Dividing by a power of two is exact, and avoids overflow.

@@ -35,6 +35,8 @@ class SearchSpace:
         self._fixed_positions = frozenset(self._fixed.indices)
         self.has_followers = bool(rules.groups or rules.required)
         self._only_sizes = not self.has_followers and rules.max_cost == math.inf
+        sizes = range(rules.min_features, rules.max_features + 1)
+        self._sizes_without_repair = sizes if self._only_sizes and is_gene.all() else range(0)
         self._fallback = self._cheapest_feasible()
 
     @property
@@ -88,6 +90,9 @@ class SearchSpace:
 
     def repair(self, individual: Any, rng: Stream | None = None) -> None:
         """Make a bit string feasible in place, keeping as many of its genes as fit."""
+        # Operators call this for every child, and most children need nothing.
+        if type(individual) is Mask and individual.sum() in self._sizes_without_repair:
+            return
         mask, rules = as_mask(individual), self.rules
         self.strip(mask)
         if not (self._only_sizes and rules.min_features <= mask.sum() <= rules.max_features):
