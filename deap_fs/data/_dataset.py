@@ -57,6 +57,8 @@ class Dataset:
         self.n_rows = self.table.n_rows
         self.y = self._per_row("y", y)
         series = as_series(y)
+        if series is not None and series.dtype == nw.Object and self.y.dtype.kind != "U":
+            series = None  # scikit-learn would not see that these objects are numbers.
         # Indexing copies the Series, which the caller may go on to change.
         self.given_y = self.y if series is None else series[np.arange(self.n_rows)].to_native()
         self.groups = None if groups is None else self._per_row("groups", groups)

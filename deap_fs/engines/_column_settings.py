@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from deap_fs.data import Table
@@ -60,7 +60,8 @@ def _for_subset(estimator: Any, names: list[str], columns: np.ndarray) -> Any:
 
 def _cut(estimator: Any, columns: _Columns | None) -> None:
     """Cut the settings in place. ``columns`` is None where the estimator's input is unknown."""
-    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+    # A frozen estimator is shared with the user, and is already fitted.
+    if isinstance(estimator, type | FrozenEstimator) or not hasattr(estimator, "get_params"):
         return
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
@@ -88,7 +89,7 @@ def _cut(estimator: Any, columns: _Columns | None) -> None:
 def _keeps_columns(step: Any) -> bool:
     if isinstance(step, Pipeline):
         return all(_keeps_columns(inner) for _, inner in step.steps)
-    if isinstance(step, SimpleImputer):
+    if hasattr(step, "add_indicator"):  # It is an imputer.
         return not step.add_indicator
     return step in (None, "passthrough") or isinstance(step, OneToOneFeatureMixin)
 
@@ -138,8 +139,6 @@ def _refuse_in_grid(search: Any, grids: Any) -> None:
 def _refers_to_columns(name: str, value: Any) -> bool:
     if isinstance(value, str):  # Words such as "auto" name a rule; a list in text has digits.
         return any(map(str.isdigit, value)) or value.startswith("name:")
-    if name == "categories" and not isinstance(value, list):
-        return False
     return isinstance(value, Sized) and np.iterable(value) and len(value) > 0
 
 
@@ -203,7 +202,14 @@ _SETTINGS: dict[str, Callable[[Any, _Columns], Any]] = {
     **dict.fromkeys(
         (
             *("monotonic_cst", "monotone_constraints", "monotone_constraint", "categories"),
-            *("feature_types", "feature_weights", "feature_contri", "min_categories", "n_bins"),
+            *(
+                "feature_types",
+                "feature_weights",
+                "feature_contri",
+                "min_categories",
+                "n_bins",
+                "drop",
+            ),
         ),
         _one_per_column,
     ),

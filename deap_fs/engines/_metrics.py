@@ -31,7 +31,7 @@ def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
     """Return the scorer in vectorised form, if it is a common one."""
     scorer = validation.scorer
     known = _CLASSIFICATION_METRICS if validation.data.classification else _REGRESSION_METRICS
-    if scorer.response_method != "predict" or scorer.metric not in known:
+    if scorer.response_method != "predict" or not any(scorer.metric is each for each in known):
         return None
     truth, arguments, function = _Truth(validation), dict(scorer.arguments), known[scorer.metric]
     if not truth.totals.all():

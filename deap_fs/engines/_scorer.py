@@ -104,11 +104,7 @@ class Scorer:
     def _watch_metric(self, estimator: Any, data: Dataset) -> None:
         """Call a copy of the scorer in which the metric only notes how it was called."""
         copied = copy.copy(self._call)
-        ((attribute, metric),) = (
-            pair
-            for pair in vars(copied).items()
-            if inspect.isroutine(pair[1]) or isinstance(pair[1], functools.partial)
-        )
+        ((attribute, metric),) = (pair for pair in vars(copied).items() if callable(pair[1]))
 
         @functools.wraps(metric)
         def watched(truth: Any, response: Any, **arguments: Any) -> float:

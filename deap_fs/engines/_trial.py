@@ -3,6 +3,7 @@
 Without this, every subset with such a column would rank last, and the pick would quietly lack it.
 """
 
+import math
 from collections.abc import Sequence
 
 import joblib
@@ -15,6 +16,8 @@ from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
 
 # An estimator that fails for another reason than a column would be tried on every column in turn.
 _MAX_TRIALS = 200
+# A wide table is tried in blocks, as a model meant for few columns may not fit in memory with all.
+_BLOCK_COLUMNS, _MAX_BLOCKS = 64, 32
 
 
 def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np.ndarray) -> None:
@@ -25,15 +28,20 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
     """
     if not len(suspects):
         return
+    blocks = np.array_split(suspects, min(_MAX_BLOCKS, math.ceil(len(suspects) / _BLOCK_COLUMNS)))
     # An estimator's own workers would print their warnings, or fail under an "error" filter.
     with recorded(), single_threaded(), joblib.parallel_config("sequential"):
         # Whether a sum overflows depends on the very rows, so a sample says nothing of that.
-        is_extreme = validation.data.table.extreme[suspects].any()
-        if not is_extreme and not _failure(
-            validation, suspects, [_telling_rows(validation, suspects)]
-        ):
+        failing = [
+            block
+            for block in blocks
+            if validation.data.table.extreme[block].any()
+            or _failure(validation, block, [_telling_rows(validation, block)])
+        ]
+        if not failing:
             return
-        culprits = _culprits(validation, columns, suspects)
+        others = np.setdiff1d(columns, np.concatenate(failing))[:_BLOCK_COLUMNS]
+        culprits = _culprits(validation, [others, *failing[::-1]])
     if culprits:
         raise ValueError(_message(validation, culprits)) from next(iter(culprits.values()))
 
@@ -76,13 +84,11 @@ def _telling_rows(validation: CrossValidation, columns: np.ndarray) -> Fold:
     return np.setdiff1d(np.concatenate(train), rare), np.union1d(sample, rare).astype(np.intp)
 
 
-def _culprits(
-    validation: CrossValidation, columns: np.ndarray, suspects: np.ndarray
-) -> dict[int, Exception]:
-    """Halve the suspects until single columns fail, and keep those that spoil a working subset."""
+def _culprits(validation: CrossValidation, pending: list[np.ndarray]) -> dict[int, Exception]:
+    """Halve sets of columns until single ones fail, and keep those that spoil a working subset."""
     table, folds = validation.data.table, validation.folds
     failing: dict[int, Exception] = {}
-    working, pending = None, [np.setdiff1d(columns, suspects)[:TRIAL_ROWS], suspects]
+    working = None
     for _ in range(_MAX_TRIALS):
         if not (pending := [part for part in pending if len(part)]):
             break

@@ -84,11 +84,11 @@ class CrossValidation:
         return model
 
     def _trial(self) -> tuple[Any, Any, Any]:
-        """Fit the estimator on a few rows, with all columns or else the first; return X and y."""
+        """Fit the estimator on a few rows and a few columns; return it with X and y."""
         data = self.data
         rows = representative_rows(data.target, data.classification, TRIAL_ROWS)
         varying, y = np.flatnonzero(~data.table.constant), take_rows(data.given_y, rows)
-        for columns in varying, varying[:1]:
+        for columns in varying[:10], varying[-10:], varying[:1]:
             with suppress(Exception):
                 X = take_rows(self.table_of(columns), rows)
                 return self.model_for(columns).fit(X, y), X, y

@@ -85,8 +85,9 @@ def _weight_keyword(estimator: Any) -> str | None:
     if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
         return None
     # A wrapper hands its keyword arguments to the model inside it.
-    for value in estimator.get_params(deep=False).values():
-        if hasattr(value, "__sklearn_tags__") and (is_classifier(value) or is_regressor(value)):
+    for name, value in estimator.get_params(deep=False).items():
+        is_estimator = name != "final_estimator" and hasattr(value, "__sklearn_tags__")
+        if is_estimator and (is_classifier(value) or is_regressor(value)):
             return _weight_keyword(value)
     return "sample_weight"
 

@@ -12,13 +12,14 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     VotingRegressor,
 )
-from sklearn.impute import SimpleImputer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -95,7 +96,8 @@ FOLLOWED = {
         encoded([0], categories=[[0, 1]], handle_unknown="ignore"),
         Ridge(),
     ),
-    "behind an imputer": (make_pipeline(SimpleImputer(), encoded([1])), encoded([0]), Ridge()),
+    "behind an imputer": (make_pipeline(KNNImputer(), encoded([1])), encoded([0]), Ridge()),
+    "dropped category": (encoded(["b"], drop=[2]), encoded([0], drop=[2]), Ridge()),
     "in a search": (GridSearchCV(encoded([1]), {}, cv=2), encoded([0]), Ridge()),
     "in an ensemble": (VotingRegressor([("only", encoded([1]))]), encoded([0]), Ridge()),
 }
@@ -221,3 +223,27 @@ def test_a_column_on_which_the_estimator_always_fails_is_named(frame, estimator,
 )
 def test_needing_more_rows_or_columns_is_no_fault_of_a_column(estimator):
     assert FeatureSelectionProblem(FRAME, LABELS, estimator)([1] * 4)[0] < 0.5
+
+
+def test_a_wide_table_is_tried_in_blocks():
+    widths = []
+
+    def note(X):
+        widths.append(X.shape[1])
+        return X
+
+    wide = np.random.default_rng(1).normal(size=(60, 1000))
+    wide[7, [3, 990]] = np.nan
+    with pytest.raises(ValueError, match="columns 'x3', 'x990'"):
+        FeatureSelectionProblem(
+            wide, LABELS[:60], make_pipeline(FunctionTransformer(note), LogisticRegression())
+        )
+    assert max(widths) <= 65
+
+
+def test_a_frozen_part_is_never_changed():
+    frozen = encoded([1])[0].fit(X)
+    FeatureSelectionProblem(
+        X, AMOUNTS, make_pipeline(FrozenEstimator(frozen), Ridge())
+    ).fold_errors([[1, 1, 1, 1], [0, 1, 1, 1]], on_failure="rank_last")
+    assert frozen.transformers[0][2] == [1]

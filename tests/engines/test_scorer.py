@@ -1,11 +1,13 @@
 """What is learned of a scorer, in every form that scikit-learn takes."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -163,3 +165,30 @@ def test_a_scorer_gets_y_as_the_series_that_it_was(fast_path):
 )
 def test_the_task_that_a_scorer_is_made_for(scoring, task):
     assert task_of_scoring(scoring) == task
+
+
+def test_a_metric_that_is_an_object():
+    @dataclass
+    class Miss:
+        power: int
+        __name__ = "miss"
+
+        def __call__(self, y, predicted):
+            return 1 + np.mean(np.abs(y - predicted) ** self.power)
+
+    scoring = make_scorer(Miss(3), greater_is_better=False)
+    problem = FeatureSelectionProblem(X, AMOUNTS, Ridge(), scoring=scoring)
+    assert problem.uses_fast_path
+    assert problem([1] * 4)[0] == pytest.approx(
+        -cross_val_score(Ridge(), X, AMOUNTS, cv=3, scoring=scoring).mean()
+    )
+
+
+@pytest.mark.parametrize("dtype", [object, "Int64", "category"])
+def test_labels_in_a_series_of_any_dtype(dtype):
+    model, scoring = make_pipeline(PCA(), GaussianNB()), make_scorer(metrics.cohen_kappa_score)
+    errors = [
+        FeatureSelectionProblem(X, y, model, scoring=scoring)([1] * 4)
+        for y in (LABELS, pd.Series(LABELS, dtype=dtype))
+    ]
+    assert errors[0] == errors[1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import BaggingRegressor
+from sklearn.ensemble import BaggingRegressor, StackingRegressor
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -30,6 +30,7 @@ each_engine = pytest.mark.parametrize("fast_path", [True, False])
         GridSearchCV(Ridge(), {"alpha": [0.1, 1]}),
         GridSearchCV(Ridge(), {"alpha": [0.1, 1]}, scoring="r2"),
         make_pipeline(StandardScaler(), GridSearchCV(make_pipeline(Ridge()), {})),
+        StackingRegressor([("only", Ridge())], final_estimator=Ridge()),
         BaggingRegressor(Ridge(), random_state=0),
     ],
     ids=lambda estimator: " ".join(repr(estimator).split())[:60],
