@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
+from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
@@ -12,11 +13,16 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Fold, Folds, take_columns, take_rows
+from deap_fs.engines import predicting
 from deap_fs.problem import FeatureSelectionProblem
 
 # The row order baseline averages so many of the nearest training rows. Few suit a random walk, and
 # many a slow drift under noise.
 _NEAREST_ROWS = (1, 5, 25)
+# Class shares are rounded to about so many guesses for each row. The other two bound the time.
+_GUESSES, _MAX_GUESSED, _MAX_TUNED_ROWS = 20, 200_000, 5000
+# A later predictor replaces an earlier one only if its mean error is lower by this share.
+_CLEARLY_LOWER = 1e-3
 
 
 def constant_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
@@ -32,6 +38,42 @@ def constant_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]
         models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
     weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight[fold[0]]}
     return [_error(problem, model, X, fold, **weights) for model in models]
+
+
+def tuned_guess_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
+    """Return a fold's errors for guesses that some scorers rate above the usual constants.
+
+    Under a macro average, random labels beat any one label. Under a pinball or a logarithmic loss,
+    the best constant is neither the mean nor the median.
+    """
+    data, (train, test) = problem.data, fold
+    if data.classification:
+        shares = np.bincount(data.target) / data.n_rows
+        in_proportion = np.ceil(shares * max(_GUESSES, 2 * len(shares))).astype(int)
+        evenly = np.arange(len(shares))
+        # Every test row gets every guess, which gives the expected error without any noise.
+        guesses = evenly, evenly.repeat(in_proportion)
+        test = test[:: 1 + len(test) * len(guesses[1]) // _MAX_GUESSED]
+        return [_guess_error(problem, test.repeat(len(g)), np.tile(g, len(test))) for g in guesses]
+    train = train[:: 1 + len(train) // _MAX_TUNED_ROWS]
+    low, high = data.target[train].min(), data.target[train].max()
+
+    def error(share: float, rows: np.ndarray) -> float:
+        return _guess_error(problem, rows, np.full(len(rows), low * (1 - share) + high * share))
+
+    with recorded():
+        best = minimize_scalar(error, bounds=(0, 1), args=(train,), options={"maxiter": 25})
+    return [error(best.x, test)]
+
+
+def _guess_error(problem: FeatureSelectionProblem, rows: np.ndarray, guesses: np.ndarray) -> float:
+    data, weights = problem.data, problem.score_weights
+    X, y = take_rows(take_columns(data.table.X, [0]), rows), take_rows(data.given_y, rows)
+    with suppress(Exception), recorded():
+        model = predicting(data.classes, guesses)
+        score = problem.scorer(model, X, y, None if weights is None else weights[rows])
+        return float(problem.scorer.errors(score))
+    return np.nan
 
 
 def row_order_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
@@ -66,9 +108,10 @@ class _Interpolation(RegressorMixin, BaseEstimator):
 
 
 def best_predictor(errors: Any) -> np.ndarray:
-    """Return the column with the lowest mean, from errors with a row for each fold."""
+    """Return the first column with about the lowest mean, from errors with a row for each fold."""
     errors = np.array(errors)
-    return errors[:, np.nan_to_num(errors.mean(axis=0), nan=np.inf).argmin()]
+    means = np.nan_to_num(errors.mean(axis=0), nan=np.inf, posinf=np.inf)
+    return errors[:, np.argmax(means <= means.min() + _CLEARLY_LOWER * abs(means.min()))]
 
 
 def _error(

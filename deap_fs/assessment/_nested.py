@@ -20,6 +20,7 @@ from deap_fs.assessment._chance import (
     constant_errors,
     count_guesses,
     row_order_errors,
+    tuned_guess_errors,
 )
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, ROW_ORDER, Assessment
 from deap_fs.assessment._splits import nested_splits
@@ -28,7 +29,7 @@ from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, plain_fol
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import f_scores
-from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, model_and_scoring
+from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, clone_for_part, model_and_scoring
 from deap_fs.storage import FilePath, describe
 
 # The report tests these sizes, as far as they lie between the smallest and the largest subset.
@@ -108,11 +109,9 @@ def assess(
         stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
         if "folds" in stored.state and stored.state["folds"] != describe(outer):
             # A finished run in format 1 had scikit-learn's folds, whatever the rows were like.
-            outer = draw_folds(plain_folds(len(parts), data, stored.seed), data)
+            outer = draw_folds(plain_folds(len(parts), data, stored.seed), data, stored.seed)
             return _assessment(problem, outer, parts)
-        template = clone(selector).set_params(
-            estimator=estimator, scoring=scoring, task=data.task, progress=False
-        )
+        template = clone(selector).set_params(estimator=estimator, scoring=scoring, progress=False)
         folds = [
             _OuterFold(fold, inner[number], stored.seed + number, stored.side_file(f"fold{number}"))
             for number, fold in enumerate(outer)
@@ -158,7 +157,7 @@ def _assess_fold(
     """Fit the selector on a fold's training rows, and return the test errors as plain data."""
     (template, problem), (train, test) = shared, fold.rows
     data = problem.data
-    selector = clone(template).set_params(
+    selector = clone_for_part(template, data).set_params(
         cv=fold.inner_cv, random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint
     )
     selector.fit(**data.arguments(train))
@@ -220,7 +219,8 @@ def _assessment(
         places = (np.searchsorted(part["sizes"], sizes, "right") - 1 for part in parts)
         return np.array([np.array(part[key])[at] for part, at in zip(parts, places)])
 
-    baselines = {CHANCE: best_predictor(by_fold(CHANCE))}
+    tuned = [tuned_guess_errors(problem, fold) for fold in folds]
+    baselines = {CHANCE: best_predictor(np.hstack([by_fold(CHANCE), tuned]))}
     if problem.data.structure.order == "time":
         baselines[ROW_ORDER] = best_predictor([row_order_errors(problem, fold) for fold in folds])
     n_train, n_test = np.mean([[len(train), len(test)] for train, test in folds], axis=0)
@@ -257,3 +257,9 @@ def _doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
     picked, structure = report.selection_frequency, data.structure
     if suspects := [column for column in structure.telling_counters if picked[column]]:
         yield f"the pick has {data.table.describe(suspects)}, which may only number the rows"
+    suspects = [c for c in np.flatnonzero(picked).tolist() if structure.names_groups(c, folds)]
+    if suspects and not folds.copied_share:
+        yield (
+            f"rows with the same value in {data.table.describe(suspects)} share their target and "
+            "were both trained and tested on, so pass groups if they are of one subject"
+        )

@@ -29,7 +29,7 @@ class Assessment:
     fold_search_errors : ndarray
         What the selector itself reported for those picks.
     baselines : dict of ndarray
-        Held-out errors by fold for "chance" (the best constant prediction), "all features" and
+        Held-out errors by fold for "chance" (the best guess that ignores X), "all features" and
         "SelectKBest" (by F, with as many features as the pick). Rows in time order also get
         "row order": the best prediction from a row's position alone.
     masks : ndarray of bool

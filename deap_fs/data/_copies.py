@@ -210,7 +210,7 @@ def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nd
     """Return the nearest other points of each query, nearest first, and their distances."""
     norms = np.einsum("ij,ij->i", points, points)
     found, distances = [], []
-    step = max(1, 8_000_000 // len(points))
+    step = max(32, 250_000 // len(points))
     for part in np.split(queries, range(step, len(queries), step)):
         squares = (-2 * points[part]) @ points.T
         squares += norms
@@ -347,6 +347,8 @@ def _ends(points: np.ndarray, queries: np.ndarray, among: np.ndarray | None = No
         squares = norms - 2 * part @ points[among].T
         near = among[np.argpartition(squares, count - 1, axis=1)[:, :count]]
         rays = points[near] - part[:, None]
+        # Rows that differ in a single column always lie on a line.
+        rays *= np.count_nonzero(rays, axis=2, keepdims=True) > 1
         rays /= np.linalg.norm(rays, axis=2, keepdims=True).clip(1e-12)
         cosines = (rays @ rays.transpose(0, 2, 1)).reshape(len(part), -1)
         # Opposite directions, to within the rounding of single precision.

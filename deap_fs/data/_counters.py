@@ -50,8 +50,9 @@ def find_counters(table: Table, target: np.ndarray) -> tuple[list[int], list[int
     doubtful: list[int] = []
     for column in columns[ordered].tolist():
         values = table.dense([column])[0, rows]
-        values = values[~np.isnan(values)]
-        if _counts(values) or _tells_time(table, column, values, rows[places]):
+        known = ~np.isnan(values)
+        values = values[known]
+        if _counts(values, target[rows][known]) or _tells_time(table, column, values, rows[places]):
             counters.append(column)
         elif _could_count(values):
             # Only a target that follows the column loosely suggests a measurement.
@@ -67,7 +68,7 @@ def find_counters(table: Table, target: np.ndarray) -> tuple[list[int], list[int
         is_serial = is_coded and _is_serial_text(table, column, rows[places])
         if is_serial or _ID_NAME.search(table.names[column]):
             counters.append(column)
-        elif not table.text[column] and _is_too_dense(_rising_gaps(ranked)):
+        elif not table.text[column] and _is_too_dense(_rising_gaps(ranked), len(rows) // 5):
             shuffled.append(column)
     if len(shuffled) <= _MAX_SHUFFLED_IDS:
         doubtful += shuffled
@@ -95,13 +96,16 @@ def _without_ties(
         yield from zip(part[unique].tolist(), values[unique])
 
 
-def _counts(values: np.ndarray) -> bool:
+def _counts(values: np.ndarray, target: np.ndarray) -> bool:
     """Say whether values advance more regularly than a sorted sample can."""
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
     if len(starts) < _MIN_VALUES:
         return False
     run_lengths = np.diff(starts)
-    if (run_lengths == run_lengths[0]).all():  # an id may cover a fixed number of rows
+    # An id may cover a fixed number of rows, which then share their target. The replicates of a
+    # measurement, such as three people of each age, differ in theirs.
+    same_target = (target[1:] == target[:-1])[values[1:] == values[:-1]]
+    if (run_lengths == run_lengths[0]).all() and same_target.sum() >= 0.95 * len(same_target):
         values = values[starts]
     gaps = _rising_gaps(values)
     usual = np.median(gaps)
@@ -137,7 +141,12 @@ def _could_count(values: np.ndarray) -> bool:
     if len(values) < _MIN_VALUES:
         return False
     gaps = _rising_gaps(values)
-    if (gaps <= 0).any() or ((values % 1).any() and not is_regular(gaps)):
+    if (gaps <= 0).any():
+        return False
+    # The gaps of a sample are independent. Those of a transformed row number change smoothly.
+    if np.median(abs(np.diff(np.log(gaps)))) < 0.1:
+        return True
+    if (values % 1).any() and not is_regular(gaps):
         return False
     return stats.kstest(np.cumsum(gaps) / gaps.sum(), "uniform").pvalue > 1e-3
 
@@ -147,9 +156,9 @@ def _rising_gaps(values: np.ndarray) -> np.ndarray:
     return gaps if np.count_nonzero(gaps > 0) >= np.count_nonzero(gaps < 0) else -gaps
 
 
-def _is_too_dense(gaps: np.ndarray) -> bool:
+def _is_too_dense(gaps: np.ndarray, least: int = 0) -> bool:
     n_smallest = np.count_nonzero(gaps <= 1.01 * gaps.min())
-    return bool(n_smallest >= min(_MIN_SMALLEST_GAPS, len(gaps)))
+    return bool(n_smallest >= min(max(least, _MIN_SMALLEST_GAPS), len(gaps)))
 
 
 def _is_serial_text(table: Table, column: int, rows: np.ndarray) -> bool:

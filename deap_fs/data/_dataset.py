@@ -1,6 +1,8 @@
 """X, y, groups and weights, checked once."""
 
+import warnings
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 import narwhals as nw
@@ -26,6 +28,8 @@ class Dataset:
         As in `FeatureSelectionProblem`.
     task : {"auto", "classification", "regression"}
         With "auto", the dtype of y decides, and for whole numbers the data.
+    counters : pair of lists, optional
+        The `counters` of a larger table from which these rows were taken.
 
     Attributes
     ----------
@@ -51,28 +55,32 @@ class Dataset:
         sample_weight: Any = None,
         task: str = "auto",
         feature_names: Any = None,
+        counters: tuple[list[int], list[int]] | None = None,
     ) -> None:
         check_choice("task", task, TASKS)
         self.table = Table(X, feature_names)
         self.n_rows = self.table.n_rows
         self.y = self._per_row("y", y)
         series = as_series(y)
-        if series is not None and series.dtype == nw.Object and self.y.dtype.kind != "U":
-            series = None  # scikit-learn would not see that these objects are numbers.
+        is_category = series is not None and series.dtype in (nw.Categorical, nw.Enum)
+        if series is not None and _needs_converting(np.asarray(y)):
+            series = None
         # Indexing copies the Series, which the caller may go on to change.
         self.given_y = self.y if series is None else series[np.arange(self.n_rows)].to_native()
         self.groups = None if groups is None else self._per_row("groups", groups)
         self.sample_weight = None if sample_weight is None else self._weights(sample_weight)
         self._task_notes: tuple[str, ...] = ()
         if task == "auto":
-            is_category = series is not None and series.dtype in (nw.Categorical, nw.Enum)
-            self.classification = is_category or self._looks_like_classes()
+            self.classification = self._looks_like_classes(is_category)
         else:
             self.classification = task == "classification"
         self.classes, self.target = self._encode_target()
+        if counters is not None:
+            self.counters = counters
 
     @cached_property
-    def _counters(self) -> tuple[list[int], list[int]]:
+    def counters(self) -> tuple[list[int], list[int]]:
+        """The columns that count the rows, and those that may be either ids or measurements."""
         return find_counters(self.table, self.target)
 
     @cached_property
@@ -80,18 +88,18 @@ class Dataset:
         """Which rows depend on one another. Only default folds and checks for leaks need it."""
         with single_threaded():
             return Structure(
-                self.table, self.target, self.classification, self.groups, self._counters
+                self.table, self.target, self.classification, self.groups, self.counters
             )
 
     @property
     def unselectable(self) -> np.ndarray:
         """Which columns a search leaves out unless they are required."""
-        return self.table.constant | np.isin(np.arange(self.table.n_columns), self._counters[0])
+        return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters[0])
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided for the user, in sentences that results print."""
-        if not (counters := self._counters[0]):
+        if not (counters := self.counters[0]):
             return self._task_notes
         return (
             *self._task_notes,
@@ -110,11 +118,22 @@ class Dataset:
         """Either "classification" or "regression"."""
         return "classification" if self.classification else "regression"
 
-    def _looks_like_classes(self) -> bool:
+    def warn_of_lone_classes(self) -> None:
+        """Warn of classes that can never be both trained and tested on."""
+        if self.classification and len(lone := self.classes[np.bincount(self.target) == 1]):
+            warnings.warn(
+                f"The least populated classes in y, {lone.tolist()[:5]}, have only 1 member, which "
+                "no fold can predict: merge or drop them.",
+                stacklevel=3,
+            )
+
+    def _looks_like_classes(self, is_category: bool) -> bool:
         if self.y.dtype.kind not in "iuf":
             return True
         if (self.y % 1).any():
             return False
+        if is_category:
+            return True
         # BLAS threads keep spinning after a product, and would slow the search that follows.
         with single_threaded():
             answer = holds_classes(self.table, self.y)
@@ -173,4 +192,11 @@ class Dataset:
             if len({isinstance(value, str) for value in vector}) > 1:
                 raise ValueError(f"{name} mixes text and numbers: convert it to one of them.")
             vector = np.array(vector.tolist())
+        if vector.dtype == object:  # Decimals are numbers, and other objects, such as bins, labels.
+            vector = vector.astype(np.float64 if isinstance(vector[0], Number) else str)
         return vector
+
+
+def _needs_converting(values: np.ndarray) -> bool:
+    """Say whether a vector holds objects other than text, which scikit-learn can't read."""
+    return values.dtype == object and not isinstance(values.flat[0], str)

@@ -207,7 +207,7 @@ def _notes(data: Dataset) -> list[str]:
         count = data.n_rows - len(np.unique(structure.copies))
         notes.append(
             f"{count:,} rows are copies or near-copies of other rows, and were kept on the same "
-            "side of every split as those."
+            "side of every split as those. If they are independent, pass a splitter as cv."
         )
     if structure.parents is not None:
         notes.append(
@@ -217,6 +217,6 @@ def _notes(data: Dataset) -> list[str]:
     if structure.order == "time":
         notes.append(
             "Neighbouring rows resemble each other, as rows in time order do, so they were tested "
-            "in blocks of consecutive rows."
+            "in blocks of consecutive rows. If their order means nothing, shuffle them first."
         )
     return notes

@@ -29,6 +29,8 @@ _MAX_LEVELS = 32
 _DEGREE = 5
 # Only so many of the smoothest columns are examined, and none with a lower autocorrelation.
 _SHORTLIST, _LEAST_SMOOTHNESS = 64, 0.05
+# Further sort keys are sought among so many of the first columns, where tables usually have them.
+_MAX_KEY_COLUMNS = 100
 
 
 def find_order(
@@ -50,7 +52,8 @@ def find_order(
         return "sorted" if trends and not classification else "none"
 
     columns = np.setdiff1d(filled_columns(table, 0.1), skip)
-    values = _smoothest(table, columns, rows, runs, lag)
+    smooth = _smoothest(table, columns, rows, runs, lag)
+    values = table.unit(smooth, rows)
     # Rows may be sorted by class, and within each class by a column.
     moves = np.diff(values)[:, runs[1:] == runs[:-1] if is_sorted else slice(None)]
     monotone = (moves >= 0).all(axis=1) | (moves <= 0).all(axis=1)
@@ -58,6 +61,15 @@ def find_order(
     if not classification and any(_is_a_clock(key, y) for key in keys):
         return "time"
     key = max(keys, key=lambda each: len(np.unique(each)), default=None)
+    # A table that is sorted by several columns, or a factorial design, has further keys.
+    inner = {} if key is None else _inner_keys(table, columns, rows, key)
+    monotone |= np.isin(smooth, list(inner))
+    if key is not None and inner and not classification:
+        *outer, last = key, *inner.values()
+        cells = np.cumsum(np.diff(outer, prepend=0).any(axis=0))
+        rest = _without(last, _without_means(cells, series))
+        if _wanders(rest)[0] and _serial_lag(rest):  # The keys are a date, such as year and month.
+            return "time"
     if is_sorted and not classification:
         key = y
 
@@ -75,7 +87,7 @@ def find_order(
         if (_autocorrelation(others, runs, lag) > least).any():
             return "time"
     # A key with few values, such as the year, does not explain a trend that goes on within them.
-    if key is None or (unexplained and not is_sorted and _has_levels(key)):
+    if key is None or (unexplained and not is_sorted and not inner and _has_levels(key)):
         return "none"
     return "sorted"
 
@@ -153,7 +165,7 @@ def _autocorrelation(series: np.ndarray, runs: np.ndarray, lag: int) -> np.ndarr
 def _smoothest(
     table: Table, columns: np.ndarray, rows: np.ndarray, runs: np.ndarray, lag: int
 ) -> np.ndarray:
-    """Return the values of the columns that change least from row to row, within the runs."""
+    """Return the columns that change least from row to row, within the runs."""
     smoothness = np.empty(len(columns))
     width = max(1, 200_000 // len(rows))
     for start in range(0, len(columns), width):
@@ -166,7 +178,26 @@ def _smoothest(
         best[rare] = -np.inf
         smoothness[start : start + width] = best
     order = np.argsort(-smoothness, kind="stable")[:_SHORTLIST]
-    return table.unit(columns[order[smoothness[order] > _LEAST_SMOOTHNESS]], rows)
+    return columns[order[smoothness[order] > _LEAST_SMOOTHNESS]]
+
+
+def _inner_keys(
+    table: Table, columns: np.ndarray, rows: np.ndarray, key: np.ndarray
+) -> dict[int, np.ndarray]:
+    """Return the columns, with their values, by which rows with equal earlier keys are sorted."""
+    tied, found = np.diff(key) == 0, dict[int, np.ndarray]()
+    if np.count_nonzero(tied) < _MIN_ROWS // 2:
+        return found
+    columns = columns[:_MAX_KEY_COLUMNS]
+    values = table.unit(columns, rows)
+    while np.count_nonzero(tied) >= _MIN_ROWS // 2:
+        moves = np.diff(values)[:, tied]
+        is_key = ((moves >= 0).all(axis=1) | (moves <= 0).all(axis=1)) & moves.any(axis=1)
+        if not is_key.any():
+            break
+        found.update(zip(columns[is_key].tolist(), values[is_key]))
+        tied &= ~np.diff(values[is_key]).any(axis=0)
+    return found
 
 
 def _has_levels(key: np.ndarray) -> bool:
@@ -198,6 +229,8 @@ def _is_a_clock(key: np.ndarray, y: np.ndarray) -> bool:
         return False
     y = y / abs(y).max()
     near = abs(np.diff(y))
-    if not _wanders(y[None])[0] or np.ptp(near) < 1e-12 or np.ptp(np.diff(key)) < 1e-12:
+    # A steep function of the key seems to wander too, but what it leaves over does not.
+    wanders = _wanders(y[None])[0] and _serial_lag(_without(key, y[None]))
+    if not wanders or np.ptp(near) < 1e-12 or np.ptp(np.diff(key)) < 1e-12:
         return False
     return bool(spearmanr(near, abs(np.diff(key)))[0] < 0.15)

@@ -1,5 +1,7 @@
 """What makes the rows of a table depend on one another: groups, copies, time and row numbers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from deap_fs.data._copies import agreement, components, find_copies, identical_rows
@@ -8,6 +10,10 @@ from deap_fs.data._table import Table
 
 # Rows in time order count as related within so many blocks. Fewer would leave no near rows at all.
 _TIME_BLOCKS = 10
+# Fewer values than this are categories. Targets agree above the first of these levels of
+# `agreement`, and are unrelated below the second, which leaves room for chance among twenty pairs.
+_MIN_GROUPS = 20
+_AGREE, _DISAGREE = 0.8, 0.4
 
 
 class Structure:
@@ -39,6 +45,7 @@ class Structure:
         counters: tuple[list[int], list[int]],
     ) -> None:
         rows, columns = np.arange(table.n_rows), np.flatnonzero(~table.constant)
+        self._table, self._target = table, (target, classification)
         self.counters, possible = counters
         self.telling_counters = []
         for column in sorted(self.counters + possible):
@@ -72,6 +79,28 @@ class Structure:
         if self.order != "time":
             return units
         return np.searchsorted(np.sort(units), units) * _TIME_BLOCKS // len(rows)
+
+    def names_groups(self, column: int, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> bool:
+        """Say whether a column's repeated values give away the target across the folds.
+
+        Rows with one value then share their target, as a patient's rows do, while neighbouring
+        values say nothing of each other. A measurement that predicts the target is not like that.
+        """
+        if self._table.text[column]:  # Categories have no neighbours.
+            return False
+        values = self._table.dense([column])[0]
+        order = np.argsort(values)
+        is_repeat = values[order[1:]] == values[order[:-1]]
+        if min(is_repeat.sum(), (np.diff(values[order]) > 0).sum()) < _MIN_GROUPS:
+            return False
+        within, between = (
+            agreement(*self._target, order[1:][pairs], order[:-1][pairs])
+            for pairs in (is_repeat, ~is_repeat)
+        )
+        is_seen = np.concatenate(
+            [np.isin(values[test], values[train]) for train, test in folds[:10]]
+        )
+        return bool(within > _AGREE and between < _DISAGREE and is_seen.mean() > 0.5)
 
     def related(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Return which of ``rows`` are copies of any of ``others``, or come from the same rows."""

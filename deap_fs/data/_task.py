@@ -29,7 +29,7 @@ def holds_classes(table: Table, y: np.ndarray) -> bool:
     if len(values) <= _ALWAYS_CLASSES:
         return True
     are_few = len(values) <= _USUALLY_CLASSES
-    if not are_few and (counts == 1).mean() >= 0.2:
+    if (counts == 1).mean() >= (0.6 if are_few else 0.2):
         return False  # Many values that occur once could never be predicted as classes.
     share = _trend_share(table, y, degree=1 if are_few else 2)
     if share is not None:

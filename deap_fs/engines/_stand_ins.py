@@ -7,6 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
 
 RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+# Past this many probabilities, a stand-in only predicts.
+_MAX_VALUES = 2_000_000
 
 
 class StandIn(BaseEstimator):
@@ -49,6 +51,8 @@ def predicting(classes: np.ndarray, target: np.ndarray, like: Any = None) -> Sta
     """
     if not len(classes):
         return StandIn(classes, {"predict": target})
+    if len(target) * len(classes) > _MAX_VALUES:
+        return StandIn(classes, {"predict": classes[target]})
     is_class = target[:, None] == np.arange(len(classes))
     margins = np.where(is_class, 50.0, -50.0)
     responses = classes[target], is_class * 1.0, np.minimum(margins, 0), margins

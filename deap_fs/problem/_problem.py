@@ -15,7 +15,7 @@ from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
 from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
-from deap_fs.data import Dataset, Folds, draw_folds
+from deap_fs.data import Dataset, Folds, draw_folds, is_a_count
 from deap_fs.engines import (
     CrossValidation,
     Engine,
@@ -130,6 +130,8 @@ class FeatureSelectionProblem(CheckpointMixin):
             )
             space = SearchSpace(rules, data.unselectable)
             estimator = default_estimator(data) if estimator is None else estimator
+            if is_a_count(cv):  # A splitter gives its own warning.
+                data.warn_of_lone_classes()
             folds = draw_folds(cv, data, None, scoring)
             validation = CrossValidation(data, estimator, scoring, folds)
             self._start(validation, space, n_jobs, fast_path)

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
@@ -80,6 +80,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
 
     # Groups that reach a pipeline must reach the splits, or rows of one group would leak.
     __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
+    _counters: tuple[list[int], list[int]] | None = None
 
     def __init__(
         self,
@@ -150,7 +151,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
                 check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
             validate_data(self, X, y, skip_check_array=True)
             task = declared_task(self.task, self.estimator, self.scoring)
-            data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
+            by_row = {"groups": groups, "sample_weight": sample_weight}
+            data = Dataset(X, y, task=task, counters=self._counters, **by_row)
             self.subsets_, picks = self._select(data)
         self.task_, self._saw_missing = data.task, bool(data.table.missing.any())
         counts = np.bincount(np.concatenate(picks).astype(np.intp), minlength=self.n_features_in_)
@@ -219,6 +221,16 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             tags.input_tags.allow_nan = any(map(_removes_or_takes_nan, parts(self.estimator)))
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
+
+
+def clone_for_part(selector: ParetoFeatureSelector, data: Dataset) -> ParetoFeatureSelector:
+    """Return a clone that, fitted on some rows of the data, reads them as it would read all.
+
+    A sample of the rows could suggest another task, or hide that a column only counts the rows.
+    """
+    twin = clone(selector).set_params(task=data.task)
+    twin._counters = data.counters
+    return twin
 
 
 def _removes_or_takes_nan(part: Any) -> bool:

@@ -1,9 +1,6 @@
 """From a selector's parameters to the problem that it solves, and to the method that solves it."""
 
-import warnings
 from typing import Any
-
-import numpy as np
 
 from deap_fs._checks import check_choice, check_integer
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
@@ -48,12 +45,7 @@ def check_parameters(selector: Any) -> None:
 def problem_for(selector: Any, data: Dataset, seed: int) -> FeatureSelectionProblem:
     """Return the problem on which the selector's search runs."""
     n_folds = min(_SEARCH_FOLDS, most_folds(data))
-    if data.classification and len(lone := data.classes[np.bincount(data.target) == 1]):
-        warnings.warn(
-            f"The least populated classes in y, {lone.tolist()[:5]}, have only 1 member, which no "
-            "fold can predict: merge or drop them.",
-            stacklevel=2,
-        )
+    data.warn_of_lone_classes()
     estimator, scoring = model_and_scoring(selector, data, seed)
     folds = draw_folds(n_folds if selector.cv is None else selector.cv, data, seed, scoring)
     options = {name: getattr(selector, name) for name in _PASSED_ON}

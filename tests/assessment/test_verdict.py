@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn import model_selection as splitters
-from sklearn.linear_model import Ridge
-from sklearn.metrics import accuracy_score, get_scorer, make_scorer
+from sklearn.linear_model import QuantileRegressor, Ridge
+from sklearn.metrics import accuracy_score, get_scorer, make_scorer, mean_pinball_loss
 from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import ParetoFeatureSelector, assess
@@ -149,3 +149,42 @@ def test_an_inner_split_that_cannot_fit_is_named():
     gapped = splitters.TimeSeriesSplit(5, gap=10)
     with pytest.raises(ValueError, match=r"inner split.*gap=10.*30 training rows"):
         assess(ParetoFeatureSelector(cv=gapped), NOISE, NOISE[:, 0], cv=gapped)
+
+
+@pytest.mark.parametrize("scoring", ["f1_macro", "precision_macro", "f1_weighted"])
+def test_random_labels_are_chance_under_an_averaged_scorer(scoring):
+    report = report_on(NOISE, np.random.default_rng(1).permutation(240) % 3, scoring=scoring)
+    assert report.baselines["chance"] == pytest.approx(2 / 3)
+    assert not report.beats("chance")
+
+
+def test_chance_is_the_constant_that_the_scorer_rates_best():
+    y = np.random.default_rng(1).normal(size=240)
+    scoring = make_scorer(mean_pinball_loss, alpha=0.9, greater_is_better=False)
+    model = QuantileRegressor(quantile=0.9, alpha=0)
+    report = report_on(NOISE[:, :2], y, 3, estimator=model, scoring=scoring)
+    lowest = mean_pinball_loss(y, np.full(240, np.quantile(y, 0.9)), alpha=0.9)
+    assert report.baselines["chance"].mean() == pytest.approx(lowest, rel=0.1)
+    assert not report.beats("chance")
+
+
+@pytest.mark.parametrize("n_shared", [1, 4])
+def test_columns_that_name_subjects_withhold_the_verdict_until_groups_are_given(n_shared):
+    subjects = np.random.default_rng(1).permutation(240) // 4
+    X, y = np.c_[NOISE[subjects, :n_shared], NOISE[:, 4:]], NOISE[subjects, 5] > 0
+    report = report_on(X, y)
+    assert report.error < 0.25
+    assert "pass groups" in report.verdict
+    selector = ParetoFeatureSelector(max_evals=12, pop_size=4, random_state=0)
+    assert "no better than chance" in assess(selector, X, y, groups=subjects).verdict
+
+
+def test_a_repeated_measurement_that_fixes_the_target_is_signal():
+    ages = np.random.default_rng(1).integers(20, 70, 240)
+    assert report_on(np.c_[ages, NOISE], ages > 45).beats("chance")
+
+
+def test_inner_fits_leave_out_the_counters_of_the_whole_table():
+    report = report_on(np.c_[np.arange(240) // 2, NOISE], np.arange(240) < 120)
+    assert not report.masks[:, 0].any()
+    assert not report.beats("chance")

@@ -171,7 +171,7 @@ def test_given_folds_that_leak_are_kept_and_noted():
     origins, mixed = np.arange(180) // 2, splitters.KFold(3, shuffle=True, random_state=0)
     copied, walks = labelled(NOISE[origins], origins % 2), Dataset(WALKS[:, 1:], WALKS[:, 0])
     assert as_lists(draw_folds(mixed, copied)) == as_lists(mixed.split(origins))
-    assert "have a copy" in draw_folds(mixed, copied).notes[0]
-    assert "neighbours of test rows" in draw_folds(mixed, walks).notes[0]
+    assert "have a copy" in draw_folds(mixed, copied, 0).notes[0]
+    assert "neighbours of test rows" in draw_folds(mixed, walks, 0).notes[0]
     for data in copied, walks:
-        assert draw_folds(splitters.KFold(3), data).notes == ()
+        assert draw_folds(splitters.KFold(3), data, 0).notes == ()

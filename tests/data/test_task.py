@@ -1,5 +1,7 @@
 """Classification or regression: who decides, and how the choice is shown."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +99,14 @@ def test_the_choice_prints_and_the_signal_is_picked():
         assert "taken for regression" in repr(result)
         assert "taken for regression" in result._repr_html_()
     assert "classification into 3 classes" in repr(selector.fit(X, AGES % 3).subsets_)
+
+
+def test_targets_of_less_usual_kinds():
+    assert task(X[:15], 115 + 3 * np.arange(15)) == "regression"
+    assert task(X, pd.Series(AGES / 2, dtype="category")) == "regression"
+    assert task(X, pd.Series([Decimal(age) / 4 for age in AGES.tolist()])) == "regression"
+    bins = pd.Series(pd.qcut(SIGNAL, 3))
+    errors = [
+        FeatureSelectionProblem(X, y, fast_path=False)([1] * 12) for y in (bins, bins.astype(str))
+    ]
+    assert errors[0] == errors[1]
