@@ -67,7 +67,7 @@ def find_order(
     if key is not None and inner and not classification:
         *outer, last = key, *inner.values()
         cells = np.cumsum(np.diff(outer, prepend=0).any(axis=0))
-        rest = _without(last, _without_means(cells, series))
+        rest = _without(last, _without_means(cells, y[None] / abs(y).max()))
         if _wanders(rest)[0] and _serial_lag(rest):  # The keys are a date, such as year and month.
             return "time"
     if is_sorted and not classification:

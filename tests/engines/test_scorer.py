@@ -1,7 +1,6 @@
 """What is learned of a scorer, in every form that scikit-learn takes."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -68,7 +67,7 @@ def test_every_name_and_its_object_read_alike(name):
         (Ridge(), lambda model, X, y: model.score(X, y), AMOUNTS, "1 - score"),
         (Ridge(), make_scorer(lambda y, p: -np.abs(y - p).max()), AMOUNTS, "loss"),
         (GaussianNB(), lambda m, X, y: -metrics.log_loss(y, m.predict_proba(X)), LABELS, "loss"),
-        (GaussianNB(), make_scorer(partial(metrics.fbeta_score, beta=2)), LABELS, "1 - fbeta"),
+        (GaussianNB(), make_scorer(metrics.fbeta_score, beta=2), LABELS, "1 - fbeta"),
     ],
 )
 def test_errors_are_named_truly_and_equal_cross_val_score(estimator, scoring, y, error_name):
