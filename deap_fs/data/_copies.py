@@ -136,7 +136,7 @@ def _are_expected(
         own = classes[sample] == label
         weights = counts[sample[own]].astype(float)
         pairs = np.outer(weights, weights)
-        codes = rankdata(values[own], method="dense", axis=0).T
+        codes = rankdata(values[own], method="dense", axis=0).T.astype(np.intp)
         # The chance that two rows of the class agree, in each column.
         agree = np.array([(np.bincount(c, weights) ** 2).sum() for c in codes]) / pairs.sum()
         # Dependent columns repeat more than their shares suggest, but then rows also just miss

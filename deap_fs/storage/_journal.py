@@ -160,7 +160,8 @@ class Journal:
         if type(stored) is list and type(given) is list and len(stored) == len(given):
             stored, given = dict(enumerate(stored)), dict(enumerate(given))
         if type(stored) is dict and type(given) is dict:
-            keys = list(stored | given)
+            # scikit-learn changed the default of this Pipeline parameter, which no fit here uses.
+            keys = [key for key in stored | given if key != "transform_input"]
             if "code" in stored and "defaults" in stored and "code" in given:  # the user's function
                 # Which globals exist depends on the rest of the program, and code on the Python.
                 python = files.versions()["python"]

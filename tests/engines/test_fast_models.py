@@ -308,8 +308,9 @@ def test_scikit_learns_global_settings_change_nothing(model):
     X, y = table(model)
     problem = FeatureSelectionProblem(X, y, behind(model, True), sample_weight=np.arange(60.0))
     with config_context(enable_metadata_routing=True, transform_output="pandas"):
+        estimator = behind(clone(model).set_fit_request(sample_weight=True), True)
+        estimator[0].set_fit_request(sample_weight=False)
+        options = {"sample_weight": np.arange(60.0)}
         for fast_path in True, False:
-            other = FeatureSelectionProblem(
-                X, y, behind(model, True), sample_weight=np.arange(60.0), fast_path=fast_path
-            )
+            other = FeatureSelectionProblem(X, y, estimator, fast_path=fast_path, **options)
             assert other([1] * 8) == pytest.approx(problem([1] * 8))
