@@ -67,12 +67,10 @@ def tuned_guess_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[flo
 
 
 def _guess_error(problem: FeatureSelectionProblem, rows: np.ndarray, guesses: np.ndarray) -> float:
-    data, weights = problem.data, problem.score_weights
-    X, y = take_rows(take_columns(data.table.X, [0]), rows), take_rows(data.given_y, rows)
+    data = problem.data
+    X = take_columns(data.table.X, [0])
     with suppress(Exception), recorded():
-        model = predicting(data.classes, guesses)
-        score = problem.scorer(model, X, y, None if weights is None else weights[rows])
-        return float(problem.scorer.errors(score))
+        return _error_on(problem, predicting(data.classes, guesses), X, rows)
     return np.nan
 
 
@@ -117,13 +115,18 @@ def best_predictor(errors: Any) -> np.ndarray:
 def _error(
     problem: FeatureSelectionProblem, model: Any, X: Any, fold: Fold, **fit_params: Any
 ) -> float:
-    (train, test), y, weights = fold, problem.data.given_y, problem.score_weights
+    train, test = fold
     with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
         model.fit(take_rows(X, train), problem.data.y[train], **fit_params)
-        weights = None if weights is None else weights[test]
-        score = problem.scorer(model, take_rows(X, test), take_rows(y, test), weights)
-        return float(problem.scorer.errors(score))
+        return _error_on(problem, model, X, test)
     return np.nan
+
+
+def _error_on(problem: FeatureSelectionProblem, model: Any, X: Any, rows: np.ndarray) -> float:
+    """Return a fitted model's error on some rows, by the problem's scorer and weights."""
+    y, weights = take_rows(problem.data.given_y, rows), problem.score_weights
+    score = problem.scorer(model, take_rows(X, rows), y, None if weights is None else weights[rows])
+    return float(problem.scorer.errors(score))
 
 
 def count_guesses(problem: FeatureSelectionProblem, folds: Folds) -> float:
