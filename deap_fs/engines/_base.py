@@ -73,6 +73,10 @@ class FastEngine(ABC):
     def responses(self, batch: Subsets) -> np.ndarray:
         """Return the output of `response_method` by subset and test row, or NaN if in doubt."""
 
+    def passes_check(self, subsets: Subsets | None) -> bool:
+        """Say whether the estimator's solver gets close enough to the engine on a few subsets."""
+        return True
+
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
         """Cut subsets into the batches that `responses` takes."""
         return cut_batches(subsets, self.batch_size)

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import ORDINARY_MAGNITUDE
-from deap_fs.engines._base import FastEngine
+from deap_fs.engines._base import FastEngine, Subsets
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._scaling import ScaledColumns, is_affine
 from deap_fs.engines._validation import CrossValidation
@@ -20,8 +20,14 @@ FAST_ENGINES: list[type[FastEngine]] = [
 ]
 
 
-def fast_engine_for(validation: CrossValidation, n_jobs: int | None) -> FastEngine | None:
-    """Return a fast engine that gives the estimator's own scores, if there is one."""
+def fast_engine_for(
+    validation: CrossValidation, n_jobs: int | None, subsets: Subsets | None = None
+) -> FastEngine | None:
+    """Return a fast engine that gives the estimator's own scores, if there is one.
+
+    An engine that stands in for an iterative solver is first checked against the estimator on a few
+    ``subsets``. By default it chooses them from the table alone.
+    """
     data, table = validation.data, validation.data.table
     scaler, model = scaler_and_model(validation.estimator)
     kind = next((kind for kind in FAST_ENGINES if type(model) in kind.models), None)
@@ -47,7 +53,7 @@ def fast_engine_for(validation: CrossValidation, n_jobs: int | None) -> FastEngi
         for dtype in dtypes
     )
     first.fallback = others[0] if others else first.general
-    return first
+    return first if first.passes_check(subsets) else None
 
 
 def _has_valid_parameters(validation: CrossValidation) -> bool:
