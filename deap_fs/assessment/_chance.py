@@ -12,8 +12,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Fold, Folds, take_columns, take_rows
-from deap_fs.engines import predicting
+from deap_fs.data import Fold, Folds, predicting, take_columns, take_rows
 from deap_fs.problem import FeatureSelectionProblem
 
 # The row order baseline averages so many of the nearest training rows. Few suit a random walk, and

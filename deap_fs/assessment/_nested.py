@@ -29,7 +29,7 @@ from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, plain_fol
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import f_scores
-from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, clone_for_part, model_and_scoring
+from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, fit_on, model_and_scoring
 from deap_fs.storage import FilePath, describe
 
 # The report tests these sizes, as far as they lie between the smallest and the largest subset.
@@ -157,10 +157,10 @@ def _assess_fold(
     """Fit the selector on a fold's training rows, and return the test errors as plain data."""
     (template, problem), (train, test) = shared, fold.rows
     data = problem.data
-    selector = clone_for_part(template, data).set_params(
+    selector = clone(template).set_params(
         cv=fold.inner_cv, random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint
     )
-    selector.fit(**data.arguments(train))
+    fit_on(selector, data.part(train))
 
     table, pick = selector.subsets_, selector.picked_
     sizes = _tested_sizes(table[0].size, table[-1].size)

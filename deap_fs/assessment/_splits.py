@@ -29,7 +29,7 @@ def nested_splits(
         train = min((train for train, _ in outer), key=len)
         try:
             with recorded():  # The selector gives the same warnings when it is fitted.
-                part = Dataset(**data.arguments(train), task=data.task)
+                part = data.part(train)
                 cv = min(_INNER_FOLDS, most_folds(part)) if cv is None else cv
                 return draw_folds(cv, part, seed, scoring)
         except ValueError as error:

@@ -13,6 +13,7 @@ from deap_fs.data._frames import (
 )
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
 from deap_fs.data._samples import representative_rows
+from deap_fs.data._stand_ins import StandIn, predicting, predicting_rows, try_scorer
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Dataset",
     "Fold",
     "Folds",
+    "StandIn",
     "Table",
     "as_table",
     "check_fits",
@@ -32,8 +34,11 @@ __all__ = [
     "is_plain_numbers",
     "most_folds",
     "plain_folds",
+    "predicting",
+    "predicting_rows",
     "representative_rows",
     "take_columns",
     "take_rows",
+    "try_scorer",
     "with_text_labels",
 ]

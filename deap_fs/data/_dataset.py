@@ -1,19 +1,26 @@
 """X, y, groups and weights, checked once."""
 
+import copy
 import warnings
 from functools import cached_property
-from numbers import Number
-from typing import Any
+from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 
 from deap_fs._checks import check_choice
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data._counters import find_counters
-from deap_fs.data._frames import as_series, is_missing, take_rows
+from deap_fs.data._frames import take_rows
 from deap_fs.data._structure import Structure
 from deap_fs.data._table import Table
+from deap_fs.data._target import (
+    Output,
+    log_rank_scores,
+    most_telling,
+    per_row,
+    read_target,
+    survival_fields,
+)
 from deap_fs.data._task import holds_classes
 
 TASKS = ("auto", "classification", "regression")
@@ -28,23 +35,30 @@ class Dataset:
         As in `FeatureSelectionProblem`.
     task : {"auto", "classification", "regression"}
         With "auto", the dtype of y decides, and for whole numbers the data.
-    counters : pair of lists, optional
-        The `counters` of a larger table from which these rows were taken.
 
     Attributes
     ----------
     table : Table
     y : ndarray
-        A private copy of the target.
-    given_y : Series or ndarray
-        The target as estimators and scorers get it: a Series stays one.
+        A private copy of the target: a vector, a matrix with a column per output, or records.
+    given_y : Series, frame, sparse matrix or ndarray
+        The target as estimators and scorers get it, in the caller's container.
+    is_single_output : bool
+        Whether y is a plain vector.
+    survival : pair of ndarray, or None
+        The event and the time of each row, if y holds survival records.
     classification : bool
     classes : ndarray
-        The sorted labels; empty for regression.
+        The sorted labels of ``target``; empty for regression.
     target : ndarray
-        y as numbers: positions in ``classes``, or float64 for regression.
+        A vector of positions in ``classes``, or of float64 for regression. For survival records it
+        holds their log-rank scores. For several outputs it is only one of the `outputs`.
     groups, sample_weight : ndarray or None
+    number : int
+        For one of the `outputs`, its column in y.
     """
+
+    number = 0
 
     def __init__(
         self,
@@ -55,41 +69,87 @@ class Dataset:
         sample_weight: Any = None,
         task: str = "auto",
         feature_names: Any = None,
-        counters: tuple[list[int], list[int]] | None = None,
     ) -> None:
         check_choice("task", task, TASKS)
         self.table = Table(X, feature_names)
-        self.n_rows = self.table.n_rows
-        self.y = self._per_row("y", y)
-        series = as_series(y)
-        is_category = series is not None and series.dtype in (nw.Categorical, nw.Enum)
-        if series is not None and _needs_converting(np.asarray(y)):
-            series = None
-        # Indexing copies the Series, which the caller may go on to change.
-        self.given_y = self.y if series is None else series[np.arange(self.n_rows)].to_native()
-        self.groups = None if groups is None else self._per_row("groups", groups)
+        self.n_rows, self.n_columns = self.table.n_rows, self.table.n_columns
+        self.y, self.given_y, columns, is_category = read_target(y, self.n_rows)
+        self.groups = None if groups is None else per_row("groups", groups, self.n_rows)
         self.sample_weight = None if sample_weight is None else self._weights(sample_weight)
+        self.is_single_output = self.y.ndim == 1 and not self.y.dtype.names
+        self.survival = survival_fields(self.y)
         self._task_notes: tuple[str, ...] = ()
-        if task == "auto":
-            self.classification = self._looks_like_classes(is_category)
+        self._whole: Dataset | None = None
+        if self.y.dtype.names:
+            # The model of a survival library is often neither a classifier nor a regressor.
+            self.classification = task == "classification" and self.survival is None
+            self._columns = [Output.of(each, each.dtype.kind not in "iuf") for each in columns]
         else:
-            self.classification = task == "classification"
-        self.classes, self.target = self._encode_target()
-        if counters is not None:
-            self.counters = counters
+            self.classification = task == "classification" or (
+                task == "auto" and self._looks_like_classes(columns, is_category)
+            )
+            self._columns = [Output.of(each, self.classification) for each in columns]
+        self._check_variation()
+        self._telling = most_telling([each for each in self._columns if each.varies])
+        if self.survival is not None:
+            self._columns = [Output.of(log_rank_scores(*self.survival), False)]
+        elif self.y.dtype.names:
+            self._columns = [Output.of(each.target, self.classification) for each in self._columns]
+        self.classes, self.target = most_telling(
+            [c for c in self._columns if c.varies] or self._columns
+        )
+
+    @property
+    def outputs(self) -> list["Dataset"]:
+        """A dataset for each column of y that varies, with that column as its only target.
+
+        They share the table. Whatever ranks columns by ``target`` averages over these.
+        """
+        if self.y.ndim == 1 and len(self._columns) == 1:
+            return [self]
+        return [self._output(i) for i, column in enumerate(self._columns) if column.varies]
+
+    def _output(self, number: int) -> Self:
+        output, column = copy.copy(self), self._columns[number]
+        output.classes, output.target = column
+        output.y = output.given_y = (
+            column.classes[column.target] if self.classification else column.target
+        )
+        output._columns, output._whole, output.number = [column], self, number
+        output.is_single_output = True
+        return output
+
+    def target_matrix(self) -> np.ndarray:
+        """Return all outputs as centred columns, classes one-hot, each output with variance 1."""
+        return np.hstack([column.matrix() for column in self._columns])
+
+    def part(self, rows: np.ndarray) -> "Dataset":
+        """Return some of the rows, read as all of them are.
+
+        A sample of the rows could suggest another task, or hide that a column only counts the rows.
+        """
+        given = self.table.X, self.given_y, self.groups, self.sample_weight
+        X, y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
+        task = "classification" if self.classification else "regression"
+        part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
+        part.counters = self.counters
+        return part
 
     @cached_property
     def counters(self) -> tuple[list[int], list[int]]:
         """The columns that count the rows, and those that may be either ids or measurements."""
-        return find_counters(self.table, self.target)
+        if self._whole is not None:
+            return self._whole.counters
+        return find_counters(self.table, self._telling.target)
 
     @cached_property
     def structure(self) -> Structure:
         """Which rows depend on one another. Only default folds and checks for leaks need it."""
+        if self._whole is not None:
+            return self._whole.structure
+        classes, target = self._telling
         with single_threaded():
-            return Structure(
-                self.table, self.target, self.classification, self.groups, self.counters
-            )
+            return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
 
     @property
     def unselectable(self) -> np.ndarray:
@@ -107,96 +167,52 @@ class Dataset:
             f"{self.table.describe(counters)} can be selected only through required=.",
         )
 
-    def arguments(self, rows: np.ndarray) -> dict[str, Any]:
-        """Return X, y and any groups and weights of some rows, as keyword arguments of ``fit``."""
-        given = {"X": self.table.X, "y": self.given_y}
-        given |= {"groups": self.groups, "sample_weight": self.sample_weight}
-        return {name: take_rows(each, rows) for name, each in given.items() if each is not None}
-
     @property
     def task(self) -> str:
-        """Either "classification" or "regression"."""
+        """One of "classification", "regression" and "survival"."""
+        if self.survival is not None:
+            return "survival"
         return "classification" if self.classification else "regression"
 
     def warn_of_lone_classes(self) -> None:
         """Warn of classes that can never be both trained and tested on."""
-        if self.classification and len(lone := self.classes[np.bincount(self.target) == 1]):
+        if not (self.classification and self.is_single_output):
+            return
+        if len(lone := self.classes[np.bincount(self.target) == 1]):
             warnings.warn(
                 f"The least populated classes in y, {lone.tolist()[:5]}, have only 1 member, which "
                 "no fold can predict: merge or drop them.",
                 stacklevel=3,
             )
 
-    def _looks_like_classes(self, is_category: bool) -> bool:
-        if self.y.dtype.kind not in "iuf":
-            return True
-        if (self.y % 1).any():
+    def _looks_like_classes(self, columns: list[np.ndarray], is_category: list[bool]) -> bool:
+        numbers = [i for i, column in enumerate(columns) if column.dtype.kind in "iuf"]
+        if any((columns[i] % 1).any() for i in numbers):
             return False
-        if is_category:
+        bare = [columns[i] for i in numbers if not is_category[i]]
+        if len(bare) < len(columns) or (len(bare) > 1 and np.isin(bare, (0, 1)).all()):
             return True
         # BLAS threads keep spinning after a product, and would slow the search that follows.
         with single_threaded():
-            answer = holds_classes(self.table, self.y)
-        choice = f"classification into {len(np.unique(self.y))} classes" if answer else "regression"
+            answer = all(holds_classes(self.table, column) for column in bare)
+        count = f" into {len(np.unique(self.y))} classes" if self.is_single_output else ""
+        choice = f"classification{count}" if answer else "regression"
         self._task_notes = (
             f"The whole numbers in y were taken for {choice}; task= overrides this.",
         )
         return answer
 
-    def _encode_target(self) -> tuple[np.ndarray, np.ndarray]:
-        y = self.y
-        values, codes = np.unique(y, return_inverse=True)
-        if len(values) == 1:
+    def _check_variation(self) -> None:
+        if self.survival is not None and not self.survival[0].any():
+            raise ValueError("Every record in y is censored: include rows with an event.")
+        if not any(column.varies for column in self._columns):
             raise ValueError(
-                f"y has only one class or value, {values.tolist()[0]!r}, in {len(y)} sample(s), so "
-                "there is nothing to predict: include rows with another."
+                f"y has only one class or value, {self.y[:1].tolist()[0]!r}, in {self.n_rows} "
+                "sample(s), so there is nothing to predict: include rows with another."
             )
-        if self.classification and y.dtype.kind == "f" and (y % 1).any():
-            raise ValueError(
-                "y is continuous, but the estimator, the scorer or task asks for classification: "
-                "use a regressor and a regression metric."
-            )
-        if not self.classification and y.dtype.kind not in "biuf":
-            raise ValueError(
-                "y holds labels, but the estimator, the scorer or task asks for regression: "
-                "use a classifier and a classification metric."
-            )
-        return (values, codes) if self.classification else (values[:0], y.astype(np.float64))
 
     def _weights(self, sample_weight: Any) -> np.ndarray:
-        weights = self._per_row("sample_weight", sample_weight).astype(np.float64)
+        weights = per_row("sample_weight", sample_weight, self.n_rows).astype(np.float64)
         if (weights < 0).any() or not weights.any():
             raise ValueError("sample_weight must not be negative, nor zero in every row.")
         return weights
-
-    def _per_row(self, name: str, values: Any) -> np.ndarray:
-        """Return a private copy of a vector that must have one known value for each row of X."""
-        vector = np.asarray(values).copy()
-        if vector.ndim == 2 and vector.shape[1] == 1:
-            vector = vector.ravel()
-        if vector.ndim != 1:
-            raise ValueError(
-                f"{name} should be a 1d array, one value per row; got shape {vector.shape}."
-            )
-        if len(vector) != self.n_rows:
-            raise ValueError(
-                f"X and {name} have inconsistent numbers of samples: X has {self.n_rows} rows, "
-                f"{name} has {len(vector)}. Give one value per row."
-            )
-        unknown = is_missing(vector) | (np.isinf(vector) if vector.dtype.kind == "f" else False)
-        if unknown.any():
-            raise ValueError(
-                f"{name} is missing, NaN or infinite in row {unknown.argmax()}: drop such rows."
-            )
-        if vector.dtype == object:
-            if len({isinstance(value, str) for value in vector}) > 1:
-                raise ValueError(f"{name} mixes text and numbers: convert it to one of them.")
-            vector = np.array(vector.tolist())
-        if vector.dtype == object:  # Decimals are numbers, and other objects, such as bins, labels.
-            vector = vector.astype(np.float64 if isinstance(vector[0], Number) else str)
-        return vector
-
-
-def _needs_converting(values: np.ndarray) -> bool:
-    """Say whether a vector holds objects other than text, which scikit-learn can't read."""
-    return values.dtype == object and not isinstance(values.flat[0], str)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.dummy import DummyClassifier
-from sklearn.metrics import get_scorer
-from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._tables import name_list
 from deap_fs.data._dataset import Dataset
+from deap_fs.data._strata import LONGEST, describe_classes, needs, strata_of
+
+# At most this share of the rows is kept out of all test folds, so that every fold trains on them.
+_MOST_UNTESTED = 0.1
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -27,13 +27,13 @@ def default_folds(
 
     There are no folds if groups and copies can't be kept together while every class is trained on.
     """
-    structure, strata = data.structure, _strata(data)
+    structure, strata = data.structure, strata_of(data)
     rows, notes = structure.originals, _notes(data)
     if structure.order == "sorted" and seed is None:
         seed = 0  # Consecutive folds would test only on values that they never train on.
         notes.append("The rows are sorted, so they were shuffled before they were split.")
     # In how many units, which are rows, groups or sets of copies, each stratum has a row.
-    pairs = np.unique(strata[rows] * data.n_rows + structure.units[rows])
+    pairs = np.unique(strata[rows] * data.n_rows + structure.units[rows, None])
     n_units = np.bincount(pairs // data.n_rows, minlength=strata.max() + 1)
     splittable = n_units > 1
 
@@ -43,17 +43,28 @@ def default_folds(
     plain = plain_folds(n_folds, data, seed) if are_sound else []
     if _are_usable(plain, strata, n_units > 0, splittable):
         return plain, notes
-    needed = _needed(data, scoring, splittable)
-    if not splittable.all() and _fails_without_a_class(data, scoring):
-        lone = name_list(list(map(repr, data.classes[~splittable].tolist())), 5)
-        if splittable.sum() < 2:
+    needed, is_required = needs(data, strata, scoring)
+    needed &= splittable
+    trained = _always_trained(data, strata, n_units)
+    if data.survival is not None:
+        if not needed.any():
             raise ValueError(
-                f"The scorer needs every class in each fold, but class {lone} has a single row, "
+                "y has too few events to cross-validate on: give at least two that are followed "
+                "by longer times, in different groups if there are any."
+            )
+        # Without a seed, the folds are those of cross_val_score wherever each can be scored.
+        if seed is None and _are_usable(plain, strata, needed, needed):
+            return plain, notes
+    elif is_required and not splittable.all():
+        lone = describe_classes(data, ~splittable)
+        if splittable.sum() < 2 or not data.is_single_output:
+            raise ValueError(
+                f"The scorer needs every class in each fold, but {lone} has a single row, "
                 "group or set of copies: give more rows, or use another scoring."
             )
-        rows = rows[splittable[strata[rows]]]
-        notes.append(f"The folds leave out class {lone}: the scorer needs two rows of a class.")
-    elif _are_usable(plain, strata, needed, splittable):
+        rows = rows[splittable[strata[rows, 0]]]
+        notes.append(f"The folds leave out {lone}: the scorer needs two rows of a class.")
+    elif _are_usable(plain, strata, needed, trained):
         return plain, notes
 
     most = min(n_folds, len(np.unique(structure.units[rows])), *n_units[needed])
@@ -61,11 +72,17 @@ def default_folds(
         # Blocks of the whole table leak least. Where they lack a class, each class has its own.
         for by_stratum in (False, True) if structure.order == "time" else (True,):
             places = _deal(data, rows, strata, count, seed, by_stratum)
+            if not data.is_single_output:
+                _keep_for_training(places, strata[rows], structure.units[rows], trained & ~needed)
             folds = [_fold(data, rows, places == place, strata) for place in range(count)]
-            tested = needed if by_stratum else needed | (n_units >= count)
-            if _are_usable(folds, strata, tested, splittable):
+            is_enough = by_stratum or data.survival is not None
+            if _are_usable(
+                folds, strata, needed if is_enough else needed | (n_units >= count), trained
+            ):
                 if count < n_folds:
                     notes.append(f"There are {count} folds, not {n_folds}: {_cause(data, needed)}.")
+                if n_untested := int((places < 0).sum()):
+                    notes.append(_untested_note(data, n_untested))
                 return folds, notes
     return [], []
 
@@ -74,9 +91,10 @@ def plain_folds(n_folds: int, data: Dataset, seed: int | None) -> list[Fold]:
     """Return the folds of scikit-learn's usual splitter, or none if it refuses the rows."""
     groups, shuffle = data.groups, seed is not None
     seed = None if seed is None else seed % 2**32
+    is_stratified = data.classification and data.is_single_output
     if groups is None:
-        kind = model_selection.StratifiedKFold if data.classification else model_selection.KFold
-    elif not data.classification:
+        kind = model_selection.StratifiedKFold if is_stratified else model_selection.KFold
+    elif not is_stratified:
         kind = model_selection.GroupKFold
     else:
         kind = model_selection.StratifiedGroupKFold
@@ -95,12 +113,31 @@ def plain_folds(n_folds: int, data: Dataset, seed: int | None) -> list[Fold]:
     return []
 
 
-def _strata(data: Dataset) -> np.ndarray:
-    """Return the classes, or for regression which rows differ from a value that most rows have."""
-    if data.classification:
-        return data.target
-    differs = data.target != np.sort(data.target)[data.n_rows // 2]
-    return (differs & (differs.mean() < 0.5)).astype(np.intp)
+def _always_trained(data: Dataset, strata: np.ndarray, n_units: np.ndarray) -> np.ndarray:
+    """Return the strata that every fold must train on.
+
+    A model of several labels may refuse one that it has no row of, and a score that weighs by
+    censoring refuses a time beyond its training rows. So a stratum of one unit counts too, unless
+    such units have too many rows to leave untested.
+    """
+    trained, units = n_units > 1, data.structure.units
+    if data.is_single_output or data.task == "regression":
+        return trained
+    lone = n_units == 1
+    if data.survival is not None:
+        trained, lone = np.arange(len(lone)) < 0, np.arange(len(lone)) == LONGEST
+    is_untested = np.isin(units, units[lone[strata].any(axis=1)])
+    return trained | (lone & (is_untested.mean() <= _MOST_UNTESTED))
+
+
+def _keep_for_training(
+    places: np.ndarray, strata: np.ndarray, units: np.ndarray, flags: np.ndarray
+) -> None:
+    """Take a unit out of the tests wherever one fold would test all rows of a flagged stratum."""
+    for stratum in np.flatnonzero(flags):
+        own = np.flatnonzero((strata == stratum).any(axis=1))
+        if np.ptp(places[own]) == 0:
+            places[units == units[own[0]]] = -1
 
 
 def _are_usable(
@@ -108,43 +145,10 @@ def _are_usable(
 ) -> bool:
     """Say whether every fold has rows, and tests and trains on the strata that are flagged."""
     return bool(folds) and all(
-        len(rows) and np.bincount(strata[rows], minlength=len(flags))[flags].all()
+        len(rows) and np.bincount(strata[rows].ravel(), minlength=len(flags))[flags].all()
         for fold in folds
         for rows, flags in zip(fold, (trained, tested))
     )
-
-
-def _needed(data: Dataset, scoring: Any, splittable: np.ndarray) -> np.ndarray:
-    """Return which strata every test fold must have, for its score to mean what it should."""
-    if not data.classification:  # R² is undefined on a constant target.
-        return splittable
-    every = np.arange(len(data.classes))
-    if len(every) == 2:
-        # On one class, only a mean over rows, such as accuracy, still measures the same thing.
-        scores = _trial_scores(data, scoring, DummyClassifier(), [0, 0, 0, 1], [0, 1, 1, 1])
-        return splittable & (not np.allclose(scores, [0.75, 0.25]))
-    whole, part = _trial_scores(data, scoring, DecisionTreeClassifier(), every, every[1:])
-    return splittable & (np.isfinite(whole) and not np.isclose(whole, part))
-
-
-def _fails_without_a_class(data: Dataset, scoring: Any) -> bool:
-    if not data.classification:
-        return False
-    every = np.arange(len(data.classes))
-    whole, part = _trial_scores(data, scoring, DecisionTreeClassifier(), every, every[1:])
-    return bool(np.isfinite(whole) and not np.isfinite(part))
-
-
-def _trial_scores(data: Dataset, scoring: Any, model: Any, *samples: Any) -> list[float]:
-    """Score on samples of class numbers a model that is fitted on the first, with them as X."""
-    scores = [np.nan] * len(samples)
-    with recorded():
-        model.set_params(random_state=0).fit(np.c_[samples[0]], data.classes[samples[0]])
-        for place, sample in enumerate(samples):
-            with suppress(Exception):
-                scorer = get_scorer("accuracy" if scoring is None else scoring)
-                scores[place] = float(scorer(model, np.c_[sample], data.classes[sample]))
-    return scores
 
 
 def _deal(
@@ -162,17 +166,23 @@ def _deal(
     """
     _, units, sizes = np.unique(data.structure.units[rows], return_inverse=True, return_counts=True)
     # A unit with rows of several strata goes with the rarest of them.
-    rarity = np.bincount(strata[rows]).argsort(kind="stable").argsort()
+    rarity = np.bincount(strata[rows].ravel()).argsort(kind="stable").argsort()
     kinds = np.full(len(sizes), len(rarity))
     if by_stratum:
-        np.minimum.at(kinds, units, rarity[strata[rows]])
+        np.minimum.at(kinds, units, rarity[strata[rows]].min(axis=1))
     line = np.arange(len(sizes))
     if seed is not None and data.structure.order != "time":
         line = np.random.default_rng(seed).permutation(line)
-    places, loads = np.empty(len(sizes), dtype=np.intp), np.zeros(n_folds)
+    places, loads = np.full(len(sizes), -1), np.zeros(n_folds)
     for kind in np.unique(kinds):
         own = line[kinds[line] == kind]
-        if len(own) < n_folds:
+        if by_stratum and strata.shape[1] > 1 and data.structure.order != "time":
+            # Rarer strata have already brought some units of this one into the folds.
+            dealt = places[np.unique(units[(rarity[strata[rows]] == kind).any(axis=1)])]
+            turns = np.bincount(dealt[dealt >= 0], minlength=n_folds) + np.c_[: len(own)]
+            queue = np.lexsort((np.tile(loads, len(own)), turns.ravel()))
+            places[own] = queue[: len(own)] % n_folds
+        elif len(own) < n_folds:
             places[own] = loads.argsort(kind="stable")[: len(own)]
         else:
             middles = (sizes[own].cumsum() - sizes[own] / 2) / sizes[own].sum()
@@ -188,7 +198,9 @@ def _deal(
 def _fold(data: Dataset, rows: np.ndarray, is_tested: np.ndarray, strata: np.ndarray) -> Fold:
     """Return the tested rows, and for training all rows of their strata that are unrelated."""
     structure, test = data.structure, rows[is_tested]
-    others = np.isin(strata, strata[rows]) & ~np.isin(structure.units, structure.units[test])
+    others = np.isin(strata, strata[rows]).all(axis=1) & ~np.isin(
+        structure.units, structure.units[test]
+    )
     train = np.flatnonzero(others)
     return train[~structure.related(train, test)], test
 
@@ -196,9 +208,22 @@ def _fold(data: Dataset, rows: np.ndarray, is_tested: np.ndarray, strata: np.nda
 def _cause(data: Dataset, needed: np.ndarray) -> str:
     if not needed.any() or len(needed) == 1:
         return "there are too few rows or groups for more"
+    if data.survival is not None:
+        return "more would leave a fold without an event"
     if data.classification:
         return "more would leave a fold without a class that the scorer needs"
     return "more would leave a fold in which the target never varies"
+
+
+def _untested_note(data: Dataset, count: int) -> str:
+    if data.survival is None:
+        return (
+            f"{count:,} row(s) were never tested, so that every fold trains on their rare labels."
+        )
+    return (
+        f"{count:,} row(s) were never tested, so that every fold trains on the longest follow-up, "
+        "which scores that weigh by censoring need."
+    )
 
 
 def _notes(data: Dataset) -> list[str]:

@@ -95,7 +95,8 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
 
 def most_folds(data: Dataset) -> int:
     """Return how many folds the rows can fill."""
-    most = np.bincount(data.target).max() if data.classification else data.n_rows // 2
+    is_stratified = data.classification and data.is_single_output
+    most = np.bincount(data.target).max() if is_stratified else data.n_rows // 2
     if data.groups is not None:
         most = min(most, len(np.unique(data.groups)))
     if most < 2:

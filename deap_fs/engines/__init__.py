@@ -5,8 +5,8 @@ from deap_fs.engines._choice import fast_engine_for
 from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
 from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._outputs import check_outputs
 from deap_fs.engines._scorer import Scorer
-from deap_fs.engines._stand_ins import predicting
 from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
@@ -19,10 +19,10 @@ __all__ = [
     "KNNRegressor",
     "Scorer",
     "check_columns",
+    "check_outputs",
     "declared_task",
     "default_estimator",
     "fast_engine_for",
     "final_model",
     "parts",
-    "predicting",
 ]

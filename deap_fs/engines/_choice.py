@@ -33,6 +33,7 @@ def fast_engine_for(
     kind = next((kind for kind in FAST_ENGINES if type(model) in kind.models), None)
     if not (
         kind is not None
+        and data.is_single_output
         and validation.scorer.response_method in kind.response_methods
         and not validation.weights.reach_scaler
         and not (table.text | (table.missing & ~table.constant)).any()

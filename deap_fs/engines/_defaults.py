@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from deap_fs._checks import check_choice
 from deap_fs.data import TASKS, Dataset
+from deap_fs.engines._outputs import for_outputs
 from deap_fs.engines._scorer import task_of_scoring
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
 
@@ -36,4 +37,6 @@ def default_estimator(data: Dataset, n_neighbors: int = 3) -> Pipeline:
     """Return nearest neighbours on standardised columns."""
     model = KNNClassifier if data.classification else KNNRegressor
     # Centring changes no distance, and would make a sparse matrix dense.
-    return make_pipeline(StandardScaler(with_mean=not data.table.is_sparse), model(n_neighbors))
+    return make_pipeline(
+        StandardScaler(with_mean=not data.table.is_sparse), for_outputs(model(n_neighbors), data)
+    )

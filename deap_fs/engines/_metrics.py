@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, metrics
 
-from deap_fs.data import take_rows
-from deap_fs.engines._stand_ins import StandIn
+from deap_fs.data import StandIn, take_rows
 from deap_fs.engines._validation import CrossValidation
 
 BatchScorer = Callable[[np.ndarray], np.ndarray]
@@ -29,6 +28,8 @@ def batch_scorer(validation: CrossValidation) -> BatchScorer:
 
 def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
     """Return the scorer in vectorised form, if it is a common one."""
+    if not validation.data.is_single_output:
+        return None
     scorer = validation.scorer
     known = _CLASSIFICATION_METRICS if validation.data.classification else _REGRESSION_METRICS
     if scorer.response_method != "predict" or not any(scorer.metric is each for each in known):

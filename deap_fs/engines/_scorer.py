@@ -13,9 +13,15 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Dataset, representative_rows, take_rows
+from deap_fs.data import (
+    Dataset,
+    predicting,
+    predicting_rows,
+    representative_rows,
+    take_rows,
+    try_scorer,
+)
 from deap_fs.engines._estimators import final_model
-from deap_fs.engines._stand_ins import predicting
 
 _MADE_SCORER = type(metrics.make_scorer(metrics.accuracy_score))
 _STANDARD_SCORES: dict[Any, str] = {
@@ -76,6 +82,8 @@ class Scorer:
             is_known = getattr(self.metric, "__module__", "").startswith("sklearn.metrics")
             self.is_loss = self.sign < 0 or (not is_known and self._peaks_at_zero(data, trial))
         self.name = self._name(estimator)
+        if is_known and not data.is_single_output:
+            self._check_metric(data)
         self._function = self.metric or (estimator.score if self.scoring is None else self._call)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -116,22 +124,57 @@ class Scorer:
         self.sign = float(copied(model, None, data.y[:2]))
         self.metric, self.response_method = metric, model.asked[0]
 
+    def _check_metric(self, data: Dataset) -> None:
+        """Refuse a metric of scikit-learn's that is not made for such a target."""
+        if self.metric is None or self.response_method != "predict":
+            return
+        try:
+            with recorded():
+                self.metric(data.y, data.y, **self.arguments)
+        except (TypeError, ValueError) as error:
+            if data.y.dtype.names:
+                remedy = "use a survival model and its own score"
+            elif not data.classification:
+                remedy = "pass a scoring that takes several outputs, such as 'r2'"
+            elif np.isin(data.y, (0, 1)).all():
+                remedy = "pass a scoring that takes several labels, such as 'f1_macro'"
+            else:
+                remedy = (
+                    "wrap the model in MultiOutputClassifier, which has a score of its own, or "
+                    "pass a function of (estimator, X, y) as scoring"
+                )
+            raise ValueError(
+                f"The scorer {self.name} can't score this y: {remedy}. It raised: {error}"
+            ) from error
+
     def _peaks_at_zero(self, data: Dataset, trial: Callable[[], tuple[Any, Any, Any]]) -> bool:
         """Say whether perfect predictions score at most 0 and others less, as a loss's do."""
-        with suppress(Exception):
-            rows = representative_rows(data.target, data.classification, _TRIAL_ROWS)
-            X, y = take_rows(data.table.X, rows), take_rows(data.given_y, rows)
+        if data.y.dtype.names:
+            # No prediction of a record is known to be perfect. But on its own training rows, a
+            # model scores below 0 only by a loss.
+            with suppress(Exception):
+                model, X, y = trial()
+                return self(model, X, y) < 0
+            return False
+        rows = representative_rows(data.target, data.classification, _TRIAL_ROWS)
+        X, y = take_rows(data.table.X, rows), take_rows(data.given_y, rows)
+        if data.is_single_output:
             target = data.target[rows]
             # Every row gets the lowest value, except that the rows with it get the highest.
             wrong = np.where(target == target.min(), target.max(), target.min())
-            best, worse = (self(predicting(data.classes, t), X, y) for t in (target, wrong))
-            return worse < best <= _NO_LOSS * abs(worse)
-        with suppress(Exception):
-            model, X, y = trial()
-            # A model predicts its own predictions perfectly.
-            best, worse = self(model, X, model.predict(X)), self(model, X, np.asarray(y)[::-1])
-            return worse < best <= _NO_LOSS * abs(worse)
-        return False
+            models = [predicting(data.classes, each) for each in (target, wrong)]
+        else:
+            models = [predicting_rows(data.y[each]) for each in (rows, np.roll(rows, 1))]
+        best, worse = (try_scorer(self._call, model, y, X) for model in models)
+        if np.isnan([best, worse]).any():  # The scorer looks into the model.
+            with suppress(Exception):
+                model, X, y = trial()
+                # A model predicts its own predictions perfectly.
+                best, worse = (
+                    self(model, X, model.predict(X)),
+                    self(model, X, take_rows(y, np.arange(y.shape[0])[::-1])),
+                )
+        return worse < best <= _NO_LOSS * abs(worse)
 
     def _name(self, estimator: Any) -> str:
         if self.scoring is None:
@@ -168,9 +211,7 @@ def task_of_scoring(scoring: Any) -> str:
     scorer, no_classes = metrics.get_scorer(scoring), np.empty(0)
 
     def score(classes: np.ndarray, predicted: np.ndarray, truth: np.ndarray) -> float:
-        with suppress(Exception), recorded():
-            return float(scorer(predicting(classes, predicted), np.zeros((len(truth), 1)), truth))
-        return np.nan
+        return try_scorer(scorer, predicting(classes, predicted), truth)
 
     # A regression metric grades a miss by its size, whether the prediction is too high or too low.
     amounts = np.linspace(10.25, 20.75, 6)

@@ -86,7 +86,9 @@ class CrossValidation:
     def _trial(self) -> tuple[Any, Any, Any]:
         """Fit the estimator on a few rows and a few columns; return it with X and y."""
         data = self.data
-        rows = representative_rows(data.target, data.classification, TRIAL_ROWS)
+        # A sample could lack a rare label, or the times at which a survival score is taken.
+        limit = TRIAL_ROWS if data.is_single_output else data.n_rows
+        rows = representative_rows(data.target, data.classification, limit)
         varying, y = np.flatnonzero(~data.table.constant), take_rows(data.given_y, rows)
         for columns in varying[:10], varying[-10:], varying[:1]:
             with suppress(Exception):

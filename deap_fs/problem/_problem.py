@@ -22,6 +22,7 @@ from deap_fs.engines import (
     GeneralEngine,
     Scorer,
     check_columns,
+    check_outputs,
     declared_task,
     default_estimator,
     fast_engine_for,
@@ -47,7 +48,7 @@ class FeatureSelectionProblem(CheckpointMixin):
     Parameters
     ----------
     X : array, list of rows, sparse matrix, or pandas, polars or Arrow frame
-    y : array of labels or numbers
+    y : labels or numbers, a table of them with a column per output, or survival records
     estimator : scikit-learn estimator, optional
         It is cloned. By default a ``StandardScaler`` and `KNNClassifier` or `KNNRegressor`.
     cv : int, splitter or list of (train, test) rows, default 3
@@ -134,6 +135,7 @@ class FeatureSelectionProblem(CheckpointMixin):
                 data.warn_of_lone_classes()
             folds = draw_folds(cv, data, None, scoring)
             validation = CrossValidation(data, estimator, scoring, folds)
+            check_outputs(validation)
             self._start(validation, space, n_jobs, fast_path)
             if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
                 self._check_columns(~data.table.extreme)
@@ -178,7 +180,7 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     @property
     def task(self) -> str:
-        """Either "classification" or "regression"."""
+        """One of "classification", "regression" and "survival"."""
         return self.data.task
 
     @property

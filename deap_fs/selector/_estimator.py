@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, get_tags
@@ -66,7 +66,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     selection_frequency_ : ndarray
         For each column, the share of resamples of the rows that chose it. If the recommended
         subset came from the search, it is the share of the search's front.
-    task_ : {"classification", "regression"}
+    task_ : {"classification", "regression", "survival"}
     n_features_in_, feature_names_in_
         As in scikit-learn.
 
@@ -80,7 +80,6 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
 
     # Groups that reach a pipeline must reach the splits, or rows of one group would leak.
     __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
-    _counters: tuple[list[int], list[int]] | None = None
 
     def __init__(
         self,
@@ -131,7 +130,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         Parameters
         ----------
         X : array, list of rows, sparse matrix, or pandas, polars or Arrow frame
-        y : array of labels or numbers
+        y : labels or numbers, a table of them with a column per output, or survival records
         groups : array, optional
             Rows of one group are never on both sides of a split.
         sample_weight : array, optional
@@ -152,8 +151,10 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             validate_data(self, X, y, skip_check_array=True)
             task = declared_task(self.task, self.estimator, self.scoring)
             by_row = {"groups": groups, "sample_weight": sample_weight}
-            data = Dataset(X, y, task=task, counters=self._counters, **by_row)
-            self.subsets_, picks = self._select(data)
+            return self._fit(Dataset(X, y, task=task, **by_row))
+
+    def _fit(self, data: Dataset) -> Self:
+        self.subsets_, picks = self._select(data)
         self.task_, self._saw_missing = data.task, bool(data.table.missing.any())
         counts = np.bincount(np.concatenate(picks).astype(np.intp), minlength=self.n_features_in_)
         self.selection_frequency_ = counts / len(picks)
@@ -223,14 +224,12 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def clone_for_part(selector: ParetoFeatureSelector, data: Dataset) -> ParetoFeatureSelector:
-    """Return a clone that, fitted on some rows of the data, reads them as it would read all.
-
-    A sample of the rows could suggest another task, or hide that a column only counts the rows.
-    """
-    twin = clone(selector).set_params(task=data.task)
-    twin._counters = data.counters
-    return twin
+def fit_on(selector: ParetoFeatureSelector, data: Dataset) -> None:
+    """Fit a new selector on data that is checked already."""
+    check_parameters(selector)
+    selector.n_features_in_ = data.n_columns
+    with Relay().once():
+        selector._fit(data)
 
 
 def _removes_or_takes_nan(part: Any) -> bool:

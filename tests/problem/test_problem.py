@@ -175,7 +175,7 @@ def with_value(value):
         ({"X": X * 1j}, "Complex"),
         ({"X": [[1, 2], [3]]}, "differ in length"),
         ({"y": np.zeros(178)}, "only one class"),
-        ({"y": np.c_[y, y]}, "1d"),
+        ({"y": np.zeros((178, 2, 2))}, "1d"),
         ({"y": np.where(y == 1, np.nan, y)}, "row 59"),
         ({"y": np.array([1, "a"] * 89, dtype=object)}, "mixes text and numbers"),
         ({"y": y + 0.5, "estimator": GaussianNB()}, "use a regressor"),

@@ -1,10 +1,14 @@
 """Models that give preset answers, so that a scorer can be called without fitting anything."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer
 from sklearn.utils import ClassifierTags, RegressorTags
+
+from deap_fs._runtime.relay import recorded
 
 RESPONSE_METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # Past this many probabilities, a stand-in only predicts.
@@ -35,6 +39,10 @@ class StandIn(BaseEstimator):
         respond.__name__ = name  # Scorers read the name to tell how to treat the answer.
         return respond
 
+    def with_accuracy(self) -> "StandIn":
+        """Return the same stand-in with a classifier's usual ``score``."""
+        return _ScoringStandIn(self.classes, self.responses)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if len(self.classes):
@@ -42,6 +50,33 @@ class StandIn(BaseEstimator):
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+
+class _ScoringStandIn(StandIn):
+    score = ClassifierMixin.score
+
+
+def try_scorer(scoring: Any, model: Any, y: Any, X: Any = None, **weights: Any) -> float:
+    """Return a model's score, or NaN if the scorer raises. Its warnings are not shown.
+
+    Without X, the scorer gets a column of zeros.
+    """
+    with suppress(Exception), recorded():
+        X = np.zeros((y.shape[0], 1)) if X is None else X
+        return float(get_scorer(scoring)(model, X, y, **weights))
+    return np.nan
+
+
+def predicting_rows(y: np.ndarray, shares: np.ndarray | None = None) -> StandIn:
+    """Return a stand-in that predicts a table of outputs.
+
+    If those are labels of 0 and 1, it gives them as probabilities too, or else ``shares``.
+    """
+    if y.dtype.kind not in "biuf" or not np.isin(y, (0, 1)).all():
+        return StandIn(np.empty(0), {"predict": y})
+    shares = y.astype(np.float64) if shares is None else shares
+    responses = {"predict": y, "predict_proba": shares, "decision_function": shares - 0.5}
+    return StandIn(np.tile([0, 1], (y.shape[1], 1)), responses)
 
 
 def predicting(classes: np.ndarray, target: np.ndarray, like: Any = None) -> StandIn:

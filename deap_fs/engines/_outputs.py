@@ -1,0 +1,63 @@
+"""Models for a target of several columns or of records."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import Dataset, take_rows
+from deap_fs.engines._estimators import final_model
+from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
+
+
+def for_outputs(model: Any, data: Dataset) -> Any:
+    """Return a default model of one output, wrapped so that it is fitted to each column of y."""
+    if data.is_single_output:
+        return model
+    if data.y.dtype.names:
+        raise ValueError(
+            "y holds records, for which there is no default model: pass one as estimator, such "
+            "as scikit-survival's CoxPHSurvivalAnalysis()."
+        )
+    if not sparse.issparse(data.given_y):
+        return (MultiOutputClassifier if data.classification else MultiOutputRegressor)(model)
+    if not (data.classification and np.isin(data.y, (0, 1)).all()):
+        raise ValueError("A sparse y must hold labels of 0 and 1: pass y.toarray() instead.")
+    return OneVsRestClassifier(model)
+
+
+def check_outputs(validation: CrossValidation) -> None:
+    """Refuse an estimator that fails on y, but fits a single output."""
+    data = validation.data
+    if data.is_single_output:
+        return
+    train = max((train for train, _ in validation.folds), key=len)
+    columns = np.flatnonzero(~data.unselectable)[:3]
+
+    def failure(y: Any, rows: np.ndarray) -> Exception | None:
+        try:
+            with recorded():
+                X = take_rows(validation.table_of(columns), rows)
+                validation.model_for(columns).fit(X, take_rows(y, rows))
+        except Exception as error:
+            return error
+        return None
+
+    error = failure(data.given_y, train[:TRIAL_ROWS]) and failure(data.given_y, train)
+    if error is None:
+        return
+    if sparse.issparse(data.given_y) and not failure(data.y, train):
+        remedy = "pass y.toarray()"
+    elif failure(data.target, train):
+        return  # Something else is wrong, which the first evaluation reports.
+    elif data.y.dtype.names:
+        remedy = "use a survival model, such as scikit-survival's CoxPHSurvivalAnalysis"
+    else:
+        remedy = f"wrap it in MultiOutput{'Classifier' if data.classification else 'Regressor'}"
+    name = type(final_model(validation.estimator)).__name__
+    raise ValueError(
+        f"The estimator {name} does not take this y: {remedy}. It raised: {error}"
+    ) from error
