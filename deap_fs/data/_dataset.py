@@ -119,9 +119,9 @@ class Dataset:
         output.is_single_output = True
         return output
 
-    def target_matrix(self) -> np.ndarray:
-        """Return all outputs as centred columns, classes one-hot, each output with variance 1."""
-        return np.hstack([column.matrix() for column in self._columns])
+    def target_matrix(self, rows: np.ndarray) -> np.ndarray:
+        """Return all outputs as columns, classes one-hot, each output with a variance of 1."""
+        return np.hstack([column.matrix(rows) for column in self._columns])
 
     def part(self, rows: np.ndarray) -> "Dataset":
         """Return some of the rows, read as all of them are.

@@ -44,9 +44,9 @@ class Output(NamedTuple):
         """Whether the column has more than one value."""
         return bool(self.target.min() < self.target.max())
 
-    def matrix(self) -> np.ndarray:
+    def matrix(self, rows: np.ndarray) -> np.ndarray:
         """Return the one-hot classes or the target as columns, with a total variance of 1."""
-        column = self.target[:, None]
+        column = self.target[rows, None]
         values = (
             column == np.arange(len(self.classes))
             if len(self.classes)

@@ -18,6 +18,8 @@ def least_squares_order(
     rows = sample_rows(data, rows)
     target = data.target[rows, None]
     target = (target == np.unique(target)).astype(np.float64) if data.classification else target
+    if data.y.ndim > 1:
+        target = data.target_matrix(rows)
     weights = np.ones(len(rows)) if data.sample_weight is None else data.sample_weight[rows]
     roots = np.sqrt(weights / (weights.sum() or 1.0))
     columns = standardised(data, pool, rows) * roots

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn import feature_selection
@@ -12,6 +13,9 @@ from deap_fs._checks import check_choice, check_integer
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset
 from deap_fs.ranking._relief import relief_weights
+
+# A search, the selector's method and the baseline of an assessment all ask for these.
+_F_ON_ALL_ROWS: WeakKeyDictionary[Dataset, np.ndarray] = WeakKeyDictionary()
 
 
 def relieff(
@@ -26,7 +30,8 @@ def relieff(
     ----------
     X : array, frame or sparse matrix
         Text is scored as codes, and a missing value as its column's mean.
-    y : array of labels or numbers
+    y : labels or numbers, a table of them with a column per output, or survival records
+        Several outputs give their mean feature score. Records are read as their log-rank scores.
     n_neighbors : int, default 10
     classification : bool, optional
         By default it is judged from the data, as for ``task="auto"``.
@@ -122,6 +127,20 @@ def column_scores(data: Dataset, scores: Any, n_jobs: int | None = None) -> np.n
 
 def f_scores(data: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
     """Return the F statistic of each column, on some rows or on all."""
+    if rows is not None:
+        return _mean_over_outputs(partial(_f_scores, rows=rows), data)
+    if data not in _F_ON_ALL_ROWS:
+        _F_ON_ALL_ROWS[data] = _mean_over_outputs(_f_scores, data)
+    return _F_ON_ALL_ROWS[data].copy()
+
+
+def _mean_over_outputs(scores_of: Callable[[Dataset], np.ndarray], data: Dataset) -> np.ndarray:
+    outputs = data.outputs
+    # Dividing first keeps the sum finite, as a perfect column scores the largest float.
+    return np.sum([scores_of(output) / len(outputs) for output in outputs], axis=0)
+
+
+def _f_scores(data: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
     target = data.target if rows is None else data.target[rows]
     test = feature_selection.f_classif if data.classification else feature_selection.f_regression
     with recorded():  # It warns of constant columns, which get 0.
@@ -138,10 +157,14 @@ def _dataset(X: Any, y: Any, classification: bool | None) -> Dataset:
 
 
 def _relieff(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.ndarray:
-    return relief_weights(data.table, data.target, data.classification, k, n_jobs)
+    return _mean_over_outputs(
+        lambda each: relief_weights(each.table, each.target, each.classification, k, n_jobs), data
+    )
 
 
 def _mutual_information(data: Dataset) -> np.ndarray:
+    if data.outputs != [data]:
+        return _mean_over_outputs(_mutual_information, data)
     estimate = (
         feature_selection.mutual_info_classif
         if data.classification

@@ -5,7 +5,7 @@ import numpy as np
 from deap_fs.data import Dataset
 from deap_fs.problem import SearchSpace
 from deap_fs.ranking._forward import forward
-from deap_fs.ranking._lookahead import Lookahead
+from deap_fs.ranking._joint_lookahead import lookahead_for
 
 # So many columns pass the rough screening at each step. More cost time and changed few orders.
 _SHORTLIST = 32
@@ -17,7 +17,7 @@ def soft_neighbours_order(
     data: Dataset, space: SearchSpace, pool: np.ndarray, rows: np.ndarray, max_size: int
 ) -> list[int]:
     """Add, at each step, the gene that most lowers the loss of `Lookahead`."""
-    lookahead = Lookahead(data, pool, rows)
+    lookahead = lookahead_for(data, pool, rows)
 
     def step(chosen: list[int], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places, losses = lookahead.shortlist(chosen, places, _SHORTLIST)

@@ -12,7 +12,7 @@ from deap_fs._individuals import Mask, assign, selected
 from deap_fs._randomness import Stream, log_uniform, pick, sample, stream
 from deap_fs.operators import pareto_ranks, selBinaryTournament, selDistinctNSGA2
 from deap_fs.problem import FeatureSelectionProblem, digest, make_room
-from deap_fs.ranking import MAX_POOL, Lookahead
+from deap_fs.ranking import MAX_POOL, lookahead_for
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 
@@ -74,7 +74,7 @@ class _Breeder:
         problem, weights = search.problem, search.weights
         self.space, self.rng = problem.space, rng
         pool = np.argsort(-weights, kind="stable")[: min(MAX_POOL, len(self.space.genes))]
-        self.lookahead = Lookahead(
+        self.lookahead = lookahead_for(
             problem.data, pool, np.arange(problem.data.n_rows), problem.folds
         )
         self.cumulative = np.cumsum(weights)

@@ -208,10 +208,10 @@ class Consensus:
 
     @cached_property
     def _ranked_on_all_rows(self) -> np.ndarray:
-        return self._ranked_genes(np.arange(self.data.n_rows))
+        return self._ranked_genes(None)
 
-    def _ranked_genes(self, rows: np.ndarray) -> np.ndarray:
-        """Return the genes by their F statistic on some rows, best first."""
+    def _ranked_genes(self, rows: np.ndarray | None) -> np.ndarray:
+        """Return the genes by their F statistic on some rows or on all, best first."""
         scores = self.space.by_gene(f_scores(self.data, rows))
         return np.argsort(-scores, kind="stable")[: len(self.space.genes)]
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 
 from deap_fs.data import Dataset
@@ -29,5 +31,20 @@ def model_and_scoring(selector: Any, data: Dataset, seed: int) -> tuple[Any, Any
     if not data.classification:
         n_neighbors = min(_MOST_NEIGHBOURS, max(n_neighbors, data.n_rows // _ROWS_PER_NEIGHBOUR))
     elif scoring is None:
-        scoring = "balanced_accuracy"
+        scoring = "balanced_accuracy" if data.is_single_output else mean_balanced_accuracy
     return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
+
+
+def mean_balanced_accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """Score a classifier of several outputs by its mean balanced accuracy over them."""
+    truth, predicted = (
+        each.toarray() if sparse.issparse(each) else np.asarray(each)
+        for each in (y, model.predict(X))
+    )
+    weights = np.ones(len(truth)) if sample_weight is None else sample_weight
+    scores = []
+    for labels, guesses in zip(truth.T, predicted.T):
+        classes = np.unique_inverse(labels).inverse_indices
+        hits, totals = (np.bincount(classes, weights * each) for each in (labels == guesses, 1))
+        scores.append(np.mean(hits[totals > 0] / totals[totals > 0]))
+    return float(np.mean(scores))
