@@ -40,6 +40,7 @@ __all__ = [
     "relieff",
     "selBinaryTournament",
     "selNSGA2",
+    "tabular",
     "vectorized",
 ]
 
@@ -58,7 +59,7 @@ if TYPE_CHECKING:
     from deap_fs._individuals import Mask
     from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
     from deap_fs.assessment import Assessment, assess, nogueira_stability
-    from deap_fs.engines import KNNClassifier, KNNRegressor
+    from deap_fs.engines import KNNClassifier, KNNRegressor, tabular
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
     from deap_fs.problem import FeatureSelectionProblem
     from deap_fs.ranking import f_statistic, mutual_information, relieff

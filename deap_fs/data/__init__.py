@@ -1,12 +1,16 @@
 """The caller's data, checked once: the table, the target, folds and size limits."""
 
+from deap_fs.data._column import Column, read_columns
 from deap_fs.data._dataset import TASKS, Dataset
 from deap_fs.data._default_folds import Fold, plain_folds
+from deap_fs.data._effects import category_effects, cross_fitted_effects
 from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds
 from deap_fs.data._frames import (
     as_table,
     is_frame,
     is_plain_numbers,
+    plain_dtypes,
+    stack_rows,
     take_columns,
     take_rows,
     with_text_labels,
@@ -20,23 +24,29 @@ __all__ = [
     "ORDINARY_MAGNITUDE",
     "TASKS",
     "WORKING_VALUES",
+    "Column",
     "Dataset",
     "Fold",
     "Folds",
     "StandIn",
     "Table",
     "as_table",
+    "category_effects",
     "check_fits",
     "check_population_size",
+    "cross_fitted_effects",
     "draw_folds",
     "is_a_count",
     "is_frame",
     "is_plain_numbers",
     "most_folds",
+    "plain_dtypes",
     "plain_folds",
     "predicting",
     "predicting_rows",
+    "read_columns",
     "representative_rows",
+    "stack_rows",
     "take_columns",
     "take_rows",
     "try_scorer",

@@ -165,6 +165,6 @@ def _is_serial_text(table: Table, column: int, rows: np.ndarray) -> bool:
     """Say whether text follows a template with a number in it, as ids and dates do."""
     if not table.text[column]:
         return False
-    (texts,) = each_column(take_rows(take_columns(table.X, [column]), rows))
+    ((texts, _),) = each_column(take_rows(take_columns(table.X, [column]), rows))
     templates = {re.sub(r"[\da-fA-F]+", "0", str(text)) for text in texts}
     return len(templates) <= len(rows) / 4

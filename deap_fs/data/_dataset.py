@@ -71,7 +71,7 @@ class Dataset:
         feature_names: Any = None,
     ) -> None:
         check_choice("task", task, TASKS)
-        self.table = Table(X, feature_names)
+        self.table = X if isinstance(X, Table) else Table(X, feature_names)
         self.n_rows, self.n_columns = self.table.n_rows, self.table.n_columns
         self.y, self.given_y, columns, is_category = read_target(y, self.n_rows)
         self.groups = None if groups is None else per_row("groups", groups, self.n_rows)
@@ -123,16 +123,18 @@ class Dataset:
         """Return all outputs as columns, classes one-hot, each output with a variance of 1."""
         return np.hstack([column.matrix(rows) for column in self._columns])
 
-    def part(self, rows: np.ndarray) -> "Dataset":
+    def part(self, rows: np.ndarray, table: Table | None = None) -> "Dataset":
         """Return some of the rows, read as all of them are.
 
         A sample of the rows could suggest another task, or hide that a column only counts the rows.
+        A ``table`` that was made from these rows takes the place of X.
         """
-        given = self.table.X, self.given_y, self.groups, self.sample_weight
-        X, y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
+        given = self.given_y, self.groups, self.sample_weight
+        X = table or take_rows(self.table.X, rows)
+        y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
         part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
-        part.counters = self.counters
+        part.counters = ([], []) if table else self.counters
         return part
 
     @cached_property
@@ -160,9 +162,10 @@ class Dataset:
     def notes(self) -> tuple[str, ...]:
         """What was decided for the user, in sentences that results print."""
         if not (counters := self.counters[0]):
-            return self._task_notes
+            return *self._task_notes, *self.table.notes
         return (
             *self._task_notes,
+            *self.table.notes,
             f"Row numbers, ids and timestamps say nothing of new rows, so "
             f"{self.table.describe(counters)} can be selected only through required=.",
         )

@@ -12,6 +12,9 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe, is_pandas_like_series
 from scipy import sparse
 
+# The second is Arrow's name for them.
+_PANDAS_CATEGORIES = "category", "dictionary"
+
 
 def is_frame(X: Any) -> bool:
     """Say whether X is a data frame of any library."""
@@ -64,6 +67,18 @@ def take_columns(X: Any, columns: Any) -> Any:
     return (X.tocsc() if sparse.issparse(X) else X)[:, columns]
 
 
+def stack_rows(first: Any, second: Any) -> Any:
+    """Return the rows of two tables with the same columns. An array is stored column by column."""
+    if is_frame(first):
+        return nw.concat([nw.from_native(first), nw.from_native(second)]).to_native()
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_matrix(first), sparse.csr_matrix(second)], format="csc")
+    stacked = np.empty(
+        (len(first) + len(second), first.shape[1]), np.result_type(first, second), "F"
+    )
+    return np.concatenate([first, second], out=stacked)
+
+
 def plain_dtypes(X: Any) -> list[np.dtype] | None:
     """Return the dtype of each column if X converts to an array of numbers in one step."""
     if not is_frame(X):
@@ -81,13 +96,14 @@ def is_plain_numbers(X: Any) -> bool:
     return dtypes is not None and all(dtype.kind in "biuf" for dtype in dtypes)
 
 
-def each_column(X: Any) -> Iterator[np.ndarray]:
-    """Yield the columns of a dense table as arrays."""
+def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
+    """Yield each column of a dense table as an array, and whether its dtype is categorical."""
     if not is_frame(X):
-        return iter(X.T)
+        return ((column, False) for column in X.T)
     if is_pandas_like_dataframe(X):
-        return (column.to_numpy() for _, column in X.items())
-    return (column.to_numpy() for column in nw.from_native(X).iter_columns())
+        return ((c.to_numpy(), str(c.dtype).startswith(_PANDAS_CATEGORIES)) for _, c in X.items())
+    columns = nw.from_native(X).iter_columns()
+    return ((column.to_numpy(), column.dtype in (nw.Categorical, nw.Enum)) for column in columns)
 
 
 def as_series(values: Any) -> Any | None:

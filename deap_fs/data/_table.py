@@ -10,14 +10,8 @@ from scipy import sparse
 
 from deap_fs._arrays import safe_range
 from deap_fs._tables import name_list
-from deap_fs.data._frames import (
-    as_table,
-    column_labels,
-    each_column,
-    is_frame,
-    is_missing,
-    plain_dtypes,
-)
+from deap_fs.data._column import Column, read_columns
+from deap_fs.data._frames import as_table, column_labels, is_frame, plain_dtypes
 from deap_fs.data._limits import check_table_size
 
 # Columns are scaled this many values at a time, which bounds the temporary memory at 4 MB.
@@ -29,15 +23,26 @@ ORDINARY_MAGNITUDE = 1e60
 class Table:
     """X in two forms: as the estimator gets it, and as numbers, column by column.
 
+    Parameters
+    ----------
+    X : array, list of rows, sparse matrix or frame
+    names : iterable, optional
+    copy : bool, default True
+        With False, `values` may share the memory of an array X that nothing else will use.
+
     Attributes
     ----------
     X : ndarray, frame or CSC matrix
         With the caller's dtypes.
     values : ndarray or CSR matrix of shape (columns, rows)
-        float64. Text is replaced by codes, a date by its timestamp, and a missing value by NaN.
+        float64. Words are replaced by codes, a time by its seconds, and a missing value by NaN.
         A column without any value is 0.
     text, missing, constant : ndarray of bool
         Which columns hold something other than numbers, have missing values, or never vary.
+    categorical : ndarray of bool
+        Which columns hold labels, so that the order and the size of their `values` mean nothing.
+    notes : list of str
+        How text that could be read in two ways was read.
     ranges : pair of ndarray
         The lowest and highest value of each column.
     float_bits : ndarray of int
@@ -45,7 +50,7 @@ class Table:
         0 for booleans and small integers, which take the width of the other columns, or else 64.
     """
 
-    def __init__(self, X: Any, names: Iterable[Any] | None = None) -> None:
+    def __init__(self, X: Any, names: Iterable[Any] | None = None, copy: bool = True) -> None:
         check_table_size(X)
         self.is_sparse = sparse.issparse(X)
         self.X: Any = as_table(X)
@@ -63,7 +68,8 @@ class Table:
                 f"feature_names has {len(self.names)} names for {self.n_columns} columns: "
                 "give one for each."
             )
-        self.text = np.zeros(self.n_columns, dtype=bool)
+        self.text, self.categorical = np.zeros((2, self.n_columns), dtype=bool)
+        self.notes: list[str] = []
         self.float_bits = np.full(self.n_columns, 64, dtype=np.int8)
         if (dtypes := plain_dtypes(self.X)) is not None:
             bits = {dtype: _float_bits(dtype) for dtype in set(dtypes)}
@@ -81,13 +87,17 @@ class Table:
             if dtypes is None:
                 self.values = self._columns_as_numbers()
             else:
-                self.values = np.array(np.asarray(self.X, np.float64).T, order="C")
+                self.values = np.array(
+                    np.asarray(self.X, np.float64).T, order="C", copy=copy or None
+                )
             low, high = np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
             infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
             self.missing = np.isnan(self.values).any(axis=1)
             empty = np.isnan(low)
             self.constant = empty | ((low == high) & ~self.missing)
-            self.values[empty] = low[empty] = high[empty] = 0.0
+            low[empty] = high[empty] = 0.0
+            if empty.any():
+                self.values = np.where(empty[:, None], 0.0, self.values)
         self.ranges = low, high
         if len(infinite):
             raise ValueError(
@@ -96,22 +106,32 @@ class Table:
             )
 
     def _columns_as_numbers(self) -> np.ndarray:
-        values = np.full((self.n_columns, self.n_rows), np.nan)
-        for position, column in enumerate(each_column(self.X)):
-            self.float_bits[position] = _float_bits(column.dtype)
-            known = ~is_missing(column)
-            self.text[position] = column.dtype.kind in "mM"
+        values = np.empty((self.n_columns, self.n_rows))
+        marked, coded = [], []
+        for position, column in enumerate(read_columns(self.X)):
+            self.float_bits[position] = _float_bits(column.values.dtype)
             try:
-                values[position, known] = column[known].astype(np.float64)
-            except (TypeError, ValueError) as error:
-                if any(isinstance(value, dict | list | set | np.ndarray) for value in column):
-                    raise TypeError(
-                        f"X has containers in {self.describe([position])}, but each value of the "
-                        "argument must be a string or a number: spread them over columns."
-                    ) from error
-                self.text[position] = True
-                _, codes = np.unique(column[known].astype(str), return_inverse=True)
-                values[position, known] = codes
+                self.text[position], self.categorical[position] = column.is_text, column.is_category
+            except TypeError as error:
+                raise TypeError(
+                    f"X has containers in {self.describe([position])}, but each value of the "
+                    "argument must be a string or a number: spread them over columns."
+                ) from error
+            has_words = column.is_category and column.is_text
+            values[position] = _sorted_codes(column) if has_words else column.numbers()
+            if column.is_text and not column.is_category and column.words:
+                marked.append(position)
+            if column.is_category and not (column.is_text or column.is_declared):
+                coded.append(position)
+        if marked:
+            self.notes.append(
+                f"The few words among the numbers in {self.describe(marked)} were read as missing."
+            )
+        if coded:
+            self.notes.append(
+                f"The digits in {self.describe(coded)} are text, so they were read as categories; "
+                "convert them if they are amounts."
+            )
         return values
 
     @cached_property
@@ -149,12 +169,15 @@ class Table:
         block /= safe_range(low, high)
         return block
 
-    def unit_blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        """Yield `unit` of all columns, a few at a time."""
-        rows = np.arange(self.n_rows) if rows is None else rows
-        width = max(1, _BLOCK_VALUES // len(rows))
+    def column_blocks(self, n_rows: int) -> Iterator[np.ndarray]:
+        """Yield the positions of all columns, so few at a time that their `unit` stays small."""
+        width = max(1, _BLOCK_VALUES // n_rows)
         for start in range(0, self.n_columns, width):
-            yield self.unit(np.arange(start, min(start + width, self.n_columns)), rows)
+            yield np.arange(start, min(start + width, self.n_columns))
+
+    def unit_blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield `unit` of all columns, a few at a time."""
+        return (self.unit(columns, rows) for columns in self.column_blocks(len(rows)))
 
     def by_column(self, argument: str, mapping: Any) -> list[Any]:
         """Return the values of a dict or a Series, keyed by name or position, in column order."""
@@ -210,6 +233,13 @@ class Table:
         """Name some columns for a message."""
         names = [repr(self.names[column]) for column in columns]
         return f"column{'s' * (len(names) > 1)} {name_list(names, most)}"
+
+
+def _sorted_codes(column: Column) -> np.ndarray:
+    """Number the labels alphabetically, so that ids such as "A001" rise as their numbers do."""
+    codes, labels = column.categories()
+    _, ranks = np.unique(np.array(labels, dtype=object), return_inverse=True)
+    return np.append(ranks, np.nan)[codes]
 
 
 def _is_whole(value: Any) -> bool:

@@ -59,7 +59,7 @@ def _trend_share(table: Table, y: np.ndarray, degree: int) -> float | None:
     between, trend, noise = np.hstack([explained(block) for block in table.unit_blocks(rows)])
     bars = stats.f.isf(_FALSE_ALARM / table.n_columns, [n_between, degree], n_rows - len(counts))
     strength = np.maximum(between / n_between / bars[0], trend / degree / bars[1]) / noise
-    strength[table.text] = 0  # The codes of text have no order either.
+    strength[table.categorical] = 0  # The codes of categories have no order either.
     telling = np.argsort(-strength, kind="stable")[: min(_MAX_COLUMNS, (strength > 1).sum())]
     if not len(telling):
         return None

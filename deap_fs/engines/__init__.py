@@ -1,19 +1,21 @@
 """Ways to cross-validate subsets of columns, behind one contract: `Engine`."""
 
-from deap_fs.engines._base import Engine
-from deap_fs.engines._choice import fast_engine_for
+from deap_fs.engines._base import Engine, FastEngine
 from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._outputs import check_outputs
+from deap_fs.engines._prepared import engine_for
 from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
+from deap_fs.engines.preparation import tabular
 
 __all__ = [
     "CrossValidation",
     "Engine",
+    "FastEngine",
     "GeneralEngine",
     "KNNClassifier",
     "KNNRegressor",
@@ -22,7 +24,8 @@ __all__ = [
     "check_outputs",
     "declared_task",
     "default_estimator",
-    "fast_engine_for",
+    "engine_for",
     "final_model",
     "parts",
+    "tabular",
 ]

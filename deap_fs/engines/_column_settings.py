@@ -142,6 +142,11 @@ def _refers_to_columns(name: str, value: Any) -> bool:
     return isinstance(value, Sized) and np.iterable(value) and len(value) > 0
 
 
+def column_positions(given: Any, names: list[str]) -> list[int]:
+    """Return the positions that a ColumnTransformer's list of columns stands for."""
+    return _positions(given, _Columns(names, []))
+
+
 def _positions(given: Any, columns: _Columns) -> list[int]:
     """Return the positions that names, positions, a slice or a boolean mask stand for."""
     everything = np.arange(len(columns.names))

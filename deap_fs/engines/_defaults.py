@@ -8,9 +8,11 @@ from sklearn.preprocessing import StandardScaler
 
 from deap_fs._checks import check_choice
 from deap_fs.data import TASKS, Dataset
+from deap_fs.engines._estimators import check_estimator
 from deap_fs.engines._outputs import for_outputs
 from deap_fs.engines._scorer import task_of_scoring
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
+from deap_fs.engines.preparation import tabular
 
 
 def declared_task(task: str, estimator: Any, scoring: Any) -> str:
@@ -19,10 +21,7 @@ def declared_task(task: str, estimator: Any, scoring: Any) -> str:
     if isinstance(scoring, list | tuple | set | dict):
         raise ValueError("scoring must be one scorer: a name such as 'accuracy', or a callable.")
     if estimator is not None:
-        if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
-            raise TypeError(
-                f"estimator must be an instance of a scikit-learn estimator, got {estimator!r}."
-            )
+        check_estimator(estimator)
         if is_classifier(estimator) or is_regressor(estimator):
             own = "classification" if is_classifier(estimator) else "regression"
             if task not in ("auto", own):
@@ -34,9 +33,10 @@ def declared_task(task: str, estimator: Any, scoring: Any) -> str:
 
 
 def default_estimator(data: Dataset, n_neighbors: int = 3) -> Pipeline:
-    """Return nearest neighbours on standardised columns."""
-    model = KNNClassifier if data.classification else KNNRegressor
+    """Return nearest neighbours on standardised columns, imputed and encoded if need be."""
+    kind, table = KNNClassifier if data.classification else KNNRegressor, data.table
+    model = for_outputs(kind(n_neighbors), data)
+    if (table.text | table.categorical | table.missing & ~table.constant).any():
+        return tabular(model)
     # Centring changes no distance, and would make a sparse matrix dense.
-    return make_pipeline(
-        StandardScaler(with_mean=not data.table.is_sparse), for_outputs(model(n_neighbors), data)
-    )
+    return make_pipeline(StandardScaler(with_mean=not table.is_sparse), model)

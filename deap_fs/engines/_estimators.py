@@ -7,6 +7,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 
+def check_estimator(estimator: Any) -> None:
+    """Refuse anything but an instance of a scikit-learn estimator."""
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise TypeError(
+            f"estimator must be an instance of a scikit-learn estimator, got {estimator!r}."
+        )
+
+
 def final_model(estimator: Any) -> Any:
     """Return the last step of a Pipeline, or any other estimator itself."""
     return final_model(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator

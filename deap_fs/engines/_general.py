@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import is_classifier, is_regressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
-from deap_fs.data import WORKING_VALUES, is_frame, take_rows
+from deap_fs.data import is_frame, take_rows
 from deap_fs.engines._column_settings import has_column_settings
-from deap_fs.engines._estimators import parts, scaler_and_model
+from deap_fs.engines._estimators import parts
 from deap_fs.engines._metrics import vectorised_scorer
 from deap_fs.engines._validation import CrossValidation
 
@@ -42,6 +42,8 @@ class GeneralEngine:
     @cached_property
     def _fitter(self) -> "_Fitter":
         # It is built on first use, as a fast engine seldom needs it.
+        if self.validation.preparation is not None:
+            return _PreparedFitter(self.validation)
         return (_ArrayFitter if _takes_plain_arrays(self.validation) else _Fitter)(self.validation)
 
     @cached_property
@@ -143,12 +145,39 @@ class _Fitter:
         return model.predict(X)
 
 
+class _PreparedFitter(_Fitter):
+    """Fits only the steps after the column-wise ones, on blocks of each fold's prepared table."""
+
+    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
+        validation, preparation = self.validation, self.validation.preparation
+        assert preparation is not None
+        if not preparation.covered[columns].all():
+            yield from super()._fitted(columns, folds)
+            return
+        unfitted = thread_limited(validation.prepared_model)
+        y = validation.data.y if self._takes_array_y else validation.data.given_y
+        for fold in folds:
+            prepared = preparation.of(validation.folds[fold], only_kept=True)
+            if prepared is None or not len(prepared.outputs(columns)):
+                yield from super()._fitted(columns, np.array([fold]))
+                continue
+            (X_train, X_test), train = prepared.tables(columns), validation.folds[fold][0]
+            params = validation.weights.of_rows(train, unfitted).fit_params
+            model = copy.deepcopy(unfitted)
+            model.fit(X_train, take_rows(y, train), **params)
+            yield fold, model, X_test
+
+    @cached_property
+    def _takes_array_y(self) -> bool:
+        validation = self.validation
+        return validation.data.is_single_output and _is_numeric_model(validation.prepared_model)
+
+
 class _ArrayFitter(_Fitter):
-    """A quicker way for scikit-learn's numeric models: on arrays, scaled once for all subsets."""
+    """A quicker way for scikit-learn's numeric models: on one array, whatever holds the table."""
 
     def __init__(self, validation: CrossValidation) -> None:
         super().__init__(validation)
-        self.scaler, self.model = scaler_and_model(validation.estimator)
         # A tree can skip its checks if it is given the float32 that it would convert X to.
         self.can_skip_checks = (
             self.quick_scorer is not None
@@ -157,59 +186,47 @@ class _ArrayFitter(_Fitter):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("X", "scaled")}
+        return {name: value for name, value in vars(self).items() if name != "X"}
 
     @cached_property
     def X(self) -> np.ndarray:
         return np.asarray(self.validation.X, np.float32 if self.can_skip_checks else None)
-
-    @cached_property
-    def scaled(self) -> list[list[np.ndarray]]:
-        """Each fold's training and test rows. A scaler treats each column alone."""
-        tables = []
-        for train, test in self.validation.folds:
-            scaler = clone(self.scaler).set_output(transform="default")
-            tables.append([scaler.fit_transform(self.X[train]), scaler.transform(self.X[test])])
-        return tables
 
     @property
     def _options(self) -> dict[str, bool]:
         return {"check_input": False} if self.can_skip_checks and self.has_worked else {}
 
     def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
-        y, weights = self.validation.data.y, self.validation.weights.of_model
-        X = self.X[:, columns] if self.scaler is None else None
+        validation = self.validation
+        X, y, weights = self.X[:, columns], validation.data.y, validation.weights.of_model
         for fold in folds:
-            train, test = self.validation.folds[fold]
-            if X is None:
-                X_train, X_test = (rows.take(columns, 1) for rows in self.scaled[fold])
-            else:
-                X_train, X_test = X[train], X[test]
+            train, test = validation.folds[fold]
             params = {} if weights is None else {"sample_weight": weights[train]}
-            model = copy.deepcopy(self.model).fit(X_train, y[train], **params, **self._options)
-            yield fold, model, X_test
+            model = copy.deepcopy(validation.estimator)
+            yield fold, model.fit(X[train], y[train], **params, **self._options), X[test]
 
     def _predict(self, model: Any, X: Any) -> Any:
         return model.predict(X, **self._options)
 
 
-def _takes_plain_arrays(validation: CrossValidation) -> bool:
-    """Say whether the estimator and the scorer make the same of one array as of the user's X."""
-    table = validation.data.table
-    scaler, model = scaler_and_model(validation.estimator)
-    is_numeric_model = (
+def _is_numeric_model(model: Any) -> bool:
+    return (
         type(model).__module__.startswith(_NUMERIC_FAMILIES)
         and (is_classifier(model) or is_regressor(model))
         and len(list(parts(model))) == 1
         and not has_column_settings(model)
     )
+
+
+def _takes_plain_arrays(validation: CrossValidation) -> bool:
+    """Say whether the estimator and the scorer make the same of one array as of the user's X."""
+    table = validation.data.table
     has_one_dtype = not is_frame(table.X) or len(set(table.float_bits.tolist())) == 1
     return (
-        is_numeric_model
+        _is_numeric_model(validation.estimator)
         and validation.scorer.metric is not None
         and not validation.weights.is_routed
         and has_one_dtype
         and not (table.is_sparse or (table.text | table.missing | table.extreme).any())
         and np.asarray(take_rows(table.X, slice(1))).dtype.kind in "iuf"
-        and (scaler is None or len(validation.folds) * table.values.size <= WORKING_VALUES)
     )

@@ -115,24 +115,20 @@ def _culprits(validation: CrossValidation, pending: list[np.ndarray]) -> dict[in
 
 def _message(validation: CrossValidation, culprits: dict[int, Exception]) -> str:
     table, columns = validation.data.table, np.array(sorted(culprits))
-    pipeline = "pass as estimator a Pipeline that starts with"
+    remedy = "pass deap_fs.tabular(model) as estimator, which {} inside each fold"
     causes = [
-        (
-            table.text,
-            "text in",
-            f"drop or encode it, or {pipeline} an encoder that allows unknown categories",
-        ),
-        (table.missing, "missing values (NaN) in", f"fill them, or {pipeline} an imputer"),
+        (table.text, "text in", remedy.format("encodes it")),
+        (table.missing, "missing values (NaN) in", remedy.format("fills them")),
         (table.extreme, "values of extreme magnitude in", "rescale or replace them"),
         (np.ones_like(table.text), "the name or the values of", "rename, transform or drop it"),
     ]
     sentences = []
-    for applies, cause, remedy in causes:
+    for applies, cause, advice in causes:
         if len(named := columns[applies[columns]]):
             error = culprits[named[0]]
             first_line = str(error).strip().partition("\n")[0]
             sentences.append(
-                f"The estimator always fails on {cause} {table.describe(named, 20)}: {remedy}. "
+                f"The estimator always fails on {cause} {table.describe(named, 20)}: {advice}. "
                 f"It raised {type(error).__name__}: {first_line}"
             )
         columns = columns[~applies[columns]]

@@ -2,10 +2,11 @@
 
 import copy
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 
@@ -13,6 +14,7 @@ from deap_fs._runtime.threads import thread_limited
 from deap_fs.data import (
     Dataset,
     Folds,
+    Table,
     representative_rows,
     take_columns,
     take_rows,
@@ -21,6 +23,7 @@ from deap_fs.data import (
 from deap_fs.engines._column_settings import follow_columns
 from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._weights import Weights
+from deap_fs.engines.preparation import Preparation, PreparedFold
 
 # Enough rows for an inner cross-validation, and few enough to fit any model in a moment.
 TRIAL_ROWS = 100
@@ -28,6 +31,8 @@ TRIAL_ROWS = 100
 
 class CrossValidation:
     """The data, the estimator, the scorer and the folds: what ``cross_val_score`` is given.
+
+    ``selectable`` names the columns that a search may select, by default all.
 
     Attributes
     ----------
@@ -39,15 +44,51 @@ class CrossValidation:
     scorer : Scorer
     weights : Weights
     folds : Folds
+    preparation : Preparation or None
+        The first steps of a Pipeline, if they can be fitted once for all subsets.
+    prepared_model : estimator
+        The rest of the estimator.
     """
 
-    def __init__(self, data: Dataset, estimator: Any, scoring: Any, folds: Folds) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        estimator: Any,
+        scoring: Any,
+        folds: Folds,
+        selectable: np.ndarray | None = None,
+    ) -> None:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
         self.scoring = scoring
         self.X = with_text_labels(data.table.X)
         self._with_settings_for = follow_columns(self.estimator, data.table)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)
         self.weights = Weights(data, self.estimator, self.scorer, scoring)
+        self.preparation, self.prepared_model = None, self.estimator
+        # A scorer of the user's own may read X or the steps, and routing may send weights to them.
+        sees_steps = self.scorer.metric is None and self.scorer.scoring is not None
+        n_steps = Preparation.count_steps(self.estimator, data)
+        if n_steps and not (sees_steps or self.weights.is_routed):
+            selectable = np.arange(data.n_columns) if selectable is None else selectable
+            given = self._with_settings_for, partial(_table_of, self.X)
+            self.preparation = Preparation(data, *given, n_steps, selectable, folds[0])
+            rest = self.estimator[n_steps:]
+            self.prepared_model = rest if len(rest) > 1 else rest[0]
+
+    def with_estimator(self, estimator: Any) -> Self:
+        """Return the same cross-validation of an equivalent estimator without column settings."""
+        twin = copy.copy(self)
+        twin.estimator = twin.prepared_model = estimator
+        twin._with_settings_for, twin.preparation = follow_columns(estimator, self.data.table), None
+        return twin
+
+    def on_prepared(self, table: Table, prepared: PreparedFold) -> Self:
+        """Return the validation of `prepared_model` on one fold, with a table made for it."""
+        train, test = np.split(np.arange(table.n_rows), [prepared.n_train])
+        twin = self.with_estimator(self.prepared_model).on_folds(Folds([(train, test)]))
+        twin.data, twin.X = self.data.part(prepared.rows, table), table.X
+        twin.weights = self.weights.of_rows(prepared.rows, self.prepared_model)
+        return twin
 
     def on_folds(self, folds: Folds) -> Self:
         """Return the same cross-validation on other folds."""
@@ -73,8 +114,7 @@ class CrossValidation:
 
     def table_of(self, columns: np.ndarray) -> Any:
         """Return some columns as the estimator gets them, in a form that is quick to cut by row."""
-        X = take_columns(self.X, columns)
-        return X.tocsr() if self.data.table.is_sparse else X
+        return _table_of(self.X, columns)
 
     def fit(self, model: Any, X: Any, rows: np.ndarray) -> Any:
         """Fit a model on X, which holds the given rows, with their targets and weights."""
@@ -95,6 +135,11 @@ class CrossValidation:
                 X = take_rows(self.table_of(columns), rows)
                 return self.model_for(columns).fit(X, y), X, y
         raise ValueError("The estimator can't be fitted on a few rows.")
+
+
+def _table_of(X: Any, columns: np.ndarray) -> Any:
+    X = take_columns(X, columns)
+    return X.tocsr() if sparse.issparse(X) else X
 
 
 class TestedRows:

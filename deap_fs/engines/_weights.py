@@ -1,8 +1,9 @@
 """Which fits, and whether the scorer, get the sample weights."""
 
+import copy
 import inspect
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
@@ -71,6 +72,15 @@ class Weights:
                 "a sample_weight argument, or pass another scoring."
             )
         self.of_score = weights
+
+    def of_rows(self, rows: np.ndarray, model: Any) -> Self:
+        """Return the weights of some rows, without routing, for the last steps of the estimator."""
+        part = copy.copy(self)
+        part.of_model, part.of_score = (
+            None if each is None else each[rows] for each in (self.of_model, self.of_score)
+        )
+        part.fit_params = {str(_weight_keyword(model)): w[rows] for w in self.fit_params.values()}
+        return part
 
 
 def _weight_keyword(estimator: Any) -> str | None:

@@ -19,13 +19,14 @@ from deap_fs.data import Dataset, Folds, draw_folds, is_a_count
 from deap_fs.engines import (
     CrossValidation,
     Engine,
+    FastEngine,
     GeneralEngine,
     Scorer,
     check_columns,
     check_outputs,
     declared_task,
     default_estimator,
-    fast_engine_for,
+    engine_for,
 )
 from deap_fs.problem._cache import Record, digest, make_room
 from deap_fs.problem._checkpoint import CheckpointMixin
@@ -50,7 +51,8 @@ class FeatureSelectionProblem(CheckpointMixin):
     X : array, list of rows, sparse matrix, or pandas, polars or Arrow frame
     y : labels or numbers, a table of them with a column per output, or survival records
     estimator : scikit-learn estimator, optional
-        It is cloned. By default a ``StandardScaler`` and `KNNClassifier` or `KNNRegressor`.
+        It is cloned. By default `KNNClassifier` or `KNNRegressor`, behind a ``StandardScaler``
+        or, if X has text or missing values, behind `tabular`.
     cv : int, splitter or list of (train, test) rows, default 3
         A number gives folds that are stratified for a classifier and respect ``groups``.
     scoring : str or scorer, optional
@@ -72,7 +74,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         A cost per column. Total cost then replaces size as the second objective.
     max_cost : float, optional
     fast_path : bool, default True
-        False fits the estimator itself for every subset.
+        False fits the model itself for every subset.
     feature_names : list of str, optional
         Names for results and constraints; by default a DataFrame's, or x0, x1 and so on.
     task : {"auto", "classification", "regression"}, default "auto"
@@ -134,18 +136,17 @@ class FeatureSelectionProblem(CheckpointMixin):
             if is_a_count(cv):  # A splitter gives its own warning.
                 data.warn_of_lone_classes()
             folds = draw_folds(cv, data, None, scoring)
-            validation = CrossValidation(data, estimator, scoring, folds)
+            validation = CrossValidation(data, estimator, scoring, folds, _selectable(space))
             check_outputs(validation)
             self._start(validation, space, n_jobs, fast_path)
-            if not self.uses_fast_path:  # The models of fast engines take any ordinary numbers.
+            if not isinstance(self._engine, FastEngine):  # Their models take any ordinary numbers.
                 self._check_columns(~data.table.extreme)
 
     def _start(
         self, validation: CrossValidation, space: SearchSpace, n_jobs: int | None, fast_path: bool
     ) -> None:
         self._validation, self.space, self.n_jobs = validation, space, n_jobs
-        fast = fast_engine_for(validation, n_jobs) if fast_path else None
-        self._engine: Engine = fast or GeneralEngine(validation, n_jobs)
+        self._engine: Engine = engine_for(validation, n_jobs, fast_path)
         self.record, self._relay, self._is_running = Record(), Relay(), False
 
     @property
@@ -313,7 +314,7 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     def _check_columns(self, suspect: np.ndarray) -> None:
         if suspect.any():
-            columns = np.sort(self.space.columns(self.space.genes))
+            columns = _selectable(self.space)
             check_columns(self._validation, columns, columns[suspect[columns]])
 
     def _checked(self, individual: Any) -> Mask:
@@ -394,3 +395,7 @@ class FeatureSelectionProblem(CheckpointMixin):
                 FitFailedWarning,
                 stacklevel=4,
             )
+
+
+def _selectable(space: SearchSpace) -> np.ndarray:
+    return np.sort(space.columns(space.genes)).astype(np.intp)

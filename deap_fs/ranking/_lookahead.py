@@ -12,6 +12,7 @@ import numpy as np
 
 from deap_fs._runtime.simd import LANES
 from deap_fs.data import Dataset, Fold, representative_rows
+from deap_fs.ranking._raw_columns import proxies
 from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
 
 # These sizes keep one step to a few milliseconds. Errors are always computed on all rows.
@@ -155,7 +156,7 @@ def sample_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def standardised(data: Dataset, columns: Any, rows: np.ndarray) -> np.ndarray:
     """Return some columns with mean 0 and variance 1 over the rows, one to a row of the result."""
-    values = data.table.unit(np.asarray(columns, dtype=np.intp), rows)
+    values = proxies(data, np.asarray(columns, dtype=np.intp), rows)
     values -= values.mean(axis=1, keepdims=True)
     deviations = values.std(axis=1, keepdims=True)
     return (values / np.where(deviations > 0, deviations, 1.0)).astype(np.float32)

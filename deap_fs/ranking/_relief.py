@@ -6,7 +6,8 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs.data import Table, representative_rows
+from deap_fs.data import Dataset, representative_rows
+from deap_fs.ranking._raw_columns import distance_blocks
 
 # The time grows with the square of the rows, and more than these barely change the ranking.
 _MAX_ROWS = 3000
@@ -17,30 +18,29 @@ _MIN_INSTANCES = 200
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def relief_weights(
-    table: Table, target: np.ndarray, classification: bool, k: int = 10, n_jobs: int | None = None
-) -> np.ndarray:
+def relief_weights(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.ndarray:
     """Return each column's weight: a signed sum of its differences between neighbouring rows."""
-    rows = representative_rows(target, classification, _MAX_ROWS)
-    target = target[rows]
-    affordable = max(_MIN_INSTANCES, _MAX_OPERATIONS // (len(rows) * table.n_columns))
+    classification = data.classification
+    rows = representative_rows(data.target, classification, _MAX_ROWS)
+    target = data.target[rows]
+    affordable = max(_MIN_INSTANCES, _MAX_OPERATIONS // (len(rows) * data.n_columns))
     instances = representative_rows(target, classification, affordable)
     n_threads = thread_count(n_jobs)
 
     distances = np.zeros((len(instances), len(rows)))
-    for block in table.unit_blocks(rows):
+    for block, _ in distance_blocks(data, rows):
         share_out(partial(_add_manhattan, block, instances, distances), len(instances), n_threads)
     distances[np.arange(len(instances)), instances] = np.inf
     pairs = _class_pairs if classification else _regression_pairs
     neighbours, signs = pairs(distances, target[instances], target, k)
 
-    weights = []
-    for block in table.unit_blocks(rows):
-        by_row = np.ascontiguousarray(block.T)
-        weights.append(np.zeros(len(block)))
-        work = partial(_add_differences, by_row, instances, neighbours, signs, weights[-1])
+    weights = np.zeros(data.n_columns)
+    for block, columns in distance_blocks(data, rows):
+        by_row, sums = np.ascontiguousarray(block.T), np.zeros(len(block))
+        work = partial(_add_differences, by_row, instances, neighbours, signs, sums)
         share_out(work, len(block), n_threads)
-    return np.concatenate(weights)
+        np.add.at(weights, columns, sums)
+    return weights
 
 
 def _nearest(distances: np.ndarray, k: int) -> Pairs:

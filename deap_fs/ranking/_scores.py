@@ -12,6 +12,7 @@ from sklearn import feature_selection
 from deap_fs._checks import check_choice, check_integer
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset
+from deap_fs.ranking._raw_columns import proxy_blocks, raw_f_scores
 from deap_fs.ranking._relief import relief_weights
 
 # A search, the selector's method and the baseline of an assessment all ask for these.
@@ -29,7 +30,8 @@ def relieff(
     Parameters
     ----------
     X : array, frame or sparse matrix
-        Text is scored as codes, and a missing value as its column's mean.
+        A category is read as the mean target of its rows, so neither the spelling nor the number of
+        labels counts. Where a column is missing counts too.
     y : labels or numbers, a table of them with a column per output, or survival records
         Several outputs give their mean feature score. Records are read as their log-rank scores.
     n_neighbors : int, default 10
@@ -69,6 +71,7 @@ def f_statistic(X: Any, y: Any, *, classification: bool | None = None) -> np.nda
     -------
     ndarray
         That of scikit-learn's ``f_classif`` or ``f_regression``, with 0 for a constant column.
+        A column of categories gets that of a plain column with the same p-value.
 
     Examples
     --------
@@ -111,8 +114,8 @@ def column_scores(data: Dataset, scores: Any, n_jobs: int | None = None) -> np.n
         }
         return methods[check_choice("scores", scores, methods)](data)
     if callable(scores):
-        is_numeric = table.is_sparse or not (table.text.any() or table.missing.any())
-        X = copy.deepcopy(table.X) if is_numeric else np.vstack(list(table.unit_blocks())).T
+        is_numeric = table.is_sparse or not (table.text | table.categorical | table.missing).any()
+        X = copy.deepcopy(table.X) if is_numeric else np.vstack(list(proxy_blocks(data))).T
         scores = scores(X, data.y.copy())
         scores = scores[0] if isinstance(scores, tuple) else scores  # The rest are p-values.
     if hasattr(scores, "items"):
@@ -141,12 +144,18 @@ def _mean_over_outputs(scores_of: Callable[[Dataset], np.ndarray], data: Dataset
 
 
 def _f_scores(data: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
-    target = data.target if rows is None else data.target[rows]
+    table, scores = data.table, np.zeros(data.n_columns)
+    rows = np.arange(data.n_rows) if rows is None else rows
     test = feature_selection.f_classif if data.classification else feature_selection.f_regression
-    with recorded():  # It warns of constant columns, which get 0.
-        scores = np.concatenate([test(b.T, target)[0] for b in data.table.unit_blocks(rows)])
-    # Rounding can make the variance within classes negative, for a column that splits them fully.
-    return np.nan_to_num(np.abs(scores))
+    for columns in table.column_blocks(len(rows)):
+        if len(numbers := columns[~table.categorical[columns]]):
+            with recorded():  # It warns of constant columns, which get 0.
+                found = test(table.unit(numbers, rows).T, data.target[rows])[0]
+            # Rounding can make the variance within classes negative, if a column splits them fully.
+            scores[numbers] = np.nan_to_num(np.abs(found))
+        if len(raw := columns[table.categorical[columns] | table.missing[columns]]):
+            scores[raw] = np.maximum(scores[raw], raw_f_scores(data, raw, rows))
+    return scores
 
 
 def _dataset(X: Any, y: Any, classification: bool | None) -> Dataset:
@@ -157,9 +166,7 @@ def _dataset(X: Any, y: Any, classification: bool | None) -> Dataset:
 
 
 def _relieff(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.ndarray:
-    return _mean_over_outputs(
-        lambda each: relief_weights(each.table, each.target, each.classification, k, n_jobs), data
-    )
+    return _mean_over_outputs(partial(relief_weights, k=k, n_jobs=n_jobs), data)
 
 
 def _mutual_information(data: Dataset) -> np.ndarray:
@@ -170,5 +177,5 @@ def _mutual_information(data: Dataset) -> np.ndarray:
         if data.classification
         else feature_selection.mutual_info_regression
     )
-    blocks = data.table.unit_blocks()
+    blocks = proxy_blocks(data)
     return np.concatenate([estimate(block.T, data.target, random_state=0) for block in blocks])

@@ -183,7 +183,7 @@ STRICT = make_column_transformer(
         (
             FRAME.assign(u=WORDS, v=WORDS[::-1]),
             LGBMClassifier(**LIGHT),
-            "text in columns 'u', 'v': drop or encode",
+            "text in columns 'u', 'v': pass deap_fs.tabular",
         ),
         (
             FRAME.rename(columns={"c": "dose[mg]"}),
@@ -194,7 +194,7 @@ STRICT = make_column_transformer(
         (
             one_row(np.nan),
             GridSearchCV(LogisticRegression(), {}),
-            r"\(NaN\) in column 'd'.*imputer",
+            r"\(NaN\) in column 'd'.*tabular",
         ),
         (one_row(-1), MultinomialNB(), "column 'd'.*Negative values"),
         (

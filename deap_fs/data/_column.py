@@ -1,0 +1,129 @@
+"""What a column of any dtype holds: numbers, times or categories."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from deap_fs.data._frames import each_column, is_frame, is_missing
+
+# Among at least this many different numbers, up to three words such as "?" mark missing values.
+# Fewer numbers, as in "1", "2" and "3+", are categories.
+_MIN_NUMBERS, _MAX_MARKS = 10, 3
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?")
+_WHOLE_NUMBER = re.compile(r"\s*\d+\s*")
+
+
+def read_columns(X: Any) -> Iterator["Column"]:
+    """Yield the columns of a dense table."""
+    has_dtypes = is_frame(X)
+    return (Column(values, is_declared, has_dtypes) for values, is_declared in each_column(X))
+
+
+class Column:
+    """One column, which can be read as numbers or as categories.
+
+    Parameters
+    ----------
+    values : ndarray
+    is_declared : bool
+        Whether its dtype is a categorical one.
+    has_dtype : bool
+        Whether it has a dtype of its own, as in a frame. Someone then chose to keep digits as text,
+        so they are codes, such as postcodes. In an array, all columns are text if one is.
+    """
+
+    def __init__(self, values: np.ndarray, is_declared: bool, has_dtype: bool) -> None:
+        self.values, self.is_declared, self.has_dtype = values, is_declared, has_dtype
+        self._is_plain = values.dtype.kind in "biufmM"
+
+    @cached_property
+    def is_category(self) -> bool:
+        """Whether the values are labels, without order or distance."""
+        if self.is_declared or self._is_plain:
+            return self.is_declared
+        n_numbers, n_words = int(np.isfinite(self._parsed).sum()), len(self.words)
+        if n_words:
+            return n_words > _MAX_MARKS or n_numbers < _MIN_NUMBERS
+        labels = self._factorised[1]
+        return (
+            self.has_dtype
+            and n_numbers > 0
+            and all(isinstance(label, str) and _WHOLE_NUMBER.fullmatch(label) for label in labels)
+        )
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether a model for numbers would refuse the values, as it does words and dates."""
+        if self._is_plain:
+            return self.values.dtype.kind in "mM"
+        try:
+            self._factorised[1].astype(np.float64)
+        except (TypeError, ValueError):
+            return True
+        return False
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The different values that are neither numbers nor times."""
+        if self._is_plain:
+            return []
+        return [str(label) for label in self._factorised[1][np.isnan(self._parsed)]]
+
+    def numbers(self) -> np.ndarray:
+        """Return floats: seconds for times, and NaN for missing values and for words."""
+        if self.values.dtype.kind in "mM":
+            origin = np.zeros(1, dtype=f"{self.values.dtype.kind}8[s]")
+            return (self.values - origin) / np.timedelta64(1, "s")
+        if self._is_plain:
+            return self.values.astype(np.float64)
+        return np.append(self._parsed, np.nan)[self._factorised[0]]
+
+    def categories(self) -> tuple[np.ndarray, list[str]]:
+        """Return each row's place among the labels, or -1 if it is missing, and the labels."""
+        codes, labels = self._factorised
+        return codes, [label if type(label) is str else _spelled(label) for label in labels]
+
+    @cached_property
+    def _factorised(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's code, and the different values in the order in which they first appear."""
+        values = self.values.tolist()
+        place_of = {value: place for place, value in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(place_of.__getitem__, values), np.intp, len(values))
+        labels = np.fromiter(place_of, object, len(place_of))
+        known = ~is_missing(labels)
+        return np.where(known, known.cumsum() - 1, -1)[codes], labels[known]
+
+    @cached_property
+    def _parsed(self) -> np.ndarray:
+        return np.fromiter(map(_as_number, self._factorised[1]), np.float64)
+
+
+def _spelled(label: Any) -> str:
+    # A missing value turns a column of integers into floats, which must not rename its labels.
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _as_number(value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if isinstance(value, str):
+            if not _ISO_DATE.fullmatch(value):
+                return float(value)
+            value = datetime.fromisoformat(value)
+        elif isinstance(value, np.datetime64 | np.timedelta64):
+            return float(Column(np.array([value]), False, True).numbers()[0])
+        elif isinstance(value, Number | np.bool_):
+            return float(value)  # type: ignore[arg-type]
+        if isinstance(value, timedelta):
+            return value.total_seconds()
+        if isinstance(value, time):
+            return 3600.0 * value.hour + 60 * value.minute + value.second
+        if isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan

@@ -1,0 +1,7 @@
+"""Steps that prepare each column alone: ours for any table, and fitting them once per fold."""
+
+from deap_fs.engines.preparation._folds import Preparation, PreparedFold
+from deap_fs.engines.preparation._steps import as_scaler
+from deap_fs.engines.preparation._tabular import tabular
+
+__all__ = ["Preparation", "PreparedFold", "as_scaler", "tabular"]

@@ -1,0 +1,109 @@
+"""How `TableEncoder` encodes numbers and categories. Outputs have a row per output column."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from deap_fs.data import Column, category_effects, cross_fitted_effects
+
+# A column that varies by less than this share of its size differs only by rounding.
+_FLAT = 1e-14
+
+
+class Numbers:
+    """Imputes and standardises all columns of numbers at once.
+
+    Attributes
+    ----------
+    means, deviations : ndarray
+    flagged : ndarray of bool
+        The columns that get a second output, which says where they are missing.
+    """
+
+    def __init__(self, values: np.ndarray, impute: bool, scale: bool) -> None:
+        self.impute, self.scale = impute, scale
+        missing = np.isnan(values)
+        n_known = np.count_nonzero(~missing, axis=1)
+        self.empty = n_known == 0
+        self.flagged = impute & missing.any(axis=1) & ~self.empty
+        known = np.where(missing, 0.0, values)
+        # Dividing by a power of two is exact, and keeps squares from overflowing.
+        exponents = np.frexp(np.maximum(known.max(axis=1), -known.min(axis=1)))[1]
+        np.ldexp(known, -exponents[:, None], out=known)
+        means = known.sum(axis=1) / np.maximum(n_known, 1)
+        np.subtract(known, means[:, None], out=known, where=~missing)
+        deviations = np.sqrt(np.vecdot(known, known) / np.maximum(n_known, 1))
+        self.means = np.ldexp(means, exponents)
+        self.deviations = np.where(deviations > _FLAT, np.ldexp(deviations, exponents), 1.0)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Transform the values in place, and return them."""
+        if self.impute:
+            np.copyto(values, self.means[:, None], where=np.isnan(values))
+        if self.scale:
+            values -= self.means[:, None]
+            values /= self.deviations[:, None]
+        values[self.empty] = 0.0  # The model has learned nothing about such a column.
+        return values
+
+
+class Categories:
+    """Encodes one column of labels by a table with a column of outputs for each label.
+
+    Labels are taken in the order in which they first appear, so their spelling changes nothing.
+
+    Attributes
+    ----------
+    places : dict
+        The place of each label in ``outputs``. None stands for a missing value.
+    outputs : ndarray of shape (output columns, labels + 1)
+        The last column, which is all 0, serves labels that training never saw.
+    suffixes : list of str
+        What the name of each output column ends in.
+    """
+
+    def __init__(self, max_dummies: int) -> None:
+        self.max_dummies = max_dummies
+
+    def fit_transform(self, column: Column, targets: np.ndarray | None) -> np.ndarray:
+        """Learn the table, and return the outputs of the training rows."""
+        codes, labels = column.categories()
+        seen = [*labels, None] if codes.min() < 0 else labels
+        self.places = {label: place for place, label in enumerate(dict.fromkeys(seen))}
+        codes, names = self._codes(codes, labels), list(self.places)
+        counts = np.bincount(codes)
+        if len(names) > self.max_dummies and targets is not None:
+            self.outputs = category_effects(codes, len(names) + 1, targets).T
+            self.suffixes = [f"_effect{number}" for number in range(len(self.outputs))]
+            return cross_fitted_effects(codes, len(names), targets).T
+        if len(names) <= 2:  # One centred dummy tells two labels apart.
+            kept = np.array([len(names) - 1])
+            dummy = (np.arange(len(names)) == kept) - counts[-1] / len(codes)
+            self.outputs = np.append(dummy, 0)[None]
+        else:
+            kept = np.sort(np.argsort(-counts, kind="stable")[: self.max_dummies])
+            self.outputs = (kept[:, None] == np.arange(len(names) + 1)).astype(np.float64)
+        self.suffixes = [f"_{names[place]}" for place in kept]
+        return self.outputs.take(codes, axis=1)
+
+    def transform(self, column: Column) -> np.ndarray:
+        """Return the outputs of any rows."""
+        return self.outputs.take(self._codes(*column.categories()), axis=1)
+
+    def _codes(self, codes: np.ndarray, labels: list[str]) -> np.ndarray:
+        unknown = len(self.places)
+        return np.array([self.places.get(label, unknown) for label in [*labels, None]])[codes]
+
+
+def target_matrix(y: Any, classification: bool) -> np.ndarray | None:
+    """Return y as columns that can be averaged, of total variance 1, or None if it has none."""
+    y = np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if y.ndim == 0 or y.dtype.names:
+        return None
+    columns = y.reshape(len(y), -1).T
+    if classification:
+        dummies = [column == np.unique(column)[:, None] for column in columns]
+        columns = np.vstack([each[len(each) == 2 :] for each in dummies])
+    targets = columns.T.astype(np.float64)
+    return targets / (np.sqrt(targets.var(axis=0).sum()) or 1.0)

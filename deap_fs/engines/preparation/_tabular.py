@@ -1,0 +1,59 @@
+"""One line that lets any model take any table."""
+
+from typing import Any
+
+from sklearn.base import is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils import InputTags, get_tags
+
+from deap_fs.engines._estimators import check_estimator
+from deap_fs.engines.preparation._encoder import TableEncoder
+
+
+def tabular(estimator: Any) -> Pipeline:
+    """Put a model behind the preparation that it needs to take a table as it comes.
+
+    Each column is prepared alone, from the training rows only:
+
+    - Numbers, booleans and dates are standardised, unless the model is made of trees.
+    - A missing number is replaced by the mean and flagged in a column of its own, unless the model
+      takes missing values.
+    - Text and categories become dummies, in which a missing value is one more category. A column
+      with many categories is target encoded instead, so the table stays narrow.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+
+    Returns
+    -------
+    Pipeline
+        Its steps are named as by ``make_pipeline``, and the last one is ``estimator``.
+
+    References
+    ----------
+    D. Micci-Barreca (2001), A preprocessing scheme for high-cardinality categorical attributes in
+    classification and prediction problems.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = [["red", 1.0], ["blue", None], ["red", 2.0], ["green", 8.0], ["blue", 9.0]]
+    >>> model = tabular(LogisticRegression()).fit(X, ["no", "yes", "no", "yes", "yes"])
+    >>> model.predict([["red", None], ["pink", 9.5]]).tolist()
+    ['no', 'yes']
+    """
+    check_estimator(estimator)
+    has_tags = hasattr(estimator, "__sklearn_tags__")
+    takes = get_tags(estimator).input_tags if has_tags else InputTags()
+    is_trees = hasattr(type(estimator), "feature_importances_") or isinstance(
+        estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor
+    )
+    encoder = TableEncoder(
+        impute=not takes.allow_nan,
+        scale=not (is_trees or takes.positive_only),
+        classification=has_tags and is_classifier(estimator),
+    )
+    return make_pipeline(encoder, *[MinMaxScaler(clip=True)] * takes.positive_only, estimator)
