@@ -36,8 +36,8 @@ def proxy_blocks(data: Dataset, rows: np.ndarray | None = None) -> Iterator[np.n
 def distance_blocks(data: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield `proxies` for Manhattan distances, and the column that each of their rows stands for.
 
-    A few categories become dummies that put any two equally far apart. An order by their means would
-    put rows of one class nearer each other, even in a column of noise.
+    A few categories become dummies that put any two equally far apart. An order by their means
+    would put rows of one class nearer each other, even in a column of noise.
     """
     for columns in data.table.column_blocks(len(rows)):
         block, dummies = proxies(data, columns, rows), {}

@@ -217,7 +217,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.estimator is None
         if hasattr(self.estimator, "__sklearn_tags__") and not isinstance(self.estimator, type):
             tags.input_tags.allow_nan = any(map(_removes_or_takes_nan, parts(self.estimator)))
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse

@@ -207,8 +207,11 @@ def test_the_table_is_cross_validation_on_the_given_folds(make_cv):
     ("arguments", "message"),
     [
         ({"X": FRAME.assign(d=np.r_[np.inf, X[1:, 3]])}, "inf.*column 'd'"),
-        ({"X": FRAME.assign(d=np.r_[np.nan, X[1:, 3]])}, "NaN.*column 'd'.*imputer"),
-        ({"X": FRAME.assign(d=list("xy") * 45)}, "text in column 'd'.*encoder"),
+        (
+            {"X": FRAME.assign(d=np.r_[np.nan, X[1:, 3]]), "estimator": KNeighborsClassifier()},
+            "NaN.*column 'd'.*tabular",
+        ),
+        ({"X": FRAME.assign(d=list("xy") * 45), "estimator": TREE}, "text in column 'd'.*tabular"),
         ({"X": np.ones((90, 3))}, "Every column of X is constant"),
         ({"y": y * 0}, "only one class"),
         ({"X": X[:50]}, "X has 50 rows, y has 90"),
