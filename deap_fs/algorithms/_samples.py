@@ -7,14 +7,11 @@ from typing import Any
 
 from deap_fs._individuals import clone
 from deap_fs.algorithms._batch import evaluate
-from deap_fs.storage import GLOBAL_STREAMS, Tracker, describe, differing_rows, same_values
+from deap_fs.storage import GENERATORS, Tracker, describe, differing_rows, is_repeatable, undone
 
 # More samples would show rarer changes, but each costs an evaluation at every resume.
 _FIRST = 4
 _MOST_OBJECTIVES = 3
-# How often values that differ from the stored ones must repeat, before noise is ruled out. Only a
-# changed objective is evaluated this often.
-_REPEATS = 8
 
 
 class Samples:
@@ -23,15 +20,15 @@ class Samples:
     Attributes
     ----------
     first : list
-        The first that the run evaluated, in order. They are usually random, and so typical. An
-        objective with a state of its own gives them the same values if it starts from that state.
+        The first that the run evaluated. They are usually random, and so typical.
     extremes : dict
         Those with the lowest and the highest value of each objective so far. They show an edit
         that matters only near the optimum, or only far from it.
     """
 
     def __init__(self, first: Sequence[Any] = (), extremes: Any = ()) -> None:
-        self.first, self.extremes = list(first), dict(extremes)
+        self.first = list(first)
+        self.extremes = {key: clone(each) for key, each in extremes if each.fitness.wvalues}
         self._unscored: list[Any] = []
 
     def expect(self, pending: Sequence[Any]) -> None:
@@ -41,6 +38,8 @@ class Samples:
 
     def note(self, evaluated: Sequence[Any]) -> None:
         """Keep those of some newly evaluated individuals that are the most extreme so far."""
+        if not self.first:  # These samples were picked from a stored run, and stay as they are.
+            return
         rows = [each.fitness.wvalues for each in evaluated]
         for sample, row in zip(self._unscored, rows):
             sample.fitness.wvalues = row
@@ -54,52 +53,41 @@ class Samples:
                 if held is None or sign * value > sign * held.fitness.wvalues[objective]:
                     self.extremes[objective, sign] = clone(evaluated[column.index(value)])
 
-    def find_change(
-        self, toolbox: Any, tracker: Tracker, snapshot: dict[str, Any], in_most: bool = False
-    ) -> str | None:
-        """Return evidence that the objective has changed, or None if it has not or is noisy.
+    def find_change(self, tracker: Tracker, toolbox: Any, in_most: bool = False) -> str | None:
+        """Return evidence that the objective has changed, or None if it has not or may be noisy.
 
-        Call it within ``tracker.trial()``, after restoring the snapshot. With ``in_most``, only a
-        change in most of the samples counts.
+        Call it with the stored state restored. With ``in_most``, only a change in most of the
+        samples counts.
         """
-        has_state = tracker.touches_objective(snapshot["changed"])
         extremes = {repr(describe(each)): each for each in self.extremes.values()}
-        samples = self.first if has_state else [*self.first, *extremes.values()]
-        stored = [each.fitness.wvalues for each in samples]
+        samples, problems = [*self.first, *extremes.values()], tracker.inventory.problems
 
-        if not samples:
-            return None
-        altered: list[bool] = []
-
-        def values(batch: Sequence[Any]) -> list[Any]:
-            for problem in tracker.inventory.problems:
+        def evaluated(batch: Sequence[Any]) -> list[Any]:
+            for problem in problems:
                 problem.checkpoint_forget()
-            copies = list(map(clone, batch))
-            evaluate(toolbox, copies)
-            altered.extend(describe(a) != describe(b) for a, b in zip(batch, copies))
-            return [each.fitness.wvalues for each in copies]
+            evaluate(toolbox, copies := list(map(clone, batch)))
+            return copies
 
-        with tracker.trial() as touched:
-            if has_state:
-                tracker.rewind(snapshot)
-            found = values(samples)
-            side_effects = touched()
-        differs = differing_rows(stored, found)
-        if any(altered) or tracker.touches_objective(side_effects):
-            differs[len(self.first) :] = False  # only the first can be evaluated as they were then
-        # An objective that draws random numbers may differ so rarely that repeats don't show it.
-        in_most |= not side_effects.keys().isdisjoint(GLOBAL_STREAMS)
-        if differs.sum() <= (len(samples) // 2 if in_most else 0):
-            return None
-        # A value may also depend on the rest of its batch, so one repeat takes them singly.
-        if not _equal(found, [values([each])[0] for each in samples]):
-            return None
-        if not all(_equal(found, values(samples)) for _ in range(_REPEATS)):
-            return None
+        def values_singly() -> list[Any]:  # A value may also depend on the rest of its batch.
+            return [evaluated([each])[0].fitness.wvalues for each in samples]
+
+        with undone(tracker.inventory.mutable) as touched:
+            copies = evaluated(samples)
+            effects = [each for each in touched() if not any(each is other for other in problems)]
+            found = [each.fitness.wvalues for each in copies]
+            differs = differing_rows([each.fitness.wvalues for each in samples], found)
+            draws = [each for each in effects if isinstance(each, GENERATORS)]
+            if len(effects) > len(draws) or describe(copies) != describe(samples):
+                # The objective changes its own state or its argument. The later samples were
+                # evaluated in a state, or from genes, that are gone.
+                differs = differs[: len(self.first)]
+            # An objective that draws random numbers may differ so rarely that repeats miss it.
+            if differs.sum() <= (len(differs) // 2 if in_most or draws else 0):
+                return None
+            # Values that follow the run's state now fail to repeat, as noisy ones do.
+            tracker.rewind()
+            if not is_repeatable(found, values_singly):
+                return None
         fitness = samples[row := differs.argmax()].fitness
         now = tuple(map(operator.truediv, found[row], fitness.weights))
         return f"an individual had the values {fitness.values}, and now gets {now}"
-
-
-def _equal(first: list[Any], second: list[Any]) -> bool:
-    return same_values(first, second) and same_values(second, first)

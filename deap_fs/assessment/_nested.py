@@ -25,12 +25,12 @@ from deap_fs.assessment._chance import (
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, ROW_ORDER, Assessment
 from deap_fs.assessment._splits import nested_splits
 from deap_fs.assessment._statistics import is_clear_gain
-from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, plain_folds
+from deap_fs.data import Dataset, Fold, Folds, is_a_count
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import f_scores
 from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, fit_on, model_and_scoring
-from deap_fs.storage import FilePath, describe
+from deap_fs.storage import FilePath
 
 # The report tests these sizes, as far as they lie between the smallest and the largest subset.
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -107,10 +107,8 @@ def assess(
         )
         parts = stored.state["parts"]
         stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
-        if "folds" in stored.state and stored.state["folds"] != describe(outer):
-            # A finished run in format 1 had scikit-learn's folds, whatever the rows were like.
-            outer = draw_folds(plain_folds(len(parts), data, stored.seed), data, stored.seed)
-            return _assessment(problem, outer, parts)
+        if earlier_folds := stored.earlier_folds(problem):
+            return _assessment(problem, earlier_folds, parts)
         template = clone(selector).set_params(estimator=estimator, scoring=scoring, progress=False)
         folds = [
             _OuterFold(fold, inner[number], stored.seed + number, stored.side_file(f"fold{number}"))

@@ -7,8 +7,8 @@ is still running keeps a checkpoint of its own in a file beside it.
 import glob
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,17 +18,23 @@ from deap_fs._checks import check_integer
 from deap_fs._individuals import Mask
 from deap_fs._randomness import draw_seed, sample
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Dataset, is_a_count
+from deap_fs.data import Dataset, Folds, draw_folds, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search import Search
 from deap_fs.selector._runner import Runner
-from deap_fs.storage import FilePath, Journal, defaults_of, describe, same_values
+from deap_fs.storage import (
+    FilePath,
+    Journal,
+    defaults_of,
+    describe,
+    is_repeatable,
+    same_values,
+    undone,
+)
 
 _NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress")
 # A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
 _CHECKED_SIZES = (1, 3, 10)
-# Errors that differ from the stored ones must repeat this often before noise is ruled out.
-_REPEATS = 5
 
 
 class FitCheckpoint(Runner):
@@ -100,10 +106,8 @@ class FitCheckpoint(Runner):
             return
         state, folds = self.state, describe(problem.folds)
         stored_folds = state.setdefault("folds", folds)
-        # Format 1 drew folds without regard to copies of rows or to time order.
-        is_redrawn = (
-            self._journal.format == 1 and is_a_count(cv) and cv in (None, len(stored_folds))
-        )
+        migration = self._journal.migration
+        is_redrawn = migration and is_a_count(cv) and migration.explains_folds(cv, stored_folds)
         if stored_folds != folds and not is_redrawn:
             raise self._journal.mismatch("cv gives other folds")
         if "checks" in state:
@@ -114,9 +118,17 @@ class FitCheckpoint(Runner):
                 self._remove_side_files()
             space, rng = problem.space, random.Random(self.seed)
             subsets = [space.mask(sample(space.genes, n, rng), rng).indices for n in _CHECKED_SIZES]
-            with _global_streams_kept():
+            with undone(self._journal.scope.mutable):
                 state["checks"] = subsets, _errors(problem, subsets)
             self.save()
+
+    def earlier_folds(self, problem: FeatureSelectionProblem) -> Folds | None:
+        """Return the folds of a finished assessment, if an earlier version drew other ones."""
+        migration, data = self._journal.migration, problem.data
+        if not migration or self.state["folds"] == describe(problem.folds):
+            return None
+        folds = migration.outer_folds(len(self.state["parts"]), data, self.seed)
+        return draw_folds(folds, data, self.seed)
 
     def save(self, force: bool = False) -> None:
         """Write the state, if that is cheap or ``force`` is set."""
@@ -140,33 +152,19 @@ class FitCheckpoint(Runner):
         return done
 
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
-        with _global_streams_kept():
-            errors = _errors(problem, subsets)
+        compute = partial(_errors, problem, subsets)
+        with undone(self._journal.scope.mutable):
+            errors = compute()
             # An estimator whose errors vary from call to call can't be checked.
-            repeats = (same_values(errors, _errors(problem, subsets)) for _ in range(_REPEATS))
-            has_changed = not same_values(stored, errors) and all(repeats)
+            has_changed = not same_values(stored, errors) and is_repeatable(errors, compute)
         if has_changed:
-            raise self._journal.mismatch(
-                "the estimator or the scorer now gives other errors for the same subsets, so its "
-                "code, or a variable that it reads, has changed"
-            )
+            raise self._journal.changed_objective("the same subsets now get other errors")
 
     def _remove_side_files(self) -> None:
         if (path := self._journal.path) is not None:
             for side in path.parent.glob(f"{glob.escape(path.name)}.*"):
                 if re.fullmatch(r"\.search|\.fold\d+(\.search)?", side.name[len(path.name) :]):
                     side.unlink(missing_ok=True)
-
-
-@contextmanager
-def _global_streams_kept() -> Iterator[None]:
-    """Undo any draws of the estimator or the scorer, so that a check leaves the run as it was."""
-    states = random.getstate(), np.random.get_state()
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
 
 
 def _errors(problem: FeatureSelectionProblem, subsets: Sequence[Sequence[int]]) -> list[float]:

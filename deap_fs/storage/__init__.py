@@ -1,8 +1,16 @@
 """Files of plain data: saved results, and the checkpoints from which a run resumes.
 
-A `Journal` is one checkpoint file. It compares the run's settings with the stored ones, by their
-descriptions, and holds whatever state its owner gives it. A `Tracker` supplies that state for the
-objects behind a toolbox.
+A checkpoint has two halves, and the modules follow them.
+
+The *settings* say which call wrote the file. They are compared, and never restored.
+``_descriptions`` turns them into short plain values, and ``_differences`` compares those.
+
+The *state* is what the run has changed. It is restored, and never compared. ``_inventory`` finds
+the objects behind a toolbox, ``_tracker`` watches which of them change, and ``_snapshots`` turns
+them into plain data and back.
+
+A `Journal` keeps both halves in one file, through ``_files`` and ``_codec``. Only ``_migrations``
+knows how earlier versions differed.
 
 This package knows no class of the layers above it. A class takes part by three optional members:
 
@@ -16,22 +24,21 @@ This package knows no class of the layers above it. A class takes part by three 
 
 from deap_fs.storage._descriptions import ORIGIN as ORIGIN
 from deap_fs.storage._descriptions import aliases as aliases
+from deap_fs.storage._descriptions import defaults_of as defaults_of
 from deap_fs.storage._descriptions import describe as describe
+from deap_fs.storage._fields import undone as undone
 from deap_fs.storage._files import FORMAT, FilePath, StorageError
 from deap_fs.storage._files import as_path as as_path
 from deap_fs.storage._files import read as read
 from deap_fs.storage._files import write as write
 from deap_fs.storage._journal import Journal
-from deap_fs.storage._journal import defaults_of as defaults_of
 from deap_fs.storage._logbooks import pack_logbook as pack_logbook
 from deap_fs.storage._logbooks import unpack_logbook as unpack_logbook
-from deap_fs.storage._migrations import upgrade_run as upgrade_run
-from deap_fs.storage._shapes import GLOBAL_STREAMS as GLOBAL_STREAMS
+from deap_fs.storage._shapes import GENERATORS as GENERATORS
 from deap_fs.storage._shapes import attributes as attributes
-from deap_fs.storage._shapes import content as content
-from deap_fs.storage._shapes import fill as fill
 from deap_fs.storage._tracker import Tracker as Tracker
 from deap_fs.storage._values import differing_rows as differing_rows
+from deap_fs.storage._values import is_repeatable as is_repeatable
 from deap_fs.storage._values import same_values as same_values
 
 __all__ = ["FORMAT", "FilePath", "Journal", "StorageError"]

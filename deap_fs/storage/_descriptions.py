@@ -5,8 +5,10 @@ returns a dict. Any other object is described by its parameters, its content or 
 """
 
 import hashlib
+import inspect
 import random
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import Enum
 from functools import partial
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
@@ -16,7 +18,7 @@ import numpy as np
 from deap import base
 
 from deap_fs.storage._shapes import GENERATORS, GLOBAL_STREAMS
-from deap_fs.storage._variables import Variable, is_users, variables
+from deap_fs.storage._variables import is_users, users_methods, variables
 
 # The attribute in which a toolbox remembers how it looked before its first checkpointed run.
 ORIGIN = "_checkpoint_origin"
@@ -51,6 +53,12 @@ def describe(value: Any) -> Any:
     False
     """
     return Describer()(value)
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return the default of each parameter that has one."""
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 def has_settings(value: Any) -> bool:
@@ -89,33 +97,50 @@ class Describer:
 
     Attributes
     ----------
-    variables : list
-        The name, the `Variable` and the value of each described variable of a function.
-    sources : list
-        Pairs of a description and its object, for those that a migration may need to look at.
+    functions : set
+        The functions, and the methods of the user's classes.
+    models : set
+        The classes of the estimators, and of scikit-learn's other objects.
+    seen : dict
+        By its id, each object with its description. Holding it keeps the id from being reused.
     """
 
     def __init__(self) -> None:
-        self.variables: list[tuple[str, Variable, Any]] = []
-        self.sources: list[tuple[Any, Any]] = []
-        # Holding each object keeps its id from being given to another.
-        self._seen: dict[int, tuple[Any, Any]] = {}
+        self.functions: set[FunctionType] = set()
+        self.models: set[type] = set()
+        self.seen: dict[int, tuple[Any, Any]] = {}
+
+    def each(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Describe each value by itself, so that none depends on where another's cycles are cut."""
+        described = {}
+        for name, value in values.items():
+            described[name] = self(value)
+            self.seen.clear()
+        return described
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, np.generic) and type(value.item()) in _SIMPLE:
             value = value.item()
         if type(value) in _SIMPLE:
             return "nan" if value != value else value
-        if id(value) not in self._seen:
-            self._seen[id(value)] = value, "itself"
-            self._seen[id(value)] = value, self._compound(value)
-        return self._seen[id(value)][1]
+        if id(value) not in self.seen:
+            self.seen[id(value)] = value, "itself"
+            self.seen[id(value)] = value, self._compound(value)
+        return self.seen[id(value)][1]
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        """Return the description of the defaults of each of the `models`, by its name."""
+        found = {}
+        for kind in self.models:
+            with suppress(ValueError):  # a compiled class may have no signature
+                found[kind.__name__] = Describer().each(defaults_of(kind))
+        return found
 
     def _compound(self, value: Any) -> Any:
         if isinstance(value, type | ModuleType):
             return value.__name__
         if has_settings(value):
-            return self._noted(self(value.checkpoint_settings()), value)
+            return self(value.checkpoint_settings())
         if isinstance(value, Mapping):
             named = {k if type(k) is str else ascii(self(k)): self(v) for k, v in value.items()}
             return named if len(named) <= _LONGEST else digest(sorted(named.items()))
@@ -135,10 +160,6 @@ class Describer:
         if isinstance(value, Enum):
             return str(value)
         return self._callable(value) if callable(value) else self._object(value)
-
-    def _noted(self, description: Any, value: Any) -> Any:
-        self.sources.append((description, value))
-        return description
 
     def _generator(self, generator: Any) -> Any:
         for name, stream in GLOBAL_STREAMS.items():
@@ -162,7 +183,7 @@ class Describer:
             positions = [part.astype(np.int64) for part in (rows.indices, rows.indptr)]
             return digest(self([rows.shape, rows.data, *positions]))
         if type(data).__module__.startswith(("polars.", "pyarrow.")) and hasattr(data, "columns"):
-            return self._noted(self._other_frame(data), data)
+            return self._other_frame(data)
         if hasattr(data, "columns"):
             return {
                 "columns": self(list(data.columns)),
@@ -198,6 +219,7 @@ class Describer:
 
     def _function(self, function: FunctionType) -> Any:
         used = {}
+        self.functions.add(function)
         for name, variable in variables(function).items():
             value = variable.value
             # A global number or text is too often unrelated to the run, as a limit or a path is.
@@ -205,7 +227,6 @@ class Describer:
             is_enclosed = not isinstance(variable.home, dict)
             if is_enclosed if is_constant else (is_component(value) or is_data(value)):
                 used[name] = self(value)
-                self.variables.append((name, variable, value))
         if is_users(function):
             used["code"] = self(function.__code__)
             used["defaults"] = self([function.__defaults__, function.__kwdefaults__])
@@ -230,7 +251,11 @@ class Describer:
 
     def _object(self, value: Any) -> Any:
         kind = {"class": type(value).__name__}
-        if hasattr(type(value), "get_params"):
+        self.functions.update(users_methods(type(value)))
+        is_estimator = hasattr(type(value), "get_params")
+        if is_estimator or type(value).__module__.startswith("sklearn."):
+            self.models.add(type(value))
+        if is_estimator:
             parameters = value.get_params(deep=False)
             if kind["class"] == "FrozenEstimator":  # the one estimator that keeps its fit
                 parameters = {"fit": _Fitted()(parameters["estimator"])}

@@ -15,30 +15,23 @@ from deap import base, creator
 
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._descriptions import aliases, has_settings, is_component, is_data
-from deap_fs.storage._variables import Variable, is_library, is_third_party, is_users, variables
+from deap_fs.storage._shapes import ATOMS
+from deap_fs.storage._variables import Variable, defaults, is_library, users_methods, variables
 
-ATOMS = frozenset(
-    {type(None), bool, int, float, complex, str, bytes}
-    | {kind for kind in np.sctypeDict.values() if kind not in (np.object_, np.void)}
-)
 _CONSTANTS = (ModuleType, Enum, Number, PurePath, range, slice, np.dtype)
 _BUILTINS = (
     *(object, bool, int, float, str, tuple, list, dict, set, array, np.ndarray),
     *(deque, Counter, OrderedDict, defaultdict, *shapes.GENERATORS),
 )
-# Watching costs a copy, and a comparison at every write. Longer containers in the objective's
-# variables are passed over. This does not limit what is stored.
-_MOST_WATCHED = 10_000
 
 
 class Role(Enum):
-    """What an object is to a run, which decides how a checkpoint treats it."""
+    """Who holds an object, which decides when it is stored and whether it must be plain data."""
 
-    OWN = auto()  # the declared state of a search or a problem: always stored
-    OPERATOR = auto()  # held by an operator or a strategy: stored, so it must be plain data
-    SETTING = auto()  # in a variable of an operator: stored as far as it is plain data
-    OBJECTIVE = auto()  # held by the objective: stored as far as it is plain data
-    WATCHED = auto()  # in a variable of the objective, such as a count of calls: never stored
+    STATE = auto()  # a generator, or what a search or a problem declares: always stored
+    OPERATOR = auto()  # bound to an operator or in a strategy: stored once changed; must be plain
+    VARIABLE = auto()  # in a variable of an operator: stored once changed, as far as it is plain
+    OBJECTIVE = auto()  # an attribute of the objective: likewise
 
 
 def unstorable(where: str, value: Any) -> TypeError:
@@ -65,8 +58,6 @@ class Inventory:
         From an object's id to the name by which a file refers to it.
     roles : dict
         From the name of each object that may change to its `Role`.
-    shared : set
-        The names of the operators' objects that the objective can reach too.
     classes : dict
         By stored name, the only classes of which a file can make instances.
     """
@@ -76,24 +67,25 @@ class Inventory:
         self.objects: dict[str, Any] = shapes.GLOBAL_STREAMS | {"array_equal": np.array_equal}
         self.names = {id(value): name for name, value in self.objects.items()}
         self.roles: dict[str, Role] = {}
-        self.shared: set[str] = set()
         self.classes: dict[str, type] = {}
-        self._first_names = dict(self.names)
+        self._first_names = self.names | {id(toolbox): "toolbox"}
         self._synonyms: dict[str, str] = {}
-        self._to_watch: list[tuple[str, Any]] = []
         for kind in _BUILTINS:
             self._visit(kind.__name__, kind, Role.OPERATOR)
         for kind in vars(creator).values():
             if isinstance(kind, creator.MetaCreator):
                 self.admit(kind)
-        self._visit("toolbox", toolbox, Role.OPERATOR)
-        while self._to_watch:  # last, so that what is also reached another way is stored
-            self._visit(*self._to_watch.pop(0), Role.WATCHED)
+        self._visit_aliases("toolbox", toolbox, Role.OPERATOR)
+
+    @property
+    def mutable(self) -> list[Any]:
+        """The objects that a run may change."""
+        return [self.objects[name] for name in self.roles]
 
     @cached_property
     def problems(self) -> list[Any]:
         """The objects that keep a cache of objective values."""
-        return [each for each in self.objects.values() if hasattr(type(each), "checkpoint_forget")]
+        return [each for each in self.mutable if hasattr(type(each), "checkpoint_forget")]
 
     def admit(self, kind: type) -> None:
         """Let a file hold instances of a class."""
@@ -110,10 +102,11 @@ class Inventory:
         if type(value) in ATOMS:
             return
         if known := self._first_names.get(id(value)):
+            # The toolbox holds its inventory, which holds it in turn only if an alias does too.
+            if known not in self.objects:
+                self.objects[known], self.names[id(value)] = value, known
             if name not in self.objects:
                 self._synonyms.setdefault(name, known)
-            if role in (Role.OBJECTIVE, Role.WATCHED) and known.startswith("toolbox"):
-                self.shared.add(known)
             return
         if type(value) in (tuple, frozenset):
             self._visit_items(name, value, role, in_individual)
@@ -125,19 +118,16 @@ class Inventory:
         if isinstance(value, type):
             self.admit(value)
         elif has_settings(value):
-            self._visit_own(name, value)
+            if hasattr(type(value), "checkpoint_state"):
+                self.roles[name] = Role.STATE
+                for attribute, item in shapes.attributes(value).items():
+                    self._visit(f"{name}.{attribute}", item, Role.STATE)
         elif isinstance(value, base.Toolbox):
-            # The objective comes last, so that what it shares with an operator must be plain.
-            for alias in sorted(aliases(value), key=lambda alias: (alias == "evaluate", alias)):
-                is_objective = alias == "evaluate" and role is Role.OPERATOR
-                inner = Role.OBJECTIVE if is_objective else role
-                self._visit(f"{name}.{alias}", getattr(value, alias), inner)
+            self._visit_aliases(name, value, role)
         elif isinstance(value, partial):
             self._visit(f"{name}.func", value.func, role)
             for key, item in [*enumerate(value.args), *sorted(value.keywords.items())]:
-                if role is Role.OBJECTIVE and isinstance(item, shapes.CONTAINERS):
-                    self._to_watch.append((f"{name}({key})", item))
-                else:
+                if role is not Role.OBJECTIVE or not isinstance(item, shapes.CONTAINERS):
                     self._visit(f"{name}({key})", item, role)
         elif isinstance(value, MethodType | BuiltinMethodType):
             self._visit(f"{name}.__self__", value.__self__, role)
@@ -146,28 +136,22 @@ class Inventory:
             self._visit_function(name, value, role)
         elif isinstance(value, tuple):
             self._visit_items(name, value, role, in_individual)
-        elif role is Role.WATCHED and not _is_worth_watching(value):
-            if hasattr(type(value), "get_params") or "sklearn.metrics" in type(value).__module__:
-                # A scorer or a Pipeline may hold the user's functions and estimators.
-                self._visit_items(name, list(getattr(value, "__dict__", {}).values()), role)
         elif shapes.is_transparent(value):
             self._visit_mutable(name, value, role, in_individual)
         elif role is Role.OPERATOR and not _is_constant(value):
             raise unstorable(name, value)
 
+    def _visit_aliases(self, name: str, toolbox: Any, role: Role) -> None:
+        # The objective comes last, so that what it shares with an operator must be plain.
+        for alias in sorted(aliases(toolbox), key=lambda alias: (alias == "evaluate", alias)):
+            is_objective = alias == "evaluate" and role is Role.OPERATOR
+            inner = Role.OBJECTIVE if is_objective else role
+            self._visit(f"{name}.{alias}", getattr(toolbox, alias), inner)
+
     def _visit_items(self, name: str, items: Any, role: Role, in_individual: bool = False) -> None:
         if not ATOMS.issuperset(map(type, items)):
             for position, item in enumerate(items):
                 self._visit(f"{name}[{position}]", item, role, in_individual)
-
-    def _visit_own(self, name: str, value: Any) -> None:
-        if hasattr(type(value), "checkpoint_state"):
-            self.roles[name] = Role.OWN
-            for attribute, item in shapes.attributes(value).items():
-                self._visit(f"{name}.{attribute}", item, Role.OWN)
-        for key, item in value.checkpoint_settings().items():
-            if callable(item) or hasattr(type(item), "get_params"):
-                self._to_watch.append((f"{name}.{key}", item))
 
     def _visit_mutable(self, name: str, value: Any, role: Role, in_individual: bool) -> None:
         self.admit(type(value))
@@ -177,6 +161,8 @@ class Inventory:
         )
         if in_individual:  # the first population may differ between calls, so it is stored whole
             del self.names[id(value)]
+        elif isinstance(value, shapes.GENERATORS):  # an unseeded one differs even if it is unused
+            self.roles[name] = Role.STATE
         elif not isinstance(value, np.ndarray) or value.flags.writeable:
             self.roles[name] = role
         if isinstance(value, dict):
@@ -185,57 +171,26 @@ class Inventory:
             self._visit_items(name, value, role, in_individual)
         for attribute, item in attributes.items():
             self._visit(f"{name}.{attribute}", item, role, in_individual)
-        for kind in type(value).__mro__ if type(value) not in _BUILTINS else ():
-            members = vars(kind).values()
-            methods = [each for each in members if type(each) is FunctionType and is_users(each)]
-            for method in methods:  # a method may draw from a generator in a global
-                self._visit(f"{name}.{method.__name__}", method, role)
-            if methods and role in (Role.OBJECTIVE, Role.WATCHED):
-                self._visit_variables(name, _own_variables(kind), role)
+        for method in users_methods(type(value)) if type(value) not in _BUILTINS else ():
+            self._visit(f"{name}.{method.__name__}", method, role)  # it may use a global
 
     def _visit_function(self, name: str, function: FunctionType, role: Role) -> None:
-        if role is Role.WATCHED and is_third_party(function.__module__):
-            return
-        defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        self._visit_items(f"{name}.defaults", list(filter(is_component, defaults)), role)
-        if role in (Role.OBJECTIVE, Role.WATCHED):
-            self._to_watch.append((f"{name}.all_defaults", tuple(defaults)))
-        self._visit_variables(name, _own_variables(function) | variables(function), role)
-
-    def _visit_variables(self, name: str, found: dict[str, Variable], role: Role) -> None:
-        for key, variable in found.items():
+        self._visit_items(f"{name}.defaults", list(filter(is_component, defaults(function))), role)
+        own = [key for key, item in vars(function).items() if not callable(item)]
+        found = {f"{function.__name__}.{key}": Variable(function, key) for key in own}
+        for key, variable in (found | variables(function)).items():
             where, value = f"{name}:{key}", variable.value
-            self.objects[f"{where}="] = variable
-            is_watched = role in (Role.OBJECTIVE, Role.WATCHED)
+            # The other variables of the objective hold its data, or count its calls.
+            may_change = role is not Role.OBJECTIVE or isinstance(value, shapes.GENERATORS)
+            is_plain = type(value) in ATOMS or isinstance(value, tuple)
             if is_component(value):
                 self._visit(where, value, role)
-            elif type(value) in ATOMS or isinstance(value, tuple) or shapes.is_transparent(value):
-                if is_watched:
-                    self._to_watch.append((where, value))
-                else:
-                    self._visit(where, value, Role.SETTING)
+            elif may_change and (is_plain or shapes.is_transparent(value)):
+                self._visit(where, value, Role.VARIABLE)
             else:
                 continue  # a module, a file, a frame or the like
-            is_watched = is_watched and not isinstance(value, shapes.GENERATORS)
-            self.roles[f"{where}="] = Role.WATCHED if is_watched else role
-
-
-def _own_variables(owner: Any) -> dict[str, Variable]:
-    """Return the attributes of a function or a class that may hold data."""
-    return {
-        f"{owner.__name__}.{key}": Variable(owner, key)
-        for key, value in vars(owner).items()
-        if not key.startswith("__") and not hasattr(value, "__get__")
-    }
-
-
-def _is_worth_watching(value: Any) -> bool:
-    """Say whether an object in the objective's variables is one whose changes can be undone."""
-    if isinstance(value, shapes.CONTAINERS):
-        size = value.size if isinstance(value, np.ndarray) else len(value)
-        return size <= _MOST_WATCHED
-    is_known = isinstance(value, shapes.GENERATORS) or not is_third_party(type(value).__module__)
-    return is_known and shapes.is_transparent(value)
+            if may_change:
+                self.objects[f"{where}="], self.roles[f"{where}="] = variable, role
 
 
 def _is_constant(value: Any) -> bool:

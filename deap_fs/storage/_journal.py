@@ -1,8 +1,6 @@
 """A checkpoint file, which is checked against its run's settings and rewritten now and then."""
 
-import inspect
-import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
@@ -10,20 +8,16 @@ from typing import Any, Self
 
 from deap_fs.storage import _files as files
 from deap_fs.storage._descriptions import Describer, describe
+from deap_fs.storage._differences import Comparison
 from deap_fs.storage._files import FilePath, StorageError
-from deap_fs.storage._migrations import SettingsUpgrade
+from deap_fs.storage._migrations import Migration, assumed_defaults
+from deap_fs.storage._variables import Scope
 
 # The share of a run's time that writing may take. More would put less work at risk; this leaves
 # room under 5% for a write that is slower than most.
 _SHARE = 0.03
 # By path, the variables that a run in this process assigned to, perhaps after its last write.
 _assigned: dict[Path, set[str]] = {}
-
-
-def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Return the default of each parameter that has one, for the ``defaults`` of a `Journal`."""
-    parameters = inspect.signature(function).parameters.values()
-    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 class Journal:
@@ -45,12 +39,12 @@ class Journal:
     Attributes
     ----------
     path : pathlib.Path or None
-    format : int
-        The format of the file that `load` read, or the current format if there was none.
     settings : dict
         The description of each setting.
-    upgrade : SettingsUpgrade
-        After `load` has read a file of format 1, it says whether the file's errors may be outdated.
+    scope : Scope
+        The variables of the functions among the settings.
+    migration : Migration or None
+        Set once `load` has read a file of an earlier version that needs one.
 
     Examples
     --------
@@ -72,17 +66,19 @@ class Journal:
         defaults: dict[str, Any] | None = None,
     ) -> None:
         self.path = None if path is None else files.as_path("checkpoint", path)
-        self.kind, self.format = kind, files.FORMAT
+        self.kind, self._given = kind, settings
+        self.migration: Migration | None = None
         self._lock = ExitStack()
         self._started = perf_counter()
         self._spent = self._last = 0.0
         self._checked = False
-        self.upgrade, self._versions = SettingsUpgrade(), files.versions()
-        self._variables: list[Any] = []
-        self._assigned: set[str] = set()
+        self._versions = files.versions()
+        self._assigned: set[str] = set()  # variables that a run has set, which are no settings
+        self._stored_numbers: dict[str, float] = {}
         if self.path is not None:
-            with self:  # refuse a bad path before the data are read
-                self.settings = {name: self._describe(value) for name, value in settings.items()}
+            with files.locked(self.path):  # refuse a bad path before the data are read
+                self.settings = (describer := Describer()).each(settings)
+            self.scope, self._model_defaults = Scope(describer.functions), describer.defaults()
             self._defaults = {k: describe(v) for k, v in (defaults or {}).items() if k in settings}
 
     def __enter__(self) -> Self:
@@ -92,8 +88,8 @@ class Journal:
 
     def __exit__(self, *error: object) -> None:
         self._lock.close()
-        if self.path is not None and self._assigned_variables():
-            _assigned[self.path] = self._assigned
+        if self.path is not None and (names := self.scope.assigned()):
+            _assigned[self.path] = self._assigned | names
 
     def load(self) -> Any:
         """Return the stored state, or None if there is no file yet.
@@ -105,13 +101,20 @@ class Journal:
         """
         state = None
         if self.path is not None and self.path.exists():
-            content, self.format, self._versions = files.read(self.path, self.kind)
+            content, version, self._versions = files.read(self.path, self.kind)
             self._assigned |= {*content.get("assigned", ()), *_assigned.get(self.path, ())}
+            self._stored_numbers = content.get("numbers", {})
             stored = self._defaults | content["settings"]
-            if self.format == 1:
-                stored = self.upgrade(stored, self.settings)
-            if changes := list(self._changes("", stored, self.settings)):
-                raise self.mismatch("; ".join(changes[:3]))
+            if version < files.FORMAT:
+                self.migration = Migration(self._given)
+                stored = self.migration.settings(stored, self.settings)
+            then = content.get("defaults") or assumed_defaults(self._model_defaults)
+            # Each version of Python compiles the same function to other code.
+            python = files.versions()["python"]
+            has_same_python = self._versions.get("python", python) == python
+            comparison = Comparison(then, self._model_defaults, self._assigned, has_same_python)
+            if differences := list(comparison.differences("", stored, self.settings)):
+                raise self.mismatch("; ".join(differences[:3]))
             state = content["state"]
         self._checked = True
         return state
@@ -129,8 +132,15 @@ class Journal:
         if force or affordable:
             if not self._checked:
                 self.load()  # never replace another run's file
-            content = {"settings": self.settings, "assigned": sorted(self._assigned_variables())}
-            files.write(self.path, self.kind, content | {"state": make_state()})
+            self._assigned |= self.scope.assigned()
+            content = {
+                "settings": self.settings,
+                "defaults": self._model_defaults,
+                "assigned": sorted(self._assigned),
+                "numbers": self.scope.numbers(),
+                "state": make_state(),
+            }
+            files.write(self.path, self.kind, content)
             self._last = perf_counter() - start
             self._spent += self._last
 
@@ -144,32 +154,15 @@ class Journal:
             "Repeat the original call to resume it; to start anew, use another path or remove it."
         )
 
-    def _describe(self, value: Any) -> Any:
-        describer = Describer()
-        description = describer(value)
-        self._variables += describer.variables
-        self.upgrade.sources += describer.sources
-        return description
-
-    def _assigned_variables(self) -> set[str]:
-        """Return the names of the described variables that a run has set, which are no settings."""
-        self._assigned |= {name for name, each, first in self._variables if each.value is not first}
-        return self._assigned
-
-    def _changes(self, name: str, stored: Any, given: Any) -> Iterator[str]:
-        if type(stored) is list and type(given) is list and len(stored) == len(given):
-            stored, given = dict(enumerate(stored)), dict(enumerate(given))
-        if type(stored) is dict and type(given) is dict:
-            # scikit-learn changed the default of this Pipeline parameter, which no fit here uses.
-            keys = [key for key in stored | given if key != "transform_input"]
-            if "code" in stored and "defaults" in stored and "code" in given:  # the user's function
-                # Which globals exist depends on the rest of the program, and code on the Python.
-                python = files.versions()["python"]
-                code = ["code"] if self._versions.get("python", python) == python else []
-                shared = [key for key in stored if key in given and key not in self._assigned]
-                keys = ["name", *code, *(key for key in shared if key not in ("name", "code"))]
-            for key in keys:
-                inner = f"{name}.{key}" if name else key
-                yield from self._changes(inner, stored.get(key, "absent"), given.get(key, "absent"))
-        elif stored != given:
-            yield f"{name} was {reprlib.repr(stored)} and is now {reprlib.repr(given)}"
+    def changed_objective(self, evidence: str) -> StorageError:
+        """Return the error for an objective that now gives other values, with the likely causes."""
+        now = self.scope.numbers()
+        causes = [
+            f"{name} was {old!r} and is now {now[name]!r}"
+            for name, old in self._stored_numbers.items()
+            if name not in self._assigned and now.get(name, old) != old
+        ] or [
+            "the objective, the scorer or the estimator's class may have been edited, or a global "
+            "that one of them reads"
+        ]
+        return self.mismatch("; ".join([f"the objective has changed: {evidence}", *causes[:3]]))

@@ -5,13 +5,14 @@ attributes, to work out what format 1 would have stored for the same call. Saved
 migration.
 """
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.storage._descriptions import describe
+from deap_fs.storage._descriptions import Describer, describe, has_settings, is_data
 from deap_fs.storage._inventory import Inventory
 
 # The default estimator ended in scikit-learn's neighbours, where it now ends in our own.
@@ -20,15 +21,23 @@ _OURS = set(_NEIGHBOURS.values())
 _NEIGHBOURS_DEFAULTS = {"weights": "uniform", "metric": "minkowski", "p": 2, "algorithm": "auto"}
 # What searches derive from the task and the selectable columns.
 _DERIVED = ("genes", "scores", "weights", "cumulative", "tried")
+# Format 1 has no individuals for the check of the objective, so about this many are picked.
+_SAMPLES = 6
 
 
-class SettingsUpgrade:
-    """Rewrites stored settings, so that they differ from a call's only by the user's changes.
+def assumed_defaults(present: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Return the defaults of estimators for a file that does not record them.
+
+    They are taken to be the present ones, except that an empty default may have been None.
+    """
+    return {kind: {k: v or None for k, v in each.items()} for kind, each in present.items()}
+
+
+class Migration:
+    """Reads one file of format 1, for a call with these settings.
 
     Attributes
     ----------
-    sources : list
-        Pairs of a description in the call's settings and the problem or frame that it describes.
     differs : bool
         Whether the library now computes the stored errors in another way.
     may_differ : bool
@@ -37,16 +46,67 @@ class SettingsUpgrade:
         Whether a few errors may differ, because distances that differ by rounding now tie.
     """
 
-    def __init__(self) -> None:
-        self.sources: list[tuple[Any, Any]] = []
+    def __init__(self, settings: dict[str, Any]) -> None:
+        (describer := Describer())(settings)
+        self._described = [pair for pair in describer.seen.values() if type(pair[1]) is dict]
         self.differs = self.may_differ = self.some_differ = self._derived_differ = False
         self._former: dict[str, Any] = {}
 
-    def __call__(self, stored: Any, given: Any) -> Any:
+    def settings(self, stored: Any, given: Any) -> Any:
+        """Rewrite the stored settings, so that they differ from ours only by the user's changes."""
         self._upgraded(stored, given)  # the first pass finds out whether derived values may differ
         return self._upgraded(stored, given)
 
-    def former(self, toolbox: Any) -> Any:
+    def run_state(self, state: dict[str, Any], inventory: Inventory) -> None:
+        """Bring the state of a loop or a search to the present layout, in place."""
+        snapshot = state["objects"]
+        records, roots, snapshot["start"] = snapshot["mutable"], snapshot["roots"], {}
+        for name, value in snapshot.pop("variables").items():
+            owner = inventory.objects.get(inventory.find(name))
+            if any(owner is problem for problem in inventory.problems):
+                records[name] = type(owner).__name__, None, (("checkpoint_record", value),)
+            else:
+                records[f"{name}="] = "Variable", None, (("value", value),)
+        for name, (kind, held, pairs) in list(records.items()):
+            if kind in ("_Breeder", "_Stages"):  # format 1 stored all their attributes
+                owner = inventory.objects.get(inventory.find(name))
+                declared = getattr(owner, "checkpoint_state", ())
+                records[name] = kind, held, tuple(pair for pair in pairs if pair[0] in declared)
+
+        items = dict(roots["halloffame"]).get("items")  # a link to a list
+        archive = snapshot["new"][items.key][1] if items and type(items.key) is int else ()
+        # The archive is preferred, as selection may have altered other fitnesses.
+        samples = archive or roots["population"]
+        samples = samples[:: 1 + len(samples) // _SAMPLES] + samples[-1:]
+        samples = archive + roots["population"] if self.some_differ else samples
+        roots["samples"] = (), tuple(enumerate(samples))
+
+    def judge(self, find_change: Callable[..., str | None], toolbox: Any) -> tuple[Any, bool]:
+        """Return evidence of the user's edit to the objective, and whether the run is outdated.
+
+        ``find_change(toolbox, in_most)`` evaluates the stored individuals again.
+        """
+        toolbox = self._former_toolbox(toolbox)
+        change = find_change(toolbox, self.some_differ)
+        if change and not self.may_differ:
+            return change, False
+        is_outdated = self.differs or change or (self.some_differ and find_change(toolbox, False))
+        return None, bool(is_outdated)
+
+    @staticmethod
+    def explains_folds(n_folds: int | None, stored: list[Any]) -> bool:
+        """Say whether the selector or `assess` may have drawn the stored folds for this number.
+
+        Format 1 drew them without regard to copies of rows or to time order.
+        """
+        return n_folds in (None, len(stored))
+
+    @staticmethod
+    def outer_folds(n_folds: int, data: Any, seed: int) -> list[Any]:
+        """Return the folds that `assess` drew for a number."""
+        return _folds(n_folds, data, data.classification, seed % 2**32)
+
+    def _former_toolbox(self, toolbox: Any) -> Any:
         """Return the toolbox with which to check the stored errors for an edit of the user's.
 
         If the objective is a problem that runs the user's code, and that the library now computes
@@ -97,8 +157,11 @@ class SettingsUpgrade:
             new |= {key: given[key] for key in _DERIVED if key in given}
         return new
 
-    def _source(self, description: Any) -> Any:
-        return next(value for each, value in self.sources if each == description)
+    def _source(self, description: dict[str, Any]) -> Any:
+        """Return the problem or the frame that has this description."""
+        but = {"scoring": None}  # A scorer that counts its calls is described otherwise later.
+        found = (value for value, each in self._described if each | but == description | but)
+        return next(value for value in found if has_settings(value) or is_data(value))
 
     def _is_same_frame(self, stored: Any, given: Any) -> bool:
         """Compare a polars frame or an Arrow table, which format 1 knew as a NumPy array."""
@@ -125,7 +188,7 @@ class SettingsUpgrade:
         ties = was_neighbours and stored["fast_path"] != is_knn
         self.some_differ |= was_neighbours
         self.differs |= bool(ours) or genes or ties or _is_new_loss(problem)
-        # Weights now reach more models. `former` can rebuild neither that nor the other two.
+        # Weights now reach more models. `_former_toolbox` rebuilds none of these three.
         is_weighted = given["sample_weight"] is not None
         self.may_differ |= is_weighted or (ties and not is_knn) or "estimator" in ours
         self._former = {"problem": problem, "folds": folds, "model": ties and is_knn and old}
@@ -160,34 +223,18 @@ def _is_new_default(stored: list[Any], given: list[Any]) -> bool:
     return now == expected and all(old[key] == v for key, v in _NEIGHBOURS_DEFAULTS.items())
 
 
-def _folds(n_folds: int, data: Any, classification: bool) -> list[Any]:
-    """Return the folds that format 1 drew for a number."""
+def _folds(n_folds: int, data: Any, classification: bool, seed: int | None = None) -> list[Any]:
+    """Return the folds that format 1 drew for a number. A seed shuffles the rows."""
     from scipy.stats import spearmanr
     from sklearn import model_selection
 
     stratified = "Stratified" if classification else ""
     kind = getattr(model_selection, f"{stratified}{'' if data.groups is None else 'Group'}KFold")
-    shuffle = not classification and abs(spearmanr(data.y, np.arange(len(data.y)))[0]) > 0.5
-    splitter = kind(n_folds, shuffle=bool(shuffle), random_state=0 if shuffle else None)
+    if seed is None and not classification and abs(spearmanr(data.y, range(len(data.y)))[0]) > 0.5:
+        seed = 0
+    splitter = kind(n_folds, shuffle=seed is not None, random_state=seed)
     try:
         with recorded():  # these folds are only compared, so their warnings would mislead
             return list(splitter.split(data.y, data.y, data.groups))
     except ValueError:  # format 1 can't have drawn them
         return []
-
-
-def upgrade_run(state: dict[str, Any], inventory: Inventory) -> None:
-    """Bring the state of a loop or a search to the present layout, in place."""
-    snapshot = state["objects"]
-    snapshot["start"], snapshot["changed"] = {}, {}
-    records = snapshot["mutable"]
-    for name, value in snapshot.pop("variables").items():
-        owner = inventory.objects.get(inventory.find(name))
-        if any(owner is problem for problem in inventory.problems):
-            records[name] = type(owner).__name__, None, (("checkpoint_record", value),)
-        else:
-            records[f"{name}="] = "Variable", None, (("value", value),)
-    for name, (kind, held, pairs) in list(records.items()):
-        if kind in ("_Breeder", "_Stages"):  # format 1 stored all their attributes
-            declared = getattr(inventory.objects.get(inventory.find(name)), "checkpoint_state", ())
-            records[name] = kind, held, tuple(pair for pair in pairs if pair[0] in declared)

@@ -12,6 +12,10 @@ from deap import base
 from deap_fs.storage._codec import is_plain_array
 from deap_fs.storage._variables import Variable, is_library
 
+ATOMS = frozenset(
+    {type(None), bool, int, float, complex, str, bytes}
+    | {kind for kind in np.sctypeDict.values() if kind not in (np.object_, np.void)}
+)
 CONTAINERS = (list, dict, set, deque, array, np.ndarray)
 GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 GLOBAL_STREAMS = {
@@ -125,35 +129,3 @@ def set_attributes(value: Any, stored: dict[str, Any]) -> None:
         object.__delattr__(value, name)
     for name, item in stored.items():
         object.__setattr__(value, name, item)
-
-
-def fields(value: Any, record: tuple[Any, ...] | None = None) -> dict[str, Any]:
-    """Return the parts of an object, or of its stored record, that can change independently.
-
-    The keys are ``".name"`` for an attribute, ``"[key"`` for an item of a dict whose keys are all
-    text, and ``""`` for any other content.
-    """
-    held, pairs = record[1:] if record else (content(value), attributes(value).items())
-    found = {f".{name}": item for name, item in pairs}
-    if type(held) is tuple and isinstance(value, dict) and set(map(type, held[0])) == {str}:
-        return found | {f"[{key}": item for key, item in zip(*held[:2])}
-    if type(held) is tuple and isinstance(value, set):
-        held = frozenset(held)
-    return found if held is None else found | {"": held}
-
-
-def set_fields(value: Any, source: dict[str, Any], keys: Any) -> None:
-    """Give an object some of the `fields` in ``source``, and delete those that it lacks."""
-    own = attributes(value)
-    for key in keys:
-        holder = own if key.startswith(".") else value
-        if key and key in source:
-            holder[key[1:]] = source[key]
-        elif key:
-            holder.pop(key[1:], None)
-        elif key in source:
-            fill(value, source[key])
-        elif isinstance(value, dict):
-            for other in [each for each in value if type(each) is not str]:
-                del value[other]
-    set_attributes(value, own)

@@ -8,7 +8,8 @@ from deap import base
 
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._codec import Link
-from deap_fs.storage._inventory import ATOMS, Inventory, unstorable
+from deap_fs.storage._inventory import Inventory, unstorable
+from deap_fs.storage._shapes import ATOMS
 
 # Stands for a value that is not stored. Restoring leaves in its place whatever is there.
 NOT_STORED = Link("")

@@ -1,5 +1,7 @@
 """Comparing stored objective values with recomputed ones."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,9 @@ from numpy.typing import ArrayLike
 _RELATIVE = 1e-6
 # A value that is nearly zero may be all rounding error, so it is judged by the largest of its kind.
 _OF_LARGEST = 1e-12
+# How often values must repeat before noise is ruled out. More would catch rarer noise, but each
+# repeat delays the refusal of an objective that has changed.
+_REPEATS = 8
 
 
 def same_values(stored: ArrayLike, recomputed: ArrayLike) -> bool:
@@ -31,6 +36,12 @@ def same_values(stored: ArrayLike, recomputed: ArrayLike) -> bool:
     False
     """
     return not differing_rows(stored, recomputed).any()
+
+
+def is_repeatable(values: ArrayLike, compute: Callable[[], ArrayLike]) -> bool:
+    """Say whether ``compute`` gives these values time after time, failures included."""
+    repeats = (compute() for _ in range(_REPEATS))
+    return all(same_values(values, each) and same_values(each, values) for each in repeats)
 
 
 def differing_rows(stored: ArrayLike, recomputed: ArrayLike) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The global and enclosed variables that a function may use."""
 
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
@@ -13,12 +14,6 @@ def is_library(module: str) -> bool:
     """Say whether a module belongs to Python or to a numerical library."""
     package = module.partition(".")[0]
     return package in _DEPENDENCIES or package in sys.stdlib_module_names
-
-
-def is_third_party(module: str) -> bool:
-    """Say whether a module belongs to an installed package, other than DEAP and this one."""
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return "-packages" in file and module.partition(".")[0] not in ("deap", "deap_fs")
 
 
 def is_users(function: FunctionType) -> bool:
@@ -68,6 +63,44 @@ def variables(function: FunctionType) -> dict[str, Variable]:
     for name in _names(function.__code__) if is_users(function) else ():
         found.setdefault(name, Variable(function.__globals__, name))
     return found
+
+
+def defaults(function: FunctionType) -> list[Any]:
+    """Return the values of a function's defaults."""
+    return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+
+
+def users_methods(kind: type) -> list[FunctionType]:
+    """Return the methods of a class that the user wrote, with those that it inherits."""
+    members = (each for parent in kind.__mro__ for each in vars(parent).values())
+    return [each for each in members if type(each) is FunctionType and is_users(each)]
+
+
+class Scope:
+    """The variables of some functions, with the values that they hold before a run.
+
+    Attributes
+    ----------
+    mutable : list
+        What a call of the functions may change: their variables and attributes, and the
+        collections in their variables and defaults.
+    """
+
+    def __init__(self, functions: Collection[FunctionType]) -> None:
+        found = [pair for each in functions for pair in variables(each).items()]
+        self._first = [(name, variable, variable.value) for name, variable in found]
+        own = list(filter(is_users, functions))
+        held = [value for *_, value in self._first] + [v for each in own for v in defaults(each)]
+        collections = [each for each in held if isinstance(each, list | dict | set | deque)]
+        self.mutable = [*own, *(variable for _, variable in found), *collections]
+
+    def assigned(self) -> set[str]:
+        """Return the names of the variables that have been set since."""
+        return {name for name, variable, first in self._first if variable.value is not first}
+
+    def numbers(self) -> dict[str, float]:
+        """Return the numbers that the variables held, by name."""
+        return {name: first for name, _, first in self._first if type(first) in (bool, int, float)}
 
 
 def _names(code: CodeType) -> Iterator[str]:

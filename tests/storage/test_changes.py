@@ -1,5 +1,6 @@
 """What resuming does about edits: to the objective, to an operator, and to their variables."""
 
+import collections
 import gc
 import itertools
 import pickle
@@ -8,9 +9,11 @@ import warnings
 import weakref
 
 import numpy as np
+import polars as pl
 import pytest
 from deap import base, benchmarks, tools
 from deap.benchmarks import movingpeaks
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import load_wine
 from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
@@ -379,6 +382,45 @@ def test_what_the_run_did_after_its_last_write_is_no_edit(same_toolbox, path):
     assert (seen[0], found) == (4, run(with_operator(script(OPERATOR))))
 
 
+def test_an_edit_outlasts_calls_that_write_nothing(path):
+    names = script(OPERATOR)
+    run(with_operator(names), 3, checkpoint=path)
+    names["SETTINGS"]["shift"] = 0.3
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="goes on with the new value"):
+            run(with_operator(names), 3, checkpoint=path)
+        assert names["SETTINGS"]["shift"] == 0.3
+
+
+def test_the_order_of_a_dict_is_state(path):
+    source = "def mutate(v):\n Q.move_to_end(k := next(iter(Q)))\n return v.__iadd__(Q[k])"
+
+    def start(ngen, **options):
+        queue = collections.OrderedDict(zip("abcde", range(5)))
+        return run(with_operator(script(source, Q=queue)), ngen, **options)
+
+    start(1, checkpoint=path)
+    assert start(4, checkpoint=path) == start(4)
+
+
+def test_an_objective_may_follow_what_the_callback_changes(path):
+    class Penalised:
+        weight = 0
+
+        def __call__(self, point):
+            return (sum(point) + self.weight,)
+
+    def start():
+        objective = Penalised()
+        return toolbox_for(objective), lambda state: setattr(objective, "weight", state.gen + 1)
+
+    toolbox, callback = start()
+    run(toolbox, 4, checkpoint=path, callback=callback)
+    found = run(toolbox, checkpoint=path, callback=callback)
+    toolbox, callback = start()
+    assert found == run(toolbox, callback=callback)
+
+
 def test_an_edited_operator_is_refused_under_the_same_python(path, monkeypatch):
     edited = script(OPERATOR.replace("0.99", "0.98"))
     expected = run(with_operator(script(OPERATOR)), checkpoint=path)
@@ -409,6 +451,27 @@ def test_the_first_population_is_no_setting(make_class, path):
     start(0, 2, checkpoint=path)
     restart()
     assert start(1, 5, checkpoint=path) == start(0, 5)
+
+
+def test_a_length_is_compared_only_if_the_run_never_saw_another(make_class, path):
+    kind = make_class(list, (1,))
+
+    def start(length, mutate):
+        toolbox = base.Toolbox()
+        toolbox.register("evaluate", lambda items: (len(items),))
+        toolbox.register("mutate", lambda items: mutate(items) or (items,))
+        toolbox.register("select", tools.selBest)
+        arguments = [kind([0] * length)], toolbox, 1, 2, 0, 1, 3
+        return deap_fs.eaMuPlusLambda(*arguments, verbose=False, checkpoint=path)[0]
+
+    def grow(items):
+        items.append(0)
+
+    assert start(2, grow) == start(3, grow) == [[0] * 5]
+    path.unlink()
+    start(2, list.reverse)
+    with pytest.raises(StorageError, match="length 2"):
+        start(3, list.reverse)
 
 
 def test_a_run_keeps_nothing_alive(path):
@@ -452,3 +515,40 @@ def test_a_new_parameter_of_a_search_does_not_refuse_its_files(path):
     assert version() == version(1)
     with pytest.raises(StorageError, match="elitism was 1 and is now 2"):
         version(2)
+
+
+RELEASE = """
+class Model(ClassifierMixin, BaseEstimator):
+    def __init__(self, {parameters}):
+        vars(self).update({{k: v for k, v in locals().items() if k != "self"}})
+    def fit(self, X, y):
+        self.inner_ = GaussianNB(var_smoothing=self.smoothing).fit(X, y)
+        self.classes_ = self.inner_.classes_
+        return self
+    def predict(self, X):
+        return self.inner_.predict(X)
+"""
+
+
+def test_a_library_may_change_the_parameters_that_the_user_left_alone(path):
+    def release(parameters, **arguments):
+        names = {"BaseEstimator": BaseEstimator, "ClassifierMixin": ClassifierMixin}
+        exec(RELEASE.format(parameters=parameters), names := script("", **names))
+        return search(make_pipeline(names["Model"](**arguments)), checkpoint=path)
+
+    expected = release("smoothing=1e-9, solver='old', dropped=1, mine=0", mine=1)
+    assert release("smoothing=1e-9, solver='new', added=2, mine=0", mine=1) == expected
+    with pytest.raises(StorageError, match="objective has changed"):
+        release("smoothing=9.0, mine=0", mine=1)
+    with pytest.raises(StorageError, match="mine was 1 and is now 0"):
+        release("smoothing=1e-9, mine=0")
+    with pytest.raises(StorageError, match="added was 'absent' and is now 3"):
+        release("smoothing=1e-9, added=2, mine=0", mine=1, added=3)
+
+
+def test_another_kind_of_frame_is_named(path):
+    frame = load_wine(as_frame=True).data
+    NSGA2(FeatureSelectionProblem(frame, y), 6, 12).run(checkpoint=path)
+    other = FeatureSelectionProblem(pl.DataFrame(frame.to_dict("list")), y)
+    with pytest.raises(StorageError, match="was a pandas frame and is now a polars frame"):
+        NSGA2(other, 6, 12).run(checkpoint=path)
