@@ -6,13 +6,24 @@ from typing import Any, Self
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize_scalar
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 
+from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Fold, Folds, predicting, take_columns, take_rows
+from deap_fs.data import (
+    Fold,
+    Folds,
+    predicting,
+    predicting_rows,
+    take_columns,
+    take_rows,
+    try_scorer,
+)
+from deap_fs.engines import final_model
 from deap_fs.problem import FeatureSelectionProblem
 
 # The row order baseline averages so many of the nearest training rows. Few suit a random walk, and
@@ -22,66 +33,186 @@ _NEAREST_ROWS = (1, 5, 25)
 _GUESSES, _MAX_GUESSED, _MAX_TUNED_ROWS = 20, 200_000, 5000
 # A later predictor replaces an earlier one only if its mean error is lower by this share.
 _CLEARLY_LOWER = 1e-3
+# For several outputs or records, so many constant guesses of each kind are compared.
+_CONSTANTS = 12
 
 
-def constant_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
-    """Return a fold's error for each constant prediction. The scorer decides which is best."""
-    data, X = problem.data, take_columns(problem.data.table.X, [0])
-    if data.classification:
-        # The classes are fixed for all folds. The rarest class among a fold's training rows would
-        # give away which class its test rows have.
-        by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
-        models = [DummyClassifier(strategy="prior")]
-        models += [DummyClassifier(strategy="constant", constant=by_count[[i]]) for i in (0, -1)]
-    else:
-        models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
-    weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight[fold[0]]}
-    return [_error(problem, model, X, fold, **weights) for model in models]
+class Chance:
+    """The errors, by a problem's scorer and weights, of predictors that ignore the columns.
 
-
-def tuned_guess_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
-    """Return a fold's errors for guesses that some scorers rate above the usual constants.
-
-    Under a macro average, random labels beat any one label. Under a pinball or a logarithmic loss,
-    the best constant is neither the mean nor the median.
+    An error is NaN where the scorer can't judge the predictor.
     """
-    data, (train, test) = problem.data, fold
-    if data.classification:
-        shares = np.bincount(data.target) / data.n_rows
+
+    def __init__(self, problem: FeatureSelectionProblem) -> None:
+        self.problem, self.data, self.scorer = problem, problem.data, problem.scorer
+        self.weights, self.X = problem.score_weights, take_columns(self.data.X, [0])
+
+    def constant_errors(self, fold: Fold, pick: Mask) -> list[float]:
+        """Return a fold's error for each constant prediction. The scorer decides which is best."""
+        data = self.data
+        models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
+        if data.classification:
+            models = [DummyClassifier(strategy="prior")]
+        if data.classification and data.is_single_output:
+            # The classes are fixed for all folds. The rarest class among a fold's training rows
+            # would give away which class its test rows have.
+            by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
+            models += [
+                DummyClassifier(strategy="constant", constant=by_count[[i]]) for i in (0, -1)
+            ]
+        weights = data.sample_weight
+        params = {} if weights is None else {"sample_weight": weights[fold[0]]}
+        errors = [self._fitted_error(model, self.X, fold, **params) for model in models]
+        return errors if data.is_single_output else [*errors, self._one_row_error(fold, pick)]
+
+    def _one_row_error(self, fold: Fold, pick: Mask) -> float:
+        """Return the error of the estimator itself if it is shown the same row for all test rows.
+
+        That is a constant prediction which even a model's own score can judge. A concordance index
+        gives it 0.5. Of a few rows, the one that does best on the training rows is used.
+        """
+        train, test = fold
+        with suppress(Exception), recorded():
+            model, X = self.problem.fitted(pick, train)
+
+            def error(row: int, rows: np.ndarray) -> float:
+                return self._error(model, rows, take_rows(X, np.full(len(rows), row)))
+
+            by_target = train[np.argsort(self.data.target[train], kind="stable")]
+            shown = by_target[np.linspace(0, len(train) - 1, _CONSTANTS).astype(int)]
+            return error(shown[_lowest([error(row, _thinned(train)) for row in shown])], test)
+        return np.nan
+
+    def tuned_guess_errors(self, fold: Fold) -> list[float]:
+        """Return a fold's errors for guesses that some scorers rate above the usual constants.
+
+        Under a macro average, random labels beat any one label. Under a pinball or a logarithmic
+        loss, the best constant is neither the mean nor the median.
+        """
+        data, train, test = self.data, _thinned(fold[0]), fold[1]
+        if data.has_records:
+            return []
+        if data.classification:
+            return (
+                self._label_errors(test)
+                if data.is_single_output
+                else self._table_errors(train, test)
+            )
+        y = data.y[train].astype(np.float64)
+        low, high = y.min(axis=0), y.max(axis=0)
+
+        def error(share: float, rows: np.ndarray) -> float:
+            if data.is_single_output:
+                return self._guess_error(rows, np.full(len(rows), low * (1 - share) + high * share))
+            return self._guess_error(rows, np.tile(np.quantile(y, share, axis=0), (len(rows), 1)))
+
+        with recorded():
+            best = minimize_scalar(error, bounds=(0, 1), args=(train,), options={"maxiter": 25})
+        return [error(best.x, test)]
+
+    def _label_errors(self, test: np.ndarray) -> list[float]:
+        shares = np.bincount(self.data.target) / self.data.n_rows
         in_proportion = np.ceil(shares * max(_GUESSES, 2 * len(shares))).astype(int)
         evenly = np.arange(len(shares))
         # Every test row gets every guess, which gives the expected error without any noise.
         guesses = evenly, evenly.repeat(in_proportion)
         test = test[:: 1 + len(test) * len(guesses[1]) // _MAX_GUESSED]
-        return [_guess_error(problem, test.repeat(len(g)), np.tile(g, len(test))) for g in guesses]
-    train = train[:: 1 + len(train) // _MAX_TUNED_ROWS]
-    low, high = data.target[train].min(), data.target[train].max()
+        return [self._guess_error(test.repeat(len(g)), np.tile(g, len(test))) for g in guesses]
 
-    def error(share: float, rows: np.ndarray) -> float:
-        return _guess_error(problem, rows, np.full(len(rows), low * (1 - share) + high * share))
+    def _table_errors(self, train: np.ndarray, test: np.ndarray) -> list[float]:
+        """Return the errors of the best constant row of labels, and of two kinds of random ones."""
+        y, rng = self.data.y[train], np.random.default_rng(0)
+        uniques = [np.unique_all(column) for column in y.T]
+        codes = np.column_stack([each.inverse_indices for each in uniques])
+        _, firsts, counts = np.unique(codes, axis=0, return_index=True, return_counts=True)
+        constants = [y[firsts[counts.argmax()]]]
+        if self.data.is_multilabel:  # An F score is best for some number of the commonest labels.
+            ranks = np.argsort(-y.sum(axis=0, dtype=int), kind="stable").argsort()
+            lengths = np.unique(np.geomspace(1, len(ranks), _CONSTANTS).round())
+            constants += [(ranks < length).astype(y.dtype) for length in lengths]
+        errors = [self._guess_error(train, np.tile(each, (len(train), 1))) for each in constants]
+        rows = _thinned(test.repeat(_GUESSES))
+        evenly = np.column_stack([rng.choice(each.values, len(rows)) for each in uniques])
+        return [
+            self._guess_error(test, np.tile(constants[_lowest(errors)], (len(test), 1))),
+            self._guess_error(rows, rng.choice(y, len(rows))),
+            self._guess_error(rows, evenly.astype(y.dtype)),
+        ]
 
-    with recorded():
-        best = minimize_scalar(error, bounds=(0, 1), args=(train,), options={"maxiter": 25})
-    return [error(best.x, test)]
+    def row_order_errors(self, fold: Fold) -> list[float]:
+        """Return a fold's error for each of a few models that know only the number of a row."""
+        data = self.data
+        counts = [min(count, len(fold[0])) for count in _NEAREST_ROWS]
+        if data.classification:
+            models = [KNeighborsClassifier(count) for count in counts]
+        else:
+            models = [_Interpolation(count, degree) for count in counts for degree in (0, 1)]
+        if not data.is_single_output:
+            models = models if data.classification else list(map(MultiOutputRegressor, models))
+            # Its own score may take no other model.
+            models.append(clone(final_model(self.problem.estimator)))
+        return [self._fitted_error(model, np.c_[: data.n_rows], fold) for model in models]
+
+    def count_guesses(self, folds: Folds) -> float:
+        """Return how many independent guesses a fold's error averages, or 0 unless it is accuracy.
+
+        Over several folds that is their mean size. A single split has no spread to correct an error
+        in this count, so it gets Kish's effective sample size: a group or a set of copies of one
+        class is one guess, and rows with unequal weights are worth fewer.
+        """
+        if (metric := self._accuracy_metric()) is None:
+            return 0.0
+        if len(folds) > 1:
+            return float(np.mean([len(test) for _, test in folds]))
+        test, target, units = folds[0][1], self.data.target, self.data.units
+        weights = np.ones(len(test)) if self.weights is None else self.weights[test]
+        if metric is balanced_accuracy_score:
+            weights = weights / np.bincount(target[test], weights).clip(1e-300)[target[test]]
+        is_mixed = np.isin(units[test], units[target != target[units]])
+        totals = np.bincount(np.where(is_mixed, test, units[test]), weights)
+        return float(totals.sum() ** 2 / (totals**2).sum())
+
+    def _accuracy_metric(self) -> Any:
+        """Return the plain or the balanced accuracy, if the scorer rates guesses as it does."""
+        data, scorer, rng = self.data, self.scorer, np.random.default_rng(0)
+        if not (data.classification and data.is_single_output) or scorer.scoring is None:
+            return None
+        rows = rng.permutation(data.n_rows)[:500]
+        X, y = take_rows(data.X, rows), take_rows(data.given_y, rows)
+        guesses = rng.integers(len(data.classes), size=(3, len(rows)))
+        models = (predicting(data.classes, each).with_accuracy() for each in guesses)
+        errors = [scorer.errors(try_scorer(scorer, model, y, X)) for model in models]
+        with recorded():
+            for metric in accuracy_score, balanced_accuracy_score:
+                if np.allclose(errors, [1 - metric(data.target[rows], g) for g in guesses]):
+                    return metric
+        return None
+
+    def _guess_error(self, rows: np.ndarray, guesses: np.ndarray) -> float:
+        classes = self.data.classes
+        model = predicting(classes, guesses) if guesses.ndim == 1 else predicting_rows(guesses)
+        return self._error(model, rows, take_rows(self.X, rows))
+
+    def _fitted_error(self, model: Any, X: Any, fold: Fold, **fit_params: Any) -> float:
+        train, test = fold
+        with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
+            model.fit(take_rows(X, train), self.data.y[train], **fit_params)
+            return self._error(model, test, take_rows(X, test))
+        return np.nan
+
+    def _error(self, model: Any, rows: np.ndarray, X: Any) -> float:
+        """Return a fitted model's error on some rows, for which it is shown X."""
+        weights = None if self.weights is None else self.weights[rows]
+        y = take_rows(self.data.given_y, rows)
+        return self.scorer.errors(try_scorer(self.scorer, model, y, X, sample_weight=weights))
 
 
-def _guess_error(problem: FeatureSelectionProblem, rows: np.ndarray, guesses: np.ndarray) -> float:
-    data = problem.data
-    X = take_columns(data.table.X, [0])
-    with suppress(Exception), recorded():
-        return _error_on(problem, predicting(data.classes, guesses), X, rows)
-    return np.nan
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[:: 1 + len(rows) // _MAX_TUNED_ROWS]
 
 
-def row_order_errors(problem: FeatureSelectionProblem, fold: Fold) -> list[float]:
-    """Return a fold's error for each of a few models that know only the number of a row."""
-    data = problem.data
-    counts = [min(count, len(fold[0])) for count in _NEAREST_ROWS]
-    if data.classification:
-        models = [KNeighborsClassifier(count) for count in counts]
-    else:
-        models = [_Interpolation(count, degree) for count in counts for degree in (0, 1)]
-    return [_error(problem, model, np.c_[: data.n_rows], fold) for model in models]
+def _lowest(errors: list[float]) -> int:
+    return int(np.nan_to_num(errors, nan=np.inf).argmin())
 
 
 class _Interpolation(RegressorMixin, BaseEstimator):
@@ -109,60 +240,3 @@ def best_predictor(errors: Any) -> np.ndarray:
     errors = np.array(errors)
     means = np.nan_to_num(errors.mean(axis=0), nan=np.inf, posinf=np.inf)
     return errors[:, np.argmax(means <= means.min() + _CLEARLY_LOWER * abs(means.min()))]
-
-
-def _error(
-    problem: FeatureSelectionProblem, model: Any, X: Any, fold: Fold, **fit_params: Any
-) -> float:
-    train, test = fold
-    with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
-        model.fit(take_rows(X, train), problem.data.y[train], **fit_params)
-        return _error_on(problem, model, X, test)
-    return np.nan
-
-
-def _error_on(problem: FeatureSelectionProblem, model: Any, X: Any, rows: np.ndarray) -> float:
-    """Return a fitted model's error on some rows, by the problem's scorer and weights."""
-    y, weights = take_rows(problem.data.given_y, rows), problem.score_weights
-    score = problem.scorer(model, take_rows(X, rows), y, None if weights is None else weights[rows])
-    return float(problem.scorer.errors(score))
-
-
-def count_guesses(problem: FeatureSelectionProblem, folds: Folds) -> float:
-    """Return how many independent guesses a fold's error averages, or 0 unless it is an accuracy.
-
-    Over several folds that is their mean size. A single split has no spread to correct an error in
-    this count, so it gets Kish's effective sample size: a group or a set of copies of one class is
-    one guess, and rows with unequal weights are worth fewer.
-    """
-    data, metric = problem.data, _accuracy_metric(problem)
-    if metric is None:
-        return 0.0
-    if len(folds) > 1:
-        return float(np.mean([len(test) for _, test in folds]))
-    test = folds[0][1]
-    classes, units = data.target[test], data.structure.units[test]
-    weights = np.ones(len(test)) if problem.score_weights is None else problem.score_weights[test]
-    if metric is balanced_accuracy_score:
-        weights = weights / np.bincount(classes, weights).clip(1e-300)[classes]
-    is_mixed = np.isin(
-        units, data.structure.units[data.target != data.target[data.structure.units]]
-    )
-    totals = np.bincount(np.where(is_mixed, test, units), weights)
-    return float(totals.sum() ** 2 / (totals**2).sum())
-
-
-def _accuracy_metric(problem: FeatureSelectionProblem) -> Any:
-    """Return the plain or the balanced accuracy, if the scorer rates random guesses as it does."""
-    data, scorer = problem.data, problem.scorer
-    if not data.classification or scorer.scoring is None:
-        return None
-    rows = np.random.default_rng(0).permutation(data.n_rows)[:500]
-    X, y = take_rows(data.table.X, rows), take_rows(data.given_y, rows)
-    models = [DummyClassifier(strategy="uniform", random_state=seed) for seed in range(3)]
-    with suppress(Exception), recorded():
-        errors = [scorer.errors(scorer(model.fit(X, data.y[rows]), X, y)) for model in models]
-        for metric in accuracy_score, balanced_accuracy_score:
-            if np.allclose(errors, [1 - metric(y, model.predict(X)) for model in models]):
-                return metric
-    return None

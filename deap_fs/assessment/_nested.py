@@ -1,6 +1,6 @@
 """Nested cross-validation of a selector, beside baselines on the same folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -15,25 +15,23 @@ from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs._runtime.workers import parallel_map
-from deap_fs.assessment._chance import (
-    best_predictor,
-    constant_errors,
-    count_guesses,
-    row_order_errors,
-    tuned_guess_errors,
+from deap_fs.assessment._chance import Chance, best_predictor
+from deap_fs.assessment._report import (
+    ALL_FEATURES,
+    CHANCE,
+    K_BEST,
+    ROW_ORDER,
+    SELECTOR,
+    Assessment,
 )
-from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, ROW_ORDER, Assessment
+from deap_fs.assessment._sizes import KBest, tested_sizes
 from deap_fs.assessment._splits import nested_splits
 from deap_fs.assessment._statistics import is_clear_gain
 from deap_fs.data import Dataset, Fold, Folds, is_a_count
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import f_scores
 from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, fit_on, model_and_scoring
 from deap_fs.storage import FilePath
-
-# The report tests these sizes, as far as they lie between the smallest and the largest subset.
-_SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def assess(
@@ -102,10 +100,13 @@ def assess(
         estimator, scoring = model_and_scoring(selector, data, stored.seed)
         min_train = getattr(final_model(estimator), "n_neighbors", 2)
         outer, inner = nested_splits(cv, selector.cv, data, stored.seed, scoring, min_train)
+        sizing = {"feature_groups": selector.feature_groups, "costs": selector.costs}
         problem = FeatureSelectionProblem(
-            data, None, estimator, cv=outer, scoring=scoring, n_jobs=1, fast_path=False
+            data, None, estimator, cv=outer, scoring=scoring, n_jobs=1, fast_path=False, **sizing
         )
         parts = stored.state["parts"]
+        if len(parts) < len(outer) and _count_columns(parts) and _has_own_sizes(problem):
+            parts.clear()  # Their errors by size could not be joined with those of the other folds.
         stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
         if earlier_folds := stored.earlier_folds(problem):
             return _assessment(problem, earlier_folds, parts)
@@ -154,27 +155,27 @@ def _assess_fold(
 ) -> dict[str, Any]:
     """Fit the selector on a fold's training rows, and return the test errors as plain data."""
     (template, problem), (train, test) = shared, fold.rows
-    data = problem.data
+    data, space = problem.data, problem.space
     selector = clone(template).set_params(
         cv=fold.inner_cv, random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint
     )
-    fit_on(selector, data.part(train))
+    fit_on(selector, trained := data.part(train))
 
     table, pick = selector.subsets_, selector.picked_
-    sizes = _tested_sizes(table[0].size, table[-1].size)
-    subsets = [table.pick(size) for size in sizes]
-    left_out = data.table.constant & (data.table.missing | data.table.text)
-    # A row number would let a baseline read the target, so it gets one only if the pick has it.
-    left_out[np.setdiff1d(data.structure.counters, pick.columns).astype(int)] = True
-    by_f = np.argsort(-f_scores(data, train), kind="stable")
-    by_f = by_f[~left_out[by_f]].tolist()
+    sizes = tested_sizes(table[0].cost, table[-1].cost, space.size_name)
+    subsets = [table.within(size) for size in sizes]
+    k_best = KBest(problem, trained, pick.columns)
+    rivals = {ALL_FEATURES: k_best.first(None), K_BEST: k_best.first(pick.size)}
+
+    def mask_of(columns: Iterable[int]) -> Mask:
+        return Mask.from_indices(columns, problem.n_features)
 
     # The estimator itself is fitted, and no fast engine, so that the error is what its user gets.
     tester = problem.on_folds(Folds([fold.rows]), 1)
 
     @cache
     def error(columns: frozenset[int]) -> float:
-        return float(tester.fold_errors([Mask.from_indices(columns, tester.n_features)])[0, 0])
+        return float(tester.fold_errors([mask_of(columns)])[0, 0])
 
     def error_or_nan(columns: Sequence[int]) -> float:
         with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
@@ -190,18 +191,25 @@ def _assess_fold(
         "pick": pick.columns,
         "error": own_error,
         "search_error": pick.search_error,
-        CHANCE: constant_errors(problem, fold.rows),
-        ALL_FEATURES: error_or_nan(by_f),
-        K_BEST: error_or_nan(by_f[: pick.size]),
+        CHANCE: Chance(problem).constant_errors(fold.rows, mask_of(pick.columns)),
+        **{name: error_or_nan(columns) for name, columns in rivals.items()},
+        "costs": {SELECTOR: pick.cost} | {n: space.size(mask_of(c)) for n, c in rivals.items()},
         "sizes": sizes,
         "errors": [error_or_nan(subset.columns) for subset in subsets],
         "search_errors": [subset.search_error for subset in subsets],
-        "k_best_errors": [error_or_nan(by_f[:size]) for size in sizes],
+        "k_best_errors": [error_or_nan(k_best.within(size)) for size in sizes],
     }
 
 
-def _tested_sizes(smallest: int, largest: int) -> list[int]:
-    return sorted({smallest, largest, *(size for size in _SIZES if smallest < size < largest)})
+def _count_columns(parts: list[dict[str, Any]]) -> bool:
+    """Say whether stored folds are of an earlier version, whose sizes always count columns."""
+    return any("costs" not in part for part in parts)
+
+
+def _has_own_sizes(problem: FeatureSelectionProblem) -> bool:
+    """Say whether sizes are costs, or count named groups."""
+    space, features = problem.space, problem.features
+    return space.size_name == "cost" or bool(features.groups)
 
 
 def _assessment(
@@ -210,35 +218,45 @@ def _assessment(
     def by_fold(key: str) -> np.ndarray:
         return np.array([part[key] for part in parts])
 
+    data, space, features, scorer = problem.data, problem.space, problem.features, problem.scorer
+    measure, notes = space.size_name, data.notes + folds.notes
+    if _count_columns(parts) and _has_own_sizes(problem):
+        measure = "features"
+        notes += ("An earlier deap-fs computed these errors, and its sizes count columns.",)
     # Folds may differ in their smallest and largest subsets.
-    sizes = np.array(_tested_sizes(*(max(part["sizes"][i] for part in parts) for i in (0, -1))))
+    smallest, largest = (max(part["sizes"][end] for part in parts) for end in (0, -1))
+    sizes = np.array(tested_sizes(smallest, largest, measure))
+    priced = parts[0]["costs"] if measure == "cost" else ()
 
     def by_size(key: str) -> np.ndarray:
         places = (np.searchsorted(part["sizes"], sizes, "right") - 1 for part in parts)
         return np.array([np.array(part[key])[at] for part, at in zip(parts, places)])
 
-    tuned = [tuned_guess_errors(problem, fold) for fold in folds]
+    chance, picks = Chance(problem), [part["pick"] for part in parts]
+    tuned = list(map(chance.tuned_guess_errors, folds))
     baselines = {CHANCE: best_predictor(np.hstack([by_fold(CHANCE), tuned]))}
-    if problem.data.structure.order == "time":
-        baselines[ROW_ORDER] = best_predictor([row_order_errors(problem, fold) for fold in folds])
+    if data.is_in_time_order:
+        baselines[ROW_ORDER] = best_predictor(list(map(chance.row_order_errors, folds)))
     n_train, n_test = np.mean([[len(train), len(test)] for train, test in folds], axis=0)
     report = Assessment(
         fold_errors=by_fold("error"),
         fold_search_errors=by_fold("search_error"),
         baselines=baselines | {name: by_fold(name) for name in (ALL_FEATURES, K_BEST)},
-        masks=np.array([np.isin(np.arange(problem.n_features), part["pick"]) for part in parts]),
+        masks=features.masks(picks),
+        supports=np.array([np.isin(np.arange(data.n_columns), pick) for pick in picks]),
         sizes=sizes,
         errors_by_size=by_size("errors"),
         search_errors_by_size=by_size("search_errors"),
         k_best_errors_by_size=by_size("k_best_errors"),
-        feature_names=problem.feature_names,
-        metric=problem.scorer.error_name,
+        feature_names=features.names,
+        metric=scorer.error_name,
         n_train=float(n_train),
         n_test=float(n_test),
-        n_guesses=count_guesses(problem, folds),
-        notes=problem.data.notes + folds.notes,
+        n_guesses=chance.count_guesses(folds),
+        notes=notes,
+        costs={name: np.array([part["costs"][name] for part in parts]) for name in priced},
     )
-    report.doubts = tuple(_doubts(report, problem.data, folds))
+    report.doubts = tuple(_doubts(report, data, folds))
     return report
 
 
@@ -252,12 +270,15 @@ def _doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
         yield "the folds of cv train on copies of their test rows"
     if folds.mix_time and not report.beats(ROW_ORDER):
         yield "the rows seem to be in time order, and the folds of cv mix them"
-    picked, structure = report.selection_frequency, data.structure
+    by_order = report.baselines.get(ROW_ORDER, ())
+    if not data.is_single_output and not np.isfinite(by_order).all():
+        yield "the rows seem to be in time order, and the scorer can't judge the order alone"
+    picked, structure, table = report.supports.sum(axis=0), data.structure, data.table
     if suspects := [column for column in structure.telling_counters if picked[column]]:
-        yield f"the pick has {data.table.describe(suspects)}, which may only number the rows"
+        yield f"the pick has {table.describe(suspects)}, which may only number the rows"
     suspects = [c for c in np.flatnonzero(picked).tolist() if structure.names_groups(c, folds)]
     if suspects and not folds.copied_share:
         yield (
-            f"rows with the same value in {data.table.describe(suspects)} share their target and "
+            f"rows with the same value in {table.describe(suspects)} share their target and "
             "were both trained and tested on, so pass groups if they are of one subject"
         )

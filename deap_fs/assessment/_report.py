@@ -1,7 +1,7 @@
 """What `assess` returns."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 import numpy as np
@@ -11,6 +11,7 @@ from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
 from deap_fs.selector import fold_spread
 
 CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
+SELECTOR = "selector"
 # The errors of row order vary so much between blocks that a test often misses a large gain, so an
 # error below this share of theirs is enough. At 1, one in twelve sets of drifting walks would pass.
 _LEAD_OVER_ROW_ORDER = 2 / 3
@@ -33,12 +34,16 @@ class Assessment:
         "SelectKBest" (by F, with as many features as the pick). Rows in time order also get
         "row order": the best prediction from a row's position alone.
     masks : ndarray of bool
-        The pick of each fold.
+        The pick of each fold, with a boolean per feature. A named group is one feature.
+    supports : ndarray of bool
+        The same picks with a boolean per column, as ``get_support`` gives them.
     sizes : ndarray
-        The sizes at which ``subset(n)`` was tested.
+        The sizes at which ``subset(n)`` was tested. With costs, they are the budgets at which
+        ``subsets_.within(cost)`` was.
     errors_by_size, search_errors_by_size, k_best_errors_by_size : ndarray
         A row per fold and a column per size.
     feature_names : list of str
+        A name for each place in ``masks`` and ``selection_frequency``.
     metric : str
         What the errors are, such as "1 - balanced_accuracy".
     n_train, n_test : float
@@ -50,6 +55,9 @@ class Assessment:
     doubts : tuple of str
         Causes other than real signal that could explain a low error. With any, the selection is
         not called better than chance.
+    costs : dict of ndarray
+        What the subsets of "selector", "all features" and "SelectKBest" cost in each fold. It is
+        empty without costs.
 
     Examples
     --------
@@ -65,6 +73,7 @@ class Assessment:
     fold_search_errors: np.ndarray
     baselines: dict[str, np.ndarray]
     masks: np.ndarray
+    supports: np.ndarray
     sizes: np.ndarray
     errors_by_size: np.ndarray
     search_errors_by_size: np.ndarray
@@ -76,6 +85,7 @@ class Assessment:
     n_guesses: float = 0.0
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
+    costs: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def error(self) -> float:
@@ -94,7 +104,7 @@ class Assessment:
 
     @property
     def selection_frequency(self) -> np.ndarray:
-        """For each column, the share of folds whose pick has it."""
+        """For each feature, the share of folds whose pick has it."""
         return self.masks.mean(axis=0)
 
     @property
@@ -175,19 +185,25 @@ class Assessment:
     def _parts(self) -> list[str | tuple[list[str], list[list[str]]]]:
         size = f"{np.median(self.masks.sum(axis=1)):g}"
         counts = {ALL_FEATURES: str(len(self.feature_names)), K_BEST: size}
-        summary = [["selector", size, _with_spread(self.fold_errors)]]
-        summary += [
-            [name, counts.get(name, "0"), _with_spread(errors)]
-            for name, errors in self.baselines.items()
+        counts[SELECTOR], cost = size, ["cost"] * bool(self.costs)
+        summary = [
+            [
+                name,
+                *(f"{np.median(self.costs.get(name, 0)):g}" for _ in cost),
+                counts.get(name, "0"),
+                _with_spread(errors),
+            ]
+            for name, errors in ({SELECTOR: self.fold_errors} | self.baselines).items()
         ]
         columns = self.errors_by_size.T, self.search_errors_by_size.T, self.k_best_errors_by_size.T
         by_size = [
-            [str(size), _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
+            [f"{size:g}", _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
             for size, held_out, search, k_best in zip(self.sizes, *columns)
         ]
         frequency = self.selection_frequency
         often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
         names = [f"{self.feature_names[column]} ({frequency[column]:.0%})" for column in often]
+        limit = "cost at most" if self.costs else "at most"
         stability = "undefined" if math.isnan(self.stability) else f"{self.stability:z.2f}"
         return [
             f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
@@ -195,8 +211,8 @@ class Assessment:
             f"The search error was {self.search_error:.3g}.",
             self.verdict,
             *self.notes,
-            (["", "features", "held-out error"], summary),
-            (["at most", "held-out error", "search error", f"{K_BEST} held-out"], by_size),
+            (["", *cost, "features", "held-out error"], summary),
+            ([limit, "held-out error", "search error", f"{K_BEST} held-out"], by_size),
             f"Stability {stability} (Nogueira). Selected most often: {name_list(names, 6)}.",
         ]
 

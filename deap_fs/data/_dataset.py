@@ -76,11 +76,11 @@ class Dataset:
         self.y, self.given_y, columns, is_category = read_target(y, self.n_rows)
         self.groups = None if groups is None else per_row("groups", groups, self.n_rows)
         self.sample_weight = None if sample_weight is None else self._weights(sample_weight)
-        self.is_single_output = self.y.ndim == 1 and not self.y.dtype.names
+        self.is_single_output = self.y.ndim == 1 and not self.has_records
         self.survival = survival_fields(self.y)
         self._task_notes: tuple[str, ...] = ()
         self._whole: Dataset | None = None
-        if self.y.dtype.names:
+        if self.has_records:
             # The model of a survival library is often neither a classifier nor a regressor.
             self.classification = task == "classification" and self.survival is None
             self._columns = [Output.of(each, each.dtype.kind not in "iuf") for each in columns]
@@ -93,7 +93,7 @@ class Dataset:
         self._telling = most_telling([each for each in self._columns if each.varies])
         if self.survival is not None:
             self._columns = [Output.of(log_rank_scores(*self.survival), False)]
-        elif self.y.dtype.names:
+        elif self.has_records:
             self._columns = [Output.of(each.target, self.classification) for each in self._columns]
         self.classes, self.target = most_telling(
             [c for c in self._columns if c.varies] or self._columns
@@ -152,6 +152,36 @@ class Dataset:
         classes, target = self._telling
         with single_threaded():
             return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
+
+    @property
+    def is_in_time_order(self) -> bool:
+        """Whether neighbouring rows resemble each other, as those of a time series do."""
+        return self.structure.order == "time"
+
+    @property
+    def units(self) -> np.ndarray:
+        """For each row, the first of the rows that folds keep together with it."""
+        return self.structure.units
+
+    @property
+    def X(self) -> Any:
+        """The table as the caller holds it."""
+        return self.table.X
+
+    @property
+    def has_records(self) -> bool:
+        """Whether y is a structured array."""
+        return bool(self.y.dtype.names)
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Whether y is a table of labels that are 0 or 1."""
+        return self.classification and self.y.ndim == 2 and bool(np.isin(self.y, (0, 1)).all())
+
+    @property
+    def has_missing(self) -> bool:
+        """Whether X has a missing value."""
+        return bool(self.table.missing.any())
 
     @property
     def unselectable(self) -> np.ndarray:

@@ -68,13 +68,18 @@ class Target(NamedTuple):
     """Which of them have a categorical dtype."""
 
 
+def as_array(y: Any) -> np.ndarray:
+    """Return a target or a prediction, which may be a frame or sparse, as a dense array."""
+    return y.toarray() if sparse.issparse(y) else np.asarray(y)
+
+
 def read_target(y: Any, n_rows: int) -> Target:
     """Check and copy y. A table of one column is read as a vector."""
     if sparse.issparse(y):
         what = f"The dense copy of y, of shape {y.shape},"
         check_fits(what, 16 * math.prod(y.shape), "drop its rarest labels")
     try:
-        array = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        array = as_array(y)
     except ValueError as error:
         raise ValueError(
             "The rows of y differ in length: turn lists of labels into a table of 0 and 1 with "

@@ -17,14 +17,19 @@ def for_outputs(model: Any, data: Dataset) -> Any:
     """Return a default model of one output, wrapped so that it is fitted to each column of y."""
     if data.is_single_output:
         return model
-    if data.y.dtype.names:
+    if data.has_records:
         raise ValueError(
             "y holds records, for which there is no default model: pass one as estimator, such "
             "as scikit-survival's CoxPHSurvivalAnalysis()."
         )
+    if data.y.dtype == object:
+        raise ValueError(
+            "y has columns of text and of numbers, which scikit-learn can't predict together: "
+            "convert them all to one of the two."
+        )
     if not sparse.issparse(data.given_y):
         return (MultiOutputClassifier if data.classification else MultiOutputRegressor)(model)
-    if not (data.classification and np.isin(data.y, (0, 1)).all()):
+    if not data.is_multilabel:
         raise ValueError("A sparse y must hold labels of 0 and 1: pass y.toarray() instead.")
     return OneVsRestClassifier(model)
 
@@ -53,7 +58,7 @@ def check_outputs(validation: CrossValidation) -> None:
         remedy = "pass y.toarray()"
     elif failure(data.target, train):
         return  # Something else is wrong, which the first evaluation reports.
-    elif data.y.dtype.names:
+    elif data.has_records:
         remedy = "use a survival model, such as scikit-survival's CoxPHSurvivalAnalysis"
     else:
         remedy = f"wrap it in MultiOutput{'Classifier' if data.classification else 'Regressor'}"

@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import (
     Dataset,
+    as_array,
     predicting,
     predicting_rows,
     representative_rows,
@@ -73,7 +74,7 @@ class Scorer:
         self._call = metrics.check_scoring(estimator, self.scoring)
         self.metric: Callable[..., float] | None = None
         self.arguments: dict[str, Any] = {}
-        self.sign = 1.0
+        self.sign, self._takes_array = 1.0, False
         self.response_method: str | None = None
         with recorded(), config_context(enable_metadata_routing=False):
             if type(self._call) is _MADE_SCORER:
@@ -82,13 +83,16 @@ class Scorer:
             is_known = getattr(self.metric, "__module__", "").startswith("sklearn.metrics")
             self.is_loss = self.sign < 0 or (not is_known and self._peaks_at_zero(data, trial))
         self.name = self._name(estimator)
+        # Some of scikit-learn's metrics refuse a sparse y, and some score methods a polars frame.
+        is_foreign = self.scoring is None and not hasattr(data.given_y, "iloc")
+        self._takes_array = data.y.ndim == 2 and (is_known or is_foreign)
         if is_known and not data.is_single_output:
             self._check_metric(data)
         self._function = self.metric or (estimator.score if self.scoring is None else self._call)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self._call(model, X, y, **weights))
+        return float(self._call(model, X, as_array(y) if self._takes_array else y, **weights))
 
     @property
     def error_name(self) -> str:
@@ -132,11 +136,11 @@ class Scorer:
             with recorded():
                 self.metric(data.y, data.y, **self.arguments)
         except (TypeError, ValueError) as error:
-            if data.y.dtype.names:
+            if data.has_records:
                 remedy = "use a survival model and its own score"
             elif not data.classification:
                 remedy = "pass a scoring that takes several outputs, such as 'r2'"
-            elif np.isin(data.y, (0, 1)).all():
+            elif data.is_multilabel:
                 remedy = "pass a scoring that takes several labels, such as 'f1_macro'"
             else:
                 remedy = (
@@ -149,7 +153,7 @@ class Scorer:
 
     def _peaks_at_zero(self, data: Dataset, trial: Callable[[], tuple[Any, Any, Any]]) -> bool:
         """Say whether perfect predictions score at most 0 and others less, as a loss's do."""
-        if data.y.dtype.names:
+        if data.has_records:
             # No prediction of a record is known to be perfect. But on its own training rows, a
             # model scores below 0 only by a loss.
             with suppress(Exception):

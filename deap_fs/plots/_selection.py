@@ -1,12 +1,13 @@
 """Plots of a feature selection: its errors, its subsets and its stability."""
 
+import math
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from deap_fs._checks import check_integer
-from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, Assessment
+from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, SELECTOR, Assessment
 from deap_fs.plots._canvas import Axes, axes_or_new, literal
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
@@ -19,7 +20,8 @@ _MOST_TICKS = 15
 def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None = None) -> Axes:
     """Draw search error and held-out error against the number of features, with the baselines.
 
-    A band is one standard deviation over the folds, and a star marks the selector's own pick.
+    With costs, they are drawn against the cost. A band is one standard deviation over the folds,
+    and a star marks the selector's own pick.
 
     Parameters
     ----------
@@ -52,16 +54,18 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
         for name, style in (ALL_FEATURES, "-."), (CHANCE, ":"):
             if np.isfinite(level := source.baselines[name].mean()):
                 ax.axhline(level, color="0.35", linestyle=style, linewidth=1.2, label=name)
-        pick = float(np.median(source.masks.sum(axis=1))), source.error
-        ax.set(xlabel="most features allowed", ylabel=literal(source.metric))
+        picked = source.costs.get(SELECTOR, source.masks.sum(axis=1))
+        pick = float(np.median(picked)), source.error
+        xlabel = "highest cost allowed" if source.costs else "most features allowed"
+        ax.set(xlabel=xlabel, ylabel=literal(source.metric))
     else:
-        rows = [(row.size, row.search_error, row.spread) for row in source.subsets_]
-        sizes, errors, spreads = np.transpose(rows)
+        table, picked = source.subsets_, source.picked_
+        sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
         _band(ax, sizes, errors, spreads, "C1", "search error")
-        pick = source.picked_.size, source.picked_.search_error
-        ax.set(xlabel="features", ylabel="search error")
+        pick = picked.cost, picked.search_error
+        ax.set(xlabel="cost" if table.has_costs else "features", ylabel="search error")
     ax.plot(*pick, "k*", markersize=12, label="pick")
-    _size_axis(ax, int(sizes[0]), int(sizes[-1]))
+    _size_axis(ax, sizes)
     ax.grid(visible=True, alpha=0.25)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -95,10 +99,12 @@ def subset_membership(
     """
     _check_source(source, Result)
     if isinstance(source, Result):
-        masks = source.masks
+        masks = source.features.masks([np.flatnonzero(mask) for mask in source.masks])
+        sizes, has_costs = source.F[:, 1], source.objective_names[1] == "cost"
     else:
-        columns = np.arange(source.n_features_in_)
-        masks = np.array([np.isin(columns, row.columns) for row in source.subsets_])
+        table = source.subsets_
+        masks = source.features_.masks([row.columns for row in table])
+        sizes, has_costs = np.array([row.cost for row in table]), table.has_costs
     if not len(masks):
         raise ValueError("The result has no subsets to draw: let the search run for longer.")
     ax, shown = _feature_rows(source, masks.sum(axis=0), top, ax)
@@ -107,8 +113,8 @@ def subset_membership(
     )
     ax.hlines(np.arange(1, len(shown)) - 0.5, -0.5, len(masks) - 0.5, color="white")
     ticks = np.arange(0, len(masks), -(-len(masks) // _MOST_TICKS))
-    ax.set_xticks(ticks, masks.sum(axis=1)[ticks])
-    ax.set_xlabel("subsets, by their number of features")
+    ax.set_xticks(ticks, [f"{size:g}" for size in sizes[ticks]])
+    ax.set_xlabel(f"subsets, by their {'cost' if has_costs else 'number of features'}")
     if isinstance(source, ParetoFeatureSelector):
         place = source.subsets_.rows.index(source.picked_)
         ax.axvspan(place - 0.5, place + 0.5, fill=False, edgecolor="C1", linewidth=2, zorder=3)
@@ -167,29 +173,31 @@ def _band(ax: Axes, sizes: Any, errors: Any, spreads: Any, colour: str, label: s
     ax.fill_between(sizes, errors - spreads, errors + spreads, color=colour, alpha=0.15, lw=0)
 
 
-def _size_axis(ax: Axes, smallest: int, largest: int) -> None:
-    if largest < 10 * smallest:
-        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+def _size_axis(ax: Axes, sizes: np.ndarray) -> None:
+    smallest, largest = sizes[0], sizes[-1]
+    if not 0 < 10 * smallest <= largest:
+        ax.locator_params(axis="x", integer=not (sizes % 1).any(), min_n_ticks=1)
         return
     ax.set_xscale("log")
-    rounds = (digit * 10**power for power in range(len(str(largest))) for digit in (1, 2, 5))
+    powers = range(math.floor(math.log10(smallest)), math.floor(math.log10(largest)) + 1)
+    digits = (1, 2, 5) if len(powers) < 5 else (1,)
+    rounds = (float(f"{digit}e{power}") for power in powers for digit in digits)
     ticks = [size for size in rounds if smallest <= size <= largest]
-    ax.set_xticks(ticks, map(str, ticks))
+    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.set_xticks([], minor=True)
 
 
 def _feature_rows(
     source: Any, counts: np.ndarray, top: int, ax: Axes | None
 ) -> tuple[Axes, np.ndarray]:
-    """Label the y axis with the most frequent features, and return the axes and those columns."""
+    """Label the y axis with the most frequent features, and return the axes and those features."""
     n_used = np.count_nonzero(counts)
     shown = np.argsort(-counts, kind="stable")[: min(check_integer("top", top), n_used)]
-    if isinstance(source, ParetoFeatureSelector):
-        known = {c: name for row in source.subsets_ for c, name in zip(row.columns, row.names)}
-        known.update(enumerate(getattr(source, "feature_names_in_", ())))
-        names = [known.get(column, f"x{column}") for column in shown]
+    if isinstance(source, Assessment):
+        known = source.feature_names
     else:
-        names = [source.feature_names[column] for column in shown]
+        known = (source.features if isinstance(source, Result) else source.features_).names
+    names = [known[feature] for feature in shown]
     ax = axes_or_new(ax, (6.4, max(2.4, 1 + 0.19 * len(shown))))
     ax.set_yticks(
         np.arange(len(shown)), [literal(_shortened(name)) for name in names], size="small"

@@ -1,7 +1,8 @@
 """The feature selection problem: objectives, constraints and the cache."""
 
 from deap_fs.problem._cache import digest, make_room
+from deap_fs.problem._features import Features
 from deap_fs.problem._problem import FeatureSelectionProblem
 from deap_fs.problem._space import SearchSpace
 
-__all__ = ["FeatureSelectionProblem", "SearchSpace", "digest", "make_room"]
+__all__ = ["FeatureSelectionProblem", "Features", "SearchSpace", "digest", "make_room"]

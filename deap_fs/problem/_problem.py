@@ -15,7 +15,7 @@ from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
 from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
-from deap_fs.data import Dataset, Folds, draw_folds, is_a_count
+from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, take_rows
 from deap_fs.engines import (
     CrossValidation,
     Engine,
@@ -31,6 +31,7 @@ from deap_fs.engines import (
 from deap_fs.problem._cache import Record, digest, make_room
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
+from deap_fs.problem._features import Features
 from deap_fs.problem._space import SearchSpace
 
 WORST = (math.inf, math.inf)
@@ -65,13 +66,14 @@ class FeatureSelectionProblem(CheckpointMixin):
         Weighs the rows in the score, and in the fit if the model takes weights. Under metadata
         routing, the requests of the estimator and the scorer decide.
     min_features, max_features : int, optional
-        Bounds on the number of columns.
+        Bounds on the number of features.
     required : list of names or indices, optional
-        Columns in every subset.
+        Columns or named groups that are in every subset.
     feature_groups : list or dict of lists of names or indices, optional
-        Columns that are selected together or not at all. Unlisted columns stand alone.
+        Columns that are selected together or not at all. Unlisted columns stand alone. In a
+        dict, each group counts and shows as one feature, under its key; in a list, as its columns.
     costs : array, or dict by name or index, optional
-        A cost per column. Total cost then replaces size as the second objective.
+        A cost per column or named group. Total cost then replaces size as the second objective.
     max_cost : float, optional
     fast_path : bool, default True
         False fits the model itself for every subset.
@@ -200,9 +202,14 @@ class FeatureSelectionProblem(CheckpointMixin):
         return self.data.table.names
 
     @property
+    def features(self) -> Features:
+        """What sizes count. Its ``names`` are those of the named groups and the other columns."""
+        return self.space.features
+
+    @property
     def objective_names(self) -> tuple[str, str]:
         """What the two objectives are called in tables and plots."""
-        return "search error", "features" if self.space.rules.costs is None else "cost"
+        return "search error", self.space.size_name
 
     @property
     def uses_fast_path(self) -> bool:
@@ -269,6 +276,12 @@ class FeatureSelectionProblem(CheckpointMixin):
         """Return the objectives of masks as computed now, without any effect on the record."""
         errors = map(self._mean_error, self._fold_scores(self._subsets(masks)))
         return list(map(self._objectives, masks, errors))
+
+    def fitted(self, mask: Mask, rows: np.ndarray) -> tuple[Any, Any]:
+        """Return the estimator fitted on a subset and some rows, and that subset of all of X."""
+        validation, (columns,) = self._validation, self._subsets([mask])
+        X = validation.table_of(columns)
+        return validation.fit(validation.model_for(columns), take_rows(X, rows), rows), X
 
     def known(self, mask: Mask) -> tuple[float, float] | None:
         """Return a mask's objectives if they are in the cache, and otherwise None."""

@@ -11,6 +11,10 @@ from deap_fs._individuals import Mask, as_mask, assign
 from deap_fs._randomness import Stream, pick, shuffled, stream
 from deap_fs.problem._constraints import Constraints
 
+# An order of columns judges a group by at most so many of its columns, so that a large group can't
+# crowd the others out of the pool.
+_MOST_JUDGED_MEMBERS = 10
+
 
 class SearchSpace:
     """Feasibility, repair and enumeration under a problem's constraints.
@@ -18,13 +22,25 @@ class SearchSpace:
     A mask always has a bit per column, but a search decides only on *genes*: the first column of
     each group or lone column that is neither required nor unselectable, as a constant
     column is. The other bits follow from the genes and the constraints.
+
+    Attributes
+    ----------
+    features : Features
+        What sizes count: a named group is one feature, and so is any other column.
+    genes : list of int
+    gene_of : ndarray
+        For each column, the first column of its group.
     """
 
     def __init__(self, rules: Constraints, unselectable: np.ndarray) -> None:
-        self.rules = rules
+        self.rules, self.features = rules, rules.features
         self.n_features = len(unselectable)
+        self._unselectable, self.gene_of = unselectable, np.arange(self.n_features)
+        self._n_required = self.features.count(rules.required)
+        self._widths = {lead: self.features.count(each) for lead, each in rules.groups.items()}
         is_gene = ~unselectable
         for lead, members in rules.groups.items():
+            self.gene_of[list(members)] = lead
             is_gene[list(members)] = False
             is_gene[lead] = not unselectable[list(members)].all()
         is_gene[list(rules.required)] = False
@@ -41,29 +57,45 @@ class SearchSpace:
 
     @property
     def min_size(self) -> int:
-        """The fewest columns that ``min_features`` and ``required`` allow."""
-        return max(self.rules.min_features, len(self.rules.required))
+        """The fewest features that ``min_features`` and ``required`` allow."""
+        return max(self.rules.min_features, self._n_required)
 
     @property
     def max_size(self) -> int | None:
-        """The most columns that a mask may have, or None if the user set no bound."""
-        return (
-            min(self.rules.max_features, self.n_features) if self.rules.has_max_features else None
-        )
+        """The most features that a mask may have, or None if the user set no bound."""
+        most = min(self.rules.max_features, len(self.features.names))
+        return most if self.rules.has_max_features else None
+
+    @property
+    def size_name(self) -> str:
+        """What `size` measures: "features" or "cost"."""
+        return "features" if self.rules.costs is None else "cost"
 
     def checkpoint_settings(self) -> dict[str, Any]:
         """Return what identifies the space in a checkpoint."""
         names = ("min_features", "max_features", "required", "groups", "costs", "max_cost")
-        return {"genes": self.genes} | {name: getattr(self.rules, name) for name in names}
+        settings = {"genes": self.genes} | {name: getattr(self.rules, name) for name in names}
+        return settings | ({"named groups": True} if self.features.groups else {})
 
     def size(self, mask: Mask) -> float:
-        """Return the second objective: the number of columns, or their total cost."""
-        return float(mask.sum()) if self.rules.costs is None else self.rules.cost(mask.indices)
+        """Return the second objective: the number of features, or their total cost."""
+        rules = self.rules
+        return float(self._count(mask)) if rules.costs is None else rules.cost(mask.indices)
+
+    def feature_costs(self) -> np.ndarray:
+        """Return the cost of each feature; without costs, 1."""
+        costs = self.rules.costs
+        return np.ones(len(self.features.names)) if costs is None else self.features.sums(costs)
+
+    def n_selected(self, genes: Sequence[int]) -> int:
+        """Return how many features are selected when these genes are."""
+        widths = self._widths
+        return self._n_required + (sum(widths.get(g, 1) for g in genes) if widths else len(genes))
 
     def allows(self, mask: Mask) -> bool:
         """Say whether a mask meets the constraints."""
         rules = self.rules
-        if not rules.min_features <= mask.sum() <= rules.max_features:
+        if not rules.min_features <= self._count(mask) <= rules.max_features:
             return False
         if self._only_sizes:
             return True
@@ -115,7 +147,7 @@ class SearchSpace:
 
     def has_room(self, genes: Sequence[int]) -> bool:
         """Say whether these genes keep within ``max_features`` and ``max_cost``."""
-        return len(self.columns(genes)) <= self.rules.max_features and self._affordable(genes)
+        return self.n_selected(genes) <= self.rules.max_features and self._affordable(genes)
 
     def by_gene(self, scores: np.ndarray) -> np.ndarray:
         """Turn scores of columns into scores of genes: a group's best, and -inf for the rest."""
@@ -125,11 +157,27 @@ class SearchSpace:
                 merged[lead] = scores[list(members)].max()
         return merged
 
+    def by_column(self, argument: str, scores: Any) -> Any:
+        """Turn a dict of feature scores, whose keys may name groups, into a list by column."""
+        is_keyed = hasattr(scores, "items")
+        return self.rules.by_column(argument, scores, -np.inf) if is_keyed else scores
+
+    def candidates(self, scores: np.ndarray) -> np.ndarray:
+        """Return the columns by which to judge the genes, those with the best scores first."""
+        is_candidate = ~np.asarray(self._fixed)[self.gene_of] & ~self._unselectable
+        for members in map(np.array, self.rules.groups.values()):
+            members = members[is_candidate[members]]
+            worst = np.argsort(-scores[members], kind="stable")[_MOST_JUDGED_MEMBERS:]
+            is_candidate[members[worst]] = False
+        columns = np.flatnonzero(is_candidate)
+        return columns[np.argsort(-scores[columns], kind="stable")]
+
     def every_mask(self, limit: int) -> list[Mask] | None:
         """Return all feasible masks, smallest first, or None if there are more than ``limit``."""
         rules, n = self.rules, len(self.genes)
-        if not rules.groups and rules.max_cost == math.inf:  # The count is known without listing.
-            low, high = (b - len(rules.required) for b in (rules.min_features, rules.max_features))
+        # If each gene is one feature, the count is known without listing.
+        if set(self._widths.values()) <= {1} and rules.max_cost == math.inf:
+            low, high = (b - self._n_required for b in (rules.min_features, rules.max_features))
             total = 0
             for size in range(max(low, 0), min(high, n) + 1):
                 if (total := total + math.comb(n, size)) > limit:
@@ -146,9 +194,9 @@ class SearchSpace:
         """Yield each set of genes under the upper bounds that could still reach the lower one."""
         rules = self.rules
         genes = sorted(self.genes, key=self._cost)
-        widths = [len(self._members(gene)) for gene in genes]
+        widths = [self._width(gene) for gene in genes]
         width_from = np.cumsum(widths[::-1])[::-1].tolist()
-        stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, len(rules.required))]
+        stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, self._n_required)]
         yield ()
         while stack:
             chosen, start, size = stack.pop()
@@ -159,6 +207,12 @@ class SearchSpace:
                 if size + widths[at] <= rules.max_features:
                     yield grown
                     stack.append((grown, at + 1, size + widths[at]))
+
+    def _count(self, mask: Mask) -> int:
+        return self.features.count(mask.indices) if self.features.groups else mask.sum()
+
+    def _width(self, gene: int) -> int:
+        return self._widths.get(gene, 1)
 
     def _members(self, gene: int) -> tuple[int, ...]:
         return self.rules.groups.get(gene) or (gene,)
@@ -171,18 +225,18 @@ class SearchSpace:
         return rules.max_cost == math.inf or rules.cost(self.columns(genes)) <= rules.max_cost
 
     def _feasible(self, genes: Sequence[int]) -> bool:
-        return len(self.columns(genes)) >= self.rules.min_features and self.has_room(genes)
+        return self.n_selected(genes) >= self.rules.min_features and self.has_room(genes)
 
     def _refit(self, wanted: Sequence[int], rng: Stream) -> list[int]:
         """Keep wanted genes in random order while they fit, then add others up to the minimum."""
         rules = self.rules
         kept: dict[int, None] = {}
-        size, cost = len(rules.required), rules.cost(rules.required)
+        size, cost = self._n_required, rules.cost(rules.required)
         for source, enough in (wanted, rules.max_features), (self.genes, rules.min_features):
             for gene in shuffled(source, rng):
                 if size >= enough:
                     break
-                grown = size + len(self._members(gene)), cost + self._cost(gene)
+                grown = size + self._width(gene), cost + self._cost(gene)
                 fits = grown[0] <= rules.max_features and grown[1] <= rules.max_cost * (1 + 1e-13)
                 if fits and gene not in kept:
                     kept[gene] = None
@@ -204,11 +258,11 @@ class SearchSpace:
         by_width: dict[int, list[int]] = {}
         if rules.groups or rules.costs is not None:
             for gene in sorted(self.genes, key=self._cost):
-                by_width.setdefault(len(self._members(gene)), []).append(gene)
+                by_width.setdefault(self._width(gene), []).append(gene)
         else:
             by_width[1] = self.genes
         # For each reachable size: its lowest cost, and how many genes of each width that takes.
-        best: dict[int, tuple[float, dict[int, int]]] = {len(rules.required): (0.0, {})}
+        best: dict[int, tuple[float, dict[int, int]]] = {self._n_required: (0.0, {})}
         for width, genes in by_width.items():
             for size, (cost, counts) in list(best.items()):
                 for count, gene in enumerate(genes, start=1):
@@ -221,8 +275,8 @@ class SearchSpace:
         if not large_enough:
             raise ValueError(
                 f"No subset has from min_features={rules.min_features} to "
-                f"max_features={rules.max_features} columns, given the feature_groups and that "
-                f"{len(self.columns(self.genes))} columns are not constant: widen the range."
+                f"max_features={rules.max_features} features, given the feature_groups and that "
+                f"{self.n_selected(self.genes)} features are not constant: widen the range."
             )
         counts = min(large_enough, key=lambda entry: entry[0])[1]
         genes = [gene for width, count in counts.items() for gene in by_width[width][:count]]

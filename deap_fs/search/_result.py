@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import html
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,7 @@ from deap import tools
 from deap_fs._individuals import Mask
 from deap_fs._tables import html_table, name_list, text_table
 from deap_fs.algorithms import RunState, update_archive
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import Features, FeatureSelectionProblem
 from deap_fs.storage import FilePath, as_path, pack_logbook, read, unpack_logbook, write
 
 LOG_FIELDS = (
@@ -69,6 +70,8 @@ class Result:
     notes : tuple of str
         What the problem decided for the user, such as the task or the kind of folds. They print
         under the title.
+    feature_groups : dict
+        The positions of the columns of each named group.
 
     Examples
     --------
@@ -87,6 +90,7 @@ class Result:
     feature_names: list[str]
     objective_names: tuple[str, str]
     notes: tuple[str, ...] = ()
+    feature_groups: dict[str, Sequence[int]] = field(default_factory=dict)
 
     @classmethod
     def of_run(cls, state: RunState, problem: FeatureSelectionProblem) -> Result:
@@ -106,6 +110,7 @@ class Result:
             problem.feature_names,
             problem.objective_names,
             problem.notes,
+            dict(problem.features.groups),
         )
 
     def save(self, path: FilePath) -> None:
@@ -126,11 +131,13 @@ class Result:
         ...     Result.load(f"{folder}/iris.result").n_evals
         15
         """
-        content = {field.name: getattr(self, field.name) for field in fields(self)} | {
+        content = {each.name: getattr(self, each.name) for each in fields(self)} | {
             "front": _pack_masks(self.front),
             "population": _pack_masks(self.population),
             "logbook": pack_logbook(self.logbook),
         }
+        if not self.feature_groups:
+            del content["feature_groups"]
         write(as_path("path", path), "result", content)
 
     @classmethod
@@ -170,14 +177,19 @@ class Result:
 
     @cached_property
     def masks(self) -> np.ndarray:
-        """A row of booleans for each row of `F`."""
+        """A boolean per column, for each row of `F`."""
         rows = [np.asarray(mask) for mask in reversed(self.front)]
         return np.array(rows, dtype=bool).reshape(len(rows), len(self.feature_names))
 
+    @cached_property
+    def features(self) -> Features:
+        """What sizes count. Its ``names`` are those of the named groups and the other columns."""
+        return Features(self.feature_names, self.feature_groups)
+
     @property
     def subsets(self) -> list[list[str]]:
-        """The column names for each row of `F`."""
-        return [[self.feature_names[i] for i in mask.indices] for mask in reversed(self.front)]
+        """The names of the features for each row of `F`. A named group is one of them."""
+        return [self.features.names_of(mask.indices) for mask in reversed(self.front)]
 
     def __repr__(self) -> str:
         return "\n".join([self._title(), *self.notes, text_table(*self._table())])

@@ -133,8 +133,9 @@ class Search(ABC):
 
             def after_generation(state: RunState) -> Any:
                 if not bar.disable:
-                    best = "best search error {error:.4g} at size {size:g}"
-                    bar.set_postfix_str(best.format(**state.logbook[-1]), refresh=False)
+                    best = "best search error {error:.4g} at {0} {size:g}"
+                    measure = "cost" if self.problem.objective_names[1] == "cost" else "size"
+                    bar.set_postfix_str(best.format(measure, **state.logbook[-1]), refresh=False)
                     bar.update(state.n_evals - bar.n)
                 return callback is not None and callback(state)
 

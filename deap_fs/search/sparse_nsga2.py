@@ -12,7 +12,7 @@ from deap_fs._individuals import Mask, assign, selected
 from deap_fs._randomness import Stream, log_uniform, pick, sample, stream
 from deap_fs.operators import pareto_ranks, selBinaryTournament, selDistinctNSGA2
 from deap_fs.problem import FeatureSelectionProblem, digest, make_room
-from deap_fs.ranking import MAX_POOL, lookahead_for
+from deap_fs.ranking import MAX_POOL, f_scores, lookahead_for
 from deap_fs.search.base import Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 
@@ -73,7 +73,10 @@ class _Breeder:
     def __init__(self, search: "SparseNSGA2", rng: Stream | None) -> None:
         problem, weights = search.problem, search.weights
         self.space, self.rng = problem.space, rng
-        pool = np.argsort(-weights, kind="stable")[: min(MAX_POOL, len(self.space.genes))]
+        pool = np.array(self.space.genes, dtype=np.intp)
+        if self.space.has_followers:  # A group's first column need not be the one that helps.
+            pool = np.sort(self.space.candidates(f_scores(problem.data)))
+        pool = pool[np.argsort(-weights[self.space.gene_of[pool]], kind="stable")][:MAX_POOL]
         self.lookahead = lookahead_for(
             problem.data, pool, np.arange(problem.data.n_rows), problem.folds
         )
@@ -113,8 +116,7 @@ class _Breeder:
             suggested = []
             if before in self.front:
                 exact = 0 < len(genes) < _SMALL
-                subset = self.space.columns(genes if exact else before)
-                suggested = self.lookahead.suggestions(tuple(subset))
+                suggested = self._suggestions(genes if exact else before)
             genes.append(self._feature(suggested))
             while move < _ADD and rng.random() < _ADD_ANOTHER:
                 genes.append(self._feature(suggested))
@@ -146,7 +148,8 @@ class _Breeder:
         self.proven, self.trials = self.proven[-_MEMORY:], {}
         self.in_use = [pick(mask.indices, stream(self.rng)) for mask in population]
         ranks = pareto_ranks(weighted_values(population))
-        front = sorted((mask for mask, rank in zip(population, ranks) if rank == 0), key=Mask.sum)
+        front = [mask for mask, rank in zip(population, ranks) if rank == 0]
+        front.sort(key=self.space.size)
         self.front = [self.space.genes_of(mask) for mask in front]
         return front
 
@@ -178,11 +181,17 @@ class _Breeder:
             while len(genes) <= reach and self.space.has_room(genes):
                 if len(genes) <= _GREEDY_SIZE or len(genes) % 4 == 0:
                     self.waiting.append(tuple(genes))
-                if not (best := self.lookahead.suggestions(tuple(self.space.columns(genes)))):
+                if not (best := self._suggestions(genes)):
                     break
                 genes.append(best[0])
         prefixes, self.waiting = self.waiting[:n], self.waiting[n:]
         return list(filter(self._is_new, (self.space.mask(genes, self.rng) for genes in prefixes)))
+
+    def _suggestions(self, genes: Sequence[int]) -> list[int]:
+        columns = self.lookahead.suggestions(tuple(self.space.columns(genes)))
+        if not self.space.has_followers:
+            return columns
+        return list(dict.fromkeys(self.space.gene_of[columns].tolist()))
 
     def _feature(self, suggested: list[int]) -> int:
         rng = stream(self.rng)

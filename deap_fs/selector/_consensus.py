@@ -12,7 +12,6 @@ how much each candidate's search error flatters, and adds that *allowance* befor
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -78,10 +77,11 @@ class Consensus:
         if final_folds is not problem.folds:
             self.problem = problem.on_folds(final_folds, problem.n_jobs)
         self.data, self.space = problem.data, problem.space
+        self.features = problem.features
         self.resamples = _resamples(final_folds, self.data.n_rows)
         bound = self.space.max_size
         reach = _USUAL_REACH if bound is None else _LONGEST_REACH
-        self.max_size = min(bound or problem.n_features, self.space.min_size - 1 + reach)
+        self.max_size = min(bound or len(self.features.names), self.space.min_size - 1 + reach)
         self.orders = orders_for(problem.estimator)[: max(1, max_evals // _EVALS_PER_ORDER)]
         # This runs from 0 for a tall table to 1 for a wide one, where any choice overfits.
         self.width = min(1.0, len(self.space.genes) / self.data.n_rows)
@@ -107,8 +107,9 @@ class Consensus:
         chosen = table.pick()
         for number, subsets in enumerate(by_order):
             if chosen in subsets:
-                orders = (self.space.columns(trial[number][0]) for trial in trials)
-                return Selection(table, [tuple(columns[: chosen.size]) for columns in orders])
+                orders = (self.features.of(self.space.columns(t[number][0])) for t in trials)
+                picks = (self.features.columns_of(order[: chosen.size]) for order in orders)
+                return Selection(table, list(map(tuple, picks)))
         return Selection(table, [mask.indices for mask in front])
 
     def _search(self, runner: Runner) -> list[Mask]:
@@ -136,7 +137,7 @@ class Consensus:
 
         def order_some(start: int, stop: int) -> None:
             for i, (train, _) in enumerate(folds[start:stop], start):
-                given = self.data, self.space, self._ranked_genes(train)[:MAX_POOL], train
+                given = self.data, self.space, self._ranked(train)[:MAX_POOL], train
                 orders[i] = [
                     order(*given, self.max_size) if len(given[2]) else [] for order in self.orders
                 ]
@@ -160,9 +161,11 @@ class Consensus:
         results, votes = [trial[number] for trial in trials], np.zeros(self.space.n_features)
         for genes, _, _ in results:
             votes[genes] += 1 / (np.arange(len(genes)) + _VOTE_OFFSET)
-        ranked, rows = self._ranked_on_all_rows, np.arange(self.data.n_rows)
-        pool = ranked[np.argsort(-votes[ranked], kind="stable")]
-        pool = pool[: max(_N_FAVOURED, 2 * self.max_size)]
+        ranked, rows = self._ranked(None), np.arange(self.data.n_rows)
+        pool = ranked[np.argsort(-votes[self.space.gene_of[ranked]], kind="stable")]
+        owners = self.space.gene_of[pool]
+        favoured = list(dict.fromkeys(owners.tolist()))[: max(_N_FAVOURED, 2 * self.max_size)]
+        pool = pool[np.isin(owners, favoured)][:MAX_POOL]
         genes = (
             self.orders[number](self.data, self.space, pool, rows, self.max_size)
             if len(pool)
@@ -206,14 +209,9 @@ class Consensus:
     def _mask(self, genes: Sequence[int]) -> Mask:
         return Mask.from_indices(self.space.columns(genes), self.space.n_features)
 
-    @cached_property
-    def _ranked_on_all_rows(self) -> np.ndarray:
-        return self._ranked_genes(None)
-
-    def _ranked_genes(self, rows: np.ndarray | None) -> np.ndarray:
-        """Return the genes by their F statistic on some rows or on all, best first."""
-        scores = self.space.by_gene(f_scores(self.data, rows))
-        return np.argsort(-scores, kind="stable")[: len(self.space.genes)]
+    def _ranked(self, rows: np.ndarray | None) -> np.ndarray:
+        """Return the candidate columns by their F statistic on some rows or on all, best first."""
+        return self.space.candidates(f_scores(self.data, rows))
 
 
 def _thinned(masks: Sequence[Mask], limit: int) -> list[Mask]:

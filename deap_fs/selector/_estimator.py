@@ -17,7 +17,7 @@ from deap_fs.selector._checkpoint import FitCheckpoint
 from deap_fs.selector._methods import check_parameters, method_for, problem_for
 from deap_fs.selector._subsets import Selection, Subset
 
-_FITTED = ("subsets_", "picked_", "support_", "selection_frequency_", "task_")
+_FITTED = ("subsets_", "picked_", "support_", "features_", "selection_frequency_", "task_")
 
 
 class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
@@ -59,12 +59,15 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     Attributes
     ----------
     subsets_ : SubsetTable
-        The best subset of each size, with names, search error and its spread over folds.
+        The best subset of each size or cost, with names, search error and its spread over folds.
     picked_ : Subset
         The row of ``subsets_`` that ``transform`` uses.
     support_ : ndarray of bool
+        A boolean per column.
+    features_ : Features
+        What sizes count. Its ``names`` are those of the named groups and the other columns.
     selection_frequency_ : ndarray
-        For each column, the share of resamples of the rows that chose it. If the recommended
+        For each feature, the share of resamples of the rows that chose it. If the recommended
         subset came from the search, it is the share of the search's front.
     task_ : {"classification", "regression", "survival"}
     n_features_in_, feature_names_in_
@@ -154,13 +157,6 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             return self._fit(Dataset(X, y, task=task, **by_row))
 
     def _fit(self, data: Dataset) -> Self:
-        self.subsets_, picks = self._select(data)
-        self.task_, self._saw_missing = data.task, bool(data.table.missing.any())
-        counts = np.bincount(np.concatenate(picks).astype(np.intp), minlength=self.n_features_in_)
-        self.selection_frequency_ = counts / len(picks)
-        return self.repick(self.pick)
-
-    def _select(self, data: Dataset) -> Selection:
         """Run the method, unless the checkpoint has its result."""
         # The checkpoint holds every subset, so a later call may pick another.
         with FitCheckpoint(
@@ -173,7 +169,11 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
                     selection = method_for(self, problem, checkpoint.seed).run(checkpoint)
                 state.update(selection.as_state())
                 checkpoint.save(force=True)
-        return Selection.from_state(state)
+        self.subsets_, picks = Selection.from_state(state, problem)
+        self.task_, self._saw_missing = data.task, data.has_missing
+        self.features_ = problem.features
+        self.selection_frequency_ = self.features_.masks(picks).mean(axis=0)
+        return self.repick(self.pick)
 
     def repick(self, pick: str | int) -> Self:
         """Pick again from ``subsets_`` by another rule or size, without a new search."""

@@ -50,9 +50,10 @@ def problem_for(selector: Any, data: Dataset, seed: int) -> FeatureSelectionProb
     folds = draw_folds(n_folds if selector.cv is None else selector.cv, data, seed, scoring)
     options = {name: getattr(selector, name) for name in _PASSED_ON}
     problem = FeatureSelectionProblem(data, None, estimator, cv=folds, scoring=scoring, **options)
-    if not isinstance(selector.pick, str) and selector.pick < problem.space.min_size:
+    space = problem.space
+    if not isinstance(selector.pick, str) and selector.pick < space.min_size:
         raise ValueError(
-            f"pick={selector.pick} is below the {problem.space.min_size} features that "
+            f"pick={selector.pick} is below the {space.min_size} features that "
             "min_features and required demand: raise it."
         )
     return problem
@@ -65,13 +66,13 @@ def method_for(
     if selector.search != "consensus":
         budget = selector.max_evals or max(_SEARCH_EVALS, selector.pop_size)
         return PlainSearch(SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed))
-    folds = problem.folds
+    data, scorer, folds = problem.data, problem.scorer, problem.folds
     if is_a_count(selector.cv):
-        n_folds = selector.cv or min(_FINAL_FOLDS, most_folds(problem.data))
+        n_folds = selector.cv or min(_FINAL_FOLDS, most_folds(data))
         seeds = [seed + 1] if n_folds >= _ENOUGH_FOLDS else [seed + 1, seed + 2]
-        if problem.data.structure.order == "time":  # Blocks are the same for every seed.
+        if data.is_in_time_order:  # Blocks are the same for every seed.
             del seeds[1:]
-        drawn = [draw_folds(n_folds, problem.data, each, problem.scorer.scoring) for each in seeds]
+        drawn = [draw_folds(n_folds, data, each, scorer.scoring) for each in seeds]
         folds = Folds(fold for each in drawn for fold in each)
     return Consensus(
         problem, folds, selector.max_evals or _CONSENSUS_EVALS, selector.pop_size, seed

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from deap_fs.data import Dataset
+from deap_fs.data import Dataset, as_array
 from deap_fs.engines import default_estimator
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
@@ -37,10 +36,7 @@ def model_and_scoring(selector: Any, data: Dataset, seed: int) -> tuple[Any, Any
 
 def mean_balanced_accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Score a classifier of several outputs by its mean balanced accuracy over them."""
-    truth, predicted = (
-        each.toarray() if sparse.issparse(each) else np.asarray(each)
-        for each in (y, model.predict(X))
-    )
+    truth, predicted = as_array(y), as_array(model.predict(X))
     weights = np.ones(len(truth)) if sample_weight is None else sample_weight
     scores = []
     for labels, guesses in zip(truth.T, predicted.T):

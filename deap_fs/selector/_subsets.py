@@ -1,6 +1,6 @@
 """The subsets that a fit offers, and the rules that pick one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -33,9 +33,9 @@ class Subset(NamedTuple):
     columns: tuple[int, ...]
     """Positions in X."""
     names: tuple[str, ...]
-    """The names of those columns."""
+    """The names of their features. A named group is one feature."""
     cost: float
-    """The total cost; without costs, the number of columns."""
+    """The total cost; without costs, the number of features."""
     search_error: float
     """The mean error over the folds on which the subsets were compared. New rows will err more."""
     spread: float
@@ -49,8 +49,8 @@ class Subset(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The number of columns."""
-        return len(self.columns)
+        """The number of features."""
+        return len(self.names)
 
     @property
     def adjusted_error(self) -> float:
@@ -60,16 +60,23 @@ class Subset(NamedTuple):
 
 def cross_validate(problem: FeatureSelectionProblem, masks: Sequence[Mask]) -> list[Subset]:
     """Return a row for each mask, leaving out those on which the estimator fails."""
-    subsets = []
+    subsets, data = [], problem.data
     for mask, errors in zip(masks, problem.fold_errors(masks, on_failure="rank_last")):
         if np.isfinite(errors).all():
-            noise = standard_error(errors, problem.folds, problem.data.n_rows)
-            names = tuple(problem.feature_names[column] for column in mask.indices)
-            error, cost = float(f"{errors.mean():.12g}"), problem.space.size(mask)
+            noise = standard_error(errors, problem.folds, data.n_rows)
+            error = float(f"{errors.mean():.12g}")
             subsets.append(
-                Subset(mask.indices, names, cost, error, fold_spread(errors), noise, 0.0, noise)
+                Subset(*_described(problem, mask), error, fold_spread(errors), noise, 0.0, noise)
             )
     return subsets
+
+
+def _described(
+    problem: FeatureSelectionProblem, mask: Mask
+) -> tuple[tuple[int, ...], tuple[str, ...], float]:
+    """Return the columns, the names and the cost of a mask."""
+    space, features = problem.space, problem.features
+    return mask.indices, tuple(features.names_of(mask.indices)), space.size(mask)
 
 
 def check_rule(rule: Any) -> None:
@@ -85,7 +92,8 @@ def check_rule(rule: Any) -> None:
 class SubsetTable:
     """The best subset found for each size, smallest first: a sequence of `Subset` rows.
 
-    It prints as a table, and ``pandas.DataFrame(list(table))`` makes a frame of it.
+    With costs, they are the best for each cost, cheapest first. It prints as a table, and
+    ``pandas.DataFrame(list(table))`` makes a frame of it.
 
     Parameters
     ----------
@@ -102,10 +110,15 @@ class SubsetTable:
         self, subsets: Sequence[Subset], tolerance: float = 0.0, notes: Sequence[str] = ()
     ) -> None:
         self.tolerance, self.notes = tolerance, tuple(notes)
-        best: dict[tuple[int, float], Subset] = {}
+        best: dict[tuple[float, int], Subset] = {}
         for subset in sorted(subsets, key=lambda each: each.adjusted_error):
-            best.setdefault((subset.size, subset.cost), subset)
+            best.setdefault((subset.cost, subset.size), subset)
         self.rows = [best[key] for key in sorted(best)]
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether the costs differ from the numbers of features."""
+        return any(row.cost != row.size for row in self)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -133,18 +146,28 @@ class SubsetTable:
             return _knee(rows[: errors.argmin() + 1])
         return rows[np.argmax(errors <= errors.min() + tolerance)]
 
+    def within(self, cost: float) -> Subset:
+        """Return the recommended subset that costs at most so much; without costs, of that size."""
+        if not (rows := [row for row in self if row.cost <= cost]):
+            raise ValueError(
+                f"No subset costs at most {cost:g}: the cheapest costs {self[0].cost:g}."
+            )
+        return self._recommended(rows, lambda row: row.cost)
+
     def _at_most(self, size: int, rows: list[Subset]) -> Subset:
         if not (rows := [row for row in rows if row.size <= size]):
             raise ValueError(
-                f"No subset has at most {size} features: the smallest has {self[0].size}. "
-                "Ask for more, or fit with max_features to keep the search small."
+                f"No subset has at most {size} features: the smallest has "
+                f"{min(row.size for row in self)}. Ask for more, or fit with max_features to keep "
+                "the search small."
             )
+        return self._recommended(rows, lambda row: row.size)
+
+    def _recommended(self, rows: list[Subset], measure: Callable[[Subset], float]) -> Subset:
         best = min(rows, key=lambda row: row.adjusted_error)
         # On wide data, a larger subset that can't be told from the best is the safer one.
         limit = best.adjusted_error + self.tolerance * best.uncertainty
-        return max(
-            [best, *(row for row in rows if row.adjusted_error < limit)], key=lambda row: row.size
-        )
+        return max([best, *(row for row in rows if row.adjusted_error < limit)], key=measure)
 
     def __repr__(self) -> str:
         return "\n".join([text_table(*self._table()), *map(printable, self.notes)])
@@ -153,18 +176,18 @@ class SubsetTable:
         return html_table(*self._table()) + "".join(f"<p>{escape(n)}</p>" for n in self.notes)
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        priced = any(row.cost != row.size for row in self)
+        priced = self.has_costs
         cells = [
             [
-                str(row.size),
                 *[f"{row.cost:g}"] * priced,
+                str(row.size),
                 f"{row.search_error:.4g}",
                 f"{row.spread:.2g}",
                 name_list(row.names, 8),
             ]
             for row in self
         ]
-        return ["features", *["cost"] * priced, "search error", "spread", "names"], cells
+        return [*["cost"] * priced, "features", "search error", "spread", "names"], cells
 
 
 class Selection(NamedTuple):
@@ -181,9 +204,12 @@ class Selection(NamedTuple):
         return rows | {"voters": self.resampled_picks}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Selection":
-        """Return the selection that `as_state` describes."""
-        subsets = [Subset(*row) for row in state["subsets"]]
+    def from_state(cls, state: dict[str, Any], problem: FeatureSelectionProblem) -> "Selection":
+        """Return the selection that `as_state` describes, with the problem's names and sizes."""
+        subsets = [
+            Subset(*_described(problem, Mask.from_indices(row[0], problem.n_features)), *row[3:])
+            for row in state["subsets"]
+        ]
         return cls(SubsetTable(subsets, state["hedge"], state.get("notes", ())), state["voters"])
 
 

@@ -84,7 +84,7 @@ def test_no_subset_breaks_a_constraint(options, evaluated):
 def test_of_two_equal_columns_the_cheaper_is_picked():
     selector = fit(X[:, [2, 2, 3]], X[:, 2] > 0, costs=[9, 2, 1])
     assert (selector.picked_.columns, selector.picked_.cost) == ((1,), 2)
-    assert repr(selector.subsets_).split()[:2] == ["features", "cost"]
+    assert repr(selector.subsets_).split()[:2] == ["cost", "features"]
 
 
 @pytest.mark.parametrize("search", SEARCHES)
