@@ -102,8 +102,13 @@ def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
         return ((column, False) for column in X.T)
     if is_pandas_like_dataframe(X):
         return ((c.to_numpy(), str(c.dtype).startswith(_PANDAS_CATEGORIES)) for _, c in X.items())
-    columns = nw.from_native(X).iter_columns()
-    return ((column.to_numpy(), column.dtype in (nw.Categorical, nw.Enum)) for column in columns)
+    return map(_as_array, nw.from_native(X).iter_columns())
+
+
+def _as_array(column: Any) -> tuple[np.ndarray, bool]:
+    if column.dtype in (nw.Categorical, nw.Enum):  # Arrow's to_numpy gives their nulls a label.
+        return np.array(column.to_list(), dtype=object), True
+    return column.to_numpy(), False
 
 
 def as_series(values: Any) -> Any | None:

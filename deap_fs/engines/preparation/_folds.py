@@ -32,8 +32,8 @@ from deap_fs.engines.preparation._steps import (
 
 # Prepared tables are kept up to 256 MB in all, which is 13 folds of 100,000 rows by 24 columns.
 _KEPT_VALUES = 2 * WORKING_VALUES
-# Sums over a column may be taken in another order when it stands alone.
-_SAME = 1e-9
+# Sums may be taken in another order for a column alone, and an optimiser magnifies the rounding.
+_SAME = 1e-6
 
 
 class Preparation:
