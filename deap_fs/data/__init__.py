@@ -19,7 +19,6 @@ from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_si
 from deap_fs.data._samples import representative_rows
 from deap_fs.data._stand_ins import StandIn, predicting, predicting_rows, try_scorer
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
-from deap_fs.data._target import as_array
 
 __all__ = [
     "ORDINARY_MAGNITUDE",
@@ -31,7 +30,6 @@ __all__ = [
     "Folds",
     "StandIn",
     "Table",
-    "as_array",
     "as_table",
     "category_effects",
     "check_fits",

@@ -41,8 +41,8 @@ class Dataset:
     table : Table
     y : ndarray
         A private copy of the target: a vector, a matrix with a column per output, or records.
-    given_y : Series, frame, sparse matrix or ndarray
-        The target as estimators and scorers get it, in the caller's container.
+    given_y : Series, frame or ndarray
+        The target as estimators and scorers get it, where a Series or a frame stays one.
     is_single_output : bool
         Whether y is a plain vector.
     survival : pair of ndarray, or None

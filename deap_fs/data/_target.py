@@ -1,5 +1,6 @@
 """Reading y, which may be one column, several columns, or records such as those of survival."""
 
+import copy
 import math
 from numbers import Number
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata, zscore
 
-from deap_fs.data._frames import as_series, as_table, each_column, is_frame, is_missing, take_rows
+from deap_fs.data._frames import as_series, as_table, each_column, is_frame, is_missing
 from deap_fs.data._limits import check_fits
 
 # Lags up to this one are tried when looking for an output that follows the order of the rows.
@@ -59,18 +60,13 @@ class Target(NamedTuple):
     """A private copy of y, checked."""
 
     array: np.ndarray
-    """A vector, a dense matrix or a structured array."""
+    """A vector, a matrix or a structured array."""
     given: Any
-    """As estimators and scorers get it: a Series, a frame or a sparse matrix stays one."""
+    """As estimators and scorers get it: a Series or a frame of several columns stays one."""
     columns: list[np.ndarray]
     """Each column or field."""
     is_category: list[bool]
     """Which of them have a categorical dtype."""
-
-
-def as_array(y: Any) -> np.ndarray:
-    """Return a target or a prediction, which may be a frame or sparse, as a dense array."""
-    return y.toarray() if sparse.issparse(y) else np.asarray(y)
 
 
 def read_target(y: Any, n_rows: int) -> Target:
@@ -78,8 +74,9 @@ def read_target(y: Any, n_rows: int) -> Target:
     if sparse.issparse(y):
         what = f"The dense copy of y, of shape {y.shape},"
         check_fits(what, 16 * math.prod(y.shape), "drop its rarest labels")
+        y = y.toarray()  # Many estimators and metrics take only that.
     try:
-        array = as_array(y)
+        array = np.asarray(y)
     except ValueError as error:
         raise ValueError(
             "The rows of y differ in length: turn lists of labels into a table of 0 and 1 with "
@@ -94,29 +91,21 @@ def read_target(y: Any, n_rows: int) -> Target:
             f"y should be a 1d array, or a table with a column per output; got shape {array.shape}."
         )
     if array.ndim == 2 and array.shape[1] > 1:
-        return _read_table(y, array, n_rows)
+        return _read_table(y, n_rows)
     vector, series = per_row("y", array, n_rows), as_series(y)
     if series is None:
         return Target(vector, vector, [vector], [False])
     # Indexing copies the Series, which the caller may go on to change.
     given = vector if _needs_converting(array) else series[np.arange(n_rows)].to_native()
-    return Target(vector, given, [vector], [_is_category(series.dtype)])
+    return Target(vector, given, [vector], [series.dtype in (nw.Categorical, nw.Enum)])
 
 
-def _read_table(y: Any, array: np.ndarray, n_rows: int) -> Target:
-    raw = each_column(array if sparse.issparse(y) else as_table(y))
+def _read_table(y: Any, n_rows: int) -> Target:
+    raw, is_category = zip(*each_column(as_table(y)))
     columns = [per_row("y", column, n_rows) for column in raw]
     is_mixed = len({column.dtype.kind in "biuf" for column in columns}) > 1
     array = np.column_stack([each.astype(object) if is_mixed else each for each in columns])
-    if not is_frame(y):
-        given = y.tocsr(copy=True) if sparse.issparse(y) else array
-        return Target(array, given, columns, [False] * len(columns))
-    given = take_rows(y, np.arange(n_rows))
-    given = given.copy() if hasattr(given, "iloc") else given  # Only pandas frames can be changed.
-    series = (y.iloc[:, i] for i in range(len(columns))) if hasattr(y, "iloc") else ()
-    dtypes = [nw.from_native(each, series_only=True).dtype for each in series]
-    dtypes = dtypes or nw.from_native(y).schema.dtypes()
-    return Target(array, given, columns, list(map(_is_category, dtypes)))
+    return Target(array, copy.deepcopy(y) if is_frame(y) else array, columns, list(is_category))
 
 
 def per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
@@ -186,10 +175,6 @@ def most_telling(outputs: list[Output]) -> Output:
     if serial.max() > min(0.6, 4 / n**0.5):  # That is four standard deviations.
         return outputs[serial.argmax()]
     return min(outputs, key=lambda each: (np.unique_counts(each.target).counts ** 2).sum())
-
-
-def _is_category(dtype: Any) -> bool:
-    return dtype in (nw.Categorical, nw.Enum)
 
 
 def _needs_converting(values: np.ndarray) -> bool:

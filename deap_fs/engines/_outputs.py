@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
 from deap_fs._runtime.relay import recorded
@@ -27,11 +25,7 @@ def for_outputs(model: Any, data: Dataset) -> Any:
             "y has columns of text and of numbers, which scikit-learn can't predict together: "
             "convert them all to one of the two."
         )
-    if not sparse.issparse(data.given_y):
-        return (MultiOutputClassifier if data.classification else MultiOutputRegressor)(model)
-    if not data.is_multilabel:
-        raise ValueError("A sparse y must hold labels of 0 and 1: pass y.toarray() instead.")
-    return OneVsRestClassifier(model)
+    return (MultiOutputClassifier if data.classification else MultiOutputRegressor)(model)
 
 
 def check_outputs(validation: CrossValidation) -> None:
@@ -54,11 +48,9 @@ def check_outputs(validation: CrossValidation) -> None:
     error = failure(data.given_y, train[:TRIAL_ROWS]) and failure(data.given_y, train)
     if error is None:
         return
-    if sparse.issparse(data.given_y) and not failure(data.y, train):
-        remedy = "pass y.toarray()"
-    elif failure(data.target, train):
+    if failure(data.target, train):
         return  # Something else is wrong, which the first evaluation reports.
-    elif data.has_records:
+    if data.has_records:
         remedy = "use a survival model, such as scikit-survival's CoxPHSurvivalAnalysis"
     else:
         remedy = f"wrap it in MultiOutput{'Classifier' if data.classification else 'Regressor'}"

@@ -15,7 +15,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import (
     Dataset,
-    as_array,
     predicting,
     predicting_rows,
     representative_rows,
@@ -83,16 +82,17 @@ class Scorer:
             is_known = getattr(self.metric, "__module__", "").startswith("sklearn.metrics")
             self.is_loss = self.sign < 0 or (not is_known and self._peaks_at_zero(data, trial))
         self.name = self._name(estimator)
-        # Some of scikit-learn's metrics refuse a sparse y, and some score methods a polars frame.
-        is_foreign = self.scoring is None and not hasattr(data.given_y, "iloc")
-        self._takes_array = data.y.ndim == 2 and (is_known or is_foreign)
+        # MultiOutputClassifier's score fails on a polars frame.
+        self._takes_array = (
+            self.scoring is None and data.y.ndim == 2 and not hasattr(data.given_y, "iloc")
+        )
         if is_known and not data.is_single_output:
             self._check_metric(data)
         self._function = self.metric or (estimator.score if self.scoring is None else self._call)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self._call(model, X, as_array(y) if self._takes_array else y, **weights))
+        return float(self._call(model, X, np.asarray(y) if self._takes_array else y, **weights))
 
     @property
     def error_name(self) -> str:

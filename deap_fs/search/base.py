@@ -148,6 +148,7 @@ class Search(ABC):
             result = Result.of_run(state, self.problem)
             if file and file.is_outdated:
                 result.notes = ("These search errors were computed by an earlier deap-fs.",)
+                result.feature_groups = {}  # Its sizes count columns.
             if not len(result.front) and not result.interrupted:
                 self.problem.raise_first_failure()
         return result

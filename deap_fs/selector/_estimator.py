@@ -163,6 +163,10 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             self.checkpoint, "selector checkpoint", self, data, ["pick"]
         ) as checkpoint:
             problem, state = problem_for(self, data, checkpoint.seed), checkpoint.state
+            features = problem.features
+            if features.groups and not state.get("named groups"):
+                # An earlier version counted the columns of named groups in the sizes of its parts.
+                state.update({"named groups": True, "parts": []})
             checkpoint.start(problem, self.cv, is_finished="subsets" in state)
             if "subsets" not in state:
                 with problem.running():
@@ -171,8 +175,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
                 checkpoint.save(force=True)
         self.subsets_, picks = Selection.from_state(state, problem)
         self.task_, self._saw_missing = data.task, data.has_missing
-        self.features_ = problem.features
-        self.selection_frequency_ = self.features_.masks(picks).mean(axis=0)
+        self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
         return self.repick(self.pick)
 
     def repick(self, pick: str | int) -> Self:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from deap_fs.data import Dataset, as_array
+from deap_fs.data import Dataset
 from deap_fs.engines import default_estimator
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
@@ -36,7 +36,7 @@ def model_and_scoring(selector: Any, data: Dataset, seed: int) -> tuple[Any, Any
 
 def mean_balanced_accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """Score a classifier of several outputs by its mean balanced accuracy over them."""
-    truth, predicted = as_array(y), as_array(model.predict(X))
+    truth, predicted = np.asarray(y), np.asarray(model.predict(X))
     weights = np.ones(len(truth)) if sample_weight is None else sample_weight
     scores = []
     for labels, guesses in zip(truth.T, predicted.T):

@@ -147,6 +147,8 @@ class Migration:
         if "fast_path" in stored and "constraints" in given:
             del new["fast_path"]
             new |= self._problem(stored, given)
+            if "named groups" in given["constraints"]:  # format 1 counted their columns
+                new["constraints"]["named groups"] = self.differs = self.may_differ = True
         if stored.get("class") in ("_Breeder", "_Stages"):  # they now state their settings
             new = {key: new.get(key) for key in given}
         if "names" in given and "by column" in given.get("data", ()):  # their names were lost

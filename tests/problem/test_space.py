@@ -17,22 +17,29 @@ Y = np.arange(12) % 2
 @st.composite
 def constraints(draw):
     order, cut = draw(st.permutations(range(8))), draw(st.integers(0, 4))
+    groups = [order[:cut], order[cut : cut + draw(st.integers(0, 3))]]
+    named = {f"group {number}": group for number, group in enumerate(groups) if group}
     return {
         "min_features": draw(st.integers(1, 6)),
         "max_features": draw(st.integers(1, 9)),
         "required": draw(st.lists(st.integers(0, 7), max_size=2)),
-        "feature_groups": [order[:cut], order[cut : cut + draw(st.integers(0, 3))]],
+        "feature_groups": draw(st.sampled_from([groups, named])),
         "costs": draw(st.lists(st.integers(0, 5), min_size=8, max_size=8)),
         "max_cost": draw(st.none() | st.integers(0, 20)),
     }
 
 
 def brute_force(min_features, max_features, required, feature_groups, costs, max_cost):
+    followers = set()
+    if isinstance(feature_groups, dict):  # Only one column of a named group counts.
+        feature_groups = feature_groups.values()
+        followers = {column for group in feature_groups for column in group[1:]}
     return {
         subset
-        for size in range(min_features, max_features + 1)
+        for size in range(9)
         for subset in itertools.combinations(range(8), size)
-        if set(required) <= set(subset)
+        if min_features <= len(set(subset) - followers) <= max_features
+        and set(required) <= set(subset)
         and all(len({column in subset for column in group}) < 2 for group in feature_groups)
         and (max_cost is None or sum(costs[column] for column in subset) <= max_cost)
     }

@@ -236,3 +236,15 @@ def test_bad_input_is_refused_before_the_search(arguments, message, monkeypatch)
 def test_a_misspelt_keyword_of_fit_is_refused():
     with pytest.raises(TypeError, match="sample_weights"):
         ParetoFeatureSelector().fit(X, y, sample_weights=y)
+
+
+@pytest.mark.parametrize("dtype", ["string", "object", "category", "datetime64[s]"])
+def test_a_frame_with_more_than_numbers_stays_a_frame_even_if_only_numbers_are_picked(dtype):
+    other = pd.Series(["2020-01-01", "2021-01-01", None] * 30).astype(dtype)
+    frame = pd.DataFrame({"key": (10 * X[:, 2]).astype(np.int16), "other": other})
+    frame.index = frame.index[::-1]
+    selector = fit(frame, max_features=1)
+    pd.testing.assert_frame_equal(selector.transform(frame), frame[["key"]])
+    pd.testing.assert_frame_equal(fit(frame, min_features=2).transform(frame), frame)
+    numbers = frame[["key"]].assign(gaps=np.where(X[:, 0] > 0, np.nan, X[:, 0]))
+    assert isinstance(fit(numbers).transform(numbers), np.ndarray)
