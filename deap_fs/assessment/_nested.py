@@ -111,6 +111,7 @@ def assess(
         if earlier_folds := stored.earlier_folds(problem):
             return _assessment(problem, earlier_folds, parts)
         template = clone(selector).set_params(estimator=estimator, scoring=scoring, progress=False)
+        template.task = "classification" if data.classification else "regression"
         folds = [
             _OuterFold(fold, inner[number], stored.seed + number, stored.side_file(f"fold{number}"))
             for number, fold in enumerate(outer)

@@ -1,10 +1,11 @@
-"""Checkpoints that the selector and `assess` wrote in format 1 must stay readable."""
+"""Checkpoints that the selector and `assess` wrote in earlier versions must stay readable."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import ParetoFeatureSelector, assess
 
@@ -28,3 +29,12 @@ def test_a_sample_gives_its_result_without_new_work(call, stored, tmp_path, monk
     path = shutil.copy(Path(__file__).with_name(f"format1.{call}.ckpt"), tmp_path)
     monkeypatch.delattr("deap_fs.search.base.Search.run")
     assert stored in run(call, path)
+
+
+def test_an_assessment_of_format_2_goes_on_from_within_its_first_fold(tmp_path):
+    for sample in Path(__file__).parent.glob("format2.assess.ckpt*"):
+        shutil.copy(sample, tmp_path)
+    assert len(list(tmp_path.iterdir())) == 3
+    selector = ParetoFeatureSelector(GaussianNB(), search="nsga2", pop_size=4, random_state=0)
+    report = assess(selector, X, y, cv=2, checkpoint=tmp_path / "format2.assess.ckpt")
+    assert report.fold_errors.tolist() == assess(selector, X, y, cv=2).fold_errors.tolist()
