@@ -27,7 +27,7 @@ from deap_fs.assessment._report import (
 from deap_fs.assessment._sizes import KBest, tested_sizes
 from deap_fs.assessment._splits import nested_splits
 from deap_fs.assessment._statistics import is_clear_gain
-from deap_fs.data import Dataset, Fold, Folds, is_a_count
+from deap_fs.data import Dataset, Fold, Folds, is_a_count, names_groups
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, fit_on, model_and_scoring
@@ -277,7 +277,8 @@ def _doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
     picked, structure, table = report.supports.sum(axis=0), data.structure, data.table
     if suspects := [column for column in structure.telling_counters if picked[column]]:
         yield f"the pick has {table.describe(suspects)}, which may only number the rows"
-    suspects = [c for c in np.flatnonzero(picked).tolist() if structure.names_groups(c, folds)]
+    judged = table, data.target, data.classification
+    suspects = [c for c in np.flatnonzero(picked).tolist() if names_groups(*judged, c, folds)]
     if suspects and not folds.copied_share:
         yield (
             f"rows with the same value in {table.describe(suspects)} share their target and "

@@ -45,7 +45,7 @@ class KBest:
         table = data.table
         self.left_out = table.constant & (table.missing | table.text)
         # A row number would let a baseline read the target, so it gets one only if the pick has it.
-        self.left_out[np.setdiff1d(data.counters[0], pick).astype(int)] = True
+        self.left_out[np.setdiff1d(data.counters.certain, pick).astype(int)] = True
         by_f = np.argsort(-f_scores(trained), kind="stable")
         self.order = self.features.of(by_f[~self.left_out[by_f]])
 

@@ -18,6 +18,7 @@ from deap_fs.data._frames import (
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
 from deap_fs.data._samples import representative_rows
 from deap_fs.data._stand_ins import StandIn, predicting, predicting_rows, try_scorer
+from deap_fs.data._structure import names_groups
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "is_frame",
     "is_plain_numbers",
     "most_folds",
+    "names_groups",
     "plain_dtypes",
     "plain_folds",
     "predicting",

@@ -7,11 +7,11 @@ sample has irregular gaps, and has ties wherever it is dense.
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from deap_fs.data._copies import identical_rows
 from deap_fs.data._frames import each_column, take_columns, take_rows
 from deap_fs.data._table import Table
 
@@ -29,13 +29,19 @@ _ID_NAME = re.compile(
 )
 
 
-def find_counters(table: Table, target: np.ndarray) -> tuple[list[int], list[int]]:
-    """Return the columns that count the rows, and those that may be ids or measurements."""
+class Counters(NamedTuple):
+    """The columns that count the rows, and those that may be either ids or measurements."""
+
+    certain: list[int]
+    doubtful: list[int]
+
+
+def find_counters(table: Table, target: np.ndarray, first: np.ndarray) -> Counters:
+    """Return the counters of a table. ``first`` has the first row that equals each row."""
     # An exact copy repeats the id of its original, so copies are left out.
-    first = identical_rows(table, np.flatnonzero(~table.constant))
     rows = np.flatnonzero(first == np.arange(table.n_rows))
     if len(rows) < _MIN_VALUES:
-        return [], []
+        return Counters([], [])
     columns = filled_columns(table, 0.5)
     places = np.linspace(0, len(rows) - 1, min(len(rows), _SCREENED_ROWS)).astype(int)
     sample = table.values[:, rows[places]][columns]
@@ -73,8 +79,8 @@ def find_counters(table: Table, target: np.ndarray) -> tuple[list[int], list[int
     if len(shuffled) <= _MAX_SHUFFLED_IDS:
         doubtful += shuffled
     if len(counters) == np.count_nonzero(~table.constant):  # nothing else is left to select
-        return [], sorted(counters)
-    return sorted(counters), sorted(doubtful)
+        return Counters([], sorted(counters))
+    return Counters(sorted(counters), sorted(doubtful))
 
 
 def filled_columns(table: Table, share: float) -> np.ndarray:

@@ -9,7 +9,8 @@ import numpy as np
 
 from deap_fs._checks import check_choice
 from deap_fs._runtime.threads import single_threaded
-from deap_fs.data._counters import find_counters
+from deap_fs.data._copies import identical_rows
+from deap_fs.data._counters import Counters, find_counters
 from deap_fs.data._frames import take_rows
 from deap_fs.data._structure import Structure
 from deap_fs.data._table import Table
@@ -134,15 +135,19 @@ class Dataset:
         y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
         part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
-        part.counters = ([], []) if table else self.counters
+        part.counters = Counters([], []) if table else self.counters
         return part
 
     @cached_property
-    def counters(self) -> tuple[list[int], list[int]]:
+    def _first_equal(self) -> np.ndarray:
+        return identical_rows(self.table, np.flatnonzero(~self.table.constant))
+
+    @cached_property
+    def counters(self) -> Counters:
         """The columns that count the rows, and those that may be either ids or measurements."""
         if self._whole is not None:
             return self._whole.counters
-        return find_counters(self.table, self._telling.target)
+        return find_counters(self.table, self._telling.target, self._first_equal)
 
     @cached_property
     def structure(self) -> Structure:
@@ -151,7 +156,9 @@ class Dataset:
             return self._whole.structure
         classes, target = self._telling
         with single_threaded():
-            return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
+            return Structure(
+                self.table, target, len(classes) > 0, self.groups, self.counters, self._first_equal
+            )
 
     @property
     def is_in_time_order(self) -> bool:
@@ -186,12 +193,12 @@ class Dataset:
     @property
     def unselectable(self) -> np.ndarray:
         """Which columns a search leaves out unless they are required."""
-        return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters[0])
+        return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters.certain)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided for the user, in sentences that results print."""
-        if not (counters := self.counters[0]):
+        if not (counters := self.counters.certain):
             return *self._task_notes, *self.table.notes
         return (
             *self._task_notes,

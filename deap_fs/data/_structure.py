@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deap_fs.data._copies import agreement, components, find_copies, identical_rows
+from deap_fs.data._counters import Counters
 from deap_fs.data._order import find_order
 from deap_fs.data._table import Table
 
@@ -19,10 +20,10 @@ _AGREE, _DISAGREE = 0.8, 0.4
 class Structure:
     """The relations among rows that folds must respect. They depend on the data alone.
 
+    ``first`` is `identical_rows` of all columns that vary.
+
     Attributes
     ----------
-    counters : list of int
-        Columns that only count or name the rows.
     telling_counters : list of int
         Counters, and columns that may be counters, by which the target can be predicted.
     copies : ndarray or None
@@ -42,20 +43,20 @@ class Structure:
         target: np.ndarray,
         classification: bool,
         groups: np.ndarray | None,
-        counters: tuple[list[int], list[int]],
+        counters: Counters,
+        first: np.ndarray,
     ) -> None:
         rows, columns = np.arange(table.n_rows), np.flatnonzero(~table.constant)
-        self._table, self._target = table, (target, classification)
-        self.counters, possible = counters
         self.telling_counters = []
-        for column in sorted(self.counters + possible):
+        for column in sorted(counters.certain + counters.doubtful):
             by_value = np.argsort(table.dense([column])[0])
             neighbours_agree = agreement(target, classification, by_value[1:], by_value[:-1])
             # Without a relation, the agreement of n pairs has a standard deviation of 1 / sqrt(n).
             if neighbours_agree > 2 / len(rows) ** 0.5:
                 self.telling_counters.append(column)
-        columns = np.setdiff1d(columns, self.counters, assume_unique=True)
-        first = identical_rows(table, columns)
+        if counters.certain:  # Rows that differ only in their numbers are copies too.
+            columns = np.setdiff1d(columns, counters.certain, assume_unique=True)
+            first = identical_rows(table, columns)
         self.copies, self.parents = find_copies(table, target, classification, columns, first)
         self.originals = rows if self.parents is None else rows[np.ptp(self.parents, axis=1) == 0]
 
@@ -66,7 +67,7 @@ class Structure:
             # Copies that link most groups can't be kept together; folds then train without them.
             self.units = joined if 2 * len(np.unique(joined)) > len(starts) + 2 else starts[codes]
         firsts = self.originals[self.units[self.originals] == self.originals]
-        self.order = find_order(table, target, classification, firsts, self.counters)
+        self.order = find_order(table, target, classification, firsts, counters.certain)
 
     @property
     def has_copies(self) -> bool:
@@ -80,30 +81,35 @@ class Structure:
             return units
         return np.searchsorted(np.sort(units), units) * _TIME_BLOCKS // len(rows)
 
-    def names_groups(self, column: int, folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> bool:
-        """Say whether a column's repeated values give away the target across the folds.
-
-        Rows with one value then share their target, as a patient's rows do, while neighbouring
-        values say nothing of each other. A measurement that predicts the target is not like that.
-        """
-        if self._table.text[column]:  # Categories have no neighbours.
-            return False
-        values = self._table.dense([column])[0]
-        order = np.argsort(values)
-        is_repeat = values[order[1:]] == values[order[:-1]]
-        if min(is_repeat.sum(), (np.diff(values[order]) > 0).sum()) < _MIN_GROUPS:
-            return False
-        within, between = (
-            agreement(*self._target, order[1:][pairs], order[:-1][pairs])
-            for pairs in (is_repeat, ~is_repeat)
-        )
-        is_seen = np.concatenate(
-            [np.isin(values[test], values[train]) for train, test in folds[:10]]
-        )
-        return bool(within > _AGREE and between < _DISAGREE and is_seen.mean() > 0.5)
-
     def related(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Return which of ``rows`` are copies of any of ``others``, or come from the same rows."""
         labels = np.arange(len(self.units)) if self.copies is None else self.copies
         sources = labels[:, None] if self.parents is None else labels[self.parents]
         return np.isin(sources[rows], sources[others]).sum(axis=1) > 0
+
+
+def names_groups(
+    table: Table,
+    target: np.ndarray,
+    classification: bool,
+    column: int,
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+) -> bool:
+    """Say whether a column's repeated values give away the target across the folds.
+
+    Rows with one value then share their target, as a patient's rows do, while neighbouring
+    values say nothing of each other. A measurement that predicts the target is not like that.
+    """
+    if table.text[column]:  # Categories have no neighbours.
+        return False
+    values = table.dense([column])[0]
+    order = np.argsort(values)
+    is_repeat = values[order[1:]] == values[order[:-1]]
+    if min(is_repeat.sum(), (np.diff(values[order]) > 0).sum()) < _MIN_GROUPS:
+        return False
+    within, between = (
+        agreement(target, classification, order[1:][pairs], order[:-1][pairs])
+        for pairs in (is_repeat, ~is_repeat)
+    )
+    is_seen = np.concatenate([np.isin(values[test], values[train]) for train, test in folds[:10]])
+    return bool(within > _AGREE and between < _DISAGREE and is_seen.mean() > 0.5)

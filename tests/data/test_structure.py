@@ -137,8 +137,9 @@ def test_sorted_rows_are_not_in_time_order(rng, function, noise, by):
     X = rng.normal(size=(200, 6)) + rng.normal(size=(200, 1))
     y = function(X[:, 0]) + noise * rng.normal(size=200)
     order = np.argsort(y if by == "target" else X[:, 0])
-    found = structure(X[order], y[order])
-    assert (found.order, found.counters, found.telling_counters) == ("sorted", [], [])
+    data = Dataset(X[order], y[order])
+    assert data.structure.order == "sorted"
+    assert data.counters.certain == data.structure.telling_counters == []
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -178,19 +179,19 @@ def test_a_measurement_by_which_the_rows_are_sorted_is_kept(rng, kind):
         "age": rng.integers(18, 66, N),
         "income": rng.lognormal(10, 0.7, N).round(),
     }
-    found = structure(np.c_[np.sort(values[kind]), rng.normal(size=N)], SORTED)
-    assert found.counters == found.telling_counters == []
+    data = Dataset(np.c_[np.sort(values[kind]), rng.normal(size=N)], SORTED)
+    assert data.counters.certain == data.structure.telling_counters == []
 
 
 def test_a_shuffled_numbering_is_an_id_only_by_its_name(rng):
     numbers = rng.permutation(N)
     X = pd.DataFrame({"rank": numbers, "patient_id": numbers + 5, "noise": rng.normal(size=N)})
-    found = structure(X, numbers >= 60)
-    assert (found.counters, found.telling_counters) == ([1], [0, 1])
+    data = Dataset(X, numbers >= 60)
+    assert (data.counters.certain, data.structure.telling_counters) == ([1], [0, 1])
 
 
 def test_a_table_of_nothing_but_counters_keeps_them():
-    assert structure(np.c_[np.arange(N)], SORTED).counters == []
+    assert Dataset(np.c_[np.arange(N)], SORTED).counters.certain == []
 
 
 def test_copies_join_groups(rng):
