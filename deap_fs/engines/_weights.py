@@ -9,6 +9,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
@@ -89,6 +90,9 @@ def _weight_keyword(estimator: Any) -> str | None:
         step, model = estimator.steps[-1]
         keyword = _weight_keyword(model)
         return keyword and f"{step}__{keyword}"
+    if isinstance(estimator, MultiOutputClassifier | MultiOutputRegressor):
+        # These name the argument, but raise unless the model inside takes it.
+        return _weight_keyword(estimator.estimator)
     parameters = inspect.signature(estimator.fit).parameters
     if "sample_weight" in parameters:
         return "sample_weight"

@@ -12,9 +12,9 @@ from deap_fs.plots._canvas import Axes, axes_or_new, literal
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
 
-# Longer feature names would squeeze the plot, and more tick labels would overlap.
+# Longer feature names would squeeze the plot, and more characters of tick labels would overlap.
 _LONGEST_NAME = 30
-_MOST_TICKS = 15
+_TICK_CHARACTERS = 45
 
 
 def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None = None) -> Axes:
@@ -61,7 +61,11 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     else:
         table, picked = source.subsets_, source.picked_
         sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
-        _band(ax, sizes, errors, spreads, "C1", "search error")
+        # A dearer subset that errs more is in the table only for having fewer features.
+        joined = (errors == np.minimum.accumulate(errors)) | (not table.has_costs)
+        _band(ax, sizes[joined], errors[joined], spreads[joined], "C1", "search error")
+        if not joined.all():
+            ax.plot(sizes[~joined], errors[~joined], "C1x", label="other subsets")
         pick = picked.cost, picked.search_error
         ax.set(xlabel="cost" if table.has_costs else "features", ylabel="search error")
     ax.plot(*pick, "k*", markersize=12, label="pick")
@@ -112,8 +116,10 @@ def subset_membership(
         masks[:, shown].T, cmap="Blues", vmin=0, vmax=1.4, aspect="auto", interpolation="none"
     )
     ax.hlines(np.arange(1, len(shown)) - 0.5, -0.5, len(masks) - 0.5, color="white")
-    ticks = np.arange(0, len(masks), -(-len(masks) // _MOST_TICKS))
-    ax.set_xticks(ticks, [f"{size:g}" for size in sizes[ticks]])
+    labels = [f"{size:g}" for size in sizes]
+    most = _TICK_CHARACTERS // max(3, 1 + max(map(len, labels)))
+    step = -(-len(masks) // most)
+    ax.set_xticks(np.arange(0, len(masks), step), labels[::step])
     ax.set_xlabel(f"subsets, by their {'cost' if has_costs else 'number of features'}")
     if isinstance(source, ParetoFeatureSelector):
         place = source.subsets_.rows.index(source.picked_)

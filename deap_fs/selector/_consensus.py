@@ -25,7 +25,14 @@ from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import MAX_POOL, f_scores, orders_for
 from deap_fs.search import SparseNSGA2
 from deap_fs.selector._runner import Runner
-from deap_fs.selector._subsets import Selection, Subset, SubsetTable, cross_validate, standard_error
+from deap_fs.selector._subsets import (
+    Selection,
+    Subset,
+    SubsetTable,
+    cross_validate,
+    standard_error,
+    worth_their_cost,
+)
 
 # These trade time for a slightly better pick, and were tuned for held-out error on wide data.
 _N_RESAMPLES = 10
@@ -103,6 +110,9 @@ class Consensus:
         candidates = agreed + self._challengers(front, agreed)
         self.problem.close()
         candidates = candidates or cross_validate(self.searched, front)
+        if candidates and self.space.size_name == "cost":
+            # Nearly every candidate has a cost of its own, so the table would list them all.
+            candidates = worth_their_cost(candidates)
         table = SubsetTable(candidates, _LARGER_TOLERANCE * self.width, self.searched.notes)
         chosen = table.pick()
         for number, subsets in enumerate(by_order):

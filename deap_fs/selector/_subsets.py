@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
+from itertools import compress
 from numbers import Integral
 from typing import Any, NamedTuple
 
+import moocore
 import numpy as np
 
 from deap_fs._arrays import divided_by_range
@@ -211,6 +213,12 @@ class Selection(NamedTuple):
             for row in state["subsets"]
         ]
         return cls(SubsetTable(subsets, state["hedge"], state.get("notes", ())), state["voters"])
+
+
+def worth_their_cost(subsets: Sequence[Subset]) -> list[Subset]:
+    """Drop each subset that another beats or equals in cost, size and both errors."""
+    points = [(row.cost, row.size, row.search_error, row.adjusted_error) for row in subsets]
+    return list(compress(subsets, moocore.is_nondominated(points)))
 
 
 def _unbeaten(rows: list[Subset]) -> list[Subset]:

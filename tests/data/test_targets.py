@@ -12,8 +12,9 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import FeatureSelectionProblem
@@ -181,3 +182,16 @@ def test_one_output_in_time_order_is_enough_for_blocks():
     y = np.c_[np.random.default_rng(2).normal(size=200), walks[:, 0]]
     folds = draw_folds(4, Dataset(walks[:, 1:], y), seed=0)
     assert [test.tolist() for _, test in folds] == np.arange(200).reshape(4, 50).tolist()
+
+
+@pytest.mark.parametrize("model", [Ridge(), KNeighborsRegressor()])
+def test_weights_reach_the_model_of_each_output_if_it_takes_them(model):
+    weights = np.arange(90.0) % 4
+    errors = [
+        FeatureSelectionProblem(X, y, estimator, sample_weight=weights)(MASK)[0]
+        for y, estimator in [
+            (AMOUNTS, MultiOutputRegressor(model)),
+            *((y, model) for y in AMOUNTS.T),
+        ]
+    ]
+    assert errors[0] == pytest.approx(np.mean(errors[1:]))

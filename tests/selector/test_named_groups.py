@@ -131,7 +131,11 @@ def test_the_table_and_the_plots_of_a_selector_run_by_cost():
     assert costs == sorted(costs) == [row.cost for row in fitted.subsets_]
     assert fitted.subsets_.within(10).names == ("c", "n")
     ax = plots.error_by_size(fitted)
-    assert (ax.get_xlabel(), list(ax.lines[0].get_xdata())) == ("cost", costs)
+    drawn = sorted(cost for line in ax.lines[:-1] for cost in line.get_xdata())
+    assert (ax.get_xlabel(), drawn) == ("cost", costs)
+    assert (np.diff(ax.lines[0].get_ydata()) <= 0).all()
+    assert fitted.subsets_.pick(1).names == ("panel",)
+    assert ("n",) not in [row.names for row in fitted.subsets_]
     ax = plots.subset_membership(fitted)
     assert (ax.get_xlabel(), texts(ax.get_xticklabels())[0]) == ("subsets, by their cost", "0.25")
 
