@@ -1,41 +1,54 @@
-"""SIMD vectors of float32 for Numba kernels.
+"""SIMD vectors for Numba kernels.
 
 LLVM's own vectoriser does not keep a block of running sums in registers. These operations state
 the vectors explicitly, and LLVM still chooses the instructions for the target CPU. A vector holds
-``LANES`` values, and a tile holds ``TILE`` vectors. Vectors support ``+``, ``-`` and ``*``.
+``LANES`` values of float32, and a tile holds ``TILE`` vectors. A *wide* vector holds as many values
+of float64, in two registers. Both kinds support ``+``, ``-``, ``*`` and ``/``.
 
 As with Numba's indexing, offsets are checked only under ``NUMBA_BOUNDSCHECK=1``.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from deap_fs._runtime.jit import LANES
+from deap_fs._runtime.jit import LANES, kernel
 
 TILE = 8  # with their operands, this many sums still fit the 16 vector registers of AVX2
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_WIDE = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _LanesType(types.Type):
     pass
 
 
+_lanes, _wide = _LanesType("Lanes"), _LanesType("WideLanes")
+
+
 @extending.register_model(_LanesType)
 class _LanesModel(extending.models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR if numba_type == _lanes else _WIDE)
 
 
-_lanes = _LanesType("Lanes")
 _tile = types.UniTuple(_lanes, TILE)
-_floats, _offset = types.float32[::1], types.intp
+_floats, _doubles, _offset = types.float32[::1], types.float64[::1], types.intp
+
+
+class _Array(NamedTuple):
+    """An array argument of an operation, with its Numba type."""
+
+    kind: Any
+    value: Any
 
 
 class _Emitter(NamedTuple):
@@ -46,7 +59,7 @@ class _Emitter(NamedTuple):
 
     def address(self, array: Any, offset: Any, extra: int, length: int) -> Any:
         """Return a pointer to ``array[offset + extra]``, from which ``length`` values are used."""
-        array = self.context.make_array(_floats)(*self, array)
+        array = self.context.make_array(array.kind)(*self, array.value)
         start = self.builder.add(offset, offset.type(extra))
         if self.context.enable_boundscheck:
             for index in start, self.builder.add(start, start.type(length - 1)):
@@ -55,7 +68,8 @@ class _Emitter(NamedTuple):
 
     def vector_at(self, array: Any, offset: Any, number: int) -> Any:
         address = self.address(array, offset, number * LANES, LANES)
-        return self.builder.bitcast(address, _VECTOR.as_pointer())
+        vector = _VECTOR if array.kind == _floats else _WIDE
+        return self.builder.bitcast(address, vector.as_pointer())
 
     def load(self, array: Any, offset: Any, number: int = 0) -> Any:
         return self.builder.load(self.vector_at(array, offset, number), align=4)
@@ -64,13 +78,23 @@ class _Emitter(NamedTuple):
         self.builder.store(vector, self.vector_at(array, offset, number), align=4)
 
     def splat(self, scalar: Any) -> Any:
-        vector = self.builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+        empty = ir.VectorType(scalar.type, LANES)(ir.Undefined)
+        vector = self.builder.insert_element(empty, scalar, ir.IntType(32)(0))
         zeros = ir.VectorType(ir.IntType(32), LANES)(None)
         return self.builder.shuffle_vector(vector, vector, zeros)
 
+    def plus_product(self, total: Any, first: Any, second: Any) -> Any:
+        # Unlike a product and a sum that may be fused, this rounds alike wherever it is used.
+        kind = total.type
+        is_vector = isinstance(kind, ir.VectorType)
+        name = f"v{LANES}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+        function = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(kind, [kind] * 3), f"llvm.fmuladd.{name}"
+        )
+        return self.builder.call(function, [first, second, total])
+
     def plus_square(self, total: Any, vector: Any) -> Any:
-        fused = ("contract",)
-        return self.builder.fadd(total, self.builder.fmul(vector, vector, flags=fused), flags=fused)
+        return self.plus_product(total, vector, vector)
 
     def lower(self, first: Any, second: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered("<", first, second), first, second)
@@ -79,55 +103,121 @@ class _Emitter(NamedTuple):
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+def _operation(*signatures: Any) -> Callable[[Callable[..., Any]], Any]:
     """Turn ``emit(emitter, *arguments)`` into a function that kernels call with the arguments.
 
     ``emit`` receives a tile as a list of vectors, and may return one in that form.
     """
 
     def define(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            arguments = [
-                cgutils.unpack_tuple(builder, value) if kind == _tile else value
-                for kind, value in zip(signature.args, values)
-            ]
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            arguments = list(values)
+            for i, kind in enumerate(signature.args):
+                if kind == _tile:
+                    arguments[i] = cgutils.unpack_tuple(builder, values[i])
+                elif kind in (_floats, _doubles):
+                    arguments[i] = _Array(kind, values[i])
             result = emit(_Emitter(context, builder), *arguments)
             return context.make_tuple(builder, _tile, result) if type(result) is list else result
 
-        # Numba reads the number of arguments from the wrapped function.
-        return extending.intrinsic(wraps(emit)(lambda *_: (signature, generate)))
+        @wraps(emit)  # Numba reads the number of arguments from the wrapped function.
+        def choose(typing: Any, *given: Any) -> Any:
+            fitting = (s for s in signatures if all(map(typing.can_convert, given, s.args)))
+            return next(((signature, generate) for signature in fitting), None)
+
+        return extending.intrinsic(choose)
 
     return define
 
 
-_lane_by_lane = _operation(_lanes(_lanes, _lanes))
+_lane_by_lane = _operation(_lanes(_lanes, _lanes), _wide(_wide, _wide))
 
 
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
     combine = _lane_by_lane(lambda emitter, a, b: instruction(emitter.builder, a, b))
     extending.overload(symbol)(
-        lambda a, b: (lambda a, b: combine(a, b)) if a == b == _lanes else None
+        lambda a, b: (lambda a, b: combine(a, b)) if a == b and a in (_lanes, _wide) else None
     )
 
 
 _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
 lower = _lane_by_lane(_Emitter.lower)
 higher = _lane_by_lane(_Emitter.higher)
 plus_square = _lane_by_lane(_Emitter.plus_square)
+plus_product = _operation(*(v(v, v, v) for v in (_lanes, _wide)))(_Emitter.plus_product)
 
 
-@_operation(_lanes(_floats, _offset))
+@_operation(_lanes(_floats, _offset), _wide(_doubles, _offset))
 def load(emitter: _Emitter, array: Any, offset: Any) -> Any:
     """Read a vector from an array."""
     return emitter.load(array, offset)
 
 
-@_operation(types.void(_floats, _offset, _lanes))
+@_operation(types.void(_floats, _offset, _lanes), types.void(_doubles, _offset, _wide))
 def store(emitter: _Emitter, array: Any, offset: Any, vector: Any) -> None:
     """Write a vector to an array."""
     emitter.store(array, offset, vector)
+
+
+@_operation(_wide(types.float64))
+def wide(emitter: _Emitter, value: Any) -> Any:
+    """Return a wide vector with one value in every lane."""
+    return emitter.splat(value)
+
+
+@_operation(_wide(_doubles, _offset))
+def wide_at(emitter: _Emitter, array: Any, offset: Any) -> Any:
+    """Return a wide vector with ``array[offset]`` in every lane."""
+    return emitter.splat(emitter.builder.load(emitter.address(array, offset, 0, 1)))
+
+
+@_operation(_lanes(_wide))
+def narrow(emitter: _Emitter, vector: Any) -> Any:
+    """Round a wide vector to float32."""
+    return emitter.builder.fptrunc(vector, _VECTOR)
+
+
+@_operation(_wide(_wide, _wide))
+def where_positive(emitter: _Emitter, test: Any, vector: Any) -> Any:
+    """Return the vector with 0 in the lanes in which ``test`` is not positive."""
+    builder = emitter.builder
+    return builder.select(builder.fcmp_ordered(">", test, _WIDE(None)), vector, _WIDE(None))
+
+
+@_operation(types.float32(_lanes), types.float64(_wide))
+def total(emitter: _Emitter, vector: Any) -> Any:
+    """Return the sum of the lanes."""
+    builder, index, size = emitter.builder, ir.IntType(32), LANES
+    while size := size // 2:
+        halves = (ir.VectorType(index, size)(list(range(i, i + size))) for i in (0, size))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
+    return builder.extract_element(vector, index(0))
+
+
+@_operation(_wide(_wide), types.float64(types.float64))
+def exp(emitter: _Emitter, x: Any) -> Any:
+    """Return e to the power of x, within a few roundings, for x between -708 and 709.
+
+    Unlike a call of the C library, it lets LLVM vectorise a loop over numbers.
+    """
+    builder, number = emitter.builder, x.type
+    integer = ir.VectorType(ir.IntType(64), LANES) if number == _WIDE else ir.IntType(64)
+    # x = n·log(2) + r. Adding 1.5·2⁵² rounds to the whole number n and leaves it in the last bits.
+    # log(2) is split in two, so that n times the first part is exact.
+    shifted = emitter.plus_product(number(1.5 * 2**52), x, number(1 / math.log(2)))
+    n, r = builder.fsub(shifted, number(1.5 * 2**52)), x
+    for part in 6.93147180369123816490e-01, 1.90821492927058770002e-10:
+        r = emitter.plus_product(r, n, number(-part))
+    # As |r| < 0.35, Taylor's series is exact after 13 terms. Estrin's scheme sums them in pairs.
+    terms = [number(1 / math.factorial(i)) for i in range(13)]
+    while len(terms) > 1:
+        pairs = [emitter.plus_product(a, b, r) for a, b in zip(terms[::2], terms[1::2])]
+        terms, r = pairs + terms[2 * len(pairs) :], builder.fmul(r, r)
+    exponent = builder.shl(builder.bitcast(shifted, integer), integer(52))
+    return builder.bitcast(builder.add(builder.bitcast(terms[0], integer), exponent), number)
 
 
 @_operation(_lanes(types.float64))
@@ -154,9 +244,9 @@ def zero_tile(emitter: _Emitter) -> Any:
 def add_squared_diffs(emitter: _Emitter, tile: Any, vector: Any, array: Any, offset: Any) -> Any:
     """Return the tile with ``(vector - array[offset + i]) ** 2`` added to its i-th vector."""
     sums = []
-    for i, total in enumerate(tile):
+    for i, partial in enumerate(tile):
         other = emitter.splat(emitter.builder.load(emitter.address(array, offset, i, 1)))
-        sums.append(emitter.plus_square(total, emitter.builder.fsub(vector, other)))
+        sums.append(emitter.plus_square(partial, emitter.builder.fsub(vector, other)))
     return sums
 
 
@@ -164,8 +254,8 @@ def add_squared_diffs(emitter: _Emitter, tile: Any, vector: Any, array: Any, off
 def add_tile(emitter: _Emitter, tile: Any, array: Any, source: Any, target: Any) -> Any:
     """Write the tile plus the tile at ``source`` to ``target``, and return each lane's minimum."""
     sums = [emitter.builder.fadd(tile[i], emitter.load(array, source, i)) for i in range(TILE)]
-    for i, total in enumerate(sums):
-        emitter.store(array, target, total, i)
+    for i, vector in enumerate(sums):
+        emitter.store(array, target, vector, i)
     while len(sums) > 1:
         sums = [emitter.lower(*pair) for pair in zip(sums[::2], sums[1::2])]
     return sums[0]
@@ -193,3 +283,17 @@ def sift(emitter: _Emitter, tile: Any, array: Any, offset: Any) -> Any:
 def count_ones(emitter: _Emitter, word: Any) -> Any:
     """Return the number of set bits in a 64-bit integer."""
     return emitter.builder.ctpop(word)
+
+
+@kernel
+def padded(count: int, multiple: int) -> int:
+    """Round a count up to a multiple."""
+    return (count + multiple - 1) // multiple * multiple
+
+
+@kernel
+def aligned_zeros(count: int, dtype: Any) -> np.ndarray:
+    """Allocate zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(count + 16, dtype)
+    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
+    return room[skip : skip + count]

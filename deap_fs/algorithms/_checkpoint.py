@@ -160,7 +160,13 @@ class Checkpoint:
         else:
             change = find_change(toolbox)
         if change:
-            raise self._journal.changed_objective(change)
+            # The values may be the estimator's own, from before a fast engine stood in for it.
+            with ExitStack() as stack:
+                for problem in (problems := self.tracker.inventory.problems):
+                    stack.enter_context(problem.checkpoint_fitting())
+                if not problems or find_change(toolbox):
+                    raise self._journal.changed_objective(change)
+            self.is_outdated = True
 
     def _warn(self, names: list[str], consequence: str) -> None:
         if names:

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
+from sklearn.base import clone
 
+from deap_fs._runtime.relay import recorded
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._metrics import batch_scorer
@@ -41,16 +44,21 @@ class FastEngine(ABC):
         The classes that the engine stands in for. Their subclasses are left to themselves.
     response_methods : tuple of str
         The methods of those models whose output `responses` can give.
+    rank_tie : float
+        If a ranking hangs on two responses that differ by this share or less, the fold is fitted.
     response_method : str
         The one that the scorer reads.
     columns : ScaledColumns
         The values of X, and what the scaler does to them in each fold.
+    max_size : int
+        The size of the largest subset that the engine takes.
     fallback : Engine
-        Takes the subsets that ``columns`` does not cover.
+        Takes larger subsets, and those that ``columns`` does not cover.
     """
 
     models: ClassVar[tuple[type, ...]]
     response_methods: ClassVar[tuple[str, ...]] = ("predict",)
+    rank_tie: ClassVar[float] = 1e-10
 
     @staticmethod
     @abstractmethod
@@ -62,12 +70,26 @@ class FastEngine(ABC):
     ) -> None:
         self.validation, self.columns, self.n_jobs = validation, columns, n_jobs
         self.model = scaler_and_model(validation.estimator)[1]
-        self.response_method = validation.scorer.response_method
-        self.scorer = batch_scorer(validation)
+        self.response_method = str(validation.scorer.response_method)
+        self.scorer = batch_scorer(validation, self.rank_tie)
         self.general = GeneralEngine(validation, 1)
         self.fallback: Engine = self.general
         n_outputs = 1 if self.response_method == "predict" else len(validation.data.classes)
         self.batch_size = batch_size_for(len(validation.tested.rows) * n_outputs)
+        self.max_size = validation.data.table.n_columns
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """The dtype of the model's probabilities. For float32 input it differs between releases."""
+        if self.columns.dtype == np.float64 or self.response_method != "predict_proba":
+            return np.dtype(np.float64)
+        model, X = fit_on_toy_table(self.validation, self.columns.dtype)
+        with recorded():
+            return model.predict_proba(X).dtype
+
+    def share_fits(self) -> None:
+        """Let workers fit the subsets that the engine leaves, if it may leave many."""
+        self.fallback = self.general = GeneralEngine(self.validation, self.n_jobs)
 
     @abstractmethod
     def responses(self, batch: Subsets) -> np.ndarray:
@@ -77,13 +99,21 @@ class FastEngine(ABC):
         """Say whether the estimator's solver gets close enough to the engine on a few subsets."""
         return True
 
+    def cover(self, subsets: Subsets) -> list[bool]:
+        """Say, for each subset, whether this engine takes it, and not the fallback."""
+        covered = self.columns.cover(subsets)
+        return [is_in and len(each) <= self.max_size for each, is_in in zip(subsets, covered)]
+
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
         """Cut subsets into the batches that `responses` takes."""
         return cut_batches(subsets, self.batch_size)
 
     def batch_scores(self, batch: Subsets) -> np.ndarray:
         """Return a row of fold scores for each subset, with NaN where the estimator must decide."""
-        responses = self.responses(batch)
+        return self.scores_of(self.responses(batch))
+
+    def scores_of(self, responses: np.ndarray) -> np.ndarray:
+        """Apply the scorer, and give NaN for a fold whose responses hold it."""
         if not (in_doubt := np.isnan(responses)).any():
             return self.scorer(responses)
         rows_in_doubt = in_doubt.reshape(*responses.shape[:2], -1).any(axis=2)
@@ -91,7 +121,7 @@ class FastEngine(ABC):
         return np.where(self.validation.tested.sum_by_fold(rows_in_doubt), np.nan, scores)
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
-        covered = self.columns.cover(subsets)
+        covered = self.cover(subsets)
         own = self._own_scores([each for each, is_in in zip(subsets, covered) if is_in])
         if all(covered):
             return own
@@ -102,12 +132,32 @@ class FastEngine(ABC):
     def _own_scores(self, subsets: Subsets) -> Iterator[Any]:
         for batch in self.batches(subsets):
             scores = self.batch_scores(batch)
-            sure = np.isfinite(scores).all(axis=1).tolist()
-            for columns, row, is_sure in zip(batch, scores.tolist(), sure):
-                yield row if is_sure else self.general.completed(columns, row)
+            n_sure = np.isfinite(scores).sum(axis=1).tolist()
+            fitted = iter(self.general.fold_scores([c for c, n in zip(batch, n_sure) if not n]))
+            for columns, row, n in zip(batch, scores.tolist(), n_sure):
+                if n == len(row):
+                    yield row
+                else:
+                    yield self.general.completed(columns, row) if n else next(fitted)
 
-    def close(self) -> None:  # noqa: B027
-        """Do nothing: a fast engine has no workers."""
+    def close(self) -> None:
+        self.general.close()
+        self.fallback.close()
+
+
+def fit_on_toy_table(validation: CrossValidation, dtype: Any) -> tuple[Any, np.ndarray]:
+    """Return the estimator fitted on one made-up column, and that column."""
+    data, model = validation.data, seeded(clone(validation.estimator))
+    y = np.tile(data.classes, 3) if data.classification else np.arange(3.0)
+    X = np.arange(len(y), dtype=dtype)[:, None]
+    with recorded():
+        return model.fit(X, y), X
+
+
+def seeded(model: Any) -> Any:
+    """Seed a model for a trial, which must be repeatable and leave NumPy's generator alone."""
+    unset = (k for k, v in model.get_params().items() if k.endswith("random_state") and v is None)
+    return model.set_params(**dict.fromkeys(unset, 0))
 
 
 def batch_size_for(values_each: int) -> int:

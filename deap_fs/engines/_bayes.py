@@ -9,6 +9,7 @@ from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, flatten
+from deap_fs.engines._probabilities import dither, softmax
 from deap_fs.engines._scaling import ScaledColumns, column_moments
 from deap_fs.engines._validation import CrossValidation
 
@@ -24,6 +25,7 @@ class BayesEngine(FastEngine):
     """Computes each fold's class means and variances once, in the units of X."""
 
     models = (GaussianNB,)
+    response_methods = "predict", "predict_proba"
 
     @staticmethod
     def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
@@ -59,6 +61,8 @@ class BayesEngine(FastEngine):
                 moments = column_moments(values, train[target[train] == label], weights)
                 self.means[fold, label], self.variances[fold, label] = moments
         self.smoothing *= self.squared_factors
+        if self.response_method == "predict_proba":
+            self.variances *= 1 + dither(np.arange(len(values)))
 
     def responses(self, batch: Subsets) -> np.ndarray:
         members, edges = flatten(batch)
@@ -66,23 +70,28 @@ class BayesEngine(FastEngine):
         tested = self.validation.tested
         data = self.columns.values, tested.rows, tested.edges, _TIE[self.columns.dtype]
         model = self.log_priors, self.means, self.variances, self.smoothing, self.squared_factors
-        predicted = np.empty((len(batch), len(tested.rows)), dtype=np.int32)
+        n_classes, wants_shares = self.log_priors.shape[1], self.response_method == "predict_proba"
+        predicted = np.empty((len(batch), len(tested.rows) * (not wants_shares)), dtype=np.int32)
+        logits = np.empty((len(batch), n_classes, len(tested.rows) * wants_shares))
         doubtful = np.zeros(len(batch), dtype=bool)
 
         def work(start: int, stop: int) -> None:
             subsets = used, positions, edges[start : stop + 1]
-            _classify(data, model, subsets, predicted[start:stop], doubtful[start:stop])
+            found = predicted[start:stop], logits[start:stop], doubtful[start:stop]
+            _classify(data, model, subsets, found)
 
-        effort = len(members) * len(tested.rows) * self.log_priors.shape[1]
+        effort = len(members) * len(tested.rows) * n_classes
         share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
+        if wants_shares:
+            logits[doubtful] = np.nan
+            return softmax(logits, self.dtype, through_logs=True)
         return np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
 
 
 @kernel
-def _classify(
-    data: tuple, model: tuple, subsets: tuple, predicted: np.ndarray, doubtful: np.ndarray
-) -> None:
-    """Write each subset's predictions, and mark the subsets in which rounding could decide one."""
+def _classify(data: tuple, model: tuple, subsets: tuple, found: tuple) -> None:
+    """Write predictions or joint log-likelihoods, and mark where rounding could decide them."""
+    predicted, logits, doubtful = found
     values, rows, row_edges, tie = data
     log_priors, means, variances, smoothing, squared_factors = model
     used, members, edges = subsets
@@ -93,7 +102,7 @@ def _classify(
     offsets = np.empty((n_classes, len(predicted)))
     cost, lowest, second = np.empty(width), np.empty(width), np.empty(width)
     for fold in range(n_folds):
-        # A cost is -2 times a log-likelihood, less what all classes share.
+        # A cost is -2 times a joint log-likelihood.
         for subset in range(len(predicted)):
             epsilon = 0.0
             for at in range(edges[subset], edges[subset + 1]):
@@ -105,7 +114,7 @@ def _classify(
                     factor = squared_factors[fold, column]
                     variance = variances[fold, label, column] * factor + epsilon
                     precisions[label, at] = factor / variance
-                    offset += np.log(variance)
+                    offset += np.log(2 * np.pi * variance)
                     if variance == 0:
                         doubtful[subset] = True
                 offsets[label, subset] = offset
@@ -116,7 +125,7 @@ def _classify(
                     tile[position, i] = values[used[position], rows[first + i]]
             for subset in range(len(predicted)):
                 best = predicted[subset, first : first + n]
-                for i in range(n):
+                for i in range(len(best)):
                     best[i], lowest[i], second[i] = 0, np.inf, np.inf
                 for label in range(n_classes):
                     for i in range(n):
@@ -126,12 +135,15 @@ def _classify(
                         precision = precisions[label, at]
                         for i in range(n):
                             cost[i] += (x[i] - mean) * (x[i] - mean) * precision
-                    for i in range(n):
+                    own = logits[subset, label, first : first + n]
+                    for i in range(len(own)):
+                        own[i] = -0.5 * cost[i]
+                    for i in range(len(best)):
                         best[i] = label if cost[i] < lowest[i] else best[i]
                         second[i] = min(second[i], max(cost[i], lowest[i]))
                         lowest[i] = min(cost[i], lowest[i])
                 n_clear = 0
-                for i in range(n):
+                for i in range(len(best)):
                     n_clear += second[i] - lowest[i] > tie * (100 + abs(lowest[i]))
-                if n_clear < n:
+                if n_clear < len(best):
                     doubtful[subset] = True

@@ -3,11 +3,9 @@
 from pkgutil import resolve_name
 
 import numpy as np
-from sklearn.base import clone
 
-from deap_fs._runtime.relay import recorded
 from deap_fs.data import ORDINARY_MAGNITUDE
-from deap_fs.engines._base import FastEngine, Subsets
+from deap_fs.engines._base import FastEngine, Subsets, fit_on_toy_table
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._scaling import ScaledColumns, is_affine
 from deap_fs.engines._validation import CrossValidation
@@ -16,6 +14,7 @@ from deap_fs.engines._validation import CrossValidation
 FAST_ENGINES: list[type[FastEngine]] = [
     resolve_name("deap_fs.engines.neighbours:NeighboursEngine"),
     resolve_name("deap_fs.engines.linear:LinearEngine"),
+    resolve_name("deap_fs.engines.linear:NewtonEngine"),
     resolve_name("deap_fs.engines._bayes:BayesEngine"),
 ]
 
@@ -59,11 +58,8 @@ def fast_engine_for(
 
 def _has_valid_parameters(validation: CrossValidation) -> bool:
     """Fit a toy table, so that scikit-learn judges the parameters, and raises later if it must."""
-    data = validation.data
-    y = np.tile(data.classes, 3) if data.classification else np.arange(3.0)
     try:
-        with recorded():
-            clone(validation.estimator).fit(np.arange(len(y), dtype=np.float64)[:, None], y)
+        fit_on_toy_table(validation, np.float64)
     except Exception:
         return False
     return True

@@ -2,7 +2,7 @@
 
 Responses have a row per subset and a column per test row, fold after fold. Those of ``predict`` are
 numbers, which for classification are positions in ``data.classes``. Those of ``predict_proba`` have
-a third axis for the classes.
+a third axis for the classes, and so have those of ``decision_function`` for more than two classes.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, metrics
 
-from deap_fs.data import StandIn, take_rows
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import StandIn, predicting, take_rows
+from deap_fs.engines._graded_metrics import graded_metric
 from deap_fs.engines._validation import CrossValidation
 
 BatchScorer = Callable[[np.ndarray], np.ndarray]
@@ -21,13 +23,49 @@ BatchScorer = Callable[[np.ndarray], np.ndarray]
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
 
 
-def batch_scorer(validation: CrossValidation) -> BatchScorer:
-    """Return a function from responses to fold scores, which are NaN where the scorer raises."""
-    return vectorised_scorer(validation) or partial(_call_scorer, validation)
+def batch_scorer(validation: CrossValidation, tie: float = 0.0) -> BatchScorer:
+    """Return a function from responses to fold scores, which are NaN where the scorer raises.
+
+    They are also NaN where a ranking hangs on a gap of the share ``tie`` or less.
+    """
+    return (
+        vectorised_scorer(validation)
+        or _graded_scorer(validation, tie)
+        or partial(_call_scorer, validation)
+    )
+
+
+def calls_scorer(scorer: BatchScorer) -> bool:
+    """Say whether a batch scorer runs the user's code, which may not be safe in threads."""
+    return getattr(scorer, "func", None) is _call_scorer
+
+
+def _graded_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
+    """Return a scorer of probabilities or decision values in vectorised form, if it is common."""
+    scorer, classes = validation.scorer, validation.data.classes
+    if scorer.response_method == "predict" or len(classes) < 2:
+        return None
+    if not (validation.class_totals(None).all() and _Truth(validation).support.all()):
+        return None  # Only the scorer itself can say what a missing class means.
+    if (metric := graded_metric(validation, tie)) is None:
+        return None
+    # Releases differ in the labels and arguments that they accept, so the scorer is tried.
+    method, sure = str(scorer.response_method), predicting(classes, np.arange(len(classes)))
+    weights = None if validation.weights.of_score is None else np.ones(len(classes))
+    try:
+        with recorded(), config_context(enable_metadata_routing=False):
+            scorer(StandIn(classes, {method: sure.responses[method]}), None, classes, weights)
+    except Exception:
+        return None
+    return partial(_times, scorer.sign, metric)
+
+
+def _times(sign: float, metric: BatchScorer, responses: np.ndarray) -> np.ndarray:
+    return sign * metric(responses)
 
 
 def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
-    """Return the scorer in vectorised form, if it is a common one."""
+    """Return a scorer of predictions in vectorised form, if it is a common one."""
     if not validation.data.is_single_output:
         return None
     scorer = validation.scorer
@@ -64,6 +102,8 @@ def _call_scorer(validation: CrossValidation, responses: np.ndarray) -> np.ndarr
             )
             for subset, response in enumerate(responses[:, edges[fold] : edges[fold + 1]]):
                 response = response if response.ndim == 1 else response[:, trained]
+                if method == "decision_function" and response.shape[1:] == (2,):
+                    response = response[:, 1] - response[:, 0]
                 model = StandIn(data.classes[trained], {method: response})
                 with suppress(Exception):  # The general engine then meets the error and reports it.
                     scores[subset, fold] = scorer(model, None, y, own_weights)

@@ -1,5 +1,6 @@
 """The columns as a fast engine reads them, and what a scaler does to each in each fold."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import MinMaxScaler
 
-from deap_fs.data import ORDINARY_MAGNITUDE, Folds, Table, check_fits
+from deap_fs.data import ORDINARY_MAGNITUDE, WORKING_VALUES, Folds, Table, check_fits
 
 # Blocks of this many values stay in the processor's cache.
 _BLOCK_VALUES = 200_000
@@ -83,6 +84,16 @@ class ScaledColumns:
             for columns in subsets
         ]
 
+    def unpacked(self) -> Any:
+        """Return ``values``, as a dense array if there is room for one."""
+        fits = sparse.issparse(self.values) and math.prod(self.values.shape) <= WORKING_VALUES
+        return self.values.toarray(order="C") if fits else self.values
+
+    def reaches(self, columns: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        """Return by fold how far the scaled values of some safe columns lie from given origins."""
+        low, high = (ends[columns] - origins[:, columns] for ends in self.table.ranges)
+        return np.maximum(-low, high) * self.factors[:, columns]
+
     def _without_unsafe(self) -> Any:
         values = self.table.values
         if not self.unsafe.any():
@@ -117,11 +128,15 @@ class ScaledColumns:
 
 
 def column_moments(
-    values: np.ndarray, rows: np.ndarray, weights: np.ndarray | None = None
+    values: Any, rows: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and variance of each column over some rows; exact for a constant one."""
+    """Return the mean and variance of each column over some rows; exact for a dense constant."""
     shares = np.ones(len(rows)) if weights is None else weights[rows]
     shares /= shares.sum()
+    if sparse.issparse(values):
+        shares = np.bincount(rows, shares, values.shape[1])
+        means = values @ shares
+        return means, values.power(2) @ shares - means**2
     means, variances = np.empty((2, len(values)))
     width = max(1, _BLOCK_VALUES // len(rows))
     for start in range(0, len(values), width):

@@ -1,8 +1,11 @@
 """What a checkpoint compares of a problem, and what it stores of it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from deap_fs.data import is_a_count
+from deap_fs.engines import Engine, GeneralEngine
 
 
 class CheckpointMixin:
@@ -10,6 +13,7 @@ class CheckpointMixin:
 
     __slots__ = ("checkpoint_choices",)
     checkpoint_state = ("checkpoint_record",)
+    _engine: Engine
 
     def _note_choices(self, cv: Any, estimator: Any, task: str) -> None:
         """Note what was left to the library, whose choices may differ between versions."""
@@ -40,6 +44,15 @@ class CheckpointMixin:
     @checkpoint_record.setter
     def checkpoint_record(self: Any, state: tuple[Any, ...]) -> None:
         self.record.set_state(state)
+
+    @contextmanager
+    def checkpoint_fitting(self: Any) -> Iterator[None]:
+        """Fit the estimator itself for a while. A fast engine only comes near an iterative one."""
+        engine, self._engine = self._engine, GeneralEngine(self._validation, 1)
+        try:
+            yield
+        finally:
+            self._engine = engine
 
     def checkpoint_forget(self: Any) -> None:
         """Empty the cache, and keep the counts."""

@@ -157,6 +157,9 @@ class FitCheckpoint(Runner):
             errors = compute()
             # An estimator whose errors vary from call to call can't be checked.
             has_changed = not same_values(stored, errors) and is_repeatable(errors, compute)
+            if has_changed:  # They may be from before a fast engine stood in for the estimator.
+                with problem.checkpoint_fitting():
+                    has_changed = not same_values(stored, compute())
         if has_changed:
             raise self._journal.changed_objective("the same subsets now get other errors")
 

@@ -20,6 +20,8 @@ This package knows no class of the layers above it. A class takes part by three 
     The names of the attributes that a run changes.
 ``checkpoint_forget()``
     Empties a cache of objective values.
+``checkpoint_fitting()``
+    Of the same objects: a context in which those values are computed without shortcuts.
 """
 
 from deap_fs.storage._descriptions import ORIGIN as ORIGIN

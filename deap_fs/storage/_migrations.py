@@ -125,7 +125,7 @@ class Migration:
         if model := self._former["model"]:
             estimator.steps[-1] = "model", getattr(neighbors, model["class"])(model["n_neighbors"])
         options = {"cv": self._former["folds"], "scoring": problem.scoring, "n_jobs": 1}
-        twin = type(problem)(data.table.X, data.given_y, estimator, **options)
+        twin = type(problem)(data.table.X, data.given_y, estimator, fast_path=False, **options)
 
         def evaluate(mask: Any) -> tuple[float, float]:
             return twin.fold_errors([mask]).mean() + _is_new_loss(twin), problem.space.size(mask)

@@ -10,12 +10,14 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import FeatureSelectionProblem, KNNClassifier, KNNRegressor
@@ -23,6 +25,8 @@ from deap_fs import FeatureSelectionProblem, KNNClassifier, KNNRegressor
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 SMALL = {"n_estimators": 3, "min_child_samples": 3, "verbose": -1, "n_jobs": 1}
+# The fast engine gives the optimum, which a solver reaches only with a tight tolerance.
+CONVERGED = {"solver": "newton-cholesky", "tol": 1e-12}
 # Each model comes with the keyword that brings weights to it.
 WEIGHTED, UNWEIGHTED = "sample_weight", None
 NEIGHBOURS = {
@@ -38,7 +42,7 @@ OTHERS = {
     True: [
         (GaussianNB(), WEIGHTED),
         (RidgeClassifier(), WEIGHTED),
-        (LogisticRegression(), WEIGHTED),
+        (LogisticRegression(**CONVERGED), WEIGHTED),
         (DecisionTreeClassifier(random_state=0), WEIGHTED),
         (LGBMClassifier(**SMALL), WEIGHTED),
         (CalibratedClassifierCV(GaussianNB(), cv=2), WEIGHTED),
@@ -55,6 +59,18 @@ OTHERS = {
         ),
     ],
 }
+GRADED_MODELS = [
+    (LogisticRegression(**CONVERGED), WEIGHTED),
+    (LogisticRegression(C=0.05, class_weight="balanced", **CONVERGED), WEIGHTED),
+    (LinearSVC(tol=1e-10, dual=False), WEIGHTED),
+    (LinearDiscriminantAnalysis(), UNWEIGHTED),
+    (RidgeClassifier(), WEIGHTED),
+    (GaussianNB(), WEIGHTED),
+    (KNNClassifier(4), UNWEIGHTED),
+    (KNeighborsClassifier(4, weights="distance"), UNWEIGHTED),
+]
+GRADED_SCORERS = ["roc_auc", "roc_auc_ovr", "roc_auc_ovo_weighted", "average_precision"]
+GRADED_SCORERS += ["neg_log_loss", "neg_brier_score", "balanced_accuracy"]
 
 
 def hits(model, X, y, sample_weight=None):
@@ -157,6 +173,30 @@ def draw_case(seed):
     return X, y, model, keyword, scoring, is_loss, weights, masks
 
 
+def draw_graded_case(seed):
+    """A classifier of two or three classes, with a scorer of probabilities or decision values."""
+    rng = np.random.default_rng(seed)
+
+    def pick(options):
+        return list(options)[rng.integers(len(options))]
+
+    (model, keyword), scoring = pick(GRADED_MODELS), pick(GRADED_SCORERS)
+    # Among few values, unlike rows tie by symmetry, and any solver ranks them by its own rounding.
+    is_iterative = isinstance(model, LogisticRegression | LinearSVC)
+    is_ranked = not scoring.startswith("neg")
+    kinds = ["continuous", "unlike scales"] if is_iterative and is_ranked else VALUES
+    normal = rng.normal(size=(pick([60, 130]), pick([4, 9, 40])))
+    X = pick(CONTAINERS.values())(VALUES[pick(kinds)](normal))
+    y = np.digitize(normal[:, 0] + rng.normal(size=len(normal)), pick([[0], [0], [-0.6, 0.6]]))
+    if scaler := pick([None, StandardScaler(), StandardScaler(), MinMaxScaler()]):
+        model = make_pipeline(scaler, model)
+        keyword = keyword and f"{model.steps[-1][0]}__{keyword}"
+    masks = rng.random((3, normal.shape[1])) < np.array([[0], [0.3], [0.8]])
+    masks[range(3), rng.integers(normal.shape[1], size=3)] = True
+    weights = pick([None, rng.uniform(0.2, 3, len(y))])
+    return X, y, model, keyword, scoring, not is_ranked, weights, masks
+
+
 def expected_scores(X, y, model, keyword, scoring, weights, folds):
     if weights is None:
         return cross_val_score(model, X, y, cv=folds, scoring=scoring, error_score="raise")
@@ -172,7 +212,15 @@ def expected_scores(X, y, model, keyword, scoring, weights, folds):
 
 @pytest.mark.parametrize("seed", [*range(60), 954])
 def test_errors_equal_those_of_cross_val_score(seed):
-    X, y, model, keyword, scoring, is_loss, weights, masks = draw_case(seed)
+    assert_equal_errors(*draw_case(seed))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_errors_of_probabilities_and_decision_values(seed):
+    assert_equal_errors(*draw_graded_case(seed))
+
+
+def assert_equal_errors(X, y, model, keyword, scoring, is_loss, weights, masks):
     options = {
         "cv": KFold(3, shuffle=True, random_state=0),
         "scoring": scoring,

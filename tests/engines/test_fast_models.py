@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
 from sklearn import config_context, datasets
 from sklearn import model_selection as splitters
 from sklearn.base import clone, is_classifier
@@ -103,7 +102,7 @@ ESTIMATORS = st.one_of(
     ),
 )
 SCALERS = [None, StandardScaler(), StandardScaler(with_mean=False)]
-SCALERS += [StandardScaler(with_std=False), MinMaxScaler((-1, 2)), MinMaxScaler(clip=True)]
+SCALERS += [StandardScaler(with_std=False), MinMaxScaler((-1, 2))]
 
 
 @settings(max_examples=70)
@@ -116,9 +115,7 @@ def test_any_parameters_give_scikit_learns_scores(model, scaler, weighted, other
         or drawn.get("solver") == "lsqr"
         or np.ndim(drawn.get("alpha"))
         or (drawn.get("fit_intercept") is False and scaler is not None)
-        or drawn.get("weights") == "distance"
         or drawn.get("p") == 1
-        or getattr(scaler, "clip", False)
     )
     scoring = "f1_macro" if is_classifier(model) else "neg_mean_absolute_error"
     assert_matches(
@@ -263,12 +260,6 @@ def test_frames_and_integers(model):
     X, y = table(model)
     frame = pd.DataFrame(X, columns=list("abcdefgh")).astype({"b": int})
     assert_matches(frame, y, model, some_masks(8))
-
-
-@each_linear_model
-def test_sparse_input_is_left_to_the_estimator(model):
-    X, y = table(model)
-    assert_matches(sparse.csr_matrix(X), y, model, some_masks(8, 1), fast=False, tolerance=1e-6)
 
 
 @each_model

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import datasets
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import accuracy_score, make_scorer
@@ -54,7 +55,7 @@ class Scripted(ClassifierMixin, BaseEstimator):
     ("estimator", "scoring"),
     [
         (LogisticRegression(max_iter=10), None),
-        (make_pipeline(StandardScaler(), LogisticRegression()), "neg_log_loss"),
+        (make_pipeline(StandardScaler(), QuadraticDiscriminantAnalysis()), "neg_log_loss"),
         (make_pipeline(MinMaxScaler(clip=True), SVC()), "f1_macro"),
         (DecisionTreeClassifier(random_state=np.random.RandomState(0), max_features=1), None),
         (DecisionTreeRegressor(random_state=0), "neg_mean_absolute_error"),

@@ -1,25 +1,35 @@
-"""The fast engine for LinearRegression, Ridge and RidgeClassifier."""
+"""The fast engine for LinearRegression, Ridge, RidgeClassifier and LinearDiscriminantAnalysis."""
 
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 
 from deap_fs.data import WORKING_VALUES
-from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
+from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches, flatten
 from deap_fs.engines._metrics import SquaredErrorScorer
+from deap_fs.engines._probabilities import dither
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.engines._validation import CrossValidation
-from deap_fs.engines.linear._least_squares import Columns, Regression
+from deap_fs.engines.linear._check import solver_gets_near
+from deap_fs.engines.linear._decisions import (
+    Batch,
+    class_responses,
+    fill_decisions,
+    trains_enough_classes,
+)
+from deap_fs.engines.linear._discriminant import Discriminants
+from deap_fs.engines.linear._least_squares import NEAR, Columns, Regression
 
 # Up to this many columns, one Gram matrix per fold is cheap however few the rows.
 _FEW_COLUMNS = 128
-# Two classes' decision values this close are told apart by rounding alone.
-_TIE = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-5}
 # A squared error this small beside the terms that it is summed from has lost too many digits.
 _CANCELLED = 1e-6
+# On a sparse matrix, scikit-learn's solvers fit a fold in the time of so many multiplications.
+_SPARSE_FIT = 100_000_000
 
 
 class LinearEngine(FastEngine):
@@ -28,23 +38,31 @@ class LinearEngine(FastEngine):
     With many columns, the matrices are built for just the columns that a batch uses.
     """
 
-    models = LinearRegression, Ridge, RidgeClassifier
+    models = LinearRegression, Ridge, RidgeClassifier, LinearDiscriminantAnalysis
+    response_methods = "predict", "predict_proba", "decision_function"
 
     @staticmethod
     def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
         data, weights = validation.data, validation.weights.of_model
-        if data.classification:
-            trained, class_weight = validation.class_totals(None) > 0, model.class_weight
-            if trained.sum(axis=1).min() < 2 or (
-                isinstance(class_weight, dict)
-                and not (trained.all() and min(class_weight.values(), default=1) > 0)
-            ):
-                return False
+        if len(validation.folds) * data.table.n_columns > WORKING_VALUES:
+            return False
+        if type(model) is LinearDiscriminantAnalysis:
+            counts = validation.class_totals(None)
+            return (
+                model.solver == "svd"
+                and model.n_components in (None, 1)  # More would raise for a small subset.
+                and not data.table.is_sparse
+                and bool(counts.all())
+                and counts.max(axis=1).min() > 1
+                and (model.priors is None or min(model.priors) > 0)
+            )
+        if data.classification and not trains_enough_classes(validation, model):
+            return False
+        solvers = ("sparse_cg", "lsqr") if data.table.is_sparse else ("svd",)
         return (
-            not data.table.is_sparse  # scikit-learn's solvers for it stop at a tolerance.
-            and len(validation.folds) * data.table.n_columns <= WORKING_VALUES
-            and not model.positive
-            and getattr(model, "solver", "auto") in ("auto", "cholesky", "svd")
+            not model.positive
+            and getattr(model, "solver", "auto") in ("auto", "cholesky", *solvers)
+            and not (data.table.is_sparse and getattr(model, "max_iter", None))
             and isinstance(getattr(model, "alpha", 0.0), Real)
             and (model.fit_intercept or scaler is None)
             and (weights is None or all(weights[train].any() for train, _ in validation.folds))
@@ -54,20 +72,31 @@ class LinearEngine(FastEngine):
         self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
     ) -> None:
         super().__init__(validation, columns, n_jobs)
-        self.regression = regression = Regression(validation, columns, self.model)
+        self.regression = regression = Regression(validation, columns, self.model, n_jobs)
+        self.kind = Discriminants if type(self.model) is LinearDiscriminantAnalysis else Columns
         table, n_folds = validation.data.table, len(validation.folds)
         n_targets = len(regression.targets)
         self.max_columns = max(1, int((WORKING_VALUES / n_folds) ** 0.5) - n_targets)
         self.whole = None
         if table.n_columns <= min(self.max_columns, max(_FEW_COLUMNS, table.n_rows)):
-            self.whole = Columns(regression, np.arange(table.n_columns))
+            self.whole = self.kind(regression, np.arange(table.n_columns))
         # A squared error follows from the Gram matrix of the test rows, without predicting each.
         self.predicts_rows = not (self.whole and isinstance(self.scorer, SquaredErrorScorer))
         values_each = n_folds * min(table.n_columns, self.max_columns)
         values_each += self.predicts_rows * len(validation.tested.rows)
         self.batch_size = batch_size_for(n_targets * values_each)
-        if validation.data.classification:
-            self.trained = validation.class_totals(None) > 0
+        if table.is_sparse:
+            self.share_fits()
+            self.max_size = int(min((6 * _SPARSE_FIT) ** (1 / 3), regression.n_rows - 1))
+            if not self.whole:
+                widest = (2 * _SPARSE_FIT / regression.n_rows) ** 0.5
+                self.max_size = int(min(self.max_size, widest))
+        elif self.kind is Discriminants:
+            self.share_fits()
+            self.max_size = regression.n_rows - 1
+
+    def passes_check(self, subsets: Subsets | None) -> bool:
+        return not self.regression.tol or solver_gets_near(self, self.decisions, subsets, NEAR)
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
         return cut_batches(subsets, self.batch_size, None if self.whole else self._shared_width)
@@ -80,52 +109,48 @@ class LinearEngine(FastEngine):
     def batch_scores(self, batch: Subsets) -> np.ndarray:
         if self.predicts_rows or not self.whole or not isinstance(self.scorer, SquaredErrorScorer):
             return super().batch_scores(batch)
-        squares = _mean_squares(self.whole, self.whole.solve(batch)[:, :, 0])
-        scores = self.scorer.of_mean_squares(squares)
-        for subset in np.flatnonzero(np.isnan(scores).any(axis=1)).tolist():
+        members, edges = flatten(batch)
+        coefficients, intercepts = self.whole.solve(members, edges)
+        squares = _mean_squares(self.whole, coefficients[:, 0], members, edges)
+        is_solved = ~np.isnan(intercepts[:, :, 0].T)
+        scores = np.where(is_solved, self.scorer.of_mean_squares(squares), np.nan)
+        for subset in np.flatnonzero((np.isnan(scores) & is_solved).any(axis=1)).tolist():
             scores[subset] = super().batch_scores([batch[subset]])[0]
         return scores
 
     def responses(self, batch: Subsets) -> np.ndarray:
-        part, folds = self.whole, self.validation.folds
-        if part is None:
-            used = np.unique(np.concatenate(batch))
-            n_rows = min(len(train) for train, _ in folds)
-            if len(folds) * len(used) * min(len(used), n_rows) > WORKING_VALUES:
-                return np.full((len(batch), len(self.validation.tested.rows)), np.nan)
-            part, batch = Columns(self.regression, used), [used.searchsorted(c) for c in batch]
-        coefficients, predicted = part.solve(batch), []
-        _, n_subsets, n_targets, n_columns = coefficients.shape
-        for fold, (_, test) in enumerate(folds):
-            for block in part.blocks(fold, test, None):
-                output = coefficients[fold].reshape(-1, n_columns) @ block[:n_columns]
-                output = output.reshape(n_subsets, n_targets, -1)
-                output += part.origins[fold, n_columns:, None]
-                if self.validation.data.classification:
-                    predicted.append(_decide(output, self.trained[fold], _TIE[self.columns.dtype]))
-                else:
-                    predicted.append(output[:, 0])
-        return np.concatenate(predicted, axis=1)
+        decisions = self.decisions(batch)
+        if not self.validation.data.classification:
+            return decisions[:, 0]
+        return class_responses(decisions, self.response_method, self.columns.dtype, self.dtype)
+
+    def decisions(self, subsets: Subsets) -> np.ndarray:
+        """Return the linear functions' values by subset, target and test row, or NaN."""
+        batch, regression, tested = Batch.of(subsets), self.regression, self.validation.tested
+        n_used, n_folds = len(batch.used), len(tested.sizes)
+        decisions = np.empty((len(subsets), len(regression.targets), len(tested.rows)))
+        if not self.whole and n_folds * n_used * min(n_used, regression.n_rows) > WORKING_VALUES:
+            return np.full_like(decisions, np.nan)
+        part, columns = self.whole or self.kind(regression, batch.used), batch.used[batch.members]
+        coefficients, intercepts = part.solve(columns if self.whole else batch.members, batch.edges)
+        if self.response_method != "predict":
+            reaches = self.columns.reaches(batch.used, regression.origins)[:, None, batch.members]
+            coefficients += (coefficients != 0) * dither(columns) / np.maximum(reaches, 1e-300)
+        for fold, start in enumerate(tested.edges[:-1]):
+            scaling = regression.origins[fold, batch.used], regression.factors[fold, batch.used]
+            source = regression.values, tested.rows[start : tested.edges[fold + 1]], *scaling
+            model = coefficients[fold], intercepts[fold]
+            fill_decisions(batch, source, model, decisions, start, self.n_jobs)
+        return decisions
 
 
-def _mean_squares(part: Columns, coefficients: np.ndarray) -> np.ndarray:
+def _mean_squares(
+    part: Columns, coefficients: np.ndarray, members: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
     """Return each subset's mean squared error in each fold, or NaN for a near perfect fit."""
-    residual = np.concatenate([coefficients, np.full((*coefficients.shape[:2], 1), -1.0)], axis=2)
+    residual = np.zeros((len(coefficients), len(edges) - 1, len(part.columns) + 1))
+    residual[:, np.arange(len(edges) - 1).repeat(np.diff(edges)), members] = coefficients
+    residual[:, :, -1] = -1.0
     squares = np.vecdot(residual @ part.test_grams, residual)
     terms = np.vecdot(residual**2, np.diagonal(part.test_grams, axis1=1, axis2=2)[:, None])
     return np.where(squares > _CANCELLED * terms, squares, np.nan).T
-
-
-def _decide(decisions: np.ndarray, trained: np.ndarray, tie: float) -> np.ndarray:
-    """Return the class for each subset and row, or NaN where its lead is no more than ``tie``."""
-    if decisions.shape[1] == 1:
-        labels, leads = (decisions[:, 0] > 0).view(np.int8), np.abs(decisions[:, 0])
-    else:
-        labels = np.zeros(decisions[:, 0].shape, dtype=np.intp)
-        best = second = np.full(labels.shape, -np.inf)
-        for label in np.flatnonzero(trained):
-            value = decisions[:, label]
-            labels = np.where(value > best, label, labels)
-            best, second = np.maximum(best, value), np.maximum(second, np.minimum(best, value))
-        leads = best - second
-    return labels if leads.min() > tie else np.where(leads > tie, labels, np.nan)

@@ -3,81 +3,99 @@
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.simd import LANES, aligned_zeros, padded, store, wide
+from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs.engines.linear._cholesky import factor, new_matrix, solve_upper, stride_for
 
 # The normal equations lose about as many digits as the sum of variance inflation factors has.
 _MAX_INFLATION = 1e7
+# Waking a thread costs about as much as this many multiplications.
+_WORTH_A_THREAD = 3_000_000
+
+
+def solve_subsets(
+    grams: np.ndarray,
+    n_targets: int,
+    members: np.ndarray,
+    edges: np.ndarray,
+    settings: tuple[float, float, int],
+    n_jobs: int | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return coefficients by fold, target and member, and the folds and subsets that have them.
+
+    The targets come last in each Gram matrix. The settings are the ridge, a cutoff and a size. A
+    subset is left out if it has that size or more, if digits would be lost, or if a singular value
+    may be under the cutoff times the largest.
+    """
+    coefficients = np.zeros((len(grams), n_targets, len(members)))
+    solved = np.zeros((len(edges) - 1, len(grams)), dtype=bool)
+
+    def work(start: int, stop: int) -> None:
+        own = edges[start : stop + 1]
+        _solve(grams, members, own, settings, coefficients, solved[start:stop])
+
+    sizes = np.diff(edges).clip(max=settings[2])
+    effort = len(grams) * int((sizes**2 * (sizes // 6 + n_targets + 5)).sum())
+    share_out(work, len(solved), min(thread_count(n_jobs), effort // _WORTH_A_THREAD))
+    return coefficients, solved.T
 
 
 @kernel
-def solve_subsets(
+def _solve(
     grams: np.ndarray,
     members: np.ndarray,
     edges: np.ndarray,
-    alpha: float,
-    cutoff: float,
+    settings: tuple,
     coefficients: np.ndarray,
     solved: np.ndarray,
 ) -> None:
-    """Fill ``coefficients[fold, subset, target, column]`` by Cholesky's method.
-
-    The targets come last in each Gram matrix. ``solved[fold, subset]`` stays false if digits would
-    be lost, or if a singular value may be under ``cutoff`` times the largest.
-    """
-    n_folds, n_subsets, n_targets, n_columns = coefficients.shape
-    most = 0
-    for subset in range(n_subsets):
-        most = max(most, edges[subset + 1] - edges[subset])
+    alpha, cutoff, too_many = settings
+    n_targets, most = coefficients.shape[1], 0
+    n_columns = grams.shape[1] - n_targets
+    for subset in range(len(solved)):
+        k = edges[subset + 1] - edges[subset]
+        most = max(most, k * (k < too_many))
     # Eliminating in [A | B | I] leaves U, then U⁻ᵀB, then U⁻ᵀ, whose columns tell the condition.
-    work = np.empty((most, 2 * most + n_targets))
-    for fold in range(n_folds):
+    work, length = new_matrix(most, 2 * most + n_targets), padded(most, np.int64(LANES))
+    known, found = aligned_zeros(length, np.float64), aligned_zeros(length, np.float64)
+    for fold in range(len(grams)):
         gram = grams[fold]
-        for subset in range(n_subsets):
+        for subset in range(len(solved)):
             own = members[edges[subset] : edges[subset + 1]]
             k, trace = len(own), 0.0
+            if k >= too_many:
+                continue
             for i in range(k):
-                for j in range(i, k):
-                    work[i, j] = gram[own[i], own[j]]
+                trace += gram[own[i], own[i]] + alpha
+            inverse, is_safe = k + n_targets, trace < alpha * _MAX_INFLATION
+            stride = stride_for(inverse + k * (not is_safe))
+            for i in range(k):
+                row, at = np.uint64(own[i]), i * stride
+                for j in range(inverse // LANES * LANES, stride, LANES):
+                    store(work, at + j, wide(0.0))
+                store(work, at + i // LANES * LANES, wide(0.0))
+                for j in range(i, k):  # Unsigned indices spare the test for negative ones.
+                    work[np.uint64(at + j)] = gram[row, np.uint64(own[np.uint64(j)])]
                 for target in range(n_targets):
-                    work[i, k + target] = gram[own[i], n_columns + target]
-                work[i, i] += alpha
-                trace += work[i, i]
-            inverse = k + n_targets
-            is_safe = trace < alpha * _MAX_INFLATION
-            for i in range(0 if is_safe else k):
-                for j in range(i + 1):
-                    work[i, inverse + j] = i == j
-            for j in range(k):
-                stop = inverse if is_safe else inverse + j + 1
-                _scale(work[j, j:stop], 1 / np.sqrt(work[j, j]))
-                for i in range(j + 1, k):
-                    _subtract(work[i, i:stop], work[j, i:stop], work[j, i])
+                    work[at + k + target] = gram[row, n_columns + target]
+                work[at + i] += alpha
+                if not is_safe:
+                    work[at + inverse + i] = 1.0
+            factor(work, stride, k, inverse, not is_safe)
             if not is_safe:
                 inflation = inverse_trace = 0.0
                 for j in range(k):
                     diagonal = 0.0
-                    for i in range(j, k):
-                        diagonal += work[i, inverse + j] * work[i, inverse + j]
+                    for at in range(j * stride + inverse + j, k * stride, stride):
+                        diagonal += work[np.uint64(at)] * work[np.uint64(at)]
                     inverse_trace += diagonal
                     inflation += diagonal * (gram[own[j], own[j]] + alpha)
                 # A failed pivot leaves NaN, which fails these too.
                 is_safe = inflation < _MAX_INFLATION and trace * inverse_trace * cutoff * cutoff < 1
-            solved[fold, subset] = is_safe
+            solved[subset, fold] = is_safe
             for target in range(n_targets if is_safe else 0):
-                found = coefficients[fold, subset, target]
-                for i in range(k - 1, -1, -1):
-                    rest = work[i, k + target]
-                    for j in range(i + 1, k):
-                        rest -= work[i, j] * found[own[j]]
-                    found[own[i]] = rest / work[i, i]
-
-
-@kernel
-def _scale(row: np.ndarray, factor: float) -> None:
-    for i in range(len(row)):
-        row[i] *= factor
-
-
-@kernel
-def _subtract(row: np.ndarray, other: np.ndarray, factor: float) -> None:
-    for i in range(len(row)):
-        row[i] -= factor * other[i]
+                for i in range(k):
+                    known[i] = work[i * stride + k + target]
+                solve_upper(work, stride, k, known, found)
+                for i in range(k):
+                    coefficients[fold, target, edges[subset] + i] = found[i]

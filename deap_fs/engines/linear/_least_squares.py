@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
-from deap_fs.engines._base import Subsets, flatten
 from deap_fs.engines._scaling import ScaledColumns, column_moments
 from deap_fs.engines._validation import CrossValidation
+from deap_fs.engines.linear._check import SIGNS
 from deap_fs.engines.linear._gram import solve_subsets
 
 # Blocks of this many values stay in the processor's cache.
@@ -19,6 +19,13 @@ _BLOCK_VALUES = 100_000
 _EPS = np.finfo(np.float64).eps
 # Singular values under this share of the largest are within float32's rounding of it.
 _FLOAT32_CUTOFF = 3e-5
+# An iterative solver stops near the optimum if their predictions differ by this share of their
+# standard deviation. That changes R² by about the square of it.
+NEAR = 0.02
+# LSQR also stops after twice as many steps as columns, so a tighter tol is not relied on.
+_LSQR_TOL = 1e-4
+# This share of the largest eigenvalue lies midway between rounded zeros and usable ones.
+_SLIGHT_RIDGE = 1e-9
 
 
 class Regression:
@@ -30,15 +37,26 @@ class Regression:
         y, or for a classifier a row of ±1 per class; two classes need only the second's.
     origins, factors : ndarray of shape (folds, columns + targets)
         The model sees ``(value - origin) * factor``.
+    tol : float
+        The relative residual at which the model's solver stops, or 0 if it is a direct one.
+    n_rows : int
+        The fewest training rows of any fold.
     """
 
-    def __init__(self, validation: CrossValidation, columns: ScaledColumns, model: Any) -> None:
+    def __init__(
+        self, validation: CrossValidation, columns: ScaledColumns, model: Any, n_jobs: int | None
+    ) -> None:
         data, self.folds, self.weights = validation.data, validation.folds, validation.weights
-        self.values, self.y = columns.values, data.y
+        self.values, self.y, self.model, self.n_jobs = columns.unpacked(), data.y, model, n_jobs
+        self.n_rows, self.tol = min(len(train) for train, _ in self.folds), 0.0
         self.class_weight = getattr(model, "class_weight", None)
         self.alpha = float(getattr(model, "alpha", 0.0))
         self.is_ridge, self.is_scaled = hasattr(model, "alpha"), columns.scaler is not None
-        self.cutoff = 0.0 if self.is_ridge else _rank_cutoff(model, len(self.folds[0][0]))
+        self.cutoff = 0.0
+        if data.table.is_sparse:
+            self.tol = max(getattr(model, "tol", 0.0), _EPS if self.is_ridge else _LSQR_TOL)
+        elif type(model) is LinearRegression:
+            self.cutoff = _rank_cutoff(model, len(self.folds[0][0]))
         # In float32, scikit-learn's own rounding decides the rank of nearly collinear columns.
         self.rank_is_noisy = not self.is_ridge and columns.dtype == np.float32
         if self.rank_is_noisy:
@@ -47,10 +65,13 @@ class Regression:
         if data.classification:
             labels = np.arange(len(data.classes))[len(data.classes) == 2 :, None]
             self.targets = np.where(data.target == labels, 1.0, -1.0)
-        shape = len(self.folds), len(self.values) + len(self.targets)
+            self.class_counts = validation.class_totals(None)
+        shape = len(self.folds), data.table.n_columns + len(self.targets)
         self.origins, self.factors = np.zeros(shape), np.ones(shape)
-        self.factors[:, : len(self.values)] = columns.factors
-        for fold, (train, _) in enumerate(self.folds if model.fit_intercept else ()):
+        self.factors[:, : data.table.n_columns] = columns.factors
+        for fold, (train, _) in enumerate(
+            self.folds if getattr(model, "fit_intercept", True) else ()
+        ):
             weights = self.training_weights(fold)
             means = [
                 column_moments(part, train, weights)[0] for part in (self.values, self.targets)
@@ -72,9 +93,11 @@ class Columns:
 
     def __init__(self, regression: Regression, columns: np.ndarray) -> None:
         self.regression, self.columns, self.folds = regression, columns, regression.folds
-        n_columns, self.n_targets = len(regression.values), len(regression.targets)
+        n_columns, self.n_targets = regression.values.shape[0], len(regression.targets)
         values = regression.values
         self.values = values if len(columns) == n_columns else values[columns]
+        if sparse.issparse(values):
+            self.values = self.values.tocsc()
         both = np.concatenate([columns, n_columns + np.arange(self.n_targets)])
         self.origins, self.factors = regression.origins[:, both], regression.factors[:, both]
 
@@ -84,8 +107,11 @@ class Columns:
         for start in range(0, len(rows), height):
             some = rows[start : start + height]
             block = np.empty((self.origins.shape[1], len(some)))
-            self.values.take(some, axis=1, out=block[: len(self.values)], mode="clip")
-            block[len(self.values) :] = self.regression.targets[:, some]
+            if sparse.issparse(self.values):
+                block[: len(self.columns)] = self.values[:, some].toarray()
+            else:
+                self.values.take(some, axis=1, out=block[: len(self.columns)], mode="clip")
+            block[len(self.columns) :] = self.regression.targets[:, some]
             block -= self.origins[fold, :, None]
             if self.regression.is_scaled:
                 block *= self.factors[fold, :, None]
@@ -124,24 +150,67 @@ class Columns:
             roots.append(root)
         return roots
 
-    def solve(self, subsets: Subsets) -> np.ndarray:
-        """Return coefficients by fold, subset, target and column; NaN where none are certain."""
-        regression, n_folds = self.regression, len(self.folds)
-        coefficients = np.zeros((n_folds, len(subsets), self.n_targets, len(self.columns)))
-        solved = np.zeros((n_folds, len(subsets)), dtype=bool)
-        n_rows = min(len(train) for train, _ in self.folds)
-        narrow = [columns if len(columns) < n_rows else columns[:0] for columns in subsets]
-        members, edges = flatten(narrow)
-        if len(members):
-            settings = regression.alpha, regression.cutoff
-            solve_subsets(self.grams, members, edges, *settings, coefficients, solved)
-            solved &= np.diff(edges) > 0
+    @cached_property
+    def _probed_grams(self) -> np.ndarray:
+        """The Gram matrices with one more target, which stands for a solver's last residual."""
+        grams = np.pad(self.grams, ((0, 0), (0, 1), (0, 1)))
+        varies = self.grams.diagonal(axis1=1, axis2=2)[:, : len(self.columns)] > 0
+        grams[:, : len(self.columns), -1] = SIGNS[self.columns % len(SIGNS)] * varies
+        return grams
+
+    def solve(self, members: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return coefficients[fold, target, member] and intercepts[fold, subset, target].
+
+        An intercept is NaN where the estimator must decide, and -inf for an untrained class.
+        """
+        regression, n_targets, k = self.regression, self.n_targets, len(self.columns)
+        is_iterative, is_narrow = regression.tol > 0, np.diff(edges) < regression.n_rows
+        found = np.zeros((len(self.folds), n_targets + is_iterative, len(members)))
+        solved = np.zeros((len(self.folds), len(is_narrow)), dtype=bool)
+        if is_narrow.any():
+            grams = self._probed_grams if is_iterative else self.grams
+            settings = regression.alpha, regression.cutoff, regression.n_rows
+            found, solved = solve_subsets(
+                grams, found.shape[1], members, edges, settings, regression.n_jobs
+            )
+        may_be_singular = not (regression.is_ridge or regression.rank_is_noisy)
         for fold, subset in zip(*np.nonzero(~solved)):
-            root, own = self.roots[fold], subsets[subset]
-            X = root[:, : len(own)] if len(own) == len(self.columns) else root[:, own]
-            found = self._solve_directly(X, root[:, len(self.columns) :])
-            coefficients[fold, subset][:, own] = found.T
-        return coefficients
+            places = slice(*edges[subset : subset + 2])
+            own, fit = members[places], None
+            if may_be_singular and is_narrow[subset] and regression.cutoff**2 < _SLIGHT_RIDGE / 10:
+                rows = grams[fold, own]
+                fit = _shortest_solution(rows[:, own], rows[:, k:], n_targets)
+            if fit is None and not is_iterative:
+                root = self.roots[fold]
+                X = root[:, : len(own)] if len(own) == k else root[:, own]
+                fit = self._solve_directly(X, root[:, k:])
+            found[fold, :, places] = np.nan if fit is None else fit.T
+        is_sure = ~np.isnan(found[:, 0, edges[:-1]])
+        if is_iterative and is_narrow.any():
+            is_sure &= self._solver_gets_near(found, members, edges)
+        intercepts = np.where(is_sure[:, :, None], self.origins[:, None, k:], np.nan)
+        if n_targets > 1:
+            for fold, counts in enumerate(regression.class_counts):
+                if np.count_nonzero(counts) == 2:  # The model is a binary one: the second's.
+                    found[fold, counts.nonzero()[0][0]] = 0.0
+                    intercepts[fold, :, counts.nonzero()[0][0]] *= 0.0
+                intercepts[fold][:, counts == 0] = -np.inf
+        return found[:, :n_targets], intercepts
+
+    def _solver_gets_near(
+        self, found: np.ndarray, members: np.ndarray, edges: np.ndarray
+    ) -> np.ndarray:
+        """Say by fold and subset whether a residual of ``tol`` leaves the predictions near ours.
+
+        For the solution w of (XᵀX + α)w = b, the predictions have the squared norm w·b - α|w|².
+        """
+        targets = self._probed_grams[:, members, len(self.columns) :].transpose(0, 2, 1)
+        fits = np.add.reduceat(
+            found * (targets - self.regression.alpha * found), edges[:-1], axis=2
+        )
+        norms = np.add.reduceat(targets**2, edges[:-1], axis=2)
+        moved = self.regression.tol**2 * norms[:, :-1].sum(axis=1) * fits[:, -1]
+        return moved <= NEAR**2 * fits[:, :-1].sum(axis=1) * norms[:, -1]
 
     def _solve_directly(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
         """Solve for collinear columns, or for more columns than rows."""
@@ -160,6 +229,29 @@ def _ridge(X: np.ndarray, Y: np.ndarray, alpha: float) -> np.ndarray:
         return X.T @ np.linalg.solve(X @ X.T + alpha * np.eye(len(X)), Y)
     left, singular, right = np.linalg.svd(X, full_matrices=False)
     return (right.T * (singular / (singular**2 + alpha))) @ (left.T @ Y)
+
+
+def _shortest_solution(gram: np.ndarray, targets: np.ndarray, n_judged: int) -> np.ndarray | None:
+    """Return the solution of least norm if each eigenvalue is clearly 0 or clearly not, or None.
+
+    That is so for one-hot columns. With a slight ridge ε, the matrix M = ε(gram + ε)⁻¹ has
+    eigenvalues near 1 for the first kind, and near 0 for the second. So (1 - M³)(M + M² + M³) / ε
+    is the pseudoinverse, but for terms in M³, which are measured on the first ``n_judged`` targets.
+    """
+    diagonal = gram.diagonal()
+    ridge = _SLIGHT_RIDGE * np.abs(gram).sum(axis=1).max()
+    if not ridge or diagonal[diagonal > 0].min() < 1e3 * ridge:
+        return None
+    factor = linalg.cho_factor(gram + ridge * np.eye(len(gram)), check_finite=False)
+
+    def times_m(vectors: np.ndarray) -> np.ndarray:
+        return ridge * linalg.cho_solve(factor, vectors, check_finite=False)
+
+    rough = times_m(targets + times_m(targets + times_m(targets))) / ridge
+    excess = times_m(times_m(times_m(rough)))
+    doubt, solution = excess - times_m(excess), rough - excess
+    is_clear = np.abs(doubt[:, :n_judged]).max() <= 1e-10 * np.abs(solution[:, :n_judged]).max()
+    return solution if is_clear else None
 
 
 def _shortest_fit(X: np.ndarray, Y: np.ndarray, cutoff: float) -> np.ndarray:

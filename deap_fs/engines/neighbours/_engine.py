@@ -23,7 +23,7 @@ _MAX_UNPACKED_VALUES = 2_000_000
 
 
 class NeighboursEngine(FastEngine):
-    """Euclidean neighbours with uniform weights.
+    """Euclidean neighbours with uniform weights or, in scikit-learn's, weights by distance.
 
     In our estimators, tied neighbours share the vote, and the kernel computes that. scikit-learn
     picks among them by its search algorithm, so a fold is fitted where the pick could matter.
@@ -43,7 +43,7 @@ class NeighboursEngine(FastEngine):
         return (
             (is_minkowski_2 or model.metric in ("euclidean", "l2"))
             and not model.metric_params
-            and model.weights in ("uniform", None)
+            and model.weights in ("uniform", "distance", None)
         )
 
     def __init__(
@@ -90,4 +90,5 @@ class NeighboursEngine(FastEngine):
             shape = (1, len(self.validation.tested.rows), len(data.classes))
             return np.full(shape if wants_shares else shape[:2], np.nan)
         vote = int(self.model.n_neighbors), data.target, len(data.classes)
-        return self.search.responses(batch, *vote, wants_shares, self.n_jobs)
+        by_distance = getattr(self.model, "weights", None) == "distance"
+        return self.search.responses(batch, *vote, wants_shares, self.n_jobs, by_distance)

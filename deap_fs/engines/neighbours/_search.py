@@ -66,6 +66,7 @@ class NearestNeighbours:
         n_classes: int,
         wants_shares: bool = False,
         n_jobs: int | None = None,
+        by_distance: bool = False,
     ) -> np.ndarray:
         """Return the winning class, each class's share of the vote or, without classes, the mean.
 
@@ -80,7 +81,13 @@ class NearestNeighbours:
             data = values, np.arange(len(used)), _extents(values), used, *self.scaling
         else:
             data = self.values, used, self.extents, used, *self.scaling
-        vote = k, target.astype(np.float64), n_classes, tuple(map(float, self.rounding))
+        vote = (
+            k,
+            target.astype(np.float64),
+            n_classes,
+            tuple(map(float, self.rounding)),
+            by_distance,
+        )
         answers = np.empty((len(subsets), len(self.queries), n_classes if wants_shares else 1))
 
         def work(start: int, stop: int) -> None:

@@ -26,6 +26,8 @@ from deap_fs._runtime.simd import LANES
 _DECIMALS = 1e-10
 # Sums in another order, and a variance that was computed in another way, differ by less than this.
 _ARITHMETIC = 1e-12
+# A weighted mean or share is given if its error is bounded by this. The true error is far smaller.
+_WEIGHT_ERROR = 1e-6
 
 
 class Rounding(NamedTuple):
@@ -53,7 +55,7 @@ def settle(
 ) -> None:
     """Write the answer of each query that has candidates."""
     candidates, counts, rough, surely_in = found
-    k, target, n_classes, rounding = vote
+    k, target, n_classes, rounding, by_distance = vote
     weights, votes = scratch[0], scratch[4]
     for lane in range(LANES):
         count = counts[lane]
@@ -69,13 +71,18 @@ def settle(
                 candidates[lane, n_doubtful] = train[position]
                 n_doubtful += 1
         places, n_band, is_tie = k - (count - n_doubtful), n_doubtful, True
-        matters = False
+        matters = by_distance and n_doubtful > 0
         for i in range(n_doubtful):
             matters |= target[candidates[lane, i]] != target[candidates[lane, 0]]
         if matters:
             rows = candidates[lane, :count]
             _measure(exact, test[lane], rows[:n_doubtful], rounding, scratch)
             count, n_band, places, is_tie = _find_band(rows, n_doubtful, places, scratch)
+        if by_distance:
+            rows = candidates[lane, :count]
+            _measure(exact, test[lane], rows, rounding, scratch)
+            _weigh_by_distance(rows, n_band, places, vote, scratch, answers[lane])
+            continue
         # The band shares the places left. Weights are whole numbers, so equal votes stay equal.
         whole, total, most, winner = max(n_band, 1), 0.0, 0.0, 0.0
         for i in range(count):
@@ -97,6 +104,49 @@ def settle(
                 candidates[lane, :count], n_band, places, target, only_label
             ):
                 answers[lane, 0] = np.nan
+
+
+@kernel
+def _weigh_by_distance(
+    rows: np.ndarray, n_band: int, places: int, vote: tuple, scratch: np.ndarray, answer: np.ndarray
+) -> None:
+    """Write the answer if each row weighs 1 / distance, or if rows at distance 0 vote alone."""
+    _, target, n_classes, _, _ = vote
+    distances, errors, votes = scratch[0], scratch[2], scratch[4]
+    nearest, copy_error, has_copy, is_mixed, is_open = np.inf, 0.0, False, False, False
+    for i in range(len(rows)):
+        if distances[i] > 0:
+            nearest = min(nearest, distances[i])
+        else:
+            has_copy, copy_error = True, max(copy_error, errors[i])
+        differs = target[rows[i]] != target[rows[0]]
+        is_mixed |= differs
+        is_open |= differs and i < n_band and n_band > places
+    # This is the share of the weight that the estimator's rounding could move.
+    doubt = len(rows) * np.sqrt(copy_error / nearest)
+    whole = total = 0.0
+    for i in range(len(rows)):
+        weight = 1.0 * (distances[i] == 0) if has_copy else 1 / np.sqrt(distances[i])
+        weight *= places / n_band if i < n_band else 1.0
+        doubt = max(doubt, errors[i] / distances[i] if distances[i] > 0 else 0.0)
+        whole += weight
+        total += weight * target[rows[i]]
+        if n_classes:
+            votes[int(target[rows[i]])] += weight
+    answer[0], first, second = total / whole, 0.0, 0.0
+    for label in range(n_classes):
+        share, votes[label] = votes[label] / whole, 0.0
+        if len(answer) > 1:
+            answer[label] = share
+        elif share > first:
+            answer[0] = label
+        first, second = max(first, share), max(second, min(first, share))
+    if n_classes and len(answer) == 1:
+        is_open |= first - second <= 2 * doubt + _ARITHMETIC
+    else:
+        is_open |= doubt > _WEIGHT_ERROR or (len(answer) > 1 and copy_error > 0)
+    if is_mixed and is_open:
+        answer[0] = np.nan
 
 
 @kernel

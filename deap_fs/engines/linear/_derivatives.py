@@ -1,0 +1,181 @@
+"""The gradient and the Hessian of a linear classifier's loss, summed over the training rows.
+
+The *design* holds the rows as the model sees them, with a last column for the intercept. It is
+stored a block of rows at a time, column after column, so that a block is read from the cache for
+both its decision values and its gradient. Padding rows have no weight.
+
+A model has one *output*, or with the multinomial loss one for each class but the first, whose
+decision value is fixed at 0. Coefficients are stored output after output.
+"""
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.simd import (
+    LANES,
+    exp,
+    higher,
+    load,
+    lower,
+    narrow,
+    plus_product,
+    splat,
+    store,
+    total,
+    where_positive,
+    wide,
+    wide_at,
+)
+
+# The rows of a block: as many running sums as the registers hold.
+BLOCK = 4 * LANES
+# The Hessian takes so many rows at a time. More would leave the first-level cache.
+SPAN = 384
+# Odds beyond e to this power are cut, which keeps sums finite and float32 free of subnormals.
+_LARGEST_LOG_ODDS, _NEGLIGIBLE = 300.0, 1e-12
+
+
+@kernel
+def fill_design(source: tuple, columns: np.ndarray, constant: float, design: np.ndarray) -> None:
+    """Write the design of a subset. The rows are already padded to whole blocks."""
+    values, places, rows, origins, factors = source
+    step = (len(columns) + 1) * BLOCK
+    for j in range(len(columns)):
+        column, at = np.uint64(places[columns[j]]), j * BLOCK
+        origin, factor = origins[columns[j]], factors[columns[j]]
+        for first in range(0, len(rows), BLOCK):
+            for i in range(BLOCK):  # Unsigned indices spare the test for negative ones.
+                row = np.uint64(rows[np.uint64(first + i)])
+                design[np.uint64(at + i)] = (values[column, row] - origin) * factor
+            at += step
+    for at in range(step - BLOCK, len(rows) // BLOCK * step, step):
+        for i in range(0, BLOCK, LANES):
+            store(design, at + i, wide(constant))
+
+
+@kernel
+def loss_gradient(
+    design: np.ndarray, task: tuple, coefficients: np.ndarray, room: tuple, gradient: np.ndarray
+) -> None:
+    """Write the gradient, and leave in ``room`` what the Hessian needs of each row.
+
+    That is two numbers for each output, u and p, such that the second derivative of the row's loss
+    by the outputs a and b is ``u[a] * ((a == b) - p[b])``.
+    """
+    targets, weights, width, n_outputs, is_hinge = task
+    u, p, outputs, sums = room[:4]
+    n_rows, zero, one = len(weights), wide(0.0), wide(1.0)
+    for i in range(n_outputs * width):
+        store(sums, i * LANES, zero)
+    for first in range(0, n_rows, BLOCK):
+        block = first * width
+        for output in range(n_outputs):
+            a = b = c = d = zero
+            for j in range(width):
+                at, coefficient = block + j * BLOCK, wide_at(coefficients, output * width + j)
+                a = plus_product(a, coefficient, load(design, at))
+                b = plus_product(b, coefficient, load(design, at + LANES))
+                c = plus_product(c, coefficient, load(design, at + 2 * LANES))
+                d = plus_product(d, coefficient, load(design, at + 3 * LANES))
+            store(outputs, output * BLOCK, a)
+            store(outputs, output * BLOCK + LANES, b)
+            store(outputs, output * BLOCK + 2 * LANES, c)
+            store(outputs, output * BLOCK + 3 * LANES, d)
+        # Each decision value is replaced by the derivative of the row's loss.
+        if is_hinge:
+            for i in range(0, BLOCK, LANES):
+                sign, weight = load(targets, first + i), load(weights, first + i)
+                miss = load(outputs, i) - sign
+                curvature = where_positive(zero - sign * miss, weight + weight)
+                store(outputs, i, curvature * miss)
+                store(u, first + i, narrow(curvature))
+        else:
+            for i in range(0, n_outputs * BLOCK, LANES):
+                log_odds = lower(load(outputs, i), wide(_LARGEST_LOG_ODDS))
+                store(outputs, i, exp(higher(log_odds, wide(-_LARGEST_LOG_ODDS))))
+            for i in range(0, BLOCK, LANES):
+                odds, weight = one, load(weights, first + i)
+                for output in range(n_outputs):
+                    odds = odds + load(outputs, output * BLOCK + i)
+                scale = one / odds
+                for output in range(n_outputs):
+                    at, share = (
+                        output * n_rows + first + i,
+                        load(outputs, output * BLOCK + i) * scale,
+                    )
+                    store(outputs, output * BLOCK + i, weight * (share - load(targets, at)))
+                    share = higher(share, wide(_NEGLIGIBLE))
+                    store(u, at, narrow(weight * share))
+                    store(p, at, narrow(share))
+        for output in range(n_outputs):
+            at = output * BLOCK
+            a, b = load(outputs, at), load(outputs, at + LANES)
+            c, d = load(outputs, at + 2 * LANES), load(outputs, at + 3 * LANES)
+            for j in range(width):
+                at, place = block + j * BLOCK, (output * width + j) * LANES
+                partial = plus_product(load(sums, place), a, load(design, at))
+                partial = plus_product(partial, b, load(design, at + LANES))
+                partial = plus_product(partial, c, load(design, at + 2 * LANES))
+                store(sums, place, plus_product(partial, d, load(design, at + 3 * LANES)))
+    for i in range(n_outputs * width):
+        gradient[i] = total(load(sums, i * LANES))
+
+
+@kernel
+def weighted_grams(
+    design: np.ndarray, n_rows: int, width: int, n_outputs: int, room: tuple, grams: np.ndarray
+) -> None:
+    """Write the Hessian's block for each pair of outputs b <= a, as ``grams[i, pair, j]``, j <= i.
+
+    It is summed in float32. Its error slows Newton's method a little, but can't move the optimum.
+    """
+    u, p, _, _, columns, curvatures, scaled = room
+    n_pairs = n_outputs * (n_outputs + 1) // 2
+    n_lines, stride = width * n_pairs, width + 2
+    for i in range((n_lines + 3) * stride):
+        grams[i] = 0.0
+    for first in range(0, n_rows, SPAN):
+        n = min(SPAN, n_rows - first)
+        for block in range(0, n, BLOCK):
+            for j in range(width):
+                at = (first + block) * width + j * BLOCK
+                for i in range(0, BLOCK, LANES):
+                    store(columns, j * SPAN + block + i, narrow(load(design, at + i)))
+        at = 0
+        for a in range(n_outputs):
+            for b in range(a + 1):
+                for i in range(0, n, LANES):
+                    rest = splat(1.0 * (a == b)) - load(p, b * n_rows + first + i)
+                    store(curvatures, at + i, load(u, a * n_rows + first + i) * rest)
+                at += SPAN
+        # A line is a column times a pair's curvature. Four lines meet three columns at a time.
+        column = pair = 0
+        for line in range(0, n_lines, 4):
+            last = column
+            for at in range(0, min(4, n_lines - line) * SPAN, SPAN):
+                for i in range(0, n, LANES):
+                    product = load(columns, column * SPAN + i) * load(curvatures, pair * SPAN + i)
+                    store(scaled, at + i, product)
+                last, pair = column, pair + 1
+                if pair == n_pairs:
+                    column, pair = column + 1, 0
+            for j in range(0, last + 1, 3):
+                a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
+                for i in range(0, n, LANES):
+                    at = j * SPAN + i
+                    x0, x1 = load(columns, at), load(columns, at + SPAN)
+                    x2, y = load(columns, at + 2 * SPAN), load(scaled, i)
+                    a0, a1 = plus_product(a0, y, x0), plus_product(a1, y, x1)
+                    a2, y = plus_product(a2, y, x2), load(scaled, i + SPAN)
+                    b0, b1 = plus_product(b0, y, x0), plus_product(b1, y, x1)
+                    b2, y = plus_product(b2, y, x2), load(scaled, i + 2 * SPAN)
+                    c0, c1 = plus_product(c0, y, x0), plus_product(c1, y, x1)
+                    c2, y = plus_product(c2, y, x2), load(scaled, i + 3 * SPAN)
+                    d0, d1 = plus_product(d0, y, x0), plus_product(d1, y, x1)
+                    d2 = plus_product(d2, y, x2)
+                at = line * stride + j
+                for x0, x1, x2 in (a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2):
+                    grams[np.uint64(at)] += total(x0)
+                    grams[np.uint64(at + 1)] += total(x1)
+                    grams[np.uint64(at + 2)] += total(x2)
+                    at += stride

@@ -1,0 +1,314 @@
+"""Newton's method for the logistic loss and the squared hinge loss, on many subsets.
+
+A Hessian costs several gradients, so its Cholesky factor is kept while it serves, and corrected by
+the updates of L-BFGS. Every subset starts from the same point, the model without any column. So its
+coefficients are the same to the last bit in any batch and on any thread.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.simd import (
+    LANES,
+    aligned_zeros,
+    load,
+    narrow,
+    padded,
+    plus_product,
+    splat,
+    store,
+    total,
+    wide,
+)
+from deap_fs.engines.linear._cholesky import (
+    factor,
+    new_matrix,
+    solve_lower,
+    solve_upper,
+    stride_for,
+)
+from deap_fs.engines.linear._derivatives import (
+    BLOCK,
+    SPAN,
+    fill_design,
+    loss_gradient,
+    weighted_grams,
+)
+
+# The last step changes no decision value by more than this, and leaves a fraction of it to go.
+_TOLERANCE = 5e-7
+# An optimum that takes more gradients than this lies at infinity, or nearly so.
+_MAX_GRADIENTS = 80
+# So many steps correct the factor at most. Then it is renewed, whatever that costs.
+_MEMORY = 16
+# A factor is kept while each step cuts the squared Newton decrement to this share or less.
+_FAST = 0.01
+# A step is cut back if the slope at its end is uphill by this share of the slope at its start.
+_OVERSHOOT = 0.5
+# So many random gradients measure how loosely a small gradient pins the decision values.
+_N_PROBES = 3
+# The rows of the scratch space for vectors. The steps and the changes of the gradient follow.
+_POINT, _GRADIENT, _NEW_GRADIENT, _STEP, _SPARE, _HALF_SOLVED, _HISTORY = range(7)
+
+
+class Objective(NamedTuple):
+    """The weighted mean loss of some rows, plus half the penalties times squared coefficients."""
+
+    targets: np.ndarray
+    """For each output in turn, 0 or 1 for each row; with the hinge loss, -1 or 1."""
+    weights: np.ndarray
+    is_hinge: bool
+    constant: float
+    """The value of the intercept's column, or 0 without an intercept."""
+    penalty: float
+    intercept_penalty: float
+    start: np.ndarray
+    """The coefficient of that column for each output, from which the search starts."""
+    curvature: np.ndarray
+    """The second derivatives of a row's loss by the outputs, at that start."""
+
+
+@kernel
+def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tuple) -> None:
+    """Write each subset's coefficients, its intercepts, and three measures of its difficulty.
+
+    They are the root mean square by which the decision values move for a gradient of 1 in each
+    coefficient, their standard deviation, and the Hessian's largest diagonal entry. Nothing is
+    written if no optimum is found.
+    """
+    members, edges, reaches, signs = subsets
+    coefficients, intercepts, difficulty = found
+    n_rows, n_outputs, most = len(objective.weights), len(objective.start), 0
+    for subset in range(len(edges) - 1):
+        most = max(most, edges[subset + 1] - edges[subset] + 1)
+    n_pairs = n_outputs * (n_outputs + 1) // 2
+    design = aligned_zeros(n_rows * most, np.float64)
+    room = (
+        aligned_zeros(n_outputs * n_rows, np.float32),
+        aligned_zeros(n_outputs * n_rows, np.float32),
+        aligned_zeros(n_outputs * BLOCK, np.float64),
+        aligned_zeros(n_outputs * most * LANES, np.float64),
+        aligned_zeros((most + 2) * SPAN, np.float32),
+        aligned_zeros(n_pairs * SPAN, np.float32),
+        aligned_zeros(4 * SPAN, np.float32),
+    )
+    gram = aligned_zeros((most + 3) * (most + 2), np.float64)
+    grams = aligned_zeros((most * n_pairs + 3) * (most + 2), np.float64)
+    matrix, reach = new_matrix(n_outputs * most, n_outputs * most), np.zeros(most, np.float64)
+    for subset in range(len(edges) - 1):
+        columns = members[edges[subset] : edges[subset + 1]]
+        width = len(columns) + 1
+        fill_design(source, columns, objective.constant, design)
+        for j in range(width):
+            reach[j] = reaches[columns[j]] if j < width - 1 else objective.constant
+        for i in range(0, n_rows, LANES):
+            store(room[0], i, narrow(load(objective.weights, i)))
+            store(room[1], i, splat(0.0))
+        weighted_grams(design, n_rows, width, np.int64(1), room, gram)
+        length = padded(n_outputs * width, LANES)
+        vectors = np.zeros((_HISTORY + 2 * _MEMORY + 1, length), np.float64)
+        n_steps, largest = _minimise(
+            design, objective, reach[:width], room, gram, grams, matrix, vectors
+        )
+        if n_steps < 0:
+            continue
+        point, moved = vectors[_POINT], 0.0
+        for output in range(n_outputs):
+            for j in range(width - 1):
+                coefficients[output, edges[subset] + j] = point[output * width + j]
+            intercepts[subset, output] = point[output * width + width - 1] * objective.constant
+        for probe in range(_N_PROBES):
+            for i in range(n_outputs * width):
+                vectors[_GRADIENT, i] = signs[(i * _N_PROBES + probe) % len(signs)]
+            _find_step(matrix, n_outputs * width, n_steps, vectors)
+            moved += _mean_square(gram, width, n_outputs, vectors[_STEP], 0.0) / _N_PROBES
+        variance = _mean_square(gram, width, n_outputs, point, objective.constant)
+        difficulty[subset, 0], difficulty[subset, 1] = np.sqrt(moved), np.sqrt(variance)
+        difficulty[subset, 2] = largest
+
+
+@kernel
+def _minimise(
+    design: np.ndarray,
+    objective: Objective,
+    reach: np.ndarray,
+    room: tuple,
+    gram: np.ndarray,
+    grams: np.ndarray,
+    matrix: np.ndarray,
+    vectors: np.ndarray,
+) -> tuple:
+    """Leave the optimum in ``vectors``.
+
+    Return the number of steps that correct the factor, or -1 on failure, and the largest diagonal
+    entry of the Hessian.
+    """
+    n_rows, width, n_outputs = len(objective.weights), len(reach), len(objective.start)
+    size, n_pairs = n_outputs * width, n_outputs * (n_outputs + 1) // 2
+    task = objective.targets, objective.weights, width, n_outputs, objective.is_hinge
+    point, step = vectors[_POINT], vectors[_STEP]
+    gradient, new_gradient = vectors[_GRADIENT], vectors[_NEW_GRADIENT]
+    # The price of a new factor, in gradients. It is bought once as much was spent on slow steps.
+    price = (n_pairs * width * (width + 8) / 4 + size**3 / (3 * n_rows)) / (
+        n_outputs * (3 * width + 40)
+    )
+    for output in range(n_outputs):
+        point[output * width + width - 1] = objective.start[output]
+    largest = _factor_hessian(gram, gram, np.bool_(True), width, objective, matrix)
+    n_steps, slope, length = 0, 0.0, 1.0
+    for number in range(_MAX_GRADIENTS):
+        loss_gradient(design, task, point, room, new_gradient)
+        _add_penalty(point, width, objective, new_gradient)
+        end_slope = _dot(new_gradient, step)
+        if end_slope > -_OVERSHOOT * slope:
+            # The loss is convex, so its lowest point on the line is near the secant's root.
+            shorter = length * max(0.1, slope / (slope - end_slope))
+            _add(point, shorter - length, step)
+            length = shorter
+            continue
+        taken, change = vectors[_HISTORY + 2 * n_steps], vectors[_HISTORY + 2 * n_steps + 1]
+        for i in range(size):
+            taken[i], change[i] = length * step[i], new_gradient[i] - gradient[i]
+            gradient[i] = new_gradient[i]
+        n_steps += end_slope > slope
+        old_slope, slope = slope, _find_step(matrix, size, n_steps, vectors)
+        is_slow = number > 0 and slope < _FAST * old_slope and n_steps >= price
+        if n_steps == _MEMORY or (
+            is_slow and _largest_move(step, reach, n_outputs) > 30 * _TOLERANCE
+        ):
+            weighted_grams(design, n_rows, width, n_outputs, room, grams)
+            largest, n_steps = (
+                _factor_hessian(gram, grams, np.bool_(False), width, objective, matrix),
+                0,
+            )
+            slope = _find_step(matrix, size, n_steps, vectors)
+        if not slope <= 0:
+            break
+        length = 1.0
+        _add(point, length, step)
+        if _largest_move(step, reach, n_outputs) < _TOLERANCE:
+            return n_steps, largest
+    return -1, largest
+
+
+@kernel
+def _factor_hessian(
+    gram: np.ndarray,
+    grams: np.ndarray,
+    is_start: bool,
+    width: int,
+    objective: Objective,
+    matrix: np.ndarray,
+) -> float:
+    """Assemble and factor the Hessian, and return its largest diagonal entry.
+
+    At the start all rows have the same curvature, so one Gram matrix serves all pairs of outputs.
+    """
+    n_outputs = len(objective.start)
+    n_pairs = 1 if is_start else n_outputs * (n_outputs + 1) // 2
+    size, stride, pair = n_outputs * width, stride_for(n_outputs * width), 0
+    for at in range(0, padded(size, np.int64(4)) * stride, LANES):
+        store(matrix, at, wide(0.0))
+    for a in range(n_outputs):
+        for b in range(a + 1):
+            corner = b * width * stride + a * width
+            scale = objective.curvature[a, b] if is_start else 1.0
+            for i in range(width):
+                line = (i * n_pairs + pair) * (width + 2)
+                for j in range(i + 1):
+                    value = scale * grams[np.uint64(line + j)]
+                    matrix[np.uint64(corner + i * stride + j)] = value
+                    matrix[np.uint64(corner + j * stride + i)] = value
+                penalty = objective.penalty if i < width - 1 else objective.intercept_penalty
+                matrix[corner + i * stride + i] += penalty * ((a == b) - _centring(n_outputs))
+            pair += not is_start
+    largest = 0.0
+    for i in range(size):
+        largest = max(largest, matrix[i * (stride + 1)])
+        # Even without a penalty, a column of zeros keeps its coefficient of 0.
+        matrix[i * (stride + 1)] += gram[i % width * (width + 3)] == 0
+    factor(matrix, stride, size, size, np.bool_(False))
+    return largest
+
+
+@kernel
+def _centring(n_outputs: int) -> float:
+    """Return each output's share in the mean over all classes, from which the penalty measures."""
+    return 1 / (n_outputs + 1) if n_outputs > 1 else 0.0
+
+
+@kernel
+def _add_penalty(point: np.ndarray, width: int, objective: Objective, gradient: np.ndarray) -> None:
+    n_outputs = len(objective.start)
+    for j in range(width):
+        penalty, mean = objective.penalty if j < width - 1 else objective.intercept_penalty, 0.0
+        for output in range(n_outputs):
+            mean += point[output * width + j] * _centring(n_outputs)
+        for output in range(n_outputs):
+            gradient[output * width + j] += penalty * (point[output * width + j] - mean)
+
+
+@kernel
+def _find_step(matrix: np.ndarray, size: int, n_steps: int, vectors: np.ndarray) -> float:
+    """Write the step for the gradient by the two loops of L-BFGS, and return the slope along it."""
+    step, rest, shares = vectors[_STEP], vectors[_SPARE], np.zeros(2 * _MEMORY, np.float64)
+    for i in range(len(rest)):
+        rest[i] = -vectors[_GRADIENT, i]
+    for i in range(2 * n_steps - 2, -1, -2):
+        taken, change = vectors[_HISTORY + i], vectors[_HISTORY + i + 1]
+        shares[i + 1] = 1 / _dot(taken, change)
+        shares[i] = _dot(taken, rest) * shares[i + 1]
+        _add(rest, -shares[i], change)
+    solve_lower(matrix, stride_for(size), size, rest, vectors[_HALF_SOLVED])
+    solve_upper(matrix, stride_for(size), size, vectors[_HALF_SOLVED], step)
+    for i in range(0, 2 * n_steps, 2):
+        taken, change = vectors[_HISTORY + i], vectors[_HISTORY + i + 1]
+        _add(step, shares[i] - _dot(change, step) * shares[i + 1], taken)
+    return _dot(vectors[_GRADIENT], step)
+
+
+@kernel
+def _largest_move(step: np.ndarray, reach: np.ndarray, n_outputs: int) -> float:
+    """Return a bound on the change of any row's decision values."""
+    largest = 0.0
+    for output in range(n_outputs):
+        move = 0.0
+        for j in range(len(reach)):
+            move += abs(step[output * len(reach) + j]) * reach[j]
+        largest = max(largest, move)
+    return largest
+
+
+@kernel
+def _mean_square(
+    gram: np.ndarray, width: int, n_outputs: int, coefficients: np.ndarray, constant: float
+) -> float:
+    """Sum the mean squares of the outputs; given the intercept's constant, their variances."""
+    result = 0.0
+    for first in range(0, n_outputs * width, width):
+        for i in range(width - (constant > 0)):
+            own, inner = coefficients[first + i], 0.0
+            for j in range(i):
+                inner += gram[np.uint64(i * (width + 2) + j)] * coefficients[np.uint64(first + j)]
+            result += own * (2 * inner + own * gram[i * (width + 3)])
+        mean = 0.0
+        for j in range(width - 1 if constant else 0):
+            mean += gram[(width - 1) * (width + 2) + j] * coefficients[first + j] / constant
+        result -= mean * mean
+    return result
+
+
+@kernel
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    sums = wide(0.0)
+    for i in range(0, len(first), LANES):
+        sums = plus_product(sums, load(first, i), load(second, i))
+    return total(sums)
+
+
+@kernel
+def _add(vector: np.ndarray, times: float, other: np.ndarray) -> None:
+    for i in range(0, len(vector), LANES):
+        store(vector, i, plus_product(load(vector, i), wide(times), load(other, i)))

@@ -1,0 +1,180 @@
+"""The fast engine for LogisticRegression and LinearSVC."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs.data import WORKING_VALUES
+from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
+from deap_fs.engines._metrics import calls_scorer
+from deap_fs.engines._scaling import ScaledColumns
+from deap_fs.engines._validation import CrossValidation
+from deap_fs.engines.linear._check import SIGNS, solver_gets_near
+from deap_fs.engines.linear._decisions import (
+    Batch,
+    class_responses,
+    fill_decisions,
+    trains_enough_classes,
+)
+from deap_fs.engines.linear._newton import Objective, fit_subsets
+from deap_fs.engines.linear._objectives import inverse_penalty, objectives, pad, uses_liblinear
+
+# Coefficients by output and member, and intercepts by subset and output.
+Model = tuple[np.ndarray, np.ndarray]
+
+# Waking a thread costs about as much as fitting this many rows times coefficients.
+_WORTH_A_THREAD = 50_000
+# With more coefficients, the Hessian costs more than the estimator's whole fit.
+_MAX_COEFFICIENTS = 400
+# The next four were set on public tables, raw and scaled, against each of the solvers.
+# A solver stops near the optimum if their decision values differ by this share of their standard
+# deviation. That changes an AUC by about 0.001.
+_NEAR = 0.05
+# Solvers get about ten times closer than a gradient of tol in every coefficient would leave them.
+_MAX_SLACK = 10 * _NEAR
+# L-BFGS gets near in 100 iterations up to this condition number. More iterations help little.
+_MAX_CONDITION = 2000
+# A solver that takes one row at a time needs about this many passes for each unit of its condition.
+_PASSES = 2
+
+
+class NewtonEngine(FastEngine):
+    """Finds the optimum that the model's own solver aims at, if that solver would get near it."""
+
+    models = LogisticRegression, LinearSVC
+    response_methods = "predict", "predict_proba", "decision_function"
+    rank_tie = 0.0  # The optimum is ranked as it is: no rounding of the estimator is imitated.
+
+    @staticmethod
+    def supports(validation: CrossValidation, scaler: Any, model: Any) -> bool:
+        trained = validation.class_totals(None) > 0
+        has_weight = validation.class_totals(validation.weights.of_model) > 0
+        if type(model) is LinearSVC:
+            is_known = model.loss == "squared_hinge" and model.multi_class == "ovr"
+        else:
+            is_known = getattr(model, "multi_class", "auto") in ("auto", "deprecated") and (
+                trained.shape[1] == 2 or not uses_liblinear(model)
+            )
+        n_trained = sum(len(train) for train, _ in validation.folds)
+        return (
+            is_known
+            and inverse_penalty(model) is not None
+            and trains_enough_classes(validation, model)
+            and (trained == has_weight).all()
+            and n_trained * trained.shape[1] <= WORKING_VALUES
+        )
+
+    def __init__(
+        self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
+    ) -> None:
+        super().__init__(validation, columns, n_jobs)
+        table, folds = validation.data.table, validation.folds
+        self.trained = validation.class_totals(None) > 0
+        self.n_outputs = 1 if self.trained.shape[1] == 2 else self.trained.shape[1]
+        self.rows = [pad(train.astype(np.int64)) for train, _ in folds]
+        for rows, (train, _) in zip(self.rows, folds):
+            rows[len(train) :] = train[0]
+        self.objectives = [objectives(validation, self.model, train) for train, _ in folds]
+        self.batch_size = batch_size_for(len(validation.tested.rows) * self.trained.shape[1])
+        self.values = columns.unpacked()
+        self.max_columns = max(1, WORKING_VALUES // table.n_rows)
+        n_coupled = max(len(each[0].start) for each in self.objectives)
+        self.max_size = min(_MAX_COEFFICIENTS // n_coupled, self.max_columns)
+        self.share_fits()
+
+    def passes_check(self, subsets: Subsets | None) -> bool:
+        return solver_gets_near(self, self.decisions, subsets, _NEAR)
+
+    def batches(self, subsets: Subsets) -> Iterator[Subsets]:
+        limit = (lambda batch: self.max_columns) if sparse.issparse(self.values) else None
+        return cut_batches(subsets, self.batch_size, limit)
+
+    def batch_scores(self, batch: Subsets) -> np.ndarray:
+        if calls_scorer(self.scorer):
+            return self.scores_of(self._in_threads(self.responses, batch))
+        return self._in_threads(super().batch_scores, batch)
+
+    def _in_threads(self, work: Callable[[Subsets], np.ndarray], batch: Subsets) -> np.ndarray:
+        """Deal the subsets out by size, so that the threads finish together."""
+        sizes = np.array([len(columns) for columns in batch])
+        effort = int(sizes.sum()) * self.n_outputs * sum(map(len, self.rows))
+        n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD, len(batch))
+        if n_threads < 2:
+            return work(batch)
+        order, parts = sizes.argsort(), {}
+        hands = [order[hand::n_threads] for hand in range(n_threads)]
+
+        def work_on(hand: int, _: int) -> None:
+            with np.errstate(all="ignore"):
+                parts[hand] = work([batch[i] for i in hands[hand]])
+
+        share_out(work_on, n_threads, n_threads)
+        return np.concatenate([parts[i] for i in range(n_threads)])[np.concatenate(hands).argsort()]
+
+    def responses(self, batch: Subsets) -> np.ndarray:
+        decisions = self.decisions(batch)
+        return class_responses(decisions, self.response_method, self.columns.dtype, self.dtype)
+
+    def decisions(self, subsets: Subsets) -> np.ndarray:
+        """Return decision values by subset, class and test row, or NaN to leave a fold alone."""
+        batch, tested, columns = Batch.of(subsets), self.validation.tested, self.columns
+        used, values = batch.used, self.values
+        reaches = columns.reaches(used, columns.origins)
+        if sparse.issparse(values):
+            values, batch = (
+                values[used].toarray(order="C"),
+                batch._replace(used=np.arange(len(used))),
+            )
+        decisions = np.empty((len(subsets), self.n_outputs, len(tested.rows)))
+        for fold, (start, stop) in enumerate(pairwise(tested.edges)):
+            scaling = columns.origins[fold, used], columns.factors[fold, used]
+            source = values, batch.used, self.rows[fold], *scaling
+            fits = [self._fit(batch, source, reaches[fold], each) for each in self.objectives[fold]]
+            model = fits[0] if self.n_outputs == 1 else _by_class(fits, self.trained[fold])
+            test = values, tested.rows[start:stop], *scaling
+            fill_decisions(batch, test, model, decisions, start, 1)
+        return decisions
+
+    def _fit(self, batch: Batch, source: tuple, reaches: np.ndarray, objective: Objective) -> Model:
+        """Minimise one objective. The intercepts are NaN where the estimator would stop far off."""
+        model, n_subsets, n_outputs = self.model, len(batch.edges) - 1, len(objective.start)
+        coefficients = np.zeros((n_outputs, len(batch.members)))
+        intercepts, difficulty = np.zeros((n_subsets, n_outputs)), np.full((n_subsets, 3), np.nan)
+        subsets = batch.members, batch.edges, reaches, SIGNS
+        fit_subsets(source, subsets, objective, (coefficients, intercepts, difficulty))
+        moved, deviation, curvature = difficulty.T
+        # liblinear's tolerance is relative to the first gradient, which grows with the columns.
+        tol = model.tol * (np.sqrt(curvature) / 4 if uses_liblinear(model) else 1)
+        gets_near = tol * moved <= _MAX_SLACK * deviation
+        solver = getattr(model, "solver", None)
+        if solver != "newton-cholesky" or model.max_iter < 20:  # That one is blind to scales.
+            gets_near &= moved * curvature <= _MAX_CONDITION * min(1, model.max_iter / 100) ** 3
+        if model.dual is True or solver in ("sag", "saga"):
+            squared_norms = np.add.reduceat(reaches[batch.members] ** 2, batch.edges[:-1])
+            softness = 1 / objective.penalty if model.dual else moved
+            condition = squared_norms * objective.weights.max() * softness
+            gets_near &= _PASSES * condition <= model.max_iter
+        intercepts[~gets_near] = np.nan
+        return coefficients, intercepts
+
+
+def _by_class(fits: list[Model], trained: np.ndarray) -> Model:
+    """Put the outputs of a fold's models in the places of their classes."""
+    (_, n_members), n_subsets = fits[0][0].shape, len(fits[0][1])
+    coefficients = np.zeros((len(trained), n_members))
+    intercepts = np.zeros((n_subsets, len(trained)))
+    labels = np.flatnonzero(trained)[len(fits) == 1 :]
+    coefficients[labels] = np.concatenate([fit[0] for fit in fits])
+    intercepts[:, labels] = np.concatenate([fit[1] for fit in fits], axis=1)
+    if len(fits) == 1:  # scikit-learn's multinomial decision values sum to 0 over the classes.
+        # Python's sum keeps one order of addition, whatever the shape of the batch.
+        coefficients[trained] -= sum(coefficients) / trained.sum()
+        intercepts -= np.asarray(sum(intercepts.T))[:, None] / trained.sum()
+    intercepts[:, ~trained] = -np.inf
+    return coefficients, intercepts
