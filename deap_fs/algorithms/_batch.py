@@ -48,9 +48,10 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterab
 def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
     mapper = batch_map if registered(toolbox.map) is map else toolbox.map
+    are_floats = type(registered(toolbox.evaluate)) is vectorized and mapper is batch_map
     for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
         try:
-            individual.fitness.values = tuple(map(float, values))
+            individual.fitness.values = values if are_floats else tuple(map(float, values))
         except (TypeError, AssertionError) as error:
             raise TypeError(
                 f"toolbox.evaluate returned {values!r}, but the fitness needs a tuple of "

@@ -58,13 +58,17 @@ class Vector(np.ndarray):
     (25.0,)
     """
 
-    fitness: Any = VectorFitness  # on the class it is the fitness class, as with creator
+    # With a slot for the fitness, a vector needs no dict until it gets another attribute. That is
+    # one object fewer to make, and for the garbage collector to scan.
+    __slots__ = ("__dict__", "fitness")
+    fitness: Any
 
     def __new__(cls, values: Iterable[float] = ()) -> Self:
         return np.fromiter(values, np.float64).view(cls)
 
     def __array_finalize__(self, source: Any) -> None:
-        self.fitness = type(self).fitness()
+        kind = type(self).fitness  # a derived class may name its fitness class, as creator does
+        self.fitness = kind() if callable(kind) else VectorFitness()
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if array is self:  # an in-place operator
@@ -85,11 +89,15 @@ class Vector(np.ndarray):
 
     def __deepcopy__(self, memo: Any) -> Self:
         duplicate = self.copy()
-        duplicate.__dict__.update(deepcopy(self.__dict__, memo))
+        duplicate.__setstate__(deepcopy(self._attributes(), memo))
         return duplicate
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tolist(),), self.__dict__
+        return type(self), (self.tolist(),), self._attributes()
 
     def __setstate__(self, state: Any) -> None:
-        self.__dict__.update(state)
+        for name, value in state.items():
+            setattr(self, name, value)
+
+    def _attributes(self) -> dict[str, Any]:
+        return vars(self) | {"fitness": self.fitness}

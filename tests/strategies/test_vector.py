@@ -3,9 +3,9 @@ import pickle
 
 import numpy as np
 import pytest
-from deap import tools
+from deap import creator, tools
 
-from deap_fs import Vector
+from deap_fs import EMNA, Vector
 
 
 @pytest.fixture
@@ -71,3 +71,24 @@ def test_stock_archives_take_ties(point):
 
 def test_a_derived_class_keeps_its_weights_in_copies(make_class):
     assert make_class(Vector, (1.0, -1.0))([1, 2]).copy().fitness.weights == (1.0, -1.0)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda point: pickle.loads(pickle.dumps(point))])
+def test_a_clone_keeps_other_attributes(point, clone):
+    point.steps = [1]
+    twin = clone(point)
+    point.steps.append(2)
+    assert twin.steps == [1]
+
+
+@pytest.mark.parametrize("container", [list, creator.class_replacers[np.ndarray]])
+@pytest.mark.parametrize("extra", [{}, {"steps": list}, {"age": 0}])
+def test_sampled_individuals_are_as_their_constructor_makes_them(container, extra, make_class):
+    kind = creator.MetaCreator(
+        "Point", container, {"fitness": make_class(list, (1,)).fitness} | extra
+    )
+    first, second = EMNA([0.0] * 3, 1.0, 2, 2, seed=0).generate(kind)
+    made = kind(list(first))
+    assert (type(first), list(first), vars(first)) == (kind, list(made), vars(made))
+    assert type(first.fitness) is type(made.fitness)
+    assert first.fitness is not second.fitness
