@@ -5,7 +5,8 @@ Each search first screens a sample, so that a table without copies costs little,
 builds a matrix of rows by rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -31,23 +32,32 @@ _SCREENED_ROWS = 256
 _NEIGHBOURS, _SCREENED_NEIGHBOURS = 64, 256
 # Past this many rows, neighbours are sought within cells of rows, not among all of them.
 _CELL_ROWS = 2000
+# The distances to so many rows at a time stay in the processor's cache.
+_BLOCK_ROWS = 1000
 # Near-copies are so many times nearer to each other than to any other row. The weaker ratio counts
 # only for small sets that hold most rows of a class, as repeated measurements do.
 _RATIO, _WEAK_RATIO, _SMALL_SET = 4.0, 1.5, 10
 # The least -log probability of such a gap among independent rows.
 _SURPRISE = 6.0
+# In a table of so many rows, near-copies are first ruled out by bounds: from a sample of the rows,
+# in a few of the dimensions, and for a few rows of each class. Less of the first two would be
+# quicker, but rule out fewer tables. The last misses a class that is half copies once in 2 ** 16.
+_TALL_ROWS, _BOUND_ROWS, _BOUND_DIMENSIONS, _BOUND_QUERIES = 20_000, 4096, 24, 16
 
 
 def identical_rows(table: Table, columns: np.ndarray) -> np.ndarray:
     """Return, for each row, the first row that equals it in ``columns``."""
     rows = np.arange(table.n_rows)
     first, hashes = np.zeros_like(rows), np.zeros(table.n_rows, dtype=np.uint64)
-    start, width = 0, len(columns) if table.is_sparse else 8
+    start, width = 0, len(columns) if table.is_sparse else 2
     # Rows drop out as soon as they are unique, so continuous data need only a few columns.
     while start < len(columns) and len(rows):
         part = columns[start : start + width]
         values = table.values[part] if table.is_sparse else table.values[np.ix_(part, rows)]
         hashes[rows] += _hash_terms(values, part).sum(axis=0, dtype=np.uint64)
+        if np.diff(np.sort(hashes[rows])).all():  # Sorting alone is much quicker than np.unique.
+            first[rows] = rows
+            break
         _, at, inverse, counts = np.unique(hashes[rows], True, True, True)
         first[rows] = rows[at][inverse]
         rows, start = rows[counts[inverse] > 1], start + width
@@ -88,15 +98,12 @@ def find_copies(
         table, target, classification, columns, first
     )
     labels = first if exact else None
-    points, continuous = _projection(table, columns, rows)
     places = np.searchsorted(rows, first)
-    if classification and continuous.shape[1] >= 3:
+    if classification and (continuous := _continuous(table, columns, rows)).shape[1] >= 3:
         parents = _parents(continuous, target[rows])
         if parents is not None:
             return labels, rows[parents][places]
-    near = _near_copies(
-        points, target[rows], classification, lambda: _projection(table, columns, rows, True)[0]
-    )
+    near = _near_copies(partial(_projection, table, columns, rows), target[rows], classification)
     return labels if near is None else rows[near][places], None
 
 
@@ -159,10 +166,42 @@ def _is_continuous(values: np.ndarray, share: float) -> np.ndarray:
     return (np.diff(np.sort(values, axis=1), axis=1) > 0).mean(axis=1) >= share
 
 
+def _standardised(
+    table: Table, columns: np.ndarray, rows: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the centred values of a few columns at a time, and the factors that scale them."""
+    width = max(1, 100_000 // len(rows))  # Such a block stays in the processor's cache.
+    is_plain = len(rows) == table.n_rows and not (table.missing | table.extreme)[columns].any()
+    for part in np.split(columns, range(width, len(columns), width)):
+        block = table.dense(part) if is_plain else table.unit(part, rows)
+        low, high = (each[part] for each in table.ranges) if is_plain else (0.0, 1.0)
+        means = block.mean(axis=1)
+        block -= means[:, None]
+        variances = np.vecdot(block, block) / len(rows)
+        # A standardised rare 1 would outweigh all else, and the rows with it would look alike.
+        # Only a column of two values has the highest variance that its mean and range allow.
+        is_binary = variances >= (1 - 1e-6) * (means - low) * (high - means)
+        yield block, 1 / np.where(is_binary, (high - low) / 2, np.sqrt(variances))
+
+
+def _continuous(table: Table, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return the standardised rows in a few of the continuous columns."""
+    found = np.empty((0, len(rows)))
+    if not table.is_sparse or len(columns) <= _MAX_COLUMNS:
+        columns = _some(columns)
+        columns = columns[~table.text[columns] & ~table.missing[columns]]
+        for block, factors in _standardised(table, columns, rows) if len(columns) else ():
+            kept = np.flatnonzero(_is_continuous(block[:64, :: max(1, len(rows) // 200)], 0.3))
+            found = np.vstack([found, block[kept] * factors[kept, None]])[:16]
+            if len(found) == 16:
+                break
+    return np.ascontiguousarray(found.T)
+
+
 def _projection(
-    table: Table, columns: np.ndarray, rows: np.ndarray, shuffle: bool = False
-) -> tuple[np.ndarray, ...]:
-    """Return the standardised rows in few dimensions, and a few of their continuous columns.
+    table: Table, columns: np.ndarray, rows: np.ndarray, dtype: type = float, shuffle: bool = False
+) -> np.ndarray:
+    """Return the standardised rows in few dimensions, by adding each column to one of them.
 
     ``shuffle`` permutes each column by itself, which shows how near rows come by chance.
     """
@@ -175,53 +214,96 @@ def _projection(
             values.indices[:] = rng.integers(len(rows), size=values.nnz)
             values = values.tocoo().tocsr()
         scales = np.maximum(abs(values).max(axis=1).toarray().ravel(), 1e-300)
-        points = (_sketch(len(columns), rng).multiply(1 / scales) @ values).toarray().T
-        return points, points[:, :0]
+        places, signs = _sketch(len(columns), rng)
+        sketch = sparse.coo_array((signs / scales, (places, np.arange(len(columns)))))
+        return (sketch @ values).toarray().T
     columns = _some(columns)
-    sketch = _sketch(len(columns), rng)
-    points, continuous = np.zeros((sketch.shape[0], len(rows))), np.empty((0, len(rows)))
-    width = max(1, 200_000 // len(rows))  # Such a block stays in the processor's cache.
-    for start in range(0, len(columns), width):
-        part = columns[start : start + width]
-        block = table.unit(part, rows)
+    points: np.ndarray = np.zeros((min(len(columns), _DIMENSIONS), len(rows)), dtype)
+    sketch = zip(*_sketch(len(columns), rng))
+    for block, factors in _standardised(table, columns, rows):
+        block *= factors[:, None]
         block = rng.permuted(block, axis=1) if shuffle else block
-        # A standardised rare 1 would outweigh all else, and the rows with it would look alike.
-        is_binary = ((block == 0) | (block == 1)).all(axis=1, keepdims=True)
-        block -= block.mean(axis=1, keepdims=True)
-        deviations = np.sqrt(np.vecdot(block, block)[:, None] / len(rows))
-        block /= np.where(is_binary, 0.5, deviations)
-        places, signs = sketch.row[start : start + width], sketch.data[start : start + width]
-        dimensions, within = np.unique(places, return_inverse=True)
-        points[dimensions] += sparse.csr_array((signs, (within, np.arange(len(part))))) @ block
-        if len(continuous) < 16:
-            block = block[~table.text[part] & ~table.missing[part]][:64]
-            block = block[_is_continuous(block[:, :: max(1, len(rows) // 200)], 0.3)]
-            continuous = np.vstack([continuous, block])[:16]
-    return points.T, np.ascontiguousarray(continuous.T)
+        for values, (place, sign) in zip(block.astype(dtype, copy=False), sketch):
+            (np.add if sign > 0 else np.subtract)(points[place], values, out=points[place])
+    return points.T
 
 
-def _sketch(n_columns: int, rng: np.random.Generator) -> sparse.coo_array:
-    """Return a matrix that adds each column, with a random sign, to one of a few dimensions."""
-    places = rng.permutation(n_columns) % _DIMENSIONS
-    return sparse.coo_array((rng.choice([-1.0, 1.0], n_columns), (places, np.arange(n_columns))))
+def _sketch(n_columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each column the dimension to which it is added, and a random sign."""
+    return rng.permutation(n_columns) % _DIMENSIONS, rng.choice([-1.0, 1.0], n_columns)
+
+
+def _squares(points: np.ndarray, queries: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the squared distances to all other points, for a few queries at a time."""
+    norms = np.einsum("ij,ij->i", points, points)
+    step = max(32, 50_000 // len(points))
+    for part in np.split(queries, range(step, len(queries), step)):
+        squares = (-2 * points[part]) @ points.T
+        squares += norms
+        squares += norms[part, None]
+        squares[np.arange(len(part)), part] = np.inf
+        yield squares
+
+
+def _roots(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(squares.clip(1e-12))  # The floor is above the rounding error of the squares.
+
+
+def _distances(points: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
+    """Return the distances of `_nearest`, which are much quicker to find than the points."""
+    smallest = [np.partition(each, count - 1)[:, :count] for each in _squares(points, queries)]
+    return _roots(np.sort(np.vstack(smallest)))
 
 
 def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the nearest other points of each query, nearest first, and their distances."""
-    norms = np.einsum("ij,ij->i", points, points)
     found, distances = [], []
-    step = max(32, 250_000 // len(points))
-    for part in np.split(queries, range(step, len(queries), step)):
-        squares = (-2 * points[part]) @ points.T
-        squares += norms
-        squares[np.arange(len(part)), part] = np.inf
+    for squares in _squares(points, queries):
         near = np.argpartition(squares, count - 1, axis=1)[:, :count]
-        squares = np.take_along_axis(squares, near, axis=1) + norms[part, None]
+        squares = np.take_along_axis(squares, near, axis=1)
         order = np.argsort(squares, axis=1)
         found.append(np.take_along_axis(near, order, axis=1))
-        # The floor is above the rounding error of the squares.
-        distances.append(np.sqrt(np.take_along_axis(squares, order, axis=1).clip(1e-12)))
+        distances.append(_roots(np.take_along_axis(squares, order, axis=1)))
     return np.vstack(found), np.vstack(distances)
+
+
+def _are_apart(points: np.ndarray, queries: np.ndarray, classes: np.ndarray) -> bool:
+    """Say whether bounds on the distances already rule out the gaps that near-copies make.
+
+    A neighbour's distance in a sample of the points bounds that of the same neighbour among all of
+    them, so a near-copy lies within a known radius. A distance in some of the dimensions is at most
+    the whole, so those dimensions find every point that could lie within it.
+    """
+    sample = np.union1d(queries, np.arange(0, len(points), len(points) // _BOUND_ROWS))
+    bounds = _distances(points[sample], sample.searchsorted(queries), _SCREENED_NEIGHBOURS)
+    # The weaker ratio needs half of a class, so a few rows of each class are enough to show it.
+    few = representative_rows(classes[queries], True, _BOUND_QUERIES * (classes.max() + 1))
+    radii = bounds[few, _SMALL_SET] / _WEAK_RATIO
+    if _have_neighbours(points, queries[few], radii, points.shape[1], 1):
+        return False
+    return not _have_neighbours(points, queries, bounds[:, -1] / _RATIO, _BOUND_DIMENSIONS, 4)
+
+
+def _have_neighbours(
+    points: np.ndarray, queries: np.ndarray, radii: np.ndarray, dimensions: int, least: int
+) -> bool:
+    """Say whether at least ``least`` of the queries may have another point within their radius."""
+    own, first = points[queries], points[:, :dimensions]
+    # The margin is far above the rounding error of single precision.
+    reach = 1.01 * radii**2 + 1e-4 * np.vecdot(own, own)
+    limits = (reach - np.vecdot(own[:, :dimensions], own[:, :dimensions]))[:, None]
+    factors, has_one = -2 * own[:, :dimensions], np.zeros(len(queries), dtype=bool)
+    for start in range(0, len(points), _BLOCK_ROWS):
+        block = first[start : start + _BLOCK_ROWS]
+        squares = factors @ block.T
+        squares += np.einsum("ij,ij->i", block, block)
+        query, other = np.divmod(np.flatnonzero(squares <= limits), len(block))
+        if len(query) > len(block):  # so many that checking them would cost more than it saves
+            return True
+        steps = points[start + other] - own[query]
+        is_near = (np.vecdot(steps, steps) <= reach[query]) & (start + other != queries[query])
+        has_one[query[is_near]] = True
+    return bool(np.count_nonzero(has_one) >= least)
 
 
 def _gaps(distances: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -235,7 +317,7 @@ def _gaps(distances: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _near_copies(
-    points: np.ndarray, target: np.ndarray, classification: bool, shuffled: Callable[[], np.ndarray]
+    project: Callable[..., np.ndarray], target: np.ndarray, classification: bool
 ) -> np.ndarray | None:
     """Return for each point the first of its near-copies, or None if too few points have any.
 
@@ -243,13 +325,16 @@ def _near_copies(
     has P(ratio > r) = r ** (-d * m). Near-copies are neighbours before a gap that is both wide and
     improbable. The dimension is estimated from further neighbours (Levina and Bickel, 2004).
     """
-    n = len(points)
+    n = len(target)
     classes = target if classification else np.zeros(n, dtype=int)
     count = min(_NEIGHBOURS, n - 1)
     # A cluster that holds much of its class is that class, and not one row repeated.
     most = np.minimum(np.bincount(classes)[classes] / 4, n / 8) - 1
-    queries = representative_rows(classes, True, _SCREENED_ROWS // (1 + (n > 10 * _CELL_ROWS)))
-    found, distances = _nearest(points, queries, min(_SCREENED_NEIGHBOURS, max(count, n // 8)))
+    queries = representative_rows(classes, True, _SCREENED_ROWS // (1 + (n > _TALL_ROWS)))
+    if n > _TALL_ROWS and _are_apart(project(np.float32), queries, classes):
+        return None
+    points = project()
+    distances = _distances(points, queries, min(_SCREENED_NEIGHBOURS, max(count, n // 8)))
     counts, ratios = _gaps(distances, most[queries])
     growth = np.median(np.log(distances[:, count // 2] / distances[:, count // 8]))
     dimension = np.log((count // 2 + 1) / (count // 8 + 1)) / max(growth, 1e-3)
@@ -263,12 +348,13 @@ def _near_copies(
         least_ratio = _RATIO
     else:
         return None
-    if agreement(target, classification, queries[tight], found[tight, 0]) < 0.5:
+    nearest = _nearest(points, queries[tight], 1)[0][:, 0]
+    if agreement(target, classification, queries[tight], nearest) < 0.5:
         return None
 
     # A few discrete columns, or columns that are mostly zero, make tight sets by themselves.
     reach = np.median(distances[tight, 0])
-    by_chance = _nearest(shuffled(), queries, 1)[1] <= reach
+    by_chance = _distances(project(shuffle=True), queries, 1) <= reach
     if _EXCESS * np.count_nonzero(by_chance) > np.count_nonzero(distances[:, 0] <= reach):
         return None
 

@@ -45,7 +45,7 @@ def find_order(
     if len(rows) < 4 or y.min() == y.max():
         return "none"
     runs, is_sorted = _runs(y) if classification else (np.zeros(len(y), int), _is_sorted(y))
-    series = _indicators(y) if classification else rankdata(y)[None]
+    series = _indicators(y) if classification else _ranks(y)[None]
     lag = _serial_lag(series) if len(rows) >= _MIN_ROWS else 0
     trends = abs(np.corrcoef(series[0], np.arange(len(y)))[0, 1]) > 0.5
     if not lag:
@@ -90,6 +90,12 @@ def find_order(
     if key is None or (unexplained and not is_sorted and not inner and _has_levels(key)):
         return "none"
     return "sorted"
+
+
+def _ranks(y: np.ndarray) -> np.ndarray:
+    """Return what ``rankdata`` does, without its slow stable sort."""
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[codes]
 
 
 def _runs(y: np.ndarray) -> tuple[np.ndarray, bool]:

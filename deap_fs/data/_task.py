@@ -1,7 +1,7 @@
 """Whether a target of bare whole numbers holds class codes or amounts, judged from the data."""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from deap_fs.data._table import Table
 
@@ -57,7 +57,9 @@ def _trend_share(table: Table, y: np.ndarray, degree: int) -> float | None:
         return np.array([between, trend, np.maximum(noise, 1e-12)])
 
     between, trend, noise = np.hstack([explained(block) for block in table.unit_blocks(rows)])
-    bars = stats.f.isf(_FALSE_ALARM / table.n_columns, [n_between, degree], n_rows - len(counts))
+    # The quantiles of the F distribution; scipy.stats would take longer than all the rest.
+    level = 1 - _FALSE_ALARM / table.n_columns
+    bars = special.fdtri([n_between, degree], n_rows - len(counts), level)
     strength = np.maximum(between / n_between / bars[0], trend / degree / bars[1]) / noise
     strength[table.categorical] = 0  # The codes of categories have no order either.
     telling = np.argsort(-strength, kind="stable")[: min(_MAX_COLUMNS, (strength > 1).sum())]

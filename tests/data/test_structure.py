@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal, sparse
 from sklearn import datasets
 
-from deap_fs.data import Dataset, Table
+from deap_fs.data import Dataset, Table, _copies
 from deap_fs.data._copies import identical_rows
 
 N = 120
@@ -199,3 +199,20 @@ def test_copies_join_groups(rng):
     X[116:] = X[:4]
     found = structure(X, groups % 29 % 2, groups=groups)
     assert keeps_together(found.units, groups % 29)
+
+
+@pytest.mark.parametrize(
+    ("n_copied", "jitter", "are_apart"),
+    [
+        (0, 0, True),
+        (400, 0.01, False),
+        (400, np.r_[2.0, np.zeros(63)], False),
+        (5000, 0.4, False),
+    ],
+    ids=["none", "a few", "other in one column", "repeated measurements"],
+)
+def test_bounds_rule_out_near_copies_only_where_there_are_none(rng, n_copied, jitter, are_apart):
+    points = rng.normal(size=(10_000, 64))
+    points[5000 : 5000 + n_copied] = points[:n_copied] + jitter * rng.normal(size=(n_copied, 64))
+    queries, classes = np.sort(rng.permutation(10_000)[:128]), np.zeros(10_000, dtype=int)
+    assert _copies._are_apart(points.astype(np.float32), queries, classes) is are_apart
