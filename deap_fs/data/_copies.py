@@ -166,7 +166,7 @@ def _is_continuous(values: np.ndarray, share: float) -> np.ndarray:
     return (np.diff(np.sort(values, axis=1), axis=1) > 0).mean(axis=1) >= share
 
 
-def _standardised(
+def standardised(
     table: Table, columns: np.ndarray, rows: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the centred values of a few columns at a time, and the factors that scale them."""
@@ -190,7 +190,7 @@ def _continuous(table: Table, columns: np.ndarray, rows: np.ndarray) -> np.ndarr
     if not table.is_sparse or len(columns) <= _MAX_COLUMNS:
         columns = _some(columns)
         columns = columns[~table.text[columns] & ~table.missing[columns]]
-        for block, factors in _standardised(table, columns, rows) if len(columns) else ():
+        for block, factors in standardised(table, columns, rows) if len(columns) else ():
             kept = np.flatnonzero(_is_continuous(block[:64, :: max(1, len(rows) // 200)], 0.3))
             found = np.vstack([found, block[kept] * factors[kept, None]])[:16]
             if len(found) == 16:
@@ -220,7 +220,7 @@ def _projection(
     columns = _some(columns)
     points: np.ndarray = np.zeros((min(len(columns), _DIMENSIONS), len(rows)), dtype)
     sketch = zip(*_sketch(len(columns), rng))
-    for block, factors in _standardised(table, columns, rows):
+    for block, factors in standardised(table, columns, rows):
         block *= factors[:, None]
         block = rng.permuted(block, axis=1) if shuffle else block
         for values, (place, sign) in zip(block.astype(dtype, copy=False), sketch):

@@ -1,8 +1,11 @@
 """Whether a target of bare whole numbers holds class codes or amounts, judged from the data."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special, stats
 
+from deap_fs.data._copies import standardised
 from deap_fs.data._table import Table
 
 # Up to five values are always classes: even ordered, as ratings are, they classify well.
@@ -43,29 +46,30 @@ def _trend_share(table: Table, y: np.ndarray, degree: int) -> float | None:
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MAX_ROWS])
     _, codes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     n_rows, n_between = len(rows), len(counts) - 1
-    if n_between <= degree or n_rows <= len(counts):
+    columns = np.flatnonzero(~table.constant & ~table.categorical)  # Categories have no order.
+    if n_between <= degree or n_rows <= len(counts) or not len(columns):
         return None
     # Orthonormal bases, over the rows, of the class means and of the polynomials in y's rank.
     by_class = (codes[:, None] == np.arange(len(counts))) / np.sqrt(counts)
     trends = np.linalg.qr(np.vander(stats.rankdata(codes) / n_rows, degree + 1, True))[0][:, 1:]
 
-    def explained(block: np.ndarray) -> np.ndarray:
-        """Return each column's sums of squares: between classes, of the trend, and of the noise."""
-        block = block - block.mean(axis=1, keepdims=True)
+    def explained(block: np.ndarray, factors: Any = 1.0) -> np.ndarray:
+        """Return centred columns' sums of squares: between classes, of the trend and of noise."""
         between, trend = (((block @ basis) ** 2).sum(axis=1) for basis in (by_class, trends))
         noise = (np.vecdot(block, block) - between) / (n_rows - len(counts))
-        return np.array([between, trend, np.maximum(noise, 1e-12)])
+        return np.array([between, trend, np.maximum(noise, 1e-12 / factors**2)])
 
-    between, trend, noise = np.hstack([explained(block) for block in table.unit_blocks(rows)])
+    blocks = standardised(table, columns, rows)
+    between, trend, noise = np.hstack([explained(*each) for each in blocks])
     # The quantiles of the F distribution; scipy.stats would take longer than all the rest.
     level = 1 - _FALSE_ALARM / table.n_columns
     bars = special.fdtri([n_between, degree], n_rows - len(counts), level)
     strength = np.maximum(between / n_between / bars[0], trend / degree / bars[1]) / noise
-    strength[table.categorical] = 0  # The codes of categories have no order either.
     telling = np.argsort(-strength, kind="stable")[: min(_MAX_COLUMNS, (strength > 1).sum())]
     if not len(telling):
         return None
     # On ranks, any monotone relation is close to a straight line.
-    between, trend, noise = explained(stats.rankdata(table.unit(telling, rows), axis=1))
+    ranks = stats.rankdata(table.unit(columns[telling], rows), axis=1)
+    between, trend, noise = explained(ranks - (n_rows + 1) / 2)
     signal = (between - n_between * noise).sum()
     return float((trend - degree * noise).sum() / signal) if signal > 0 else 1.0
