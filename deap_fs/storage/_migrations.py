@@ -28,9 +28,13 @@ _SAMPLES = 6
 def assumed_defaults(present: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """Return the defaults of estimators for a file that does not record them.
 
-    They are taken to be the present ones, except that an empty default may have been None.
+    They are taken to be the present ones, except that a zero or a list may have been None. Beside
+    any other default, as for a forest's ``max_features``, None is a choice of the user's.
     """
-    return {kind: {k: v or None for k, v in each.items()} for kind, each in present.items()}
+    return {
+        kind: {k: v if v and type(v) is not list else None for k, v in each.items()}
+        for kind, each in present.items()
+    }
 
 
 class Migration:

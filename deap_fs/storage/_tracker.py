@@ -1,9 +1,11 @@
 """Telling a run's state from the user's settings, by watching what the run changes.
 
 A file holds each object as it was at the start of the run and, if the run has changed it, as it was
-at the write. Resuming merges those two with the object as it is now, field by field. A field
-that the run has changed is state, and gets its stored value. Any other field is a setting, and
-keeps the value that it has now. The user's edits to either kind are named, for a warning.
+at the write. Resuming merges those two with the object as it is now, field by field. A field that
+the run has changed is state, and gets its stored value. Any other field is a setting, and keeps the
+value that it has now. The user's edits to either kind are named, for a warning.
+
+Objects are compared by their *outlines*: their fields, with a name in place of each object held.
 """
 
 from collections.abc import Collection

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from deap import base, benchmarks, cma, tools
+from sklearn.base import BaseEstimator
 from sklearn.datasets import load_wine
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
@@ -22,7 +23,7 @@ from sklearn.preprocessing import StandardScaler
 
 import deap_fs
 from deap_fs import NSGA2, FeatureSelectionProblem, Result, SparseEA, SparseNSGA2
-from deap_fs.storage import StorageError
+from deap_fs.storage import Journal, StorageError, describe, write
 
 HERE = Path(__file__).parent
 FRAME, y = load_wine(return_X_y=True, as_frame=True)
@@ -175,6 +176,21 @@ def test_a_finished_run_keeps_its_errors_out_of_the_cache(sample):
 def test_the_users_own_changes_are_still_refused(name, change, sample):
     with pytest.raises(StorageError, match=r"problem\.(folds|estimator)"):
         RUNS[name](checkpoint=sample(name), problem=change)
+
+
+def test_a_file_without_defaults_allows_one_that_was_none(tmp_path):
+    class Model(BaseEstimator):
+        def __init__(self, inputs=("X_val",), features="sqrt"):
+            self.inputs, self.features = inputs, features
+
+    def load(**stored):
+        settings = {"model": describe(Model(**stored))}
+        write(tmp_path / "run", "test", {"settings": settings, "state": 7})
+        return Journal(tmp_path / "run", "test", {"model": Model()}).load()
+
+    assert load(inputs=None) == 7
+    with pytest.raises(StorageError, match="features was None and is now 'sqrt'"):
+        load(features=None)
 
 
 def test_a_frame_of_format_1_is_known_by_its_values(sample):
