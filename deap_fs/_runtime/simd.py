@@ -197,27 +197,45 @@ def total(emitter: _Emitter, vector: Any) -> Any:
     return builder.extract_element(vector, index(0))
 
 
+def _split_exponential(emitter: _Emitter, x: Any) -> tuple[Any, Any]:
+    """Return r and a function that multiplies by 2ⁿ, such that x = n·log(2) + r and |r| < 0.35."""
+    builder, number = emitter.builder, x.type
+    integer = ir.VectorType(ir.IntType(64), LANES) if number == _WIDE else ir.IntType(64)
+    # Adding 1.5·2⁵² rounds to the whole number n, and leaves it in the last bits.
+    shifted = emitter.plus_product(number(1.5 * 2**52), x, number(1 / math.log(2)))
+    n, exponent = builder.fsub(shifted, number(1.5 * 2**52)), builder.bitcast(shifted, integer)
+    # log(2) is split in two, so that n times the first part is exact.
+    for part in 6.93147180369123816490e-01, 1.90821492927058770002e-10:
+        x = emitter.plus_product(x, n, number(-part))
+    exponent = builder.shl(exponent, integer(52))
+    return x, lambda y: builder.bitcast(builder.add(builder.bitcast(y, integer), exponent), number)
+
+
 @_operation(_wide(_wide), types.float64(types.float64))
 def exp(emitter: _Emitter, x: Any) -> Any:
     """Return e to the power of x, within a few roundings, for x between -708 and 709.
 
     Unlike a call of the C library, it lets LLVM vectorise a loop over numbers.
     """
-    builder, number = emitter.builder, x.type
-    integer = ir.VectorType(ir.IntType(64), LANES) if number == _WIDE else ir.IntType(64)
-    # x = n·log(2) + r. Adding 1.5·2⁵² rounds to the whole number n and leaves it in the last bits.
-    # log(2) is split in two, so that n times the first part is exact.
-    shifted = emitter.plus_product(number(1.5 * 2**52), x, number(1 / math.log(2)))
-    n, r = builder.fsub(shifted, number(1.5 * 2**52)), x
-    for part in 6.93147180369123816490e-01, 1.90821492927058770002e-10:
-        r = emitter.plus_product(r, n, number(-part))
-    # As |r| < 0.35, Taylor's series is exact after 13 terms. Estrin's scheme sums them in pairs.
-    terms = [number(1 / math.factorial(i)) for i in range(13)]
+    r, scaled = _split_exponential(emitter, x)
+    # Taylor's series is exact after 13 terms. Estrin's scheme sums them in pairs.
+    terms = [x.type(1 / math.factorial(i)) for i in range(13)]
     while len(terms) > 1:
         pairs = [emitter.plus_product(a, b, r) for a, b in zip(terms[::2], terms[1::2])]
-        terms, r = pairs + terms[2 * len(pairs) :], builder.fmul(r, r)
-    exponent = builder.shl(builder.bitcast(shifted, integer), integer(52))
-    return builder.bitcast(builder.add(builder.bitcast(terms[0], integer), exponent), number)
+        terms, r = pairs + terms[2 * len(pairs) :], emitter.builder.fmul(r, r)
+    return scaled(terms[0])
+
+
+@_operation(_wide(_wide))
+def sigmoid(emitter: _Emitter, x: Any) -> Any:
+    """Return 1 / (1 + exp(-x)) within a share of 3e-12, for x between -700 and 700."""
+    (r, scaled), builder = _split_exponential(emitter, x), emitter.builder
+    # Padé's approximation of exp(r) is a ratio, whose division is shared with the sigmoid's.
+    square = builder.fmul(r, r)
+    even = emitter.plus_product(_WIDE(1680), square, builder.fadd(square, _WIDE(180)))
+    odd = builder.fmul(r, emitter.plus_product(_WIDE(840), square, _WIDE(20)))
+    above = scaled(builder.fadd(even, odd))
+    return builder.fdiv(above, builder.fadd(above, builder.fsub(even, odd)))
 
 
 @_operation(_lanes(types.float64))

@@ -11,8 +11,8 @@ import numpy as np
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import exp
 
-# The exponential of anything lower is subnormal or 0.
-_UNDERFLOW = -708.0
+# The exponential of anything under the first is subnormal, and under the second it is 0.
+_UNDERFLOW, _ZERO = -708.0, -746.0
 # Under this, log(1 + x) is x and exp(-x) is 1 - x, to the last bit of a number near 1.
 _SMALL, _SMALL_IN_FLOAT32 = 1e-8, 1e-4
 # Far above float64's rounding, and far under the gap at which a ranking is in doubt.
@@ -39,7 +39,8 @@ def softmax(logits: np.ndarray, dtype: Any, through_logs: bool = False) -> np.nd
         shares = np.empty((len(logits), 2, logits.shape[2]))
         _sigmoid(logits, shares, dtype == np.float32)
     else:
-        _softmax(shares := logits, through_logs, dtype == np.float32)
+        normalise = _softmax if logits.shape[1] > 2 else _softmax_of_two
+        normalise(shares := logits, through_logs, dtype == np.float32)
     return shares.astype(dtype, copy=False).transpose(0, 2, 1)
 
 
@@ -58,10 +59,40 @@ def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_single: bool) -> None:
 
 
 @kernel
+def _saturated(
+    share: float, logit: float, rest: float, through_logs: bool, is_single: bool
+) -> float:
+    """Return the highest share, given its logit and the odds of all other classes against it."""
+    single = np.float32(logit)
+    rounded = np.float32(single + rest) - single if is_single else logit + rest - logit
+    is_small = rest < (_SMALL_IN_FLOAT32 if is_single else _SMALL)
+    return 1 - float(rounded) if through_logs & is_small else share
+
+
+@kernel
+def _softmax_of_two(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
+    """Do as `_softmax` does, in one pass and with one exponential."""
+    for subset in range(len(logits)):
+        first, second, n_tiny = logits[subset, 0], logits[subset, 1], 0
+        for i in range(len(first)):
+            a, b = first[i], second[i]
+            gap = -abs(a - b)
+            odds = exp(gap if gap > _UNDERFLOW else _UNDERFLOW)
+            share = 1 / (1 + odds)
+            top = _saturated(share, a if a > b else b, odds, through_logs, is_single)
+            low = odds * share if gap > _UNDERFLOW else gap
+            first[i], second[i] = top if a > b else low, low if a > b else top
+            n_tiny += gap <= _UNDERFLOW
+        for own in first, second:
+            for i in range(len(own) if n_tiny else 0):
+                if own[i] < 0:
+                    own[i] = np.exp(own[i]) if own[i] > _ZERO else 0.0
+
+
+@kernel
 def _softmax(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
     """Replace logits by probabilities. A row with NaN keeps it."""
     n_subsets, n_classes, n_rows = logits.shape
-    small = _SMALL_IN_FLOAT32 if is_single else _SMALL
     highest, others, tops = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
     for subset in range(n_subsets):
         for i in range(n_rows):
@@ -81,15 +112,11 @@ def _softmax(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
                 n_tiny += not gap > _UNDERFLOW
             for i in range(n_rows if n_tiny else 0):
                 if own[i] < 0:
-                    own[i] = np.exp(own[i])
+                    own[i] = np.exp(own[i]) if own[i] > _ZERO else 0.0
         for i in range(n_rows):
             rest = others[i] + (tops[i] - 1)
-            single = np.float32(highest[i])
-            rounded = (
-                np.float32(single + rest) - single if is_single else highest[i] + rest - highest[i]
-            )
             others[i] = 1 / (1 + rest)
-            tops[i] = 1 - rounded if through_logs & (rest < small) else others[i]
+            tops[i] = _saturated(others[i], highest[i], rest, through_logs, is_single)
         for label in range(n_classes):
             own = logits[subset, label]
             for i in range(n_rows):

@@ -39,22 +39,26 @@ def rank_scores(
             hits, misses = weights[contest[2] : contest[3]], weights[contest[4] : contest[5]]
             _take(values, rows[contest[2] : contest[3]], positives)
             _take(values, rows[contest[4] : contest[5]], negatives)
-            rule = are_shares, tie
-            all_misses = _count(negatives, misses, positives, rule, room, lower[0], tied[0])
-            result = 0.0
+            rule, result = (are_shares, tie), 0.0
             if is_precision:
+                all_misses = _count(negatives, misses, positives, rule, room, lower[0], tied[0])
                 all_hits = _count(positives, hits, positives, rule, room, lower[1], tied[1])
                 for i in range(len(hits)):
                     found = max(all_hits - lower[1, i], hits[i])
                     result += hits[i] * found / (found + max(all_misses - lower[0, i], 0.0))
-                result += 0 * all_misses  # This passes NaN on.
+                result = np.nan if np.isnan(all_misses) else result / all_hits
             else:
+                # The area is symmetric, and dealing out the smaller side is quicker.
+                is_swapped = len(hits) < len(misses)
+                if is_swapped:
+                    positives, hits, negatives, misses = negatives, misses, positives, hits
+                all_misses = _count(negatives, misses, positives, rule, room, lower[0], tied[0])
                 all_hits = 0.0
                 for i in range(len(hits)):
                     result += hits[i] * (lower[0, i] + tied[0, i] / 2)
                     all_hits += hits[i]
-                result /= all_misses
-            scores[subset, contest[0]] += shares[number] * result / all_hits
+                result = abs(1.0 * is_swapped - result / (all_hits * all_misses))
+            scores[subset, contest[0]] += shares[number] * result
 
 
 @kernel
@@ -80,7 +84,7 @@ def _count(
     are_shares, tie = rule
     dealt, dealt_weights, running, keys = room[0][0], room[0][1], room[0][2], room[0][3]
     starts, buckets, is_sorted = room[1][0], room[1][1], room[1][2]
-    n, n_buckets = len(values), len(values) + 2
+    n, n_buckets = len(values), max(len(values), len(queries) // 2) + 2
     _find_buckets(values, queries, are_shares, n_buckets, keys, buckets)
     for bucket in range(n_buckets + 1):
         starts[bucket] = is_sorted[bucket] = 0

@@ -98,9 +98,10 @@ def test_probabilities_are_exact_from_underflow_to_saturation():
     z = np.r_[np.linspace(-760, 760, 4001), np.linspace(-1, 1, 999)]
     found = softmax(z[None, None], np.float64)[0, :, 1]
     assert found == pytest.approx(special.expit(z), rel=2e-15, abs=0)
-    logits = np.array([z, -z / 2, np.zeros_like(z), np.full_like(z, -np.inf)])
-    expected = special.softmax(logits, axis=0).T
-    assert softmax(logits[None], np.float64)[0] == pytest.approx(expected, rel=2e-15, abs=1e-323)
+    for n_classes in 2, 4:
+        logits = np.array([z, -z / 2, np.zeros_like(z), np.full_like(z, -np.inf)])[:n_classes]
+        expected = pytest.approx(special.softmax(logits, axis=0).T, rel=2e-15, abs=1e-323)
+        assert softmax(logits[None], np.float64)[0] == expected
 
 
 def own_metric(y, shares, sample_weight=None):

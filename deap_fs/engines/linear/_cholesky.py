@@ -26,13 +26,13 @@ _ROWS = 4
 @kernel
 def stride_for(width: int) -> int:
     """Return the distance between rows. An odd number of vectors uses all cache sets."""
-    return padded(width, LANES) | LANES
+    return padded(width, np.int64(LANES)) | LANES
 
 
 @kernel
 def new_matrix(size: int, width: int) -> np.ndarray:
     """Allocate a matrix of zeros with up to so many rows and columns."""
-    return aligned_zeros(padded(size, _ROWS) * stride_for(width), np.float64)
+    return aligned_zeros(padded(size, np.int64(_ROWS)) * stride_for(width), np.float64)
 
 
 @kernel
@@ -87,7 +87,7 @@ def solve_upper(matrix: np.ndarray, stride: int, size: int, b: np.ndarray, x: np
         store(x, j, wide(0.0))
     for i in range(size - 1, -1, -1):
         # The newest values are read singly: a vector load would wait for their stores.
-        edge, known = padded(i + 1, LANES), wide(0.0)
+        edge, known = (i // LANES + 1) * LANES, wide(0.0)
         for j in range(edge, size, LANES):
             known = plus_product(known, load(x, j), load(matrix, i * stride + j))
         rest = b[i] - total(known)

@@ -19,6 +19,7 @@ from deap_fs._runtime.simd import (
     lower,
     narrow,
     plus_product,
+    sigmoid,
     splat,
     store,
     total,
@@ -31,8 +32,10 @@ from deap_fs._runtime.simd import (
 BLOCK = 4 * LANES
 # The Hessian takes so many rows at a time. More would leave the first-level cache.
 SPAN = 384
-# Odds beyond e to this power are cut, which keeps sums finite and float32 free of subnormals.
-_LARGEST_LOG_ODDS, _NEGLIGIBLE = 300.0, 1e-12
+# Odds beyond e to this power are cut, which keeps their sums finite.
+_LARGEST_LOG_ODDS = 300.0
+# Smaller shares are raised to this in the Hessian, which keeps slow subnormal numbers out of it.
+_NEGLIGIBLE = 1e-12
 
 
 @kernel
@@ -59,12 +62,14 @@ def loss_gradient(
 ) -> None:
     """Write the gradient, and leave in ``room`` what the Hessian needs of each row.
 
-    That is two numbers for each output, u and p, such that the second derivative of the row's loss
-    by the outputs a and b is ``u[a] * ((a == b) - p[b])``.
+    That is a weight u, and a share p for each output, such that the second derivative of the row's
+    loss by the outputs a and b is ``u * p[a] * ((a == b) - p[b])``. With the hinge loss, a share is
+    1/2 within the margin and 0 outside it, and u is 8 times the row's weight.
     """
     targets, weights, width, n_outputs, is_hinge = task
-    u, p, outputs, sums = room[:4]
+    _, shares, outputs, sums = room[:4]
     n_rows, zero, one = len(weights), wide(0.0), wide(1.0)
+    lowest, highest = wide(-_LARGEST_LOG_ODDS), wide(_LARGEST_LOG_ODDS)
     for i in range(n_outputs * width):
         store(sums, i * LANES, zero)
     for first in range(0, n_rows, BLOCK):
@@ -86,27 +91,28 @@ def loss_gradient(
             for i in range(0, BLOCK, LANES):
                 sign, weight = load(targets, first + i), load(weights, first + i)
                 miss = load(outputs, i) - sign
-                curvature = where_positive(zero - sign * miss, weight + weight)
-                store(outputs, i, curvature * miss)
-                store(u, first + i, narrow(curvature))
+                share = where_positive(zero - sign * miss, wide(0.5))
+                store(outputs, i, wide(4.0) * weight * share * miss)
+                store(shares, first + i, narrow(share))
+        elif n_outputs == 1:
+            for i in range(0, BLOCK, LANES):
+                store(outputs, i, sigmoid(lower(higher(load(outputs, i), lowest), highest)))
         else:
             for i in range(0, n_outputs * BLOCK, LANES):
-                log_odds = lower(load(outputs, i), wide(_LARGEST_LOG_ODDS))
-                store(outputs, i, exp(higher(log_odds, wide(-_LARGEST_LOG_ODDS))))
+                store(outputs, i, exp(lower(higher(load(outputs, i), lowest), highest)))
             for i in range(0, BLOCK, LANES):
-                odds, weight = one, load(weights, first + i)
-                for output in range(n_outputs):
-                    odds = odds + load(outputs, output * BLOCK + i)
+                odds = one
+                for at in range(i, n_outputs * BLOCK, BLOCK):
+                    odds = odds + load(outputs, at)
                 scale = one / odds
-                for output in range(n_outputs):
-                    at, share = (
-                        output * n_rows + first + i,
-                        load(outputs, output * BLOCK + i) * scale,
-                    )
-                    store(outputs, output * BLOCK + i, weight * (share - load(targets, at)))
-                    share = higher(share, wide(_NEGLIGIBLE))
-                    store(u, at, narrow(weight * share))
-                    store(p, at, narrow(share))
+                for at in range(i, n_outputs * BLOCK, BLOCK):
+                    store(outputs, at, load(outputs, at) * scale)
+        for output in range(0 if is_hinge else n_outputs):
+            for i in range(0, BLOCK, LANES):
+                at, share = output * n_rows + first + i, load(outputs, output * BLOCK + i)
+                miss = share - load(targets, at)
+                store(outputs, output * BLOCK + i, load(weights, first + i) * miss)
+                store(shares, at, narrow(share))
         for output in range(n_outputs):
             at = output * BLOCK
             a, b = load(outputs, at), load(outputs, at + LANES)
@@ -145,8 +151,11 @@ def weighted_grams(
         for a in range(n_outputs):
             for b in range(a + 1):
                 for i in range(0, n, LANES):
-                    rest = splat(1.0 * (a == b)) - load(p, b * n_rows + first + i)
-                    store(curvatures, at + i, load(u, a * n_rows + first + i) * rest)
+                    own = higher(load(p, a * n_rows + first + i), splat(_NEGLIGIBLE))
+                    rest = splat(1.0 * (a == b)) - higher(
+                        load(p, b * n_rows + first + i), splat(_NEGLIGIBLE)
+                    )
+                    store(curvatures, at + i, load(u, first + i) * own * rest)
                 at += SPAN
         # A line is a column times a pair's curvature. Four lines meet three columns at a time.
         column = pair = 0

@@ -38,15 +38,19 @@ from deap_fs.engines.linear._derivatives import (
 )
 
 # The last step changes no decision value by more than this, and leaves a fraction of it to go.
-_TOLERANCE = 5e-7
+_TOLERANCE = 1e-6
 # An optimum that takes more gradients than this lies at infinity, or nearly so.
 _MAX_GRADIENTS = 80
 # So many steps correct the factor at most. Then it is renewed, whatever that costs.
 _MEMORY = 16
 # A factor is kept while each step cuts the squared Newton decrement to this share or less.
 _FAST = 0.01
+# A Hessian from before so many steps would soon be out of date.
+_FIRST_STEPS = 3
 # A step is cut back if the slope at its end is uphill by this share of the slope at its start.
 _OVERSHOOT = 0.5
+# The exponential of one decision value takes as long as this many products.
+_EXPONENTIAL = 10
 # So many random gradients measure how loosely a small gradient pins the decision values.
 _N_PROBES = 3
 # The rows of the scratch space for vectors. The steps and the changes of the gradient follow.
@@ -71,12 +75,14 @@ class Objective(NamedTuple):
 
 
 @kernel
-def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tuple) -> None:
-    """Write each subset's coefficients, its intercepts, and three measures of its difficulty.
+def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tuple) -> float:
+    """Write each subset's coefficients, its intercepts, and four measures of its difficulty.
 
     They are the root mean square by which the decision values move for a gradient of 1 in each
-    coefficient, their standard deviation, and the Hessian's largest diagonal entry. Nothing is
-    written if no optimum is found.
+    coefficient, their standard deviation, the Hessian's largest diagonal entry, and the mean of
+    p(1 - p) for the class that is predicted most surely. Nothing is written without an optimum.
+
+    Return the number of products in gradients and Hessians, with one in float32 counted as half.
     """
     members, edges, reaches, signs = subsets
     coefficients, intercepts, difficulty = found
@@ -86,7 +92,7 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
     n_pairs = n_outputs * (n_outputs + 1) // 2
     design = aligned_zeros(n_rows * most, np.float64)
     room = (
-        aligned_zeros(n_outputs * n_rows, np.float32),
+        aligned_zeros(n_rows, np.float32),
         aligned_zeros(n_outputs * n_rows, np.float32),
         aligned_zeros(n_outputs * BLOCK, np.float64),
         aligned_zeros(n_outputs * most * LANES, np.float64),
@@ -97,6 +103,9 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
     gram = aligned_zeros((most + 3) * (most + 2), np.float64)
     grams = aligned_zeros((most * n_pairs + 3) * (most + 2), np.float64)
     matrix, reach = new_matrix(n_outputs * most, n_outputs * most), np.zeros(most, np.float64)
+    scale, n_products = 8.0 if objective.is_hinge else 1.0, 0.0
+    for i in range(0, n_rows, LANES):
+        store(room[0], i, narrow(load(objective.weights, i) * wide(scale)))
     for subset in range(len(edges) - 1):
         columns = members[edges[subset] : edges[subset + 1]]
         width = len(columns) + 1
@@ -104,14 +113,16 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
         for j in range(width):
             reach[j] = reaches[columns[j]] if j < width - 1 else objective.constant
         for i in range(0, n_rows, LANES):
-            store(room[0], i, narrow(load(objective.weights, i)))
-            store(room[1], i, splat(0.0))
+            store(room[1], i, splat(0.5))
         weighted_grams(design, n_rows, width, np.int64(1), room, gram)
-        length = padded(n_outputs * width, LANES)
+        for i in range(width * (width + 2)):
+            gram[i] *= 4 / scale
+        length = padded(n_outputs * width, np.int64(LANES))
         vectors = np.zeros((_HISTORY + 2 * _MEMORY + 1, length), np.float64)
-        n_steps, largest = _minimise(
+        n_steps, largest, spent = _minimise(
             design, objective, reach[:width], room, gram, grams, matrix, vectors
         )
+        n_products += spent
         if n_steps < 0:
             continue
         point, moved = vectors[_POINT], 0.0
@@ -127,6 +138,8 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
         variance = _mean_square(gram, width, n_outputs, point, objective.constant)
         difficulty[subset, 0], difficulty[subset, 1] = np.sqrt(moved), np.sqrt(variance)
         difficulty[subset, 2] = largest
+        difficulty[subset, 3] = _least_doubt(room[1], objective.weights, n_outputs)
+    return n_products
 
 
 @kernel
@@ -142,24 +155,26 @@ def _minimise(
 ) -> tuple:
     """Leave the optimum in ``vectors``.
 
-    Return the number of steps that correct the factor, or -1 on failure, and the largest diagonal
-    entry of the Hessian.
+    Return the number of steps that correct the factor, or -1 on failure, the largest diagonal
+    entry of the Hessian, and the number of products.
     """
     n_rows, width, n_outputs = len(objective.weights), len(reach), len(objective.start)
     size, n_pairs = n_outputs * width, n_outputs * (n_outputs + 1) // 2
     task = objective.targets, objective.weights, width, n_outputs, objective.is_hinge
     point, step = vectors[_POINT], vectors[_STEP]
     gradient, new_gradient = vectors[_GRADIENT], vectors[_NEW_GRADIENT]
+    gradient_products = 2 * n_rows * size
+    hessian_products = n_rows * n_pairs * width * (width + 1) / 4 + size**3 / 6
     # The price of a new factor, in gradients. It is bought once as much was spent on slow steps.
-    price = (n_pairs * width * (width + 8) / 4 + size**3 / (3 * n_rows)) / (
-        n_outputs * (3 * width + 40)
-    )
+    price = hessian_products / (gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size**2)
+    n_products = n_rows * width * (width + 1) / 4 + size**3 / 6
     for output in range(n_outputs):
         point[output * width + width - 1] = objective.start[output]
     largest = _factor_hessian(gram, gram, np.bool_(True), width, objective, matrix)
-    n_steps, slope, length = 0, 0.0, 1.0
+    n_steps, slope, length = np.int64(0), 0.0, 1.0
     for number in range(_MAX_GRADIENTS):
         loss_gradient(design, task, point, room, new_gradient)
+        n_products += gradient_products
         _add_penalty(point, width, objective, new_gradient)
         end_slope = _dot(new_gradient, step)
         if end_slope > -_OVERSHOOT * slope:
@@ -174,23 +189,19 @@ def _minimise(
             gradient[i] = new_gradient[i]
         n_steps += end_slope > slope
         old_slope, slope = slope, _find_step(matrix, size, n_steps, vectors)
-        is_slow = number > 0 and slope < _FAST * old_slope and n_steps >= price
-        if n_steps == _MEMORY or (
-            is_slow and _largest_move(step, reach, n_outputs) > 30 * _TOLERANCE
-        ):
+        is_slow = number >= _FIRST_STEPS and slope < _FAST * old_slope and n_steps >= price
+        if n_steps == _MEMORY or is_slow:
             weighted_grams(design, n_rows, width, n_outputs, room, grams)
-            largest, n_steps = (
-                _factor_hessian(gram, grams, np.bool_(False), width, objective, matrix),
-                0,
-            )
+            largest = _factor_hessian(gram, grams, np.bool_(False), width, objective, matrix)
+            n_steps, n_products = np.int64(0), n_products + hessian_products
             slope = _find_step(matrix, size, n_steps, vectors)
         if not slope <= 0:
             break
         length = 1.0
         _add(point, length, step)
         if _largest_move(step, reach, n_outputs) < _TOLERANCE:
-            return n_steps, largest
-    return -1, largest
+            return n_steps, largest, n_products
+    return -1, largest, n_products
 
 
 @kernel
@@ -298,6 +309,22 @@ def _mean_square(
             mean += gram[(width - 1) * (width + 2) + j] * coefficients[first + j] / constant
         result -= mean * mean
     return result
+
+
+@kernel
+def _least_doubt(shares: np.ndarray, weights: np.ndarray, n_outputs: int) -> float:
+    n_rows, least = len(weights), np.inf
+    for label in range(n_outputs + (n_outputs > 1)):
+        # The class without an output has the same doubt as the sum of all others.
+        first, stop = (label, label + 1) if label < n_outputs else (0, n_outputs)
+        sums = splat(0.0)
+        for i in range(0, n_rows, LANES):
+            share = splat(0.0)
+            for output in range(first, stop):
+                share = share + load(shares, output * n_rows + i)
+            sums = plus_product(sums, narrow(load(weights, i)), share - share * share)
+        least = min(least, total(sums))
+    return least
 
 
 @kernel

@@ -32,16 +32,21 @@ Model = tuple[np.ndarray, np.ndarray]
 _WORTH_A_THREAD = 50_000
 # With more coefficients, the Hessian costs more than the estimator's whole fit.
 _MAX_COEFFICIENTS = 400
-# The next four were set on public tables, raw and scaled, against each of the solvers.
+# The rest were set on public tables, raw and scaled, against each of the solvers.
 # A solver stops near the optimum if their decision values differ by this share of their standard
 # deviation. That changes an AUC by about 0.001.
 _NEAR = 0.05
 # Solvers get about ten times closer than a gradient of tol in every coefficient would leave them.
 _MAX_SLACK = 10 * _NEAR
+# Where a class is nearly separable, the gradient falls under tol long before the optimum. That
+# starts when the mean of p(1 - p) is under so many times tol.
+_MIN_DOUBT = 15
 # L-BFGS gets near in 100 iterations up to this condition number. More iterations help little.
-_MAX_CONDITION = 2000
+_MAX_CONDITION = 2e3
+# Newton's solver needs so many iterations at any scale, until its Hessian is singular to rounding.
+_NEWTON_STEPS, _MAX_NEWTON_CONDITION = 20, 1e9
 # A solver that takes one row at a time needs about this many passes for each unit of its condition.
-_PASSES = 2
+_PASSES = 3
 
 
 class NewtonEngine(FastEngine):
@@ -145,16 +150,18 @@ class NewtonEngine(FastEngine):
         """Minimise one objective. The intercepts are NaN where the estimator would stop far off."""
         model, n_subsets, n_outputs = self.model, len(batch.edges) - 1, len(objective.start)
         coefficients = np.zeros((n_outputs, len(batch.members)))
-        intercepts, difficulty = np.zeros((n_subsets, n_outputs)), np.full((n_subsets, 3), np.nan)
+        intercepts, difficulty = np.zeros((n_subsets, n_outputs)), np.full((n_subsets, 4), np.nan)
         subsets = batch.members, batch.edges, reaches, SIGNS
         fit_subsets(source, subsets, objective, (coefficients, intercepts, difficulty))
-        moved, deviation, curvature = difficulty.T
+        moved, deviation, curvature, doubt = difficulty.T
         # liblinear's tolerance is relative to the first gradient, which grows with the columns.
         tol = model.tol * (np.sqrt(curvature) / 4 if uses_liblinear(model) else 1)
-        gets_near = tol * moved <= _MAX_SLACK * deviation
+        gets_near = (tol * moved <= _MAX_SLACK * deviation) & (doubt >= _MIN_DOUBT * tol)
         solver = getattr(model, "solver", None)
-        if solver != "newton-cholesky" or model.max_iter < 20:  # That one is blind to scales.
-            gets_near &= moved * curvature <= _MAX_CONDITION * min(1, model.max_iter / 100) ** 3
+        limit = _MAX_CONDITION * min(1, model.max_iter / 100) ** 3
+        if solver == "newton-cholesky" and model.max_iter >= _NEWTON_STEPS:
+            limit = _MAX_NEWTON_CONDITION
+        gets_near &= moved * curvature <= limit
         if model.dual is True or solver in ("sag", "saga"):
             squared_norms = np.add.reduceat(reaches[batch.members] ** 2, batch.edges[:-1])
             softness = 1 / objective.penalty if model.dual else moved
