@@ -1,5 +1,6 @@
 """The fast engine for Gaussian naive Bayes, whose statistics don't depend on the subset."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -84,8 +85,16 @@ class BayesEngine(FastEngine):
         share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
         if wants_shares:
             logits[doubtful] = np.nan
-            return softmax(logits, self.dtype, through_logs=True)
+            return softmax(logits, self.dtype, _log_base())
         return np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
+
+
+@cache
+def _log_base() -> float:
+    """Return 1 if likelihoods are summed as log(1 + x), as with older releases, and 0 for log1p."""
+    # The likelier class has a joint likelihood of about 1, and the other one of about 1e-17.
+    X = np.array([[-1], [1], [7.9], [9.9]]) / np.sqrt(8 * np.pi)
+    return float(GaussianNB().fit(X, [0, 0, 1, 1]).predict_log_proba([[0.0]])[0, 0] == 0)
 
 
 @kernel

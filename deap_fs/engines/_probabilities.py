@@ -29,18 +29,19 @@ def dither(columns: np.ndarray) -> np.ndarray:
     return _DITHER[columns % len(_DITHER)]
 
 
-def softmax(logits: np.ndarray, dtype: Any, through_logs: bool = False) -> np.ndarray:
+def softmax(logits: np.ndarray, dtype: Any, log_base: float = np.nan) -> np.ndarray:
     """Return probabilities by subset, row and class, from logits by subset, class and row.
 
-    A single logit is the log odds of the second of two classes. ``through_logs`` imitates
-    ``exp(logit - logsumexp(logits))``, in which the sum is rounded at the size of the logits.
+    A single logit is the log odds of the second of two classes. A ``log_base`` imitates
+    ``exp(logit - logsumexp(logits))``, in which the sum is rounded at the size of the logits. It is
+    0 if that sum uses ``log1p``, and 1 if the small terms are first added to 1.
     """
     if logits.shape[1] == 1:
         shares = np.empty((len(logits), 2, logits.shape[2]))
         _sigmoid(logits, shares, dtype == np.float32)
     else:
         normalise = _softmax if logits.shape[1] > 2 else _softmax_of_two
-        normalise(shares := logits, through_logs, dtype == np.float32)
+        normalise(shares := logits, log_base, dtype == np.float32)
     return shares.astype(dtype, copy=False).transpose(0, 2, 1)
 
 
@@ -59,18 +60,18 @@ def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_single: bool) -> None:
 
 
 @kernel
-def _saturated(
-    share: float, logit: float, rest: float, through_logs: bool, is_single: bool
-) -> float:
+def _saturated(share: float, logit: float, rest: float, log_base: float, is_single: bool) -> float:
     """Return the highest share, given its logit and the odds of all other classes against it."""
-    single = np.float32(logit)
+    single, rest = np.float32(logit), log_base + rest - log_base
+    rest -= rest * rest / 2  # This is log(1 + rest), whose second term breaks ties in rounding.
     rounded = np.float32(single + rest) - single if is_single else logit + rest - logit
+    # Without a base, rest is now NaN, which is not small.
     is_small = rest < (_SMALL_IN_FLOAT32 if is_single else _SMALL)
-    return 1 - float(rounded) if through_logs & is_small else share
+    return 1 - float(rounded) if is_small else share
 
 
 @kernel
-def _softmax_of_two(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
+def _softmax_of_two(logits: np.ndarray, log_base: float, is_single: bool) -> None:
     """Do as `_softmax` does, in one pass and with one exponential."""
     for subset in range(len(logits)):
         first, second, n_tiny = logits[subset, 0], logits[subset, 1], 0
@@ -79,7 +80,7 @@ def _softmax_of_two(logits: np.ndarray, through_logs: bool, is_single: bool) -> 
             gap = -abs(a - b)
             odds = exp(gap if gap > _UNDERFLOW else _UNDERFLOW)
             share = 1 / (1 + odds)
-            top = _saturated(share, a if a > b else b, odds, through_logs, is_single)
+            top = _saturated(share, a if a > b else b, odds, log_base, is_single)
             low = odds * share if gap > _UNDERFLOW else gap
             first[i], second[i] = top if a > b else low, low if a > b else top
             n_tiny += gap <= _UNDERFLOW
@@ -90,7 +91,7 @@ def _softmax_of_two(logits: np.ndarray, through_logs: bool, is_single: bool) -> 
 
 
 @kernel
-def _softmax(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
+def _softmax(logits: np.ndarray, log_base: float, is_single: bool) -> None:
     """Replace logits by probabilities. A row with NaN keeps it."""
     n_subsets, n_classes, n_rows = logits.shape
     highest, others, tops = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
@@ -116,7 +117,7 @@ def _softmax(logits: np.ndarray, through_logs: bool, is_single: bool) -> None:
         for i in range(n_rows):
             rest = others[i] + (tops[i] - 1)
             others[i] = 1 / (1 + rest)
-            tops[i] = _saturated(others[i], highest[i], rest, through_logs, is_single)
+            tops[i] = _saturated(others[i], highest[i], rest, log_base, is_single)
         for label in range(n_classes):
             own = logits[subset, label]
             for i in range(n_rows):

@@ -116,6 +116,7 @@ OWN = make_scorer(own_metric, response_method=("decision_function", "predict_pro
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_every_output_of_every_exact_engine(model, n_classes):
     X, y = table(model, n_classes=n_classes)
+    y = np.unique(y, return_inverse=True)[1]  # Average precision looks for the label 1.
     scorings = [OWN, "accuracy", "roc_auc" if n_classes == 2 else "average_precision"]
     scorings += ["neg_log_loss", "roc_auc_ovr"] * hasattr(model, "predict_proba")
     for scaled, scoring in enumerate(scorings):

@@ -116,6 +116,17 @@ def test_a_score_depends_on_neither_batch_nor_threads(n_classes, monkeypatch):
         assert one.fold_errors(masks).tolist() == three.fold_errors(masks).tolist() == alone
 
 
+@pytest.mark.parametrize("rare", [[500], [3, 500, 900, 1300]])
+def test_many_sorted_rows_with_a_column_that_the_first_hessian_barely_sees(rare):
+    X, y = table(EXACT, n_rows=9000, n_columns=3, n_classes=2)
+    X, y = scale(X)[y.argsort()], np.sort(y)
+    X[:, 2] = np.isin(np.arange(9000), rare)
+    train, test = np.flatnonzero(np.arange(9000) % 7), np.arange(9000)
+    engine = FeatureSelectionProblem(X, y, EXACT, cv=[(train, test)])._engine
+    expected = clone(EXACT).fit(X[train], y[train]).decision_function(X)
+    assert np.abs(engine.decisions([np.arange(3)])[0, 0] - expected).max() < 1e-6
+
+
 def test_equal_rows_get_equal_decision_values():
     X, y = table(EXACT, n_rows=301, n_columns=13)
     problem = FeatureSelectionProblem(X[np.arange(301) % 7], y, behind(EXACT, True), cv=KFold(2))

@@ -128,19 +128,19 @@ def loss_gradient(
 
 
 @kernel
-def weighted_grams(
-    design: np.ndarray, n_rows: int, width: int, n_outputs: int, room: tuple, grams: np.ndarray
-) -> None:
+def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndarray) -> None:
     """Write the Hessian's block for each pair of outputs b <= a, as ``grams[i, pair, j]``, j <= i.
 
+    The shape is the rows, columns and outputs, and a number n: every n-th span of rows is read.
     It is summed in float32. Its error slows Newton's method a little, but can't move the optimum.
     """
+    n_rows, width, n_outputs, every = shape
     u, p, _, _, columns, curvatures, scaled = room
     n_pairs = n_outputs * (n_outputs + 1) // 2
     n_lines, stride = width * n_pairs, width + 2
     for i in range((n_lines + 3) * stride):
         grams[i] = 0.0
-    for first in range(0, n_rows, SPAN):
+    for first in range(0, n_rows, every * SPAN):
         n = min(SPAN, n_rows - first)
         for block in range(0, n, BLOCK):
             for j in range(width):

@@ -45,6 +45,8 @@ _MAX_GRADIENTS = 80
 _MEMORY = 16
 # A factor is kept while each step cuts the squared Newton decrement to this share or less.
 _FAST = 0.01
+# The first Hessian is only a guess, for which so many rows for each column are plenty.
+_ROWS_PER_COLUMN = 500
 # A Hessian from before so many steps would soon be out of date.
 _FIRST_STEPS = 3
 # A step is cut back if the slope at its end is uphill by this share of the slope at its start.
@@ -112,11 +114,7 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
         fill_design(source, columns, objective.constant, design)
         for j in range(width):
             reach[j] = reaches[columns[j]] if j < width - 1 else objective.constant
-        for i in range(0, n_rows, LANES):
-            store(room[1], i, splat(0.5))
-        weighted_grams(design, n_rows, width, np.int64(1), room, gram)
-        for i in range(width * (width + 2)):
-            gram[i] *= 4 / scale
+        _first_gram(design, width, room, gram)
         length = padded(n_outputs * width, np.int64(LANES))
         vectors = np.zeros((_HISTORY + 2 * _MEMORY + 1, length), np.float64)
         n_steps, largest, spent = _minimise(
@@ -140,6 +138,29 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
         difficulty[subset, 2] = largest
         difficulty[subset, 3] = _least_doubt(room[1], objective.weights, n_outputs)
     return n_products
+
+
+@kernel
+def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -> None:
+    """Write the weighted mean products of the columns, over a sample if that misses no column."""
+    weights, shares, n_rows = room[0], room[1], len(room[0])
+    for i in range(0, n_rows, LANES):
+        store(shares, i, splat(0.5))
+    every = max(1, n_rows // (_ROWS_PER_COLUMN * width))
+    while True:
+        weighted_grams(design, (n_rows, width, np.int64(1), every), room, gram)
+        n_zeros = 0
+        for j in range(width):
+            n_zeros += gram[j * (width + 3)] == 0
+        if every == 1 or n_zeros == 0:
+            break
+        every = 1
+    whole = 0.0
+    for first in range(0, n_rows, every * SPAN):
+        for i in range(first, min(first + SPAN, n_rows), LANES):
+            whole += total(load(weights, i))
+    for i in range(width * (width + 2)):
+        gram[i] *= 4 / whole  # Shares of 1/2 gave each row a curvature of 1/4.
 
 
 @kernel
@@ -167,7 +188,7 @@ def _minimise(
     hessian_products = n_rows * n_pairs * width * (width + 1) / 4 + size**3 / 6
     # The price of a new factor, in gradients. It is bought once as much was spent on slow steps.
     price = hessian_products / (gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size**2)
-    n_products = n_rows * width * (width + 1) / 4 + size**3 / 6
+    n_products = min(n_rows, _ROWS_PER_COLUMN * width) * width * (width + 1) / 4 + size**3 / 6
     for output in range(n_outputs):
         point[output * width + width - 1] = objective.start[output]
     largest = _factor_hessian(gram, gram, np.bool_(True), width, objective, matrix)
@@ -191,7 +212,7 @@ def _minimise(
         old_slope, slope = slope, _find_step(matrix, size, n_steps, vectors)
         is_slow = number >= _FIRST_STEPS and slope < _FAST * old_slope and n_steps >= price
         if n_steps == _MEMORY or is_slow:
-            weighted_grams(design, n_rows, width, n_outputs, room, grams)
+            weighted_grams(design, (n_rows, width, n_outputs, np.int64(1)), room, grams)
             largest = _factor_hessian(gram, grams, np.bool_(False), width, objective, matrix)
             n_steps, n_products = np.int64(0), n_products + hessian_products
             slope = _find_step(matrix, size, n_steps, vectors)

@@ -86,7 +86,7 @@ class NewtonEngine(FastEngine):
         for rows, (train, _) in zip(self.rows, folds):
             rows[len(train) :] = train[0]
         self.objectives = [objectives(validation, self.model, train) for train, _ in folds]
-        self.batch_size = batch_size_for(len(validation.tested.rows) * self.trained.shape[1])
+        self.batch_size = batch_size_for(len(validation.tested.rows) * self.n_outputs)
         self.values = columns.unpacked()
         self.max_columns = max(1, WORKING_VALUES // table.n_rows)
         n_coupled = max(len(each[0].start) for each in self.objectives)
