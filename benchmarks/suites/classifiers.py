@@ -137,7 +137,7 @@ def whole_runs(options: Options) -> None:
     for name in "ad_data", "cells":
         frame, labels = load_table(name)
         X, y = pd.get_dummies(frame).to_numpy(float), pd.factorize(labels)[0]
-        n_peer = POP_SIZE if options.quick else 3 * POP_SIZE
+        n_peer = POP_SIZE if options.quick else 2 * POP_SIZE
         peer = timed(partial(deap_run, X, y, LOGISTIC, 3, n_peer, 0, "roc_auc"))[0] / n_peer
         cells = []
         for n_jobs in 1, 2:
