@@ -2,21 +2,16 @@
 
 import copy
 import inspect
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier, is_regressor
-from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import (
-    MetadataRouter,
-    MethodMapping,
-    get_routing_for_object,
-    process_routing,
-)
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from deap_fs.data import Dataset
 from deap_fs.engines._estimators import final_model, scaler_and_model
@@ -58,15 +53,21 @@ class Weights:
         if weights is None:
             return
         model, scaler = final_model(estimator), scaler_and_model(estimator)[0]
+        asked = model if scoring is None else scoring
         if self.is_routed:
+            if None in _requests(model, "fit"):
+                # scikit-learn then asks for the request, where we would drop the weights unseen.
+                self.fit_params["sample_weight"] = weights
             self.of_model = weights if _is_requested(model, "fit") else None
             self.reach_scaler = scaler is not None and _is_requested(scaler, "fit")
         elif (keyword := _weight_keyword(estimator)) and not (
             routing and _is_declined(model, "fit")
         ):
             self.fit_params, self.of_model = {keyword: weights}, weights
-        if routing and _is_declined(_asked_for_score(model, scoring), "score"):
+        if routing and _is_declined(asked, "score"):
             return
+        if self.is_routed and not (isinstance(asked, str) or list(_requests(asked, "score"))):
+            return  # Routing gives no weights to a scorer that can't request them.
         if not scorer.takes_weights:
             raise ValueError(
                 f"sample_weight was given, but the scorer {scorer.name} takes no weights: give it "
@@ -106,11 +107,6 @@ def _weight_keyword(estimator: Any) -> str | None:
     return "sample_weight"
 
 
-def _asked_for_score(model: Any, scoring: Any) -> Any:
-    """Return the object whose request decides whether the score is weighted."""
-    return model if scoring is None else scoring
-
-
 def _is_requested(consumer: Any, method: str, name: str = "sample_weight") -> bool:
     with suppress(NotImplementedError):  # Some wrappers do not support routing.
         return bool(get_routing_for_object(consumer).consumes(method, [name]))
@@ -118,15 +114,18 @@ def _is_requested(consumer: Any, method: str, name: str = "sample_weight") -> bo
 
 
 def _is_declined(consumer: Any, method: str) -> bool:
-    """Say whether routing would withhold the weights. A request that is unset withholds nothing."""
-    if isinstance(consumer, str) or _is_requested(consumer, method):
-        return False
-    mapping = MethodMapping().add(caller="fit", callee=method)
-    router = MetadataRouter(owner="deap_fs").add(consumer=consumer, method_mapping=mapping)
-    try:
-        process_routing(router, "fit", sample_weight=np.ones(1))
-    except (UnsetMetadataPassedError, NotImplementedError):
-        return False
-    except TypeError:  # Nothing in the consumer knows of sample_weight.
-        pass
-    return True
+    """Say whether a request withholds the weights. A request that is unset withholds nothing."""
+    requests = _requests(consumer, method)
+    return any(each is not None for each in requests) and not _is_requested(consumer, method)
+
+
+def _requests(consumer: Any, method: str) -> Iterator[Any]:
+    """Yield the request for weights of each part that knows of them, through any wrappers."""
+    with suppress(NotImplementedError):
+        routing = get_routing_for_object(consumer)
+        if isinstance(routing, MetadataRouter):
+            for _, route in routing:
+                if any(pair.caller == pair.callee == method for pair in route.mapping):
+                    yield from _requests(route.router, method)
+        elif "sample_weight" in (requests := getattr(routing, method).requests):
+            yield requests["sample_weight"]

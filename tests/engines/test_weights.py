@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deap_fs import FeatureSelectionProblem
+from deap_fs import FeatureSelectionProblem, tabular
 
 X = np.random.default_rng(0).normal(size=(120, 2)) * [1, 30]
 IS_HEAVY = np.arange(120) % 2 == 0
@@ -100,3 +100,30 @@ def plain(model, X, y):
 def test_a_scorer_that_takes_no_weights_is_named(estimator, scoring, name):
     with pytest.raises(ValueError, match=f"the scorer {name} takes no weights"):
         FeatureSelectionProblem(X, np.abs(y), estimator, scoring=scoring, sample_weight=WEIGHTS)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GridSearchCV(Ridge(), {}, cv=2),
+        tabular(GridSearchCV(make_pipeline(StandardScaler(), Ridge()), {}, cv=2)),
+        TransformedTargetRegressor(Ridge()),
+    ],
+    ids=["search", "nested", "target"],
+)
+def test_routing_without_requests_changes_nothing(estimator):
+    def error():
+        return FeatureSelectionProblem(X, y, estimator, scoring="r2", sample_weight=WEIGHTS)([1, 1])
+
+    with config_context(enable_metadata_routing=True):
+        routed = error()
+    assert routed == error()
+    assert routed[0] < 0.05
+
+
+def test_a_request_inside_a_wrapper_withholds_the_weights():
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(Ridge().set_fit_request(sample_weight=False), {}, cv=2)
+        problem = FeatureSelectionProblem(X, y, search, scoring="r2", sample_weight=WEIGHTS)
+    assert problem([1, 1])[0] > 0.5
