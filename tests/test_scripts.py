@@ -5,6 +5,7 @@ import re
 import runpy
 import sys
 from contextlib import redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 
 import jupytext
@@ -46,7 +47,10 @@ def test_script_runs_and_reports_on_a_windows_console(script):
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_python_blocks_run_in_order(page, tmp_path):
     program = tmp_path / "page.py"
-    program.write_text("\n".join(BLOCK.findall(page.read_text(encoding="utf-8"))), encoding="utf-8")
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    if find_spec("sksurv") is None:  # It has no release for the newest Python.
+        blocks = [block for block in blocks if "sksurv" not in block]
+    program.write_text("\n".join(blocks), encoding="utf-8")
     with redirect_stdout(windows_console()):
         names = runpy.run_path(str(program), run_name="__main__")
     assert any(not name.startswith("__") for name in names)
