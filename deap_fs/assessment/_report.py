@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from html import escape
+from itertools import groupby
 
 import numpy as np
 
@@ -200,6 +201,8 @@ class Assessment:
             [f"{size:g}", _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
             for size, held_out, search, k_best in zip(self.sizes, *columns)
         ]
+        if self.costs:  # A larger budget may buy nothing more.
+            by_size = [next(same) for _, same in groupby(by_size, key=lambda row: row[1:])]
         frequency = self.selection_frequency
         often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
         names = [f"{self.feature_names[column]} ({frequency[column]:.0%})" for column in often]

@@ -140,6 +140,12 @@ def test_the_table_and_the_plots_of_a_selector_run_by_cost():
     assert (ax.get_xlabel(), texts(ax.get_xticklabels())[0]) == ("subsets, by their cost", "0.25")
 
 
+def test_budgets_that_buy_nothing_more_are_not_printed():
+    report = assess(selector(costs={"c": 0, "e": 40}, feature_groups=None), X[["c", "e"]], y, cv=2)
+    rows = repr(report).partition("cost at most")[2].splitlines()[1:]
+    assert [row.split()[0] for row in rows if "±" in row] == ["0", "40"]
+
+
 def test_an_assessment_runs_by_cost():
     report = assess(selector(costs=COSTS, max_cost=47), X, y, cv=KFold(3))
     assert report.sizes[:-1].tolist() == [0.25, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 30]
