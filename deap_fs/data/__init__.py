@@ -6,7 +6,9 @@ from deap_fs.data._default_folds import Fold, plain_folds
 from deap_fs.data._effects import category_effects, cross_fitted_effects
 from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds
 from deap_fs.data._frames import (
+    arrow_non_numbers,
     as_table,
+    check_labels,
     is_frame,
     is_plain_numbers,
     plain_dtypes,
@@ -31,9 +33,11 @@ __all__ = [
     "Folds",
     "StandIn",
     "Table",
+    "arrow_non_numbers",
     "as_table",
     "category_effects",
     "check_fits",
+    "check_labels",
     "check_population_size",
     "cross_fitted_effects",
     "draw_folds",

@@ -15,7 +15,17 @@ from deap_fs.data._frames import each_column, is_frame, is_missing
 # Among at least this many different numbers, up to three words such as "?" mark missing values.
 # Fewer numbers, as in "1", "2" and "3+", are categories.
 _MIN_NUMBERS, _MAX_MARKS = 10, 3
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d.*)?")
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d.*)?")
+_AMOUNT = re.compile(
+    r"\s*(?P<sign>[-+]?)(?P<before>[$€£¥]?) ?"
+    r"(?P<digits>-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)?) ?(?P<after>[$€£¥%]?)\s*"
+)
+# Other ways to write amounts and dates: "12,5", "3 kg", "03/01/2020", "3 Jan 2020", "May 3, 2020".
+_LIKE_A_NUMBER = re.compile(r"\W*\d[\d\W]*([^\W\d]{1,9}[\d\W]*)?|[^\W\d]{3,9}\W[\d\W]*\d{4}")
+# Whether text looks like that is judged by so many of its labels.
+_SAMPLED_LABELS = 50
+# Text with a digit or a truth value states something. A bound such as "<5" may stand for no value.
+_STATEMENT = re.compile(r"(?is)\s*(true|false|yes|no)\s*|(?!\s*[<>≤≥]|.*\+$).*\d.*")
 _WHOLE_NUMBER = re.compile(r"\s*\d+\s*")
 
 
@@ -75,6 +85,31 @@ class Column:
             return []
         return [str(label) for label in self._factorised[1][np.isnan(self._parsed)]]
 
+    @property
+    def has_amounts(self) -> bool:
+        """Whether some text is a number with a currency, a percent sign or thousands separators."""
+        return not self._is_plain and bool(self._amounts)
+
+    @property
+    def resembles_numbers(self) -> bool:
+        """Whether there are many words, and most look like amounts or dates in some format."""
+        words = self.words[:_SAMPLED_LABELS]
+        n_alike = sum(bool(_LIKE_A_NUMBER.fullmatch(word)) for word in words)
+        return n_alike >= max(_MIN_NUMBERS, 0.8 * len(words))
+
+    def misread_word(self, had_plain_dtype: bool) -> str | None:
+        """Return a word that `numbers` would take for a missing value, though it clearly is none.
+
+        Unless the training rows had a dtype that holds no words, these may be other rows of the
+        same column. Any word then passes for a missing value if there are numbers beside it.
+        """
+        if not self.words or not (had_plain_dtype or np.isnan(self._parsed).all()):
+            return None
+        clear = (
+            self.words if len(self.words) > _MAX_MARKS else filter(_STATEMENT.fullmatch, self.words)
+        )
+        return next(iter(clear), None)
+
     def numbers(self) -> np.ndarray:
         """Return floats: seconds for times, and NaN for missing values and for words."""
         if self.values.dtype.kind in "mM":
@@ -101,7 +136,22 @@ class Column:
 
     @cached_property
     def _parsed(self) -> np.ndarray:
-        return np.fromiter(map(_as_number, self._factorised[1]), np.float64)
+        numbers = np.fromiter(map(_as_number, self._factorised[1]), np.float64)
+        numbers[list(self._amounts)] = list(self._amounts.values())
+        return numbers
+
+    @cached_property
+    def _amounts(self) -> dict[int, float]:
+        """The value of each formatted amount by its place among the labels, if all share a unit."""
+        amounts, units = {}, set()
+        for place, label in enumerate(self._factorised[1] if self.is_text else ()):
+            if isinstance(label, str) and (match := _AMOUNT.fullmatch(label)):
+                unit, digits = match["before"] + match["after"], match["digits"]
+                if unit or "," in digits:
+                    factor = (-1 if match["sign"] == "-" else 1) / (100 if unit == "%" else 1)
+                    amounts[place] = factor * float(digits.replace(",", ""))
+                    units.add(unit)
+        return amounts if len(units - {""}) <= 1 else {}
 
 
 def _spelled(label: Any) -> str:
@@ -114,7 +164,7 @@ def _as_number(value: Any) -> float:
         if isinstance(value, str):
             if not _ISO_DATE.fullmatch(value):
                 return float(value)
-            value = datetime.fromisoformat(value)
+            value = datetime.fromisoformat(value.replace("/", "-"))
         elif isinstance(value, np.datetime64 | np.timedelta64):
             return float(Column(np.array([value]), False, True).numbers()[0])
         elif isinstance(value, Number | np.bool_):

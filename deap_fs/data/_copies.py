@@ -28,6 +28,9 @@ _EXCESS = 3.0
 _MAX_COLUMNS = 1024
 _DIMENSIONS = 96
 _SCREENED_ROWS = 256
+# The labels of a column lie in so many of the dimensions. With more, they would be closer to
+# equally far apart, but slower to compare.
+_LABEL_DIMENSIONS = 8
 # The neighbours listed for each row, and for a screened row. The latter bounds a set of copies.
 _NEIGHBOURS, _SCREENED_NEIGHBOURS = 64, 256
 # Past this many rows, neighbours are sought within cells of rows, not among all of them.
@@ -103,7 +106,16 @@ def find_copies(
         parents = _parents(continuous, target[rows])
         if parents is not None:
             return labels, rows[parents][places]
-    near = _near_copies(partial(_projection, table, columns, rows), target[rows], classification)
+
+    def near_in(some: np.ndarray) -> np.ndarray | None:
+        return _near_copies(partial(_projection, table, some, rows), target[rows], classification)
+
+    if (near := near_in(columns)) is not None:
+        # A column of many labels sets each label's few rows apart, which makes no copies of them.
+        labelled = columns[table.categorical[columns]]
+        many = [c for c in labelled if table.label_codes(c, rows).max() >= _LABEL_DIMENSIONS]
+        if many and (len(many) == len(columns) or near_in(np.setdiff1d(columns, many)) is None):
+            near = None
     return labels if near is None else rows[near][places], None
 
 
@@ -129,7 +141,10 @@ def _are_expected(
     counts = np.bincount(first)
     distinct, later = np.flatnonzero(counts), np.flatnonzero(first != np.arange(len(first)))
     sample = np.random.default_rng(0).permutation(distinct)[:500]
-    values = table.unit(_some(columns), sample).T
+    columns = _some(columns)
+    values = table.unit(columns, sample).T
+    for place in np.flatnonzero(table.categorical[columns]):
+        values[:, place] = table.label_codes(columns[place], sample)
     if _is_continuous(values.T, 0.9).any():
         return False
     # Rows of one profile whose targets differ as any two rows' do are different cases.
@@ -189,7 +204,7 @@ def _continuous(table: Table, columns: np.ndarray, rows: np.ndarray) -> np.ndarr
     found = np.empty((0, len(rows)))
     if not table.is_sparse or len(columns) <= _MAX_COLUMNS:
         columns = _some(columns)
-        columns = columns[~table.text[columns] & ~table.missing[columns]]
+        columns = columns[~(table.text | table.categorical | table.missing)[columns]]
         for block, factors in standardised(table, columns, rows) if len(columns) else ():
             kept = np.flatnonzero(_is_continuous(block[:64, :: max(1, len(rows) // 200)], 0.3))
             found = np.vstack([found, block[kept] * factors[kept, None]])[:16]
@@ -218,14 +233,32 @@ def _projection(
         sketch = sparse.coo_array((signs / scales, (places, np.arange(len(columns)))))
         return (sketch @ values).toarray().T
     columns = _some(columns)
-    points: np.ndarray = np.zeros((min(len(columns), _DIMENSIONS), len(rows)), dtype)
-    sketch = zip(*_sketch(len(columns), rng))
-    for block, factors in standardised(table, columns, rows):
+    labelled, numeric = columns[table.categorical[columns]], columns[~table.categorical[columns]]
+    n_terms = len(numeric) + _LABEL_DIMENSIONS * len(labelled)
+    points: np.ndarray = np.zeros((min(n_terms, _DIMENSIONS), len(rows)), dtype)
+    sketch = zip(*_sketch(n_terms, rng))
+    for block, factors in standardised(table, numeric, rows) if len(numeric) else ():
         block *= factors[:, None]
         block = rng.permuted(block, axis=1) if shuffle else block
         for values, (place, sign) in zip(block.astype(dtype, copy=False), sketch):
             (np.add if sign > 0 else np.subtract)(points[place], values, out=points[place])
+    for column in labelled:
+        codes = table.label_codes(column, rows)
+        codes = rng.permutation(codes) if shuffle else codes
+        for values, (place, sign) in zip(_label_points(codes.max() + 1), sketch):
+            points[place] += (sign * values)[codes]
     return points.T
+
+
+def _label_points(n_labels: int) -> np.ndarray:
+    """Return a point for each label, as a column, all about as far apart as a standardised 0 and 1.
+
+    A few labels are one-hot. More of them get random directions, which are nearly orthogonal.
+    """
+    if n_labels <= _LABEL_DIMENSIONS:
+        return np.sqrt(2) * np.eye(_LABEL_DIMENSIONS, n_labels)
+    points = np.random.default_rng(0).normal(size=(_LABEL_DIMENSIONS, n_labels))
+    return np.sqrt(2) * points / np.linalg.norm(points, axis=0)
 
 
 def _sketch(n_columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from deap_fs.data._frames import each_column, take_columns, take_rows
+from deap_fs.data._column import read_columns
+from deap_fs.data._frames import take_columns, take_rows
 from deap_fs.data._table import Table
 
 # Fewer values than this can be evenly spaced by accident.
@@ -55,6 +56,9 @@ def find_counters(table: Table, target: np.ndarray, first: np.ndarray) -> Counte
     counters: list[int] = []
     doubtful: list[int] = []
     for column in columns[ordered].tolist():
+        is_words = table.text[column] and table.categorical[column]
+        if is_words and not _is_serial_text(table, column, rows[places]):
+            continue  # The alphabetical order of words means nothing.
         values = table.dense([column])[0, rows]
         known = ~np.isnan(values)
         values = values[known]
@@ -171,6 +175,6 @@ def _is_serial_text(table: Table, column: int, rows: np.ndarray) -> bool:
     """Say whether text follows a template with a number in it, as ids and dates do."""
     if not table.text[column]:
         return False
-    ((texts, _),) = each_column(take_rows(take_columns(table.X, [column]), rows))
-    templates = {re.sub(r"[\da-fA-F]+", "0", str(text)) for text in texts}
-    return len(templates) <= len(rows) / 4
+    (texts,) = read_columns(take_rows(take_columns(table.X, [column]), rows))
+    templates = {re.sub(r"[\da-fA-F]+", "0", str(text)) for text in texts.values}
+    return len(templates) <= len(rows) / 4 and not texts.has_amounts

@@ -230,7 +230,8 @@ class Dataset:
         if any((columns[i] % 1).any() for i in numbers):
             return False
         bare = [columns[i] for i in numbers if not is_category[i]]
-        if len(bare) < len(columns) or (len(bare) > 1 and np.isin(bare, (0, 1)).all()):
+        has_text = any(column.dtype.kind not in "biuf" for column in columns)
+        if has_text or not bare or (len(columns) > 1 and np.isin(bare, (0, 1)).all()):
             return True
         # BLAS threads keep spinning after a product, and would slow the search that follows.
         with single_threaded():

@@ -4,6 +4,7 @@ Frames go through narwhals. pandas is indexed directly, as it allows repeated co
 narwhals would check all labels at each call.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,6 +41,14 @@ def as_table(X: Any) -> Any:
 def column_labels(frame: Any) -> list[Any]:
     """Return the labels of a frame's columns, which in pandas need not be text."""
     return list((frame if is_pandas_like_dataframe(frame) else nw.from_native(frame)).columns)
+
+
+def check_labels(X: Any) -> None:
+    """Refuse a frame in which columns share a label, as recent versions of scikit-learn do."""
+    if is_pandas_like_dataframe(X):
+        for label, count in Counter(map(str, X.columns)).items():
+            if count > 1:
+                raise ValueError(f"X has {count} columns named {label!r}: rename or drop them.")
 
 
 def with_text_labels(X: Any) -> Any:
@@ -96,6 +105,14 @@ def is_plain_numbers(X: Any) -> bool:
     return dtypes is not None and all(dtype.kind in "biuf" for dtype in dtypes)
 
 
+def arrow_non_numbers(X: Any) -> list[int]:
+    """Return the columns of a polars or Arrow table that hold no integers, floats or booleans."""
+    if is_pandas_like_dataframe(X) or not is_frame(X):
+        return []
+    dtypes = enumerate(nw.from_native(X).schema.dtypes())
+    return [at for at, d in dtypes if not (d.is_integer() or d.is_float() or d == nw.Boolean)]
+
+
 def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
     """Yield each column of a dense table as an array, and whether its dtype is categorical."""
     if not is_frame(X):
@@ -106,6 +123,16 @@ def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
 
 
 def _as_array(column: Any) -> tuple[np.ndarray, bool]:
+    if column.dtype in (nw.Struct, nw.List, nw.Array):
+        raise TypeError(
+            f"There are containers in column {column.name!r}, but each value must be a string or "
+            "a number: spread them over columns."
+        )
+    if column.dtype in (nw.Int128, nw.UInt128):
+        raise TypeError(
+            f"NumPy can't hold the 128-bit integers in column {column.name!r}: cast it to Int64 "
+            "or Float64."
+        )
     if column.dtype in (nw.Categorical, nw.Enum):  # Arrow's to_numpy gives their nulls a label.
         return np.array(column.to_list(), dtype=object), True
     return column.to_numpy(), False

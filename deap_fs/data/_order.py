@@ -53,7 +53,7 @@ def find_order(
 
     columns = np.setdiff1d(filled_columns(table, 0.1), skip)
     smooth = _smoothest(table, columns, rows, runs, lag)
-    values = table.unit(smooth, rows)
+    values = _series(table, smooth, rows)
     # Rows may be sorted by class, and within each class by a column.
     moves = np.diff(values)[:, runs[1:] == runs[:-1] if is_sorted else slice(None)]
     monotone = (moves >= 0).all(axis=1) | (moves <= 0).all(axis=1)
@@ -90,6 +90,21 @@ def find_order(
     if key is None or (unexplained and not is_sorted and not inner and _has_levels(key)):
         return "none"
     return "sorted"
+
+
+def _series(table: Table, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return columns scaled to 0..1, in which labels get numbers that ignore their spelling.
+
+    Labels are numbered as they appear, so that rows which are grouped by them count as sorted.
+    Many scattered labels would then rise with the row number, so their numbers are shuffled.
+    """
+    values = table.unit(columns, rows)
+    for place in np.flatnonzero(table.categorical[columns]):
+        codes = table.label_codes(columns[place], rows)
+        if not _has_levels(codes) and np.mean(codes[1:] == codes[:-1]) < 0.5:
+            codes = np.random.default_rng(0).permutation(codes.max() + 1)[codes]
+        values[place] = codes / max(codes.max(), 1)
+    return values
 
 
 def _ranks(y: np.ndarray) -> np.ndarray:
@@ -175,7 +190,7 @@ def _smoothest(
     smoothness = np.empty(len(columns))
     width = max(1, 200_000 // len(rows))
     for start in range(0, len(columns), width):
-        block = table.unit(columns[start : start + width], rows)
+        block = _series(table, columns[start : start + width], rows)
         # A column that nearly always has one value can't tell where a row lies.
         means = block.mean(axis=1)
         rare = np.flatnonzero(abs(means - 0.5) > 0.45)
@@ -195,7 +210,7 @@ def _inner_keys(
     if np.count_nonzero(tied) < _MIN_ROWS // 2:
         return found
     columns = columns[:_MAX_KEY_COLUMNS]
-    values = table.unit(columns, rows)
+    values = _series(table, columns, rows)
     while np.count_nonzero(tied) >= _MIN_ROWS // 2:
         moves = np.diff(values)[:, tied]
         is_key = ((moves >= 0).all(axis=1) | (moves <= 0).all(axis=1)) & moves.any(axis=1)

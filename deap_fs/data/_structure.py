@@ -54,8 +54,9 @@ class Structure:
             # Without a relation, the agreement of n pairs has a standard deviation of 1 / sqrt(n).
             if neighbours_agree > 2 / len(rows) ** 0.5:
                 self.telling_counters.append(column)
-        if counters.certain:  # Rows that differ only in their numbers are copies too.
-            columns = np.setdiff1d(columns, counters.certain, assume_unique=True)
+        # Rows that differ only in their numbers or their names are copies too.
+        if skipped := sorted({*counters.certain, *_naming_columns(table, first)}):
+            columns = np.setdiff1d(columns, skipped, assume_unique=True)
             first = identical_rows(table, columns)
         self.copies, self.parents = find_copies(table, target, classification, columns, first)
         self.originals = rows if self.parents is None else rows[np.ptp(self.parents, axis=1) == 0]
@@ -67,7 +68,7 @@ class Structure:
             # Copies that link most groups can't be kept together; folds then train without them.
             self.units = joined if 2 * len(np.unique(joined)) > len(starts) + 2 else starts[codes]
         firsts = self.originals[self.units[self.originals] == self.originals]
-        self.order = find_order(table, target, classification, firsts, counters.certain)
+        self.order = find_order(table, target, classification, firsts, skipped)
 
     @property
     def has_copies(self) -> bool:
@@ -86,6 +87,15 @@ class Structure:
         labels = np.arange(len(self.units)) if self.copies is None else self.copies
         sources = labels[:, None] if self.parents is None else labels[self.parents]
         return np.isin(sources[rows], sources[others]).sum(axis=1) > 0
+
+
+def _naming_columns(table: Table, first: np.ndarray) -> list[int]:
+    """Return the columns of labels that no two different rows share."""
+    rows = np.flatnonzero(first == np.arange(table.n_rows))
+    labelled = np.flatnonzero(table.categorical).tolist()
+    distinct = [c for c in labelled if len(np.unique(table.values[c, rows])) == len(rows)]
+    # Where every row has copies, their shared name may be all that shows it.
+    return distinct if 2 * len(rows) > table.n_rows else []
 
 
 def names_groups(

@@ -107,7 +107,7 @@ class Table:
 
     def _columns_as_numbers(self) -> np.ndarray:
         values = np.empty((self.n_columns, self.n_rows))
-        marked, coded = [], []
+        marked, coded, unread = [], [], []
         for position, column in enumerate(read_columns(self.X)):
             self.float_bits[position] = _float_bits(column.values.dtype)
             try:
@@ -123,6 +123,8 @@ class Table:
                 marked.append(position)
             if column.is_category and not (column.is_text or column.is_declared):
                 coded.append(position)
+            if has_words and not column.is_declared and column.resembles_numbers:
+                unread.append(position)
         if marked:
             self.notes.append(
                 f"The few words among the numbers in {self.describe(marked)} were read as missing."
@@ -131,6 +133,11 @@ class Table:
             self.notes.append(
                 f"The digits in {self.describe(coded)} are text, so they were read as categories; "
                 "convert them if they are amounts."
+            )
+        if unread:
+            self.notes.append(
+                f"The text in {self.describe(unread)} was read as categories; convert it if it "
+                "holds amounts or dates."
             )
         return values
 
@@ -168,6 +175,14 @@ class Table:
         block -= low
         block /= safe_range(low, high)
         return block
+
+    def label_codes(self, column: int, rows: np.ndarray) -> np.ndarray:
+        """Number a column's labels as they first appear in ``rows``, whatever their spelling.
+
+        A missing value is one more label.
+        """
+        _, first, codes = np.unique(self.values[column, rows], True, True)
+        return first.argsort().argsort()[codes]
 
     def column_blocks(self, n_rows: int) -> Iterator[np.ndarray]:
         """Yield the positions of all columns, so few at a time that their `unit` stays small."""

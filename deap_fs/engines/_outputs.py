@@ -29,7 +29,7 @@ def for_outputs(model: Any, data: Dataset) -> Any:
 
 
 def check_outputs(validation: CrossValidation) -> None:
-    """Refuse an estimator that fails on y, but fits a single output."""
+    """Refuse an estimator that fails on y, but fits a single output or survival records."""
     data = validation.data
     if data.is_single_output:
         return
@@ -49,8 +49,15 @@ def check_outputs(validation: CrossValidation) -> None:
     if error is None:
         return
     if failure(data.target, train):
-        return  # Something else is wrong, which the first evaluation reports.
-    if data.has_records:
+        records = np.ones(data.n_rows, dtype=[("event", bool), ("time", float)])
+        records["time"] += np.random.default_rng(0).permutation(data.n_rows)
+        if data.survival is not None or failure(records, train):
+            return  # Something else is wrong, which the first evaluation reports.
+        remedy = (
+            "give it a structured array of a boolean event and a time, as scikit-survival's "
+            "Surv.from_arrays(event, time) makes"
+        )
+    elif data.has_records:
         remedy = "use a survival model, such as scikit-survival's CoxPHSurvivalAnalysis"
     else:
         remedy = f"wrap it in MultiOutput{'Classifier' if data.classification else 'Regressor'}"

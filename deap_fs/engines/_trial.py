@@ -5,13 +5,14 @@ Without this, every subset with such a column would rank last, and the pick woul
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import joblib
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
-from deap_fs.data import Fold, representative_rows, take_rows
+from deap_fs.data import Fold, check_labels, representative_rows, take_rows
 from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
 
 # An estimator that fails for another reason than a column would be tried on every column in turn.
@@ -40,6 +41,7 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
         ]
         if not failing:
             return
+        check_labels(validation.table_of(np.concatenate(failing)))
         others = np.setdiff1d(columns, np.concatenate(failing))[:_BLOCK_COLUMNS]
         culprits = _culprits(validation, [others, *failing[::-1]])
     if culprits:
@@ -47,10 +49,10 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
 
 
 def _failure(
-    validation: CrossValidation, columns: np.ndarray, folds: Sequence[Fold]
+    validation: CrossValidation, columns: np.ndarray, folds: Sequence[Fold], X: Any = None
 ) -> Exception | None:
     try:
-        X = validation.table_of(columns)
+        X = validation.table_of(columns) if X is None else X
         for train, test in folds:
             model = validation.fit(validation.model_for(columns), take_rows(X, train), train)
             if hasattr(model, "predict"):
@@ -101,7 +103,12 @@ def _culprits(validation: CrossValidation, pending: list[np.ndarray]) -> dict[in
         else:
             failing[int(part[0])] = error
     if working is None:  # If nothing works, only missing values and text point to a column.
-        return {c: e for c, e in failing.items() if table.missing[c] or table.text[c]}
+        return {
+            column: error
+            for column, error in failing.items()
+            if (table.missing[column] or table.text[column])
+            and repr(error) != repr(_failure_on_numbers(validation, column))
+        }
     # An estimator may need more than one column, or take no more than a few.
     return {
         column: error
@@ -111,6 +118,13 @@ def _culprits(validation: CrossValidation, pending: list[np.ndarray]) -> dict[in
             for rest in (working, working[1:])
         )
     }
+
+
+def _failure_on_numbers(validation: CrossValidation, column: int) -> Exception | None:
+    """Try plain numbers in a column's place. An error that remains is that of y or of a setting."""
+    data, columns = validation.data, np.array([column])
+    numbers = data.table.unit(columns, np.arange(data.n_rows)).T
+    return _failure(validation, columns, validation.folds[:1], numbers)
 
 
 def _message(validation: CrossValidation, culprits: dict[int, Exception]) -> str:

@@ -21,6 +21,7 @@ from deap_fs.data import (
     with_text_labels,
 )
 from deap_fs.engines._column_settings import follow_columns
+from deap_fs.engines._needs import check_lightgbm
 from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._weights import Weights
 from deap_fs.engines.preparation import Preparation, PreparedFold
@@ -60,6 +61,7 @@ class CrossValidation:
     ) -> None:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
         self.scoring = scoring
+        check_lightgbm(self.estimator, data.table)
         self.X = with_text_labels(data.table.X)
         self._with_settings_for = follow_columns(self.estimator, data.table)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)

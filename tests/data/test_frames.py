@@ -145,3 +145,44 @@ def test_integer_labels_name_their_columns(labels):
 
     frame = pd.DataFrame(COLUMNS)
     assert front(frame.set_axis(labels, axis=1)) == front(frame)
+
+
+@pytest.mark.parametrize(
+    ("texts", "numbers"),
+    [
+        (["12,034.50", "7", "-1,000,000"], [12034.5, 7, -1e6]),
+        (["$3.10", "-$2", "$-1,000"], [3.1, -2, -1000]),
+        (["3.10%", "50 %", None], [0.031, 0.5, np.nan]),
+        (["1970/01/02", "1970/01/01 00:01", "1970-01-01"], [86400, 60, 0]),
+    ],
+)
+def test_formatted_amounts_and_dates_are_numbers(texts, numbers):
+    table = Table(pd.DataFrame({"c": texts}))
+    np.testing.assert_allclose(table.values[0], numbers)
+    assert not table.categorical[0]
+
+
+@pytest.mark.parametrize(
+    ("form", "has_note"),
+    [
+        *((form, True) for form in ("03/{}/2020", "{} Jan 2020", "May {}, 2020", "{},5", "{} kg")),
+        *((form, False) for form in ("shop {}", "P0{}")),
+    ],
+)
+def test_other_formats_are_categories_and_get_a_note(form, has_note):
+    table = Table(pd.DataFrame({"c": [form.format(day) for day in range(10, 30)]}))
+    assert table.categorical[0]
+    assert ("column 'c' was read as categories" in " ".join(table.notes)) == has_note
+
+
+def test_amounts_in_two_currencies_are_not_compared():
+    assert Table(pd.DataFrame({"c": ["$3", "€4", "$5"]})).categorical[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "remedy"),
+    [(pl.Series([{"a": 1}] * 90), "spread them"), (pl.Series(range(90), dtype=pl.Int128), "cast")],
+)
+def test_a_dtype_that_cannot_be_read_is_named(column, remedy):
+    with pytest.raises(TypeError, match=f"column 'odd'.*{remedy}"):
+        selector().fit(pl.DataFrame(COLUMNS | {"odd": column}), y)

@@ -216,3 +216,62 @@ def test_bounds_rule_out_near_copies_only_where_there_are_none(rng, n_copied, ji
     points[5000 : 5000 + n_copied] = points[:n_copied] + jitter * rng.normal(size=(n_copied, 64))
     queries, classes = np.sort(rng.permutation(10_000)[:128]), np.zeros(10_000, dtype=int)
     assert _copies._are_apart(points.astype(np.float32), queries, classes) is are_apart
+
+
+def passengers(rng, n=400):
+    """Return independent rows whose names start with their family and end with their title."""
+    family, sex = rng.integers(n // 2, size=n), rng.integers(2, size=n)
+    names = np.char.add(np.array([f"{number:03}" for number in family]), np.array(["m", "s"])[sex])
+    deck = np.array(["first", "second", "third"])[family % 3]
+    X = pd.DataFrame({"name": names, "deck": deck, "sex": sex, "age": rng.integers(70, size=n)})
+    return X, (sex + (family % 3 == 0) + rng.random(n) > 1.2).astype(int)
+
+
+@pytest.mark.parametrize("by", [None, "name", "deck"])
+@pytest.mark.parametrize("is_regression", [False, True])
+def test_the_spelling_of_labels_changes_no_structure(rng, by, is_regression):
+    X, y = passengers(rng)
+    y = y + 0.3 * rng.random(len(y)) if is_regression else y
+    rows = np.argsort(X[by].to_numpy(), kind="stable") if by else np.arange(len(X))
+    X, y, found = X.iloc[rows], y[rows], []
+    for spell in str, lambda label: label[::-1], lambda label: label[1:] + label[0]:
+        # Letters that no hexadecimal number has keep the names from looking like serial ids.
+        labels = X[["name", "deck"]].map(spell)
+        labels = labels.map(
+            lambda label: label.translate(str.maketrans("0123456789", "GHIJKLMNOP"))
+        )
+        each = structure(X.assign(**labels), y)
+        found.append((each.order, each.units.tolist()))
+    assert found[0] == found[1] == found[2]
+    assert found[0][1] == list(range(len(X)))
+
+
+def test_names_in_alphabetical_order_are_no_counter(rng):
+    names = sorted("".join(rng.choice(list("ghijklmnop"), 9)) for _ in range(N))
+    data = Dataset(pd.DataFrame({"name": names, "x": rng.normal(size=N)}), SORTED)
+    assert data.counters.certain == []
+
+
+def test_the_rows_of_one_of_many_labels_are_no_copies(rng):
+    shop = rng.permutation(np.arange(600) // 6)
+    X = pd.DataFrame(
+        {
+            "shop": pd.Categorical(shop),
+            "town": pd.Categorical(shop // 2),
+            "size": rng.normal(size=100)[shop] + 0.2 * rng.normal(size=600),
+        }
+    )
+    assert structure(X, rng.normal(size=100)[shop]).copies is None
+
+
+def test_near_copies_are_found_beside_labels(rng):
+    origins = rng.permutation(np.arange(N) // 2)
+    X = pd.DataFrame(rng.normal(size=(N, 6))[origins] + 0.01 * rng.normal(size=(N, 6)))
+    X = X.assign(few=pd.Categorical(origins % 3), many=pd.Categorical(origins % 20))
+    assert keeps_together(structure(X, origins % 2).copies, origins)
+
+
+def test_sorted_prices_are_no_counter(rng):
+    prices = [f"${price:.2f}" for price in np.sort(rng.lognormal(3, 1, N))]
+    data = Dataset(pd.DataFrame({"price": prices, "x": rng.normal(size=N)}), SORTED)
+    assert data.counters.certain == []

@@ -17,7 +17,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
-from deap_fs import FeatureSelectionProblem
+from deap_fs import FeatureSelectionProblem, tabular
 from deap_fs.data import Dataset, draw_folds
 from deap_fs.ranking import f_statistic
 from deap_fs.selector._model import mean_balanced_accuracy
@@ -195,3 +195,26 @@ def test_weights_reach_the_model_of_each_output_if_it_takes_them(model):
         ]
     ]
     assert errors[0] == pytest.approx(np.mean(errors[1:]))
+
+
+def test_a_boolean_beside_amounts_is_a_regression_target():
+    days = (100 * AMOUNTS[:, 0]).round().astype(int)
+    y = pd.DataFrame({"event": LABELS[:, 1] > 0, "days": days})
+    problem = FeatureSelectionProblem(X, y)
+    assert problem.task == "regression"
+    assert problem(MASK) == FeatureSelectionProblem(X, y.astype(float))(MASK)
+    assert Dataset(X, y.assign(days=days % 3)).task == "classification"
+
+
+@pytest.mark.parametrize("form", ["frame", "integer event", "times"])
+def test_a_survival_model_with_another_y_does_not_blame_a_column(form):
+    model = tabular(pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(alpha=1))
+    frame, y = pd.DataFrame({"ward": CLASSES[:, 2]}), records(LABELS[:, 0], abs(AMOUNTS[:, 1]))
+    y = {
+        "frame": pd.DataFrame(y),
+        "integer event": y.astype([("event", int), ("time", float)]),
+        "times": y["time"],
+    }[form]
+    with pytest.raises(ValueError, match="structured array") as raised:
+        FeatureSelectionProblem(frame, y, model)([1])
+    assert "ward" not in str(raised.value)

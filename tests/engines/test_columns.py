@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.calibration import CalibratedClassifierCV
@@ -247,3 +248,11 @@ def test_a_frozen_part_is_never_changed():
         X, AMOUNTS, make_pipeline(FrozenEstimator(frozen), Ridge())
     ).fold_errors([[1, 1, 1, 1], [0, 1, 1, 1]], on_failure="rank_last")
     assert frozen.transformers[0][2] == [1]
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical, pl.String])
+def test_lightgbm_never_gets_a_polars_column_that_would_end_the_process(dtype):
+    frame = pl.from_pandas(FRAME).with_columns(word=pl.Series(list(WORDS), dtype=dtype))
+    for model in LGBMClassifier(**LIGHT), GridSearchCV(LGBMClassifier(**LIGHT), {}):
+        with pytest.raises(ValueError, match=r"column 'word': pass deap_fs\.tabular"):
+            FeatureSelectionProblem(frame, LABELS, model)
