@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import math
 import os
 import sys
 import threading
@@ -17,6 +18,10 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
+from deap_fs._runtime.pauses import pause
+
+# A shorter call into a kernel lets Ctrl-C act sooner, and spends more of its time on setting up.
+_ROUND_SECONDS = 0.25
 # scikit-learn's name, and the aliases that override it in LightGBM and XGBoost.
 _THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads")
 
@@ -35,13 +40,29 @@ def thread_count(n_jobs: int | None) -> int:
     return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 
-def share_out(work: Callable[[int, int], None], n_items: int, n_threads: int) -> None:
+def share_out(
+    work: Callable[[int, int], None], n_items: int, n_threads: int, seconds: float = 0.0
+) -> None:
     """Call ``work(start, stop)`` on consecutive ranges of the items, one range to a thread.
+
+    ``seconds`` is a rough guess of the time that one thread would need for all the items. Long work
+    is done in rounds with a pause between them, because a kernel can't be interrupted.
 
     Numba's own ``prange`` is not used, as its OpenMP threads make a later fork unsafe.
     """
     n_threads = max(1, min(n_threads, n_items))
-    first, *others = pairwise(n_items * share // n_threads for share in range(n_threads + 1))
+    n_rounds = max(1, min(math.ceil(seconds / n_threads / _ROUND_SECONDS), n_items // n_threads))
+    n_shares = n_rounds * n_threads
+    ranges = list(pairwise(n_items * share // n_shares for share in range(n_shares + 1)))
+    for start in range(0, n_shares, n_threads):
+        if start:
+            pause()
+        _in_threads(work, *ranges[start : start + n_threads])
+
+
+def _in_threads(
+    work: Callable[[int, int], None], first: tuple[int, int], *others: tuple[int, int]
+) -> None:
     futures = [_pool(os.getpid()).submit(work, *ends) for ends in others]
     work(*first)
     for ends, future in zip(others, futures):

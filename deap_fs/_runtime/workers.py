@@ -5,6 +5,7 @@ sends hundreds of small batches on the same data: the data travel to each worker
 grouped by their measured cost, and work that is lost with a killed process is sent again.
 """
 
+import math
 import os
 import pickle
 import shutil
@@ -14,6 +15,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, suppress
+from itertools import chain, repeat
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +23,7 @@ import joblib
 import sklearn
 from joblib.parallel import BACKENDS, get_active_backend
 
+from deap_fs._runtime.pauses import Watch, pause, seconds_left
 from deap_fs._runtime.relay import Relay, recorded
 from deap_fs._runtime.threads import check_n_jobs, single_threaded
 
@@ -88,7 +91,11 @@ class Workers:
         self._destination = None
 
     def map(self, items: Sequence[Any], *extra: Any) -> Iterator[Any]:
-        """Yield the results in order, as they arrive."""
+        """Yield the results in order, as they arrive.
+
+        Under a `Watch`, the workers get its deadline and stop by themselves. Leaving joblib's
+        generator early would kill them. Only the first chunk gets the overtime.
+        """
         backend, relay = get_active_backend()[0], Relay()
         self._deliver(backend)
         # The multiprocessing backend waits for ever for a worker that has died, and restarts its
@@ -97,8 +104,13 @@ class Workers:
             backend = BACKENDS["loky"](nesting_level=backend.nesting_level)
         call, n_workers = joblib.delayed(_run), worker_count(self.n_jobs)
         return_as = "generator" if backend.supports_return_generator else "list"
-        done = attempts = 0
+        done, attempts, is_cut = 0, 0, False
         while done < len(items):
+            pause()
+            deadline, first_deadline = (time.time() + left for left in seconds_left())
+            if is_cut:  # The watch has not stopped, so the clock of a worker may be ahead.
+                first_deadline = math.inf
+            chunks, is_cut = list(self._chunks(items[done:], n_workers)), False
             parallel = joblib.Parallel(
                 self.n_jobs or n_workers,
                 backend,
@@ -109,15 +121,19 @@ class Workers:
             # Dask scatters a large argument, and loses it with the worker that holds it. It does
             # not see the size of a chunk inside a tuple.
             calls = [
-                call(self._address, sklearn.get_config(), (chunk, extra))
-                for chunk in self._chunks(items[done:], n_workers)
+                call(self._address, sklearn.get_config(), (chunk, extra), until)
+                for chunk, until in zip(chunks, chain([first_deadline], repeat(deadline)))
             ]
             try:
-                for results, log, seconds in parallel(calls):
-                    self._seconds_each = max(seconds / len(results), 1e-6)
-                    done += len(results)
+                for (results, log, seconds), chunk in zip(parallel(calls), chunks):
+                    if is_cut:
+                        continue
+                    is_cut, done = len(results) < len(chunk), done + len(results)
+                    if results:
+                        self._seconds_each = max(seconds / len(results), 1e-6)
                     relay.pass_on(log)
                     yield from results
+                    pause(can_stop=False)
             except BrokenExecutor:  # a local worker was killed; Dask recovers by itself
                 if (attempts := attempts + 1) == _ATTEMPTS:
                     raise
@@ -210,8 +226,10 @@ def _forget(address: str) -> None:
     _held.pop(address, None)
 
 
-def _run(address: str, config: dict[str, Any], job: Any) -> tuple[list[Any], Any, float]:
-    """In a worker: return a chunk's results, its warnings and the time that it took."""
+def _run(
+    address: str, config: dict[str, Any], job: Any, deadline: float = math.inf
+) -> tuple[list[Any], Any, float]:
+    """In a worker: return a chunk's results up to a deadline, its warnings and the time taken."""
     if address not in _held:
         for other in list(_held):
             if os.path.isabs(other) and not os.path.exists(other):  # that run has ended
@@ -225,8 +243,10 @@ def _run(address: str, config: dict[str, Any], job: Any) -> tuple[list[Any], Any
         recorded() as log,
         single_threaded(is_worker=True),
     ):
-        start = time.perf_counter()
-        results = [function(shared, item, *extra) for item in items]
+        start, results = time.perf_counter(), []
+        with Watch(deadline - time.time()):
+            for item in items:
+                results.append(function(shared, item, *extra))
         seconds = time.perf_counter() - start
     log = {kind: (portable(message), file, line) for kind, (message, file, line) in log.items()}
     return results, log, seconds

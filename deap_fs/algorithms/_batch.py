@@ -45,6 +45,13 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterab
     return map(function, *iterables)
 
 
+def caching_objective(toolbox: Any) -> Any:
+    """Return the objective if it is a problem that gets whole generations, and otherwise None."""
+    target = registered(toolbox.evaluate)
+    is_problem = all(hasattr(type(target), name) for name in ("evaluate_batch", "known", "cache"))
+    return target if is_problem and registered(toolbox.map) in (map, batch_map) else None
+
+
 def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
     mapper = batch_map if registered(toolbox.map) is map else toolbox.map

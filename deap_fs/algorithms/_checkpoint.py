@@ -1,8 +1,11 @@
-"""Storing a run between two generations, and resuming it.
+"""Storing a run, and resuming it.
 
 Resuming has three steps. The journal refuses a file whose settings differ from this call's. A few
 stored individuals are evaluated again, in a trial that is then undone, to refuse an objective that
 has changed. Last, the tracker restores the state.
+
+A run is stored between two generations or, with a problem, during an evaluation. The file then says
+which offspring are pending, and the problem's cache holds the errors of those that are done.
 """
 
 import warnings
@@ -70,6 +73,7 @@ class Checkpoint:
         self._samples = Samples()
         self._length: int | None = None  # of every individual so far, if they have one length
         self._written: tuple[int, str | None] = (-1, None)
+        self._pending: Sequence[int] = ()  # places in the offspring of an unfinished generation
 
     def _is_ours(self, origin: _Origin) -> bool:
         return (origin.path, origin.aliases) == (self._path, storage.aliases(self._toolbox))
@@ -111,22 +115,27 @@ class Checkpoint:
         self._has_begun = True
         self._restore(state)
         reason = stored["stop_reason"]
-        self._written = state.gen, reason
+        self._written, self._pending = (state.gen, reason), stored.get("pending", ())
         if reason == "callback" and callback is not None:
             if callback(state):
                 return reason
             self._restore(state)  # the callback has now had its effects twice
         reason = reason if reason in _FINAL else None
-        if self.is_outdated and not (reason or rules.reached(state)):
+        if self.is_outdated and not (reason or rules.reached(state, not self._pending)):
             scheme.rescore(state)
             self._samples, self.is_outdated = Samples(), False
             self._samples.expect(state.population)
             self._samples.note(state.population)
         return reason
 
+    def pending(self, state: RunState) -> list[Any]:
+        """Return the offspring that the stored run was evaluating, until they are evaluated."""
+        return [state.offspring[place] for place in self._pending if state.offspring]
+
     def before_evaluation(self, state: RunState, pending: Sequence[Any]) -> None:
         """Refuse the first individuals if they can't be stored, before any work is spent."""
         if state.gen < 0:
+            self._samples = Samples()
             self.tracker.admit(_individuals(state))
             self._length = next(iter(_lengths(state.offspring)), None)
         if self._length and _lengths(state.offspring) != {self._length}:
@@ -136,11 +145,24 @@ class Checkpoint:
     def after_evaluation(self, evaluated: Sequence[Any]) -> None:
         """Keep a few individuals, by which a resumed run can check its objective."""
         self._samples.note(evaluated)
+        self._pending = ()
 
     def save(self, state: RunState, reason: str | None = None) -> None:
         """Store the run if that is cheap, or if it has ended for a ``reason``."""
         if state.gen >= 0 and (state.gen, reason) != self._written and not self.is_outdated:
-            self._journal.save(lambda: self._content(state, reason), force=reason is not None)
+            self._write(state, reason, self._samples)
+
+    def save_unfinished(
+        self, state: RunState, pending: Sequence[Any], problem: Any, reason: str | None
+    ) -> None:
+        """Act as `save`, while a problem is evaluating the ``pending`` offspring."""
+        places = {id(each): place for place, each in enumerate(state.offspring)}
+        self._pending = [places[id(each)] for each in pending]
+        samples = self._samples if state.gen >= 0 else Samples.of_known(pending, problem)
+        self._write(state, reason, samples)
+
+    def _write(self, state: RunState, reason: str | None, samples: Samples) -> None:
+        self._journal.save(lambda: self._content(state, reason, samples), force=reason is not None)
 
     def _check_individuals(self, trial: RunState) -> None:
         """Learn their classes from a first generation, and refuse individuals of another length."""
@@ -176,16 +198,17 @@ class Checkpoint:
                 stacklevel=6,
             )
 
-    def _content(self, state: RunState, reason: str | None) -> dict[str, Any]:
+    def _content(self, state: RunState, reason: str | None, samples: Samples) -> dict[str, Any]:
         roots = _individuals(state) | {
             "logbook": storage.pack_logbook(state.logbook),
-            "samples": (tuple(self._samples.first), tuple(self._samples.extremes.items())),
+            "samples": (tuple(samples.first), tuple(samples.extremes.items())),
         }
         return {
             "seed": self.seed,
             "stop_reason": reason,
             "length": self._length,
             "counts": {name: getattr(state, name) for name in _COUNTS},
+            **({"pending": list(self._pending)} if self._pending else {}),
             **self.tracker.take(roots),
         }
 

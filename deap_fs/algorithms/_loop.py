@@ -1,11 +1,19 @@
 """The generational loop that every algorithm and search runs on."""
 
+import math
 import time
+from typing import Any
 
+from deap_fs._runtime.pauses import Watch
 from deap_fs.algorithms._archive import update_archive
-from deap_fs.algorithms._batch import evaluate
+from deap_fs.algorithms._batch import caching_objective, evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint
 from deap_fs.algorithms._run import Callback, RunState, Scheme, StopRules, check_callback
+
+# A generation is stored in parts this many seconds apart. Shorter ones are only stored whole.
+_SECONDS_AT_RISK = 1.0
+# A run that has no result at max_time goes on for up to so many seconds to get one.
+_OVERTIME = 1.0
 
 
 def evolve(
@@ -23,9 +31,24 @@ def evolve(
     check_callback(callback)
     reason = checkpoint.resume(scheme, state, rules, callback) if checkpoint else None
     started = time.perf_counter() - state.elapsed
-    while not (reason := reason or scheme.stop_reason(state) or rules.reached(state)):
+
+    def finish_generation(n_evaluated: int) -> None:
+        _archive(state, watch=rules.patience is not None)
+        scheme.survive(state)
+        state.gen += 1
+        state.n_evals += n_evaluated
+        state.elapsed = time.perf_counter() - started
+        state.logbook.record(gen=state.gen, nevals=n_evaluated, **scheme.record(state))
+        if verbose:
+            print(state.logbook.stream)
+
+    while True:
+        pending = checkpoint.pending(state) if checkpoint else []
+        has_begun = bool(pending) or state.gen < 0  # Its evaluation then looks at the time.
+        if reason := reason or scheme.stop_reason(state) or rules.reached(state, not has_begun):
+            break
         budget = None if rules.max_evals is None else rules.max_evals - state.n_evals
-        pending = scheme.propose(state, budget)
+        pending = pending or scheme.propose(state, budget)
         if budget is not None and len(pending) > budget:
             if state.gen < 0:
                 raise ValueError(
@@ -39,17 +62,20 @@ def evolve(
             break
         if checkpoint:
             checkpoint.before_evaluation(state, pending)
-        evaluate(scheme.toolbox, pending)
+        is_watched = scheme.can_be_cut and (checkpoint or rules.max_time)
+        if not is_watched or (problem := caching_objective(scheme.toolbox)) is None:
+            evaluate(scheme.toolbox, pending)
+        elif not _Evaluation(problem, state, pending, checkpoint, started).run(scheme, rules):
+            # The checkpoint holds the whole generation, so it is not written again.
+            if known := list(filter(problem.known, pending)):
+                evaluate(scheme.toolbox, known)
+                state.offspring = [each for each in state.offspring if each.fitness.valid]
+                finish_generation(len(known))
+            state.logbook.stop_reason = "max_time"
+            return
         if checkpoint:
             checkpoint.after_evaluation(pending)
-        _archive(state, watch=rules.patience is not None)
-        scheme.survive(state)
-        state.gen += 1
-        state.n_evals += len(pending)
-        state.elapsed = time.perf_counter() - started
-        state.logbook.record(gen=state.gen, nevals=len(pending), **scheme.record(state))
-        if verbose:
-            print(state.logbook.stream)
+        finish_generation(len(pending))
         if callback is not None and callback(state):
             reason = "callback"
             break
@@ -58,6 +84,54 @@ def evolve(
     state.logbook.stop_reason = reason
     if checkpoint:
         checkpoint.save(state, reason)
+
+
+class _Evaluation:
+    """A generation's evaluation by a problem, whose cache lets it be stopped and stored midway."""
+
+    def __init__(
+        self,
+        problem: Any,
+        state: RunState,
+        pending: list[Any],
+        checkpoint: Checkpoint | None,
+        started: float,
+    ) -> None:
+        self.problem, self.state, self.pending = problem, state, pending
+        self.checkpoint, self.started = checkpoint, started
+        self.n_computed, self.saved_at = problem.n_computed, time.perf_counter()
+
+    def run(self, scheme: Scheme, rules: StopRules) -> bool:
+        """Evaluate the pending individuals, and say whether the time sufficed for all."""
+        left = (rules.max_time or math.inf) - (time.perf_counter() - self.started)
+        try:
+            with Watch(left, self._overtime, self._save_if_due) as watch:
+                evaluate(scheme.toolbox, self.pending)
+        except KeyboardInterrupt:
+            self._save("interrupted")
+            raise
+        if watch.has_stopped:
+            self._save("max_time")
+        return not watch.has_stopped
+
+    def _overtime(self) -> float:
+        return 0.0 if self._has_result() else _OVERTIME
+
+    def _has_result(self) -> bool:
+        known = filter(None, map(self.problem.known, self.pending))
+        return self.state.gen >= 0 or any(math.isfinite(values[0]) for values in known)
+
+    def _save_if_due(self) -> None:
+        # Only the first pause after a new result is sure to lie between two subsets.
+        before, self.n_computed = self.n_computed, self.problem.n_computed
+        if self.n_computed > before and time.perf_counter() - self.saved_at >= _SECONDS_AT_RISK:
+            self._save()
+
+    def _save(self, reason: str | None = None) -> None:
+        if self.checkpoint and self._has_result():
+            self.saved_at = time.perf_counter()
+            self.state.elapsed = self.saved_at - self.started
+            self.checkpoint.save_unfinished(self.state, self.pending, self.problem, reason)
 
 
 def _archive(state: RunState, watch: bool) -> None:

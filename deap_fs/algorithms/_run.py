@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from deap import tools
 
@@ -77,12 +77,12 @@ class StopRules:
         if self.max_time is not None:
             check_positive("max_time", self.max_time)
 
-    def reached(self, state: RunState) -> str | None:
+    def reached(self, state: RunState, by_time: bool = True) -> str | None:
         """Return the name of the rule that ends the run here, if any."""
         for name, bound, value in (
             ("ngen", self.generations, state.gen + 1),
             ("max_evals", self.max_evals, state.n_evals),
-            ("max_time", self.max_time, state.elapsed),
+            ("max_time", self.max_time if by_time else None, state.elapsed),
             ("stagnation", self.patience, state.stagnant),
         ):
             if bound is not None and value >= bound:
@@ -94,6 +94,8 @@ class Scheme(Protocol):
     """The steps of a generation that differ between algorithms."""
 
     toolbox: Any
+    can_be_cut: ClassVar[bool]
+    """Whether `survive` can do with some of the offspring."""
 
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
         """Set ``state.offspring``, and return those of them that need evaluating."""

@@ -3,7 +3,8 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, Self
 
 from deap_fs._individuals import clone
 from deap_fs.algorithms._batch import evaluate
@@ -35,6 +36,14 @@ class Samples:
         """Copy the first individuals before they are evaluated, as the objective may alter them."""
         if not self.first and not self.extremes:
             self.first = self._unscored = list(map(clone, pending[:_FIRST]))
+
+    @classmethod
+    def of_known(cls, pending: Sequence[Any], problem: Any) -> Self:
+        """Return samples for an unfinished first generation, with values from a problem's cache."""
+        first = list(map(clone, islice(filter(problem.known, pending), _FIRST)))
+        for each in first:
+            each.fitness.values = problem.known(each)
+        return cls(first)
 
     def note(self, evaluated: Sequence[Any]) -> None:
         """Keep those of some newly evaluated individuals that are the most extreme so far."""

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from deap import algorithms
 
@@ -21,6 +21,7 @@ class _Scheme:
 
     toolbox: Any
     stats: Any
+    can_be_cut: ClassVar[bool] = False
 
     def record(self, state: RunState) -> dict[str, Any]:
         return {} if self.stats is None else self.stats.compile(state.population)
@@ -44,6 +45,7 @@ class MuPlusLambda(_Scheme):
     lambda_: int
     cxpb: float
     mutpb: float
+    can_be_cut: ClassVar[bool] = True
 
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
         if state.gen < 0:
@@ -55,7 +57,9 @@ class MuPlusLambda(_Scheme):
         return [individual for individual in state.offspring if not individual.fitness.valid]
 
     def survive(self, state: RunState) -> None:
-        if state.gen >= 0:
+        if state.gen < 0:
+            state.population[:] = state.offspring
+        else:
             state.population[:] = self.toolbox.select(state.population + state.offspring, self.mu)
 
 
@@ -119,7 +123,10 @@ def eaMuPlusLambda(
         A file that keeps the run's state. If it exists, the same call continues from it, to
         exactly the result of an unbroken run. A larger ``ngen`` or ``max_time`` extends the run.
     max_time : float, optional
-        Seconds after which no new generation starts.
+        Seconds after which no new generation starts. If ``evaluate`` is a
+        `FeatureSelectionProblem`, the current one also ends, with the individuals evaluated so
+        far. If that is generation 0, the population keeps only those; if there are none, it
+        stays as it is, and the logbook is empty.
     patience : int, optional
         Stop after this many generations in which the archive's objective values did not change.
 
@@ -190,7 +197,7 @@ def eaGenerateUpdate(
     max_evals : int, optional
         Never exceeded. A strategy needs whole generations, so one that doesn't fit is not run.
     callback, checkpoint, max_time, patience
-        As in `eaMuPlusLambda`.
+        As in `eaMuPlusLambda`, except that a generation is never cut short.
 
     Returns
     -------

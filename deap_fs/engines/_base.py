@@ -12,6 +12,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._metrics import batch_scorer
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.engines._validation import CrossValidation
 
@@ -52,6 +53,8 @@ class FastEngine(ABC):
         The values of X, and what the scaler does to them in each fold.
     max_size : int
         The size of the largest subset that the engine takes.
+    pace : Pace
+        Cuts the batches that would take long. By default none is cut.
     fallback : Engine
         Takes larger subsets, and those that ``columns`` does not cover.
     """
@@ -77,6 +80,7 @@ class FastEngine(ABC):
         n_outputs = 1 if self.response_method == "predict" else len(validation.data.classes)
         self.batch_size = batch_size_for(len(validation.tested.rows) * n_outputs)
         self.max_size = validation.data.table.n_columns
+        self.pace = Pace()
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -130,7 +134,7 @@ class FastEngine(ABC):
         return (next(own if is_in else others) for is_in in covered)
 
     def _own_scores(self, subsets: Subsets) -> Iterator[Any]:
-        for batch in self.batches(subsets):
+        for batch in self.pace.cut(self.batches(subsets)):
             scores = self.batch_scores(batch)
             n_sure = np.isfinite(scores).sum(axis=1).tolist()
             fitted = iter(self.general.fold_scores([c for c, n in zip(batch, n_sure) if not n]))

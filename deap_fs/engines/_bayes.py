@@ -10,6 +10,7 @@ from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, flatten
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._probabilities import dither, softmax
 from deap_fs.engines._scaling import ScaledColumns, column_moments
 from deap_fs.engines._validation import CrossValidation
@@ -18,6 +19,8 @@ from deap_fs.engines._validation import CrossValidation
 _TILE = 256
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 5_000_000
+# An ordinary core does about so many of them in a second.
+_PER_SECOND = 2e9
 # Two classes this close, relative to their log-likelihoods, are told apart by rounding alone.
 _TIE = {np.dtype(np.float64): 1e-13, np.dtype(np.float32): 2e-7}
 
@@ -48,6 +51,8 @@ class BayesEngine(FastEngine):
             validation.weights.of_model,
         )
         totals = validation.class_totals(weights)
+        per_column = len(validation.tested.rows) * totals.shape[1] / _PER_SECOND
+        self.pace = Pace([0.0, per_column], thread_count(n_jobs))
         priors = totals / totals.sum(axis=1, keepdims=True)
         if self.model.priors is not None:
             priors[:] = self.model.priors

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from deap_fs._runtime.pauses import pause, repeatable
 from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
 from deap_fs.data import is_frame, take_rows
@@ -64,7 +65,7 @@ class GeneralEngine:
 
     def completed(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
         """Return the fold scores of a subset, fitting only where ``known`` has no finite one."""
-        with single_threaded() if self._limits_threads else nullcontext():
+        with repeatable(), single_threaded() if self._limits_threads else nullcontext():
             return self._fitter.fold_scores(columns, known)
 
     def close(self) -> None:
@@ -86,6 +87,7 @@ class _Fitter:
         self.has_worked = False
 
     def fold_scores(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
+        pause()  # It is outside the try, as a failed write of a checkpoint is no failed fit.
         validation = self.validation
         scores = np.array(known or [np.nan] * len(validation.folds))
         try:
@@ -113,6 +115,8 @@ class _Fitter:
                 scores[fold] = validation.scorer(
                     model, X, y, None if weights is None else weights[test]
                 )
+            if fold != folds[-1]:
+                pause()
         if self.quick_scorer:
             scores[postponed] = self.quick_scorer(predicted[None])[0, postponed]
 

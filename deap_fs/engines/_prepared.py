@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from deap_fs._runtime.pauses import pause
 from deap_fs.data import WORKING_VALUES, Table, take_columns
-from deap_fs.engines._base import Engine, Subsets, cut_batches
+from deap_fs.engines._base import Engine, FastEngine, Subsets, cut_batches
 from deap_fs.engines._choice import FAST_ENGINES, fast_engine_for
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import is_affine
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.preparation import PreparedFold, as_scaler
 
 # A table that is too large to keep is prepared again for each batch, so batches are long.
 _BATCH = 256
+# Preparation adds columns, but the many of a sparse encoding cost little. So many count at most.
+_WIDEST = 4
 # An engine for an iterative solver is checked on subsets of so many columns of the data.
 _CHECKED_SIZES = 3, 10, 20
 
@@ -53,21 +57,30 @@ class PreparedEngine:
         self.general = GeneralEngine(validation, 1)
         columns = np.random.default_rng(0).permutation(np.flatnonzero(self.preparation.covered))
         self.checked = [np.sort(np.roll(columns, -size)[:size]) for size in _CHECKED_SIZES]
+        self.pace = Pace()
 
     def is_fast(self) -> bool:
-        """Say whether the first fold has a fast engine for some usual subset."""
-        prepared = self.preparation.of(self.validation.folds[0])
-        return prepared is not None and any(
-            self._engine(prepared, prepared.gives_sparse(prepared.outputs(columns)))[0]
-            for columns in self.checked
-        )
+        """Say whether the first fold has a fast engine for some usual subset, and take its pace."""
+        folds = self.validation.folds
+        if (prepared := self.preparation.of(folds[0])) is None:
+            return False
+        for columns in self.checked:
+            if engine := self._engine(prepared, prepared.gives_sparse(prepared.outputs(columns)))[
+                0
+            ]:
+                widening = max(1, prepared.X.shape[1] / self.validation.data.table.n_columns)
+                is_large = len(folds) * prepared.X.size > WORKING_VALUES
+                self.pace = engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
+                return True
+        return False
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
         folds, covered = self.validation.folds, self.preparation.covered
-        for batch in cut_batches(subsets, _BATCH):
+        for batch in self.pace.cut(cut_batches(subsets, _BATCH)):
             scores = np.full((len(folds), len(batch)), np.nan)
             own = [place for place, columns in enumerate(batch) if covered[columns].all()]
             for row, fold in zip(scores, folds):
+                pause()
                 if own and (prepared := self.preparation.of(fold)) is not None:
                     row[own] = self._scores(prepared, [batch[place] for place in own])
             for columns, row, is_sure in zip(batch, scores.T.tolist(), np.isfinite(scores).all(0)):
@@ -87,7 +100,9 @@ class PreparedEngine:
                 scores[places] = [np.nan if isinstance(r, Exception) else r[0] for r in results]
         return scores
 
-    def _engine(self, prepared: PreparedFold, is_sparse: bool) -> tuple[Engine | None, np.ndarray]:
+    def _engine(
+        self, prepared: PreparedFold, is_sparse: bool
+    ) -> tuple[FastEngine | None, np.ndarray]:
         """Return the engine for the subsets that get one format, and the outputs that it holds."""
         if (key := (is_sparse, self.n_jobs)) not in prepared.engines:
             X, engine = prepared.X, None

@@ -283,8 +283,9 @@ class FeatureSelectionProblem(CheckpointMixin):
         X = validation.table_of(columns)
         return validation.fit(validation.model_for(columns), take_rows(X, rows), rows), X
 
-    def known(self, mask: Mask) -> tuple[float, float] | None:
+    def known(self, mask: Any) -> tuple[float, float] | None:
         """Return a mask's objectives if they are in the cache, and otherwise None."""
+        mask = as_mask(mask)
         error = self.cache.get(digest(mask.key()))
         return None if error is None else self._objectives(mask, error)
 

@@ -14,6 +14,8 @@ _MAX_ROWS = 3000
 # Past about a second of work, only some of the rows look for their neighbours, but at least 200.
 _MAX_OPERATIONS = 5 * 10**9
 _MIN_INSTANCES = 200
+# An ordinary core does about so many of those operations in a second.
+_PER_SECOND = 3e9
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -29,7 +31,8 @@ def relief_weights(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.
 
     distances = np.zeros((len(instances), len(rows)))
     for block, _ in distance_blocks(data, rows):
-        share_out(partial(_add_manhattan, block, instances, distances), len(instances), n_threads)
+        work = partial(_add_manhattan, block, instances, distances)
+        share_out(work, len(instances), n_threads, distances.size * len(block) / _PER_SECOND)
     distances[np.arange(len(instances)), instances] = np.inf
     pairs = _class_pairs if classification else _regression_pairs
     neighbours, signs = pairs(distances, target[instances], target, k)

@@ -1,6 +1,7 @@
 """What all searches share: the loop, the seed, the logbook, the progress bar and the result."""
 
 import time
+import warnings
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -113,7 +114,9 @@ class Search(ABC):
         progress : bool, optional
             By default a bar shows on a terminal or in a notebook, and nowhere else.
         max_time : float, optional
-            Seconds after which no new generation starts.
+            Seconds after which the run ends, also in the middle of a generation. It stops within
+            two seconds or one fit of the model. If not even one subset was evaluated, the front is
+            empty, with a warning.
         patience : int, optional
             Stop after this many generations in which the front did not improve.
 
@@ -121,6 +124,7 @@ class Search(ABC):
         -------
         Result
         """
+        started = time.perf_counter()
         rules = StopRules(None, self.max_evals, max_time, patience)
         check_callback(callback)
         state = RunState([], new_front())
@@ -142,15 +146,23 @@ class Search(ABC):
             try:
                 scheme = self._scheme(file)
                 bar.reset(len(scheme.every_mask or ()) or self.max_evals)
+                state.elapsed = time.perf_counter() - started
                 evolve(scheme, state, rules, callback=after_generation, checkpoint=file)
             except KeyboardInterrupt:
                 self._salvage(state)
+            bar.update(state.n_evals - bar.n)
             result = Result.of_run(state, self.problem)
             if file and file.is_outdated:
                 result.notes = ("These search errors were computed by an earlier deap-fs.",)
                 result.feature_groups = {}  # Its sizes count columns.
             if not len(result.front) and not result.interrupted:
                 self.problem.raise_first_failure()
+                if result.stop_reason == "max_time":
+                    warnings.warn(
+                        f"max_time={max_time} ran out before any subset was evaluated, so the "
+                        "front is empty: allow more time, or use fewer rows or a quicker model.",
+                        stacklevel=2,
+                    )
         return result
 
     @property
@@ -208,18 +220,13 @@ class _SearchScheme(MuPlusLambda):
             return super().propose(state, budget)
         return state.offspring
 
-    def survive(self, state: RunState) -> None:
-        if state.gen < 0:
-            state.population = list(state.offspring)
-        super().survive(state)
-
     def stop_reason(self, state: RunState) -> str | None:
         listed = self.every_mask is not None and state.n_evals >= len(self.every_mask)
         return "exhausted" if listed else None
 
     def rescore(self, state: RunState) -> None:
         if self.every_mask is not None:  # the front is exact only if every mask is evaluated anew
-            for part in state.population, state.halloffame, state.logbook:
+            for part in state.population, state.offspring, state.halloffame, state.logbook:
                 part.clear()
             state.gen, state.n_evals, state.stagnant = -1, 0, 0
             return

@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches, flatten
 from deap_fs.engines._metrics import SquaredErrorScorer
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._probabilities import dither
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.engines._validation import CrossValidation
@@ -22,6 +23,7 @@ from deap_fs.engines.linear._decisions import (
     trains_enough_classes,
 )
 from deap_fs.engines.linear._discriminant import Discriminants
+from deap_fs.engines.linear._gram import PER_SECOND
 from deap_fs.engines.linear._least_squares import NEAR, Columns, Regression
 
 # Up to this many columns, one Gram matrix per fold is cheap however few the rows.
@@ -30,6 +32,8 @@ _FEW_COLUMNS = 128
 _CANCELLED = 1e-6
 # On a sparse matrix, scikit-learn's solvers fit a fold in the time of so many multiplications.
 _SPARSE_FIT = 100_000_000
+# BLAS builds a Gram matrix about this many times as fast as the kernels multiply.
+_BLAS_SPEED = 10
 
 
 class LinearEngine(FastEngine):
@@ -85,6 +89,7 @@ class LinearEngine(FastEngine):
         values_each = n_folds * min(table.n_columns, self.max_columns)
         values_each += self.predicts_rows * len(validation.tested.rows)
         self.batch_size = batch_size_for(n_targets * values_each)
+        self.pace = Pace([n / PER_SECOND for n in self._products()])
         if table.is_sparse:
             self.share_fits()
             self.max_size = int(min((6 * _SPARSE_FIT) ** (1 / 3), regression.n_rows - 1))
@@ -94,6 +99,15 @@ class LinearEngine(FastEngine):
         elif self.kind is Discriminants:
             self.share_fits()
             self.max_size = regression.n_rows - 1
+
+    def _products(self) -> list[float]:
+        """Return about how many products a subset takes, as a polynomial in its size."""
+        validation, n_rows = self.validation, self.regression.n_rows
+        predicting = self.predicts_rows * len(validation.tested.rows) * len(self.regression.targets)
+        n_folds, by_blas = len(validation.folds), len(validation.folds) * n_rows / _BLAS_SPEED
+        if n_rows < validation.data.table.n_columns:  # Long subsets are solved over pairs of rows.
+            return [0, predicting + by_blas * n_rows]
+        return [0, predicting, 0 if self.whole else by_blas, n_folds / 6]
 
     def passes_check(self, subsets: Subsets | None) -> bool:
         return not self.regression.tol or solver_gets_near(self, self.decisions, subsets, NEAR)

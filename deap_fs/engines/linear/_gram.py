@@ -11,6 +11,8 @@ from deap_fs.engines.linear._cholesky import factor, new_matrix, solve_upper, st
 _MAX_INFLATION = 1e7
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 3_000_000
+# An ordinary core does about so many of them in a second.
+PER_SECOND = 3e9
 
 
 def solve_subsets(
@@ -36,7 +38,8 @@ def solve_subsets(
 
     sizes = np.diff(edges).clip(max=settings[2])
     effort = len(grams) * int((sizes**2 * (sizes // 6 + n_targets + 5)).sum())
-    share_out(work, len(solved), min(thread_count(n_jobs), effort // _WORTH_A_THREAD))
+    n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
+    share_out(work, len(solved), n_threads, effort / PER_SECOND)
     return coefficients, solved.T
 
 

@@ -9,6 +9,7 @@ from scipy import linalg, sparse
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
+from deap_fs._runtime.pauses import pause
 from deap_fs.engines._scaling import ScaledColumns, column_moments
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._check import SIGNS
@@ -105,6 +106,7 @@ class Columns:
         """Yield rows as the model sees them, a few at a time and transposed, targets last."""
         height = max(512, _BLOCK_VALUES // len(self.columns))
         for start in range(0, len(rows), height):
+            pause()
             some = rows[start : start + height]
             block = np.empty((self.origins.shape[1], len(some)))
             if sparse.issparse(self.values):
@@ -175,6 +177,7 @@ class Columns:
             )
         may_be_singular = not (regression.is_ridge or regression.rank_is_noisy)
         for fold, subset in zip(*np.nonzero(~solved)):
+            pause()
             places = slice(*edges[subset : subset + 2])
             own, fit = members[places], None
             if may_be_singular and is_narrow[subset] and regression.cutoff**2 < _SLIGHT_RIDGE / 10:

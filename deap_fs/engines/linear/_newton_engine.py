@@ -9,10 +9,12 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
+from deap_fs._runtime.pauses import pause
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
 from deap_fs.engines._metrics import calls_scorer
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._check import SIGNS, solver_gets_near
@@ -30,6 +32,8 @@ Model = tuple[np.ndarray, np.ndarray]
 
 # Waking a thread costs about as much as fitting this many rows times coefficients.
 _WORTH_A_THREAD = 50_000
+# An ordinary core fits about so many of those in a second, and half as many with 400 coefficients.
+_PER_SECOND, _HALF_SPEED = 1e8, 400
 # With more coefficients, the Hessian costs more than the estimator's whole fit.
 _MAX_COEFFICIENTS = 400
 # The rest were set on public tables, raw and scaled, against each of the solvers.
@@ -91,6 +95,9 @@ class NewtonEngine(FastEngine):
         self.max_columns = max(1, WORKING_VALUES // table.n_rows)
         n_coupled = max(len(each[0].start) for each in self.objectives)
         self.max_size = min(_MAX_COEFFICIENTS // n_coupled, self.max_columns)
+        per_column = self.n_outputs * sum(map(len, self.rows)) / _PER_SECOND
+        terms = per_column, per_column, per_column * n_coupled / _HALF_SPEED
+        self.pace = Pace(terms, thread_count(n_jobs))
         self.share_fits()
 
     def passes_check(self, subsets: Subsets | None) -> bool:
@@ -148,6 +155,7 @@ class NewtonEngine(FastEngine):
 
     def _fit(self, batch: Batch, source: tuple, reaches: np.ndarray, objective: Objective) -> Model:
         """Minimise one objective. The intercepts are NaN where the estimator would stop far off."""
+        pause()
         model, n_subsets, n_outputs = self.model, len(batch.edges) - 1, len(objective.start)
         coefficients = np.zeros((n_outputs, len(batch.members)))
         intercepts, difficulty = np.zeros((n_subsets, n_outputs)), np.full((n_subsets, 4), np.nan)

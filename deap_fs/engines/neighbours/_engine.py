@@ -10,10 +10,11 @@ from sklearn.preprocessing import MinMaxScaler
 
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, cut_batches
+from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours._estimators import KNNClassifier, KNNRegressor
-from deap_fs.engines.neighbours._search import NearestNeighbours
+from deap_fs.engines.neighbours._search import PER_SECOND, STEP_COLUMNS, NearestNeighbours
 from deap_fs.engines.neighbours._settle import Rounding
 
 # Planning a batch takes time that is cubic in its size.
@@ -79,6 +80,8 @@ class NeighboursEngine(FastEngine):
         else:
             scaling = None if scaler is None else (columns.origins, columns.factors)
             self.search = NearestNeighbours(columns.values, folds, rounding, scaling)
+        per_column = self.search.n_pairs / PER_SECOND
+        self.pace = Pace([STEP_COLUMNS * per_column, per_column], grows=True)
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
         limit = (lambda batch: self.max_columns) if self.validation.data.table.is_sparse else None

@@ -16,6 +16,10 @@ from deap_fs.engines.neighbours._settle import Rounding
 
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 5_000_000
+# An ordinary core does about so many of them in a second.
+PER_SECOND = 1e10
+# Finding a pair's rank costs about as much as this many columns.
+STEP_COLUMNS = 5
 
 
 class NearestNeighbours:
@@ -96,9 +100,10 @@ class NearestNeighbours:
             rows = parts[parts[:, 3] < parts[:, 4]], self.references, self.queries
             answer_folds(data, rows, (steps, step_columns), (members, edges), vote, answers)
 
-        effort = (self.n_pairs + 300 * len(self.queries)) * (len(step_columns) + 5 * len(steps))
+        n_added = len(step_columns) + STEP_COLUMNS * len(steps)
+        effort = (self.n_pairs + 300 * len(self.queries)) * n_added
         n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
-        share_out(work, len(self.block_edges) - 1, n_threads)
+        share_out(work, len(self.block_edges) - 1, n_threads, effort / PER_SECOND)
         return answers if wants_shares else answers[:, :, 0]
 
 
