@@ -1,4 +1,4 @@
-"""Held-out error of the default selector, beside SelectKBest and mRMR on the same splits."""
+"""Held-out error of the selector with neighbours, beside SelectKBest and mRMR."""
 
 import warnings
 from typing import Any
@@ -47,7 +47,10 @@ def _mrmr(X: np.ndarray, relevance: np.ndarray) -> list[int]:
 def _one_split(X: Any, y: Any, split: Any, seed: int) -> list[float]:
     rows, labels = X[split[0]], y[split[0]]
     with warnings.catch_warnings(action="ignore"):  # of constant columns and tiny classes
-        selector = deap_fs.ParetoFeatureSelector(random_state=seed, n_jobs=1).fit(rows, labels)
+        model = make_pipeline(StandardScaler(), deap_fs.KNNClassifier())
+        selector = deap_fs.ParetoFeatureSelector(
+            model, scoring="balanced_accuracy", random_state=seed, n_jobs=1
+        ).fit(rows, labels)
         f = np.nan_to_num(f_classif(rows, labels)[0])
         orders = np.argsort(-f), _mrmr(rows, f)
     choices = [*map(selector.subset, SIZES), *(order[:n] for order in orders for n in SIZES)]

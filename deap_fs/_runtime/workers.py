@@ -12,7 +12,7 @@ import shutil
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import chain, repeat
@@ -48,7 +48,7 @@ def parallel_map(
     shared: Any,
     items: Iterable[Any],
     n_jobs: int | None,
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     """Yield ``function(shared, item, inner_n_jobs)`` for each item, in order.
 
     If there are enough items to fill the workers they run there, with ``inner_n_jobs=1``.

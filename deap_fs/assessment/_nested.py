@@ -1,9 +1,13 @@
 """Nested cross-validation of a selector, beside baselines on the same folds."""
 
+import math
+import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +15,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
+from deap_fs._checks import check_positive
 from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay, recorded
-from deap_fs._runtime.workers import parallel_map
+from deap_fs._runtime.workers import parallel_map, worker_count
 from deap_fs.assessment._chance import Chance, best_predictor
 from deap_fs.assessment._report import (
     ALL_FEATURES,
@@ -30,8 +35,16 @@ from deap_fs.assessment._statistics import is_clear_gain
 from deap_fs.data import Dataset, Fold, Folds, is_a_count, names_groups
 from deap_fs.engines import declared_task, final_model
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector, fit_on, model_and_scoring
+from deap_fs.selector import (
+    DESCRIPTIONS,
+    FitCheckpoint,
+    ParetoFeatureSelector,
+    fit_on,
+    model_and_scoring,
+)
 from deap_fs.storage import FilePath
+
+_SELECTOR_SHARE = 0.75
 
 
 def assess(
@@ -45,6 +58,7 @@ def assess(
     n_jobs: int | None = None,
     checkpoint: FilePath | None = None,
     progress: bool | None = None,
+    max_time: float | None = None,
 ) -> Assessment:
     """Measure the error that a selector's pick has on new rows.
 
@@ -72,6 +86,9 @@ def assess(
         A file from which the same call continues after a crash.
     progress : bool, optional
         By default a bar shows on a terminal or in a notebook, and nowhere else.
+    max_time : float, optional
+        Seconds for the whole assessment. The outer folds share them, and each selector offers its
+        best so far.
 
     Returns
     -------
@@ -90,6 +107,9 @@ def assess(
     'The selection is no better than chance: nothing shows that it predicts new rows.'
     """
     _check_selector(selector)
+    deadline = time.time() + (
+        math.inf if max_time is None else check_positive("max_time", max_time)
+    )
     task = declared_task(selector.task, selector.estimator, selector.scoring)
     data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
     n_jobs = selector.n_jobs if n_jobs is None else n_jobs
@@ -100,20 +120,29 @@ def assess(
         estimator, scoring = model_and_scoring(selector, data, stored.seed)
         min_train = getattr(final_model(estimator), "n_neighbors", 2)
         outer, inner = nested_splits(cv, selector.cv, data, stored.seed, scoring, min_train)
-        sizing = {"feature_groups": selector.feature_groups, "costs": selector.costs}
-        problem = FeatureSelectionProblem(
-            data, None, estimator, cv=outer, scoring=scoring, n_jobs=1, fast_path=False, **sizing
-        )
+        problem = _outer_problem(selector, data, estimator, scoring, outer)
         parts = stored.state["parts"]
+        parts[:] = takewhile(lambda part: not part.get("cut short"), parts)
         if len(parts) < len(outer) and _count_columns(parts) and _has_own_sizes(problem):
             parts.clear()  # Their errors by size could not be joined with those of the other folds.
         stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
         if earlier_folds := stored.earlier_folds(problem):
             return _assessment(problem, earlier_folds, parts)
-        template = clone(selector).set_params(estimator=estimator, scoring=scoring, progress=False)
+        template = clone(selector).set_params(scoring=scoring, progress=False)
+        # Each fold chooses its default model, unless stored folds were all judged by neighbours.
+        if selector.estimator is not None or stored.is_of_earlier_method:
+            template.estimator = estimator
+        n_workers = worker_count(n_jobs)
         template.task = "classification" if data.classification else "regression"
         folds = [
-            _OuterFold(fold, inner[number], stored.seed + number, stored.side_file(f"fold{number}"))
+            _OuterFold(
+                fold,
+                inner[number],
+                stored.seed + number,
+                stored.side_file(f"fold{number}"),
+                deadline,
+                math.ceil((len(outer) - number) / n_workers),
+            )
             for number, fold in enumerate(outer)
         ]
         with progress_bar(len(folds), "fold", progress) as bar:
@@ -133,6 +162,15 @@ class _OuterFold:
     inner_cv: Any
     seed: int
     checkpoint: Path | None
+    deadline: float
+    """On the clock of ``time.time``, which workers share."""
+    n_rounds: int
+    """How many folds, this one included, must run one after another before the deadline."""
+
+    def max_time(self, own: float | None) -> float | None:
+        """Return the selector's time: most of the fold's share, as the baselines need some too."""
+        share = max(_SELECTOR_SHARE * (self.deadline - time.time()) / self.n_rounds, 1e-3)
+        return own if share == math.inf else min(share, own or math.inf)
 
 
 def _check_selector(selector: Any) -> None:
@@ -149,6 +187,16 @@ def _check_selector(selector: Any) -> None:
         )
 
 
+def _outer_problem(
+    selector: ParetoFeatureSelector, data: Dataset, estimator: Any, scoring: Any, folds: Folds
+) -> FeatureSelectionProblem:
+    """Return a problem that fits the estimator itself, so that errors are what its user gets."""
+    sizing = {"feature_groups": selector.feature_groups, "costs": selector.costs}
+    return FeatureSelectionProblem(
+        data, None, estimator, cv=folds, scoring=scoring, n_jobs=1, fast_path=False, **sizing
+    )
+
+
 def _assess_fold(
     shared: tuple[ParetoFeatureSelector, FeatureSelectionProblem],
     fold: _OuterFold,
@@ -160,7 +208,12 @@ def _assess_fold(
     selector = clone(template).set_params(
         cv=fold.inner_cv, random_state=fold.seed, n_jobs=n_jobs, checkpoint=fold.checkpoint
     )
-    fit_on(selector, trained := data.part(train))
+    selector.max_time = fold.max_time(selector.max_time)
+    default, was_cut_short = fit_on(selector, trained := data.part(train))
+    if default is not None:
+        # It is built anew for the whole table, whose test rows may have missing values.
+        estimator, scoring = model_and_scoring(template, data, fold.seed, default)
+        problem = _outer_problem(template, data, estimator, scoring, Folds([fold.rows]))
 
     table, pick = selector.subsets_, selector.picked_
     sizes = tested_sizes(table[0].cost, table[-1].cost, space.size_name)
@@ -171,7 +224,6 @@ def _assess_fold(
     def mask_of(columns: Iterable[int]) -> Mask:
         return Mask.from_indices(columns, problem.n_features)
 
-    # The estimator itself is fitted, and no fast engine, so that the error is what its user gets.
     tester = problem.on_folds(Folds([fold.rows]), 1)
 
     @cache
@@ -190,6 +242,8 @@ def _assess_fold(
         )
     return {
         "pick": pick.columns,
+        "model": default,
+        "cut short": was_cut_short,
         "error": own_error,
         "search_error": pick.search_error,
         CHANCE: Chance(problem).constant_errors(fold.rows, mask_of(pick.columns)),
@@ -224,6 +278,11 @@ def _assessment(
     if _count_columns(parts) and _has_own_sizes(problem):
         measure = "features"
         notes += ("An earlier deap-fs computed these errors, and its sizes count columns.",)
+    if models := Counter(part["model"] for part in parts if part.get("model")):
+        counts = ", ".join(f"{DESCRIPTIONS[name]} in {n}" for name, n in models.most_common())
+        notes += (f"Each fold chose its own model: {counts}.",)
+    if n_cut := sum(part.get("cut short", False) for part in parts):
+        notes += (f"max_time ended the selection early in {n_cut} of {len(parts)} folds.",)
     # Folds may differ in their smallest and largest subsets.
     smallest, largest = (max(part["sizes"][end] for part in parts) for end in (0, -1))
     sizes = np.array(tested_sizes(smallest, largest, measure))

@@ -3,8 +3,8 @@
 from deap_fs.data._column import Column, read_columns
 from deap_fs.data._dataset import TASKS, Dataset
 from deap_fs.data._default_folds import Fold, plain_folds
-from deap_fs.data._effects import category_effects, cross_fitted_effects
-from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds
+from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_effects
+from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds, sampled_folds
 from deap_fs.data._frames import (
     arrow_non_numbers,
     as_table,
@@ -24,6 +24,7 @@ from deap_fs.data._structure import names_groups
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
+    "MAX_DUMMIES",
     "ORDINARY_MAGNITUDE",
     "TASKS",
     "WORKING_VALUES",
@@ -52,6 +53,7 @@ __all__ = [
     "predicting_rows",
     "read_columns",
     "representative_rows",
+    "sampled_folds",
     "stack_rows",
     "take_columns",
     "take_rows",

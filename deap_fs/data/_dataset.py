@@ -208,6 +208,11 @@ class Dataset:
         )
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether X is a sparse matrix."""
+        return self.table.is_sparse
+
+    @property
     def task(self) -> str:
         """One of "classification", "regression" and "survival"."""
         if self.survival is not None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+# Up to so many categories get a dummy each, which lets a model fit them beside the other columns.
+MAX_DUMMIES = 30
 # More parts would estimate a row's effect from more of the other rows, at more cost.
 _N_PARTS = 5
 

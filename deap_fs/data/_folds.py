@@ -16,6 +16,8 @@ from deap_fs.data._limits import check_fold_count
 
 # Of many folds, as in leave-one-out, about this many are searched for leaks.
 _JUDGED_FOLDS = 100
+# A sample grows where less than this share of the rows lies outside the largest class.
+_MINORITY_SHARE = 0.06
 
 
 class Forward(NamedTuple):
@@ -185,3 +187,20 @@ def _note_leaks(folds: Folds, data: Dataset) -> None:
                 "cv train on the neighbours of test rows, which makes errors too low. A number as "
                 "cv tests in blocks, and a TimeSeriesSplit tests on later rows.",
             )
+
+
+def sampled_folds(folds: Folds, data: Dataset, n_rows: int) -> Folds:
+    """Return the folds cut to a fixed sample of about so many rows, or as they are if it is half.
+
+    A sample holds more rows if it would otherwise have few outside the largest class.
+    """
+    target, has_classes = data.target, data.classification
+    if has_classes:
+        n_rows *= max(1, round(_MINORITY_SHARE / (1 - np.bincount(target).max() / len(target))))
+    if 2 * n_rows >= len(target) or not data.is_single_output:
+        return folds
+    is_in = np.random.default_rng(0).permutation(len(target)) < n_rows
+    for train, test in folds if has_classes else ():  # No fold may lose a class.
+        for rows in train, test:
+            is_in[rows[np.unique(target[rows], return_index=True)[1]]] = True
+    return Folds((train[is_in[train]], test[is_in[test]]) for train, test in folds)

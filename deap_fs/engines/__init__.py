@@ -3,6 +3,7 @@
 from deap_fs.engines._base import Engine, FastEngine
 from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
+from deap_fs.engines._families import family_of, has_fast_engine
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._outputs import check_outputs
 from deap_fs.engines._prepared import engine_for
@@ -10,7 +11,7 @@ from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
-from deap_fs.engines.preparation import tabular
+from deap_fs.engines.preparation import is_tabular, tabular
 
 __all__ = [
     "CrossValidation",
@@ -25,7 +26,10 @@ __all__ = [
     "declared_task",
     "default_estimator",
     "engine_for",
+    "family_of",
     "final_model",
+    "has_fast_engine",
+    "is_tabular",
     "parts",
     "tabular",
 ]

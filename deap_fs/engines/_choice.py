@@ -25,7 +25,8 @@ def fast_engine_for(
     """Return a fast engine that gives the estimator's own scores, if there is one.
 
     An engine that stands in for an iterative solver is first checked against the estimator on a few
-    ``subsets``. By default it chooses them from the table alone.
+    ``subsets``. By default it chooses them from the table alone. Other folds of the same data are
+    not checked again.
     """
     data, table = validation.data, validation.data.table
     scaler, model = scaler_and_model(validation.estimator)
@@ -40,7 +41,7 @@ def fast_engine_for(
             data.classification
             or 1 / ORDINARY_MAGNITUDE < np.abs(data.target).max() < ORDINARY_MAGNITUDE
         )
-        and _has_valid_parameters(validation)
+        and (validation.passed_checks or _has_valid_parameters(validation))
         and is_affine(scaler, table)
         and kind.supports(validation, scaler, model)
     ):
@@ -53,7 +54,11 @@ def fast_engine_for(
         for dtype in dtypes
     )
     first.fallback = others[0] if others else first.general
-    return first if first.passes_check(subsets) else None
+    form = table.is_sparse, *sorted(widths)
+    if form not in validation.passed_checks and not first.passes_check(subsets):
+        return None
+    validation.passed_checks.add(form)
+    return first
 
 
 def _has_valid_parameters(validation: CrossValidation) -> bool:

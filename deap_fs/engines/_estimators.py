@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -13,6 +14,12 @@ def check_estimator(estimator: Any) -> None:
         raise TypeError(
             f"estimator must be an instance of a scikit-learn estimator, got {estimator!r}."
         )
+
+
+def is_made_of_trees(model: Any) -> bool:
+    """Say whether a model is a tree, a forest or boosted trees, of any library."""
+    boosting = HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    return hasattr(type(model), "feature_importances_") or isinstance(model, boosting)
 
 
 def final_model(estimator: Any) -> Any:

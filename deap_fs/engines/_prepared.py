@@ -123,4 +123,7 @@ class PreparedEngine:
         return prepared.engines[key]
 
     def close(self) -> None:
-        """Do nothing: a fast engine has no workers."""
+        for prepared in self.preparation.kept():
+            for engine, _ in prepared.engines.values():
+                if engine is not None:
+                    engine.close()

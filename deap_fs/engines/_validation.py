@@ -49,6 +49,8 @@ class CrossValidation:
         The first steps of a Pipeline, if they can be fitted once for all subsets.
     prepared_model : estimator
         The rest of the estimator.
+    passed_checks : set
+        The forms of table on which a fast engine has agreed with the estimator. Copies share it.
     """
 
     def __init__(
@@ -60,7 +62,7 @@ class CrossValidation:
         selectable: np.ndarray | None = None,
     ) -> None:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
-        self.scoring = scoring
+        self.scoring, self.passed_checks = scoring, set[tuple[int, ...]]()
         check_lightgbm(self.estimator, data.table)
         self.X = with_text_labels(data.table.X)
         self._with_settings_for = follow_columns(self.estimator, data.table)

@@ -27,6 +27,7 @@ from deap_fs.engines import (
     declared_task,
     default_estimator,
     engine_for,
+    is_tabular,
 )
 from deap_fs.problem._cache import Record, digest, make_room
 from deap_fs.problem._checkpoint import CheckpointMixin
@@ -141,7 +142,8 @@ class FeatureSelectionProblem(CheckpointMixin):
             validation = CrossValidation(data, estimator, scoring, folds, _selectable(space))
             check_outputs(validation)
             self._start(validation, space, n_jobs, fast_path)
-            if not isinstance(self._engine, FastEngine):  # Their models take any ordinary numbers.
+            # The models of fast engines take any ordinary numbers, and `tabular` any column.
+            if not (isinstance(self._engine, FastEngine) or is_tabular(estimator)):
                 self._check_columns(~data.table.extreme)
 
     def _start(

@@ -87,6 +87,10 @@ class SearchSpace:
         costs = self.rules.costs
         return np.ones(len(self.features.names)) if costs is None else self.features.sums(costs)
 
+    def gene_cost(self, gene: int) -> float:
+        """Return the cost of a gene's columns; without costs, 0."""
+        return 0.0 if self.rules.costs is None else self.rules.cost(self._members(gene))
+
     def n_selected(self, genes: Sequence[int]) -> int:
         """Return how many features are selected when these genes are."""
         widths = self._widths
@@ -193,7 +197,7 @@ class SearchSpace:
     def _grow(self) -> Iterator[tuple[int, ...]]:
         """Yield each set of genes under the upper bounds that could still reach the lower one."""
         rules = self.rules
-        genes = sorted(self.genes, key=self._cost)
+        genes = sorted(self.genes, key=self.gene_cost)
         widths = [self._width(gene) for gene in genes]
         width_from = np.cumsum(widths[::-1])[::-1].tolist()
         stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, self._n_required)]
@@ -217,9 +221,6 @@ class SearchSpace:
     def _members(self, gene: int) -> tuple[int, ...]:
         return self.rules.groups.get(gene) or (gene,)
 
-    def _cost(self, gene: int) -> float:
-        return 0.0 if self.rules.costs is None else self.rules.cost(self._members(gene))
-
     def _affordable(self, genes: Iterable[int]) -> bool:
         rules = self.rules
         return rules.max_cost == math.inf or rules.cost(self.columns(genes)) <= rules.max_cost
@@ -236,7 +237,7 @@ class SearchSpace:
             for gene in shuffled(source, rng):
                 if size >= enough:
                     break
-                grown = size + self._width(gene), cost + self._cost(gene)
+                grown = size + self._width(gene), cost + self.gene_cost(gene)
                 fits = grown[0] <= rules.max_features and grown[1] <= rules.max_cost * (1 + 1e-13)
                 if fits and gene not in kept:
                     kept[gene] = None
@@ -257,7 +258,7 @@ class SearchSpace:
         rules = self.rules
         by_width: dict[int, list[int]] = {}
         if rules.groups or rules.costs is not None:
-            for gene in sorted(self.genes, key=self._cost):
+            for gene in sorted(self.genes, key=self.gene_cost):
                 by_width.setdefault(self._width(gene), []).append(gene)
         else:
             by_width[1] = self.genes
@@ -268,7 +269,7 @@ class SearchSpace:
                 for count, gene in enumerate(genes, start=1):
                     if size >= rules.min_features or size + width > rules.max_features:
                         break
-                    size, cost = size + width, cost + self._cost(gene)
+                    size, cost = size + width, cost + self.gene_cost(gene)
                     if size not in best or cost < best[size][0]:
                         best[size] = cost, {**counts, width: count}
         large_enough = [entry for size, entry in best.items() if size >= rules.min_features]

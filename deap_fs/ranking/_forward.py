@@ -1,30 +1,23 @@
-"""Forward selection under constraints, which every order of columns is built with."""
+"""Forward selection under constraints."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from deap_fs.data import Dataset
-from deap_fs.problem import SearchSpace
-
-Order = Callable[[Dataset, SearchSpace, np.ndarray, np.ndarray, int], list[int]]
-"""``order(data, space, pool, rows, max_size)`` returns genes, the most useful first.
-
-The pool holds columns, each of which stands for its gene, sorted by F statistic, best first.
-An order may look only at the given rows.
-"""
+from deap_fs.ranking._sample import Sample, Subsets
 
 Step = Callable[[list[int], np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From the columns chosen so far and the places in the pool that are still open, a step returns
 those places, or the promising ones among them, and the loss with each one added."""
 
 
-def forward(space: SearchSpace, pool: np.ndarray, step: Step, max_size: int) -> list[int]:
+def forward(sample: Sample, pool: np.ndarray, step: Step) -> Subsets:
     """Keep adding the gene with the lowest loss that the constraints have room for."""
     genes: list[int] = []
     too_large: list[int] = []
+    space = sample.space
     owners = space.gene_of[pool]
-    while space.n_selected(genes) < max_size:
+    while space.n_selected(genes) < sample.max_size:
         open_places = np.flatnonzero(~np.isin(owners, [*space.columns(genes), *too_large]))
         if not len(open_places):
             break
@@ -34,4 +27,4 @@ def forward(space: SearchSpace, pool: np.ndarray, step: Step, max_size: int) -> 
                 genes.append(gene)
                 break
             too_large.append(gene)
-    return genes
+    return sample.prefixes(genes)

@@ -147,11 +147,11 @@ class Lookahead:
         return np.einsum("i,ij->j", self.weights, losses)
 
 
-def sample_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
+def sample_rows(data: Dataset, rows: np.ndarray, limit: int = _MAX_ROWS) -> np.ndarray:
     """Return those of the rows that have a weight or, if they are many, a sample of them."""
     if data.sample_weight is not None and data.sample_weight[rows].any():
         rows = rows[data.sample_weight[rows] > 0]
-    return rows[representative_rows(data.target[rows], data.classification, _MAX_ROWS)]
+    return rows[representative_rows(data.target[rows], data.classification, limit)]
 
 
 def standardised(data: Dataset, columns: Any, rows: np.ndarray) -> np.ndarray:

@@ -1,26 +1,24 @@
-"""The orders of columns that the selector tries."""
+"""The orders of columns that the selector tries for each family of models."""
 
 from pkgutil import resolve_name
-from typing import Any
 
-from sklearn.neighbors import KNeighborsClassifier
+from deap_fs.ranking._sample import Order
 
-from deap_fs.engines import KNNClassifier, final_model
-from deap_fs.ranking._forward import Order
-
-# Each order, with the models that gain nothing from it. A small budget uses only the first ones.
-# A new order needs only its line here.
-ORDERS: dict[Order, tuple[type, ...]] = {
-    resolve_name("deap_fs.ranking._soft_neighbours:soft_neighbours_order"): (),
-    resolve_name("deap_fs.ranking._univariate:univariate_order"): (),
-    resolve_name("deap_fs.ranking._least_squares:least_squares_order"): (
-        KNNClassifier,
-        KNeighborsClassifier,
+# For each family: its orders, the most useful first, and how many of the first ones overfit so
+# little that they can be compared untested on a wide table. A new order needs only its name here.
+ORDERS = {
+    "neighbours": (
+        ["_soft_neighbours:soft_neighbours", "_univariate:univariate", "_linear:forward"],
+        2,
     ),
+    "linear": (["_linear:lasso", "_univariate:univariate", "_linear:best_subset"], 2),
+    "trees": (["_boosting:elimination", "_boosting:residual", "_linear:lasso"], 1),
+    "other": (["_linear:forward", "_soft_neighbours:soft_neighbours", "_boosting:residual"], 2),
 }
 
 
-def orders_for(estimator: Any) -> list[Order]:
-    """Return the orders that suit an estimator, the most useful first."""
-    model = final_model(estimator)
-    return [order for order, unsuited in ORDERS.items() if not isinstance(model, unsuited)]
+def orders_for(family: str, only_stable: bool = False) -> list[Order]:
+    """Return the orders that suit a family of models, the most useful first."""
+    names, n_stable = ORDERS[family]
+    names = names[:n_stable] if only_stable else names
+    return [resolve_name(f"deap_fs.ranking.{name}_order") for name in names]

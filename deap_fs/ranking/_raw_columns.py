@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from deap_fs._arrays import safe_range
-from deap_fs.data import Dataset, cross_fitted_effects
+from deap_fs.data import MAX_DUMMIES, Dataset, cross_fitted_effects
 
 # The means of up to this many categories overfit little, and keep the categories apart, so that
 # interactions show. With more, each row gets a mean of other rows.
@@ -54,6 +54,22 @@ def distance_blocks(data: Dataset, rows: np.ndarray) -> Iterator[tuple[np.ndarra
             block = np.vstack([block[plain], *dummies.values()])
             columns = np.r_[columns[plain], np.repeat([*dummies], [*map(len, dummies.values())])]
         yield block, columns
+
+
+def design_matrix(
+    data: Dataset, columns: np.ndarray, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return columns as `tabular` gives them to a linear model, and how many terms each has."""
+    terms = proxies(data, columns, rows)
+    deviations = terms.std(axis=1, keepdims=True)
+    terms /= np.where(deviations > 0, deviations, 1.0)
+    blocks: list[np.ndarray] = list(terms[:, None])
+    for place in np.flatnonzero(data.table.categorical[columns]):
+        codes = _codes(data, columns[place], rows)
+        if 2 < codes.max() + 1 <= MAX_DUMMIES:
+            blocks[place] = codes == np.arange(codes.max() + 1)[:, None]
+    widths = np.array(list(map(len, blocks)))
+    return terms if widths.max() == 1 else np.concatenate(blocks), widths
 
 
 def raw_f_scores(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:

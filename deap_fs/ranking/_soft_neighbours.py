@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from deap_fs.data import Dataset
-from deap_fs.problem import SearchSpace
 from deap_fs.ranking._forward import forward
 from deap_fs.ranking._joint_lookahead import lookahead_for
+from deap_fs.ranking._lookahead import MAX_POOL
+from deap_fs.ranking._sample import Sample, Subsets
 
 # So many columns pass the rough screening at each step. More cost time and changed few orders.
 _SHORTLIST = 32
@@ -13,11 +13,10 @@ _SHORTLIST = 32
 _RANK_PENALTY = 1.5
 
 
-def soft_neighbours_order(
-    data: Dataset, space: SearchSpace, pool: np.ndarray, rows: np.ndarray, max_size: int
-) -> list[int]:
+def soft_neighbours_order(sample: Sample) -> Subsets:
     """Add, at each step, the gene that most lowers the loss of `Lookahead`."""
-    lookahead = lookahead_for(data, pool, rows)
+    pool = sample.pool[:MAX_POOL]
+    lookahead = lookahead_for(sample.data, pool, sample.rows)
 
     def step(chosen: list[int], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places, losses = lookahead.shortlist(chosen, places, _SHORTLIST)
@@ -25,4 +24,4 @@ def soft_neighbours_order(
         penalty = _RANK_PENALTY * np.log(places + 10) / len(lookahead.rows) / (len(chosen) + 1)
         return places, losses + penalty
 
-    return forward(space, pool, step, max_size)
+    return forward(sample, pool, step)

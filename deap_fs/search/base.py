@@ -159,7 +159,7 @@ class Search(ABC):
                 self.problem.raise_first_failure()
                 if result.stop_reason == "max_time":
                     warnings.warn(
-                        f"max_time={max_time} ran out before any subset was evaluated, so the "
+                        "max_time ran out before any subset was evaluated, so the search's "
                         "front is empty: allow more time, or use fewer rows or a quicker model.",
                         stacklevel=2,
                     )

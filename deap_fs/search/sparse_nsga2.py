@@ -72,7 +72,7 @@ class _Breeder:
 
     def __init__(self, search: "SparseNSGA2", rng: Stream | None) -> None:
         problem, weights = search.problem, search.weights
-        self.space, self.rng = problem.space, rng
+        self.space, self.rng, self.first_subsets = problem.space, rng, search.first_subsets
         pool = np.array(self.space.genes, dtype=np.intp)
         if self.space.has_followers:  # A group's first column need not be the one that helps.
             pool = np.sort(self.space.candidates(f_scores(problem.data)))
@@ -100,7 +100,9 @@ class _Breeder:
 
     def population(self, n: int) -> list[Mask]:
         self.seen, self.waiting, self.front, self.until_greedy = {}, [], [], 0
-        masks = self._greedy(n // 2)
+        given = (self.space.mask(columns, self.rng) for columns in self.first_subsets[: n // 2])
+        masks = list(filter(self._is_new, given))
+        masks += self._greedy((n - len(masks)) // 2)
         for _ in range(100 * n):
             if len(masks) < n and self._is_new(mask := self.individual()):
                 masks.append(mask)
@@ -228,6 +230,11 @@ class SparseNSGA2(Search):
         A function of (X, y), or one feature score per column. Higher is better. By default each
         column takes the better of its F and ReliefF ranks.
 
+    Attributes
+    ----------
+    first_subsets : sequence of lists of column positions
+        Set it before a run to fill up to half of the first population.
+
     Examples
     --------
     >>> rng = np.random.default_rng(0)
@@ -238,6 +245,7 @@ class SparseNSGA2(Search):
     """
 
     pc = 0.5
+    first_subsets: Sequence[Sequence[int]] = ()
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
+from deap_fs.selector._model import DESCRIPTIONS as DESCRIPTIONS
 from deap_fs.selector._model import model_and_scoring as model_and_scoring
 from deap_fs.selector._subsets import Subset, SubsetTable
 from deap_fs.selector._subsets import fold_spread as fold_spread

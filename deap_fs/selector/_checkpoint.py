@@ -1,7 +1,7 @@
 """The checkpoint of a selector's fit or of an assessment.
 
-Its state holds the seed, the finished parts of the work and, after a fit, the result. A part that
-is still running keeps a checkpoint of its own in a file beside it.
+Its state holds the seed, a fit's errors so far and then its result, or an assessment's finished
+folds. A search or a fold that is still running keeps a checkpoint of its own in a file beside it.
 """
 
 import glob
@@ -28,17 +28,19 @@ from deap_fs.storage import (
     defaults_of,
     describe,
     is_repeatable,
+    read,
     same_values,
+    stored_front,
     undone,
 )
 
-_NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress")
+_NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress", "max_time")
 # A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
 _CHECKED_SIZES = (1, 3, 10)
 
 
 class FitCheckpoint(Runner):
-    """A runner that stores its finished parts. As a context manager, it locks and reads its file.
+    """A runner that stores its finished work. As a context manager, it locks and reads its file.
 
     Parameters
     ----------
@@ -56,6 +58,8 @@ class FitCheckpoint(Runner):
     seed : int
         All that is random follows it, so a call without a ``random_state`` can resume too.
     state : dict
+    is_of_earlier_method : bool
+        Whether the file is from before the default model was chosen from the data.
     """
 
     def __init__(
@@ -66,7 +70,7 @@ class FitCheckpoint(Runner):
         data: Dataset,
         may_change: Sequence[str] = (),
     ) -> None:
-        super().__init__(selector.progress)
+        super().__init__(selector.progress, selector.max_time)
         settings = selector.get_params(deep=False)
         for name in *_NO_EFFECT_ON_RESULTS, *may_change:
             settings.pop(name, None)
@@ -80,7 +84,7 @@ class FitCheckpoint(Runner):
         settings |= {"X": data.table, "y": data.y, "groups": data.groups}
         settings |= {"sample_weight": data.sample_weight}
         self._journal = Journal(path, kind, settings, defaults_of(type(selector)))
-        self.state: dict[str, Any] = {"seed": seed, "parts": []}
+        self.state: dict[str, Any] = {"seed": seed, "parts": [], "errors": self.errors}
 
     def __enter__(self) -> Self:
         self._journal.__enter__()
@@ -92,13 +96,19 @@ class FitCheckpoint(Runner):
         if stored is None:  # Any files beside it are left from a run that the user gave up.
             self._remove_side_files()
         self.state = stored or self.state
-        self.seed = self.state["seed"]
+        self.seed, self.is_of_earlier_method = self.state["seed"], "errors" not in self.state
+        self.errors = self.state.get("errors", self.errors)
         return self
 
     def __exit__(self, error_type: Any, *error: object) -> None:
-        if error_type is None:
-            self._remove_side_files()
-        self._journal.__exit__()
+        try:
+            self.close(error_type is None)
+            if error_type is None and not self.was_cut_short:
+                self._remove_side_files()
+            elif error_type in (None, KeyboardInterrupt) and "checks" in self.state:
+                self.save(force=True)
+        finally:
+            self._journal.__exit__()
 
     def start(self, problem: FeatureSelectionProblem, cv: Any, is_finished: bool) -> None:
         """Begin a run, or refuse a stored one whose folds or errors the problem doesn't give."""
@@ -122,6 +132,16 @@ class FitCheckpoint(Runner):
                 state["checks"] = subsets, _errors(problem, subsets)
             self.save()
 
+    def begin_fit(self, is_default_method: bool) -> None:
+        """Take over what an earlier default method had found: the front of its search."""
+        if self.is_of_earlier_method:
+            self.state.update(parts=[], errors=self.errors)
+            if is_default_method and (side := self.side_file("search")) and side.exists():
+                self.state["found"] = stored_front(read(side, "search checkpoint").content)
+                self.save(force=True)
+                side.unlink()
+        self.found = self.state.get("found", [])
+
     def earlier_folds(self, problem: FeatureSelectionProblem) -> Folds | None:
         """Return the folds of a finished assessment, if an earlier version drew other ones."""
         migration, data = self._journal.migration, problem.data
@@ -131,8 +151,9 @@ class FitCheckpoint(Runner):
         return draw_folds(folds, data, self.seed)
 
     def save(self, force: bool = False) -> None:
-        """Write the state, if that is cheap or ``force`` is set."""
-        self._journal.save(lambda: self.state, force)
+        """Write the state, if that is cheap or ``force`` is set, once a resume could check it."""
+        if "folds" in self.state:
+            self._journal.save(lambda: self.state, force)
 
     def side_file(self, suffix: str) -> Path | None:
         """Return the path at which an unfinished part keeps its own checkpoint."""

@@ -15,9 +15,18 @@ from deap_fs.data import Dataset, as_table, is_frame, is_plain_numbers, take_col
 from deap_fs.engines import declared_task, parts
 from deap_fs.selector._checkpoint import FitCheckpoint
 from deap_fs.selector._methods import check_parameters, method_for, problem_for
+from deap_fs.selector._model import DESCRIPTIONS
 from deap_fs.selector._subsets import Selection, Subset
 
-_FITTED = ("subsets_", "picked_", "support_", "features_", "selection_frequency_", "task_")
+_FITTED = (
+    "subsets_",
+    "picked_",
+    "support_",
+    "features_",
+    "selection_frequency_",
+    "task_",
+    "estimator_",
+)
 
 
 class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
@@ -29,8 +38,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : scikit-learn estimator, optional
-        It decides among subsets. By default, `KNNClassifier` with 3 neighbours, or
-        `KNNRegressor` with 3 to 10 by the number of rows, on standardised columns.
+        It decides among subsets. By default it is chosen from the data: a class-weighted linear
+        model, nearest neighbours or shallow boosted trees, each of which takes any table.
     scoring : str or scorer, optional
         By default the estimator's own score; for the default classifier, balanced accuracy.
     cv : int, splitter or list of (train, test) rows, optional
@@ -42,8 +51,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     search : {"consensus", "sparse_nsga2", "nsga2", "mofs_rfga", "sparse_ea", "daea"}
         "consensus" is built for held-out error. The others run that search alone.
     max_evals : int, optional
-        The most subsets to cross-validate: by default 1,000 for "consensus", otherwise 5,000.
-        A test on one fold counts as that share of a cross-validation.
+        The most subsets to cross-validate. By default, 5,000 for a search alone, and for
+        "consensus" what the data and the model call for; given more, it spends them on a search.
     pop_size : int, default 60
     pick : {"auto", "knee", "lowest_error", "one_standard_error"} or int, default "auto"
         "auto" takes the smallest subset whose error, corrected for overfitting, is about the
@@ -53,6 +62,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         As in `FeatureSelectionProblem`.
     checkpoint : str or path, optional
         A file from which the same ``fit`` continues after a crash.
+    max_time : float, optional
+        Seconds after which ``fit`` returns the best subsets so far.
     progress : bool, optional
         By default a bar shows on a terminal or in a notebook, and nowhere else.
 
@@ -67,8 +78,10 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     features_ : Features
         What sizes count. Its ``names`` are those of the named groups and the other columns.
     selection_frequency_ : ndarray
-        For each feature, the share of resamples of the rows that chose it. If the recommended
-        subset came from the search, it is the share of the search's front.
+        For each feature, the share of the folds in which it is chosen when the selection is
+        repeated on the training rows, at the size of the "auto" pick.
+    estimator_ : estimator
+        The unfitted model that judged the subsets.
     task_ : {"classification", "regression", "survival"}
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -106,6 +119,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         checkpoint: Any = None,
         progress: bool | None = None,
         task: str = "auto",
+        max_time: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.scoring = scoring
@@ -126,6 +140,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         self.checkpoint = checkpoint
         self.progress = progress
         self.task = task
+        self.max_time = max_time
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Find the subsets, and pick one.
@@ -162,26 +177,42 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         with FitCheckpoint(
             self.checkpoint, "selector checkpoint", self, data, ["pick"]
         ) as checkpoint:
-            problem, state = problem_for(self, data, checkpoint.seed), checkpoint.state
-            features = problem.features
-            if features.groups and not state.get("named groups"):
-                # An earlier version counted the columns of named groups in the sizes of its parts.
-                state.update({"named groups": True, "parts": []})
-            checkpoint.start(problem, self.cv, is_finished="subsets" in state)
-            if "subsets" not in state:
+            state, seed = checkpoint.state, checkpoint.seed
+            default = "neighbours" if checkpoint.is_of_earlier_method else state.get("model")
+            problem, self._default = problem_for(self, data, seed, default, checkpoint)
+            if not checkpoint.was_cut_short:  # More time could choose another model.
+                state["model"] = self._default
+                checkpoint.start(problem, self.cv, is_finished="subsets" in state)
+            if "subsets" in state:
+                selection = Selection.from_state(state, problem)
+            else:
+                checkpoint.begin_fit(self.search == "consensus")
                 with problem.running():
-                    selection = method_for(self, problem, checkpoint.seed).run(checkpoint)
-                state.update(selection.as_state())
-                checkpoint.save(force=True)
-        self.subsets_, picks = Selection.from_state(state, problem)
+                    selection = method_for(self, problem, seed, checkpoint).run()
+                selection.table.notes += self._notes(checkpoint.was_cut_short)
+                if not checkpoint.was_cut_short:
+                    state.update(selection.as_state(), errors={})
+                    checkpoint.save(force=True)
+        (self.subsets_, picks), self._was_cut_short = selection, checkpoint.was_cut_short
+        features, self.estimator_ = problem.features, problem.estimator
         self.task_, self._saw_missing = data.task, data.has_missing
         self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
         return self.repick(self.pick)
 
+    def _notes(self, was_cut_short: bool) -> tuple[str, ...]:
+        notes = []
+        if self._default is not None:
+            notes.append(
+                f"The subsets were judged by {DESCRIPTIONS[self._default]}: see estimator_."
+            )
+        if was_cut_short:
+            notes.append("max_time ended the fit early, so these are the best subsets so far.")
+        return tuple(notes)
+
     def repick(self, pick: str | int) -> Self:
         """Pick again from ``subsets_`` by another rule or size, without a new search."""
         check_is_fitted(self, "subsets_")
-        self.picked_ = self.subsets_.pick(pick)
+        self.picked_, self.subsets_.rule = self.subsets_.pick(pick), pick
         self.pick, self.support_ = pick, self._mask(self.picked_)
         return self
 
@@ -227,12 +258,13 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         return tags
 
 
-def fit_on(selector: ParetoFeatureSelector, data: Dataset) -> None:
-    """Fit a new selector on data that is checked already."""
+def fit_on(selector: ParetoFeatureSelector, data: Dataset) -> tuple[str | None, bool]:
+    """Fit a new selector on checked data. Return any default model's name, and if time ran out."""
     check_parameters(selector)
     selector.n_features_in_ = data.n_columns
     with Relay().once():
         selector._fit(data)
+    return selector._default, selector._was_cut_short
 
 
 def _removes_or_takes_nan(part: Any) -> bool:

@@ -2,35 +2,51 @@
 
 from typing import Any
 
-from deap_fs._checks import check_choice, check_integer
+from deap_fs._checks import check_choice, check_integer, check_positive
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._consensus import Consensus
-from deap_fs.selector._model import model_and_scoring
+from deap_fs.selector._effort import effort_for
+from deap_fs.selector._judge import Judge
+from deap_fs.selector._model import default_models, model_and_scoring
+from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
+from deap_fs.selector._resamples import Resamples
 from deap_fs.selector._runner import Runner
-from deap_fs.selector._subsets import Selection, SubsetTable, check_rule, cross_validate
+from deap_fs.selector._subsets import Selection, SubsetTable, check_rule
 
 _PASSED_ON = (
     *("min_features", "max_features", "required", "feature_groups", "costs", "max_cost"),
     *("n_jobs", "fast_path"),
 )
-_FEWEST_EVALS, _CONSENSUS_EVALS, _SEARCH_EVALS = 10, 1000, 5000
-# The search runs on few folds, for speed. Its results are compared on about ten, for precision.
-_SEARCH_FOLDS, _FINAL_FOLDS, _ENOUGH_FOLDS = 3, 5, 10
+_FEWEST_EVALS, _SEARCH_EVALS = 10, 5000
+# A search runs on few folds, for speed. From ten folds up, drawing them again adds little.
+_SEARCH_FOLDS, _ENOUGH_FOLDS = 3, 10
 
 
 class PlainSearch:
     """One search alone, whose front is offered as it is."""
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+    def __init__(self, search: Search, runner: Runner) -> None:
+        self.search, self.runner = search, runner
 
-    def run(self, runner: Runner) -> Selection:
+    def run(self) -> Selection:
         """Find the best subset of each size."""
-        problem, front = self.search.problem, runner.front_of(self.search)
-        table = SubsetTable(cross_validate(problem, front), notes=problem.notes)
-        return Selection(table, [mask.indices for mask in front])
+        problem, runner = self.search.problem, self.runner
+        runner.plan(self.search.max_evals * len(problem.folds))
+        with runner.stage(0.8):
+            front = [mask.indices for mask in reversed(runner.front_of(self.search))]
+        if not front:  # Time ran out, and the default method offers a subset without any.
+            effort = effort_for(problem, _FEWEST_EVALS)
+            return Consensus(problem, problem.folds, effort, 2, 0, runner).run()
+        judge = Judge(problem, problem.folds, runner)
+        with runner.overtime():
+            judge.errors(front[:1])
+        with runner.stage():
+            judge.errors(front)
+        table = SubsetTable(judge.rows(front), notes=problem.notes)
+        order = effort_for(problem, None).orders[0]
+        return Selection(table, Resamples(judge).picks(order, table.pick()))
 
 
 def check_parameters(selector: Any) -> None:
@@ -38,18 +54,42 @@ def check_parameters(selector: Any) -> None:
     check_choice("search", selector.search, ["consensus", *SEARCHES])
     check_rule(selector.pick)
     pop_size = check_integer("pop_size", selector.pop_size, minimum=2)
+    if selector.max_time is not None:
+        check_positive("max_time", selector.max_time)
     if selector.max_evals is not None:
         check_integer("max_evals", selector.max_evals, max(pop_size, _FEWEST_EVALS))
 
 
-def problem_for(selector: Any, data: Dataset, seed: int) -> FeatureSelectionProblem:
-    """Return the problem on which the selector's search runs."""
-    n_folds = min(_SEARCH_FOLDS, most_folds(data))
+def problem_for(
+    selector: Any, data: Dataset, seed: int, default: str | None, runner: Runner
+) -> tuple[FeatureSelectionProblem, str | None]:
+    """Return the problem on which a search runs and, if the selector has no estimator, its model.
+
+    That is the named ``default`` model, or else the one that suits the data best.
+    """
     data.warn_of_lone_classes()
-    estimator, scoring = model_and_scoring(selector, data, seed)
-    folds = draw_folds(n_folds if selector.cv is None else selector.cv, data, seed, scoring)
+    cv = min(_SEARCH_FOLDS, most_folds(data)) if selector.cv is None else selector.cv
+    folds = draw_folds(cv, data, seed, model_and_scoring(selector, data, seed)[1])
     options = {name: getattr(selector, name) for name in _PASSED_ON}
-    problem = FeatureSelectionProblem(data, None, estimator, cv=folds, scoring=scoring, **options)
+
+    def problem_with(name: str) -> FeatureSelectionProblem:
+        estimator, scoring = model_and_scoring(selector, data, seed, name)
+        problem = FeatureSelectionProblem(
+            data, None, estimator, cv=folds, scoring=scoring, **options
+        )
+        return _checked(problem, selector)
+
+    if selector.estimator is not None:
+        return problem_with(""), None
+    problems = {
+        name: problem_with(name)
+        for name in ([default] if default else default_models(data, selector.max_evals))
+    }
+    name = choose_model(problems, runner) if len(problems) > 1 else next(iter(problems))
+    return problems[name], name
+
+
+def _checked(problem: FeatureSelectionProblem, selector: Any) -> FeatureSelectionProblem:
     space = problem.space
     if not isinstance(selector.pick, str) and selector.pick < space.min_size:
         raise ValueError(
@@ -60,20 +100,21 @@ def problem_for(selector: Any, data: Dataset, seed: int) -> FeatureSelectionProb
 
 
 def method_for(
-    selector: Any, problem: FeatureSelectionProblem, seed: int
+    selector: Any, problem: FeatureSelectionProblem, seed: int, runner: Runner
 ) -> Consensus | PlainSearch:
     """Return the method that the selector's ``search`` names."""
+    budget, models = selector.max_evals, default_models(problem.data, selector.max_evals)
+    if budget and selector.estimator is None and len(models) > 1:
+        budget -= EVALS_PER_MODEL * len(models)
     if selector.search != "consensus":
-        budget = selector.max_evals or max(_SEARCH_EVALS, selector.pop_size)
-        return PlainSearch(SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed))
-    data, scorer, folds = problem.data, problem.scorer, problem.folds
+        budget = max(budget or _SEARCH_EVALS, selector.pop_size)
+        search = SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed)
+        return PlainSearch(search, runner)
+    data, folds, effort = problem.data, problem.folds, effort_for(problem, budget)
     if is_a_count(selector.cv):
-        n_folds = selector.cv or min(_FINAL_FOLDS, most_folds(data))
-        seeds = [seed + 1] if n_folds >= _ENOUGH_FOLDS else [seed + 1, seed + 2]
-        if data.is_in_time_order:  # Blocks are the same for every seed.
-            del seeds[1:]
-        drawn = [draw_folds(n_folds, data, each, scorer.scoring) for each in seeds]
-        folds = Folds(fold for each in drawn for fold in each)
-    return Consensus(
-        problem, folds, selector.max_evals or _CONSENSUS_EVALS, selector.pop_size, seed
-    )
+        n_folds = selector.cv or min(effort.n_folds, most_folds(data))
+        # Blocks of time are the same for every seed.
+        n_repeats = 1 if data.is_in_time_order or n_folds >= _ENOUGH_FOLDS else effort.n_repeats
+        seeds, scoring = range(seed + 1, seed + 1 + n_repeats), problem.scorer.scoring
+        folds = Folds(fold for each in seeds for fold in draw_folds(n_folds, data, each, scoring))
+    return Consensus(problem, folds, effort, selector.pop_size, seed, runner)

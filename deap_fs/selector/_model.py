@@ -4,17 +4,35 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from deap_fs.data import Dataset
-from deap_fs.engines import default_estimator
+from deap_fs.engines import default_estimator, tabular
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
 _ROWS_PER_NEIGHBOUR = 30
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 3, 10
+# Few, shallow trees fit three times as quickly as scikit-learn's defaults, and err about as little.
+_BOOSTING = {"max_iter": 40, "learning_rate": 0.2, "max_depth": 4, "early_stopping": False}
+_N_BINS = 128
+# A smaller budget has no room for comparing models.
+_EVALS_TO_CHOOSE = 50
+# With fewer rows the trees can barely split, and each class costs trees of its own.
+_ROWS_TO_BOOST, _CLASSES_TO_BOOST = 300, 5
 
 
-def model_and_scoring(selector: Any, data: Dataset, seed: int) -> tuple[Any, Any]:
-    """Return the selector's estimator and scoring, or the defaults for this data.
+DESCRIPTIONS = {
+    "linear": "a linear model",
+    "neighbours": "nearest neighbours",
+    "boosting": "boosted trees",
+}
+
+
+def model_and_scoring(
+    selector: Any, data: Dataset, seed: int, default: str = "neighbours"
+) -> tuple[Any, Any]:
+    """Return the selector's estimator and scoring, or the named default for this data.
 
     Parts of the estimator that would draw from NumPy's global stream get the seed.
     """
@@ -31,7 +49,31 @@ def model_and_scoring(selector: Any, data: Dataset, seed: int) -> tuple[Any, Any
         n_neighbors = min(_MOST_NEIGHBOURS, max(n_neighbors, data.n_rows // _ROWS_PER_NEIGHBOUR))
     elif scoring is None:
         scoring = "balanced_accuracy" if data.is_single_output else mean_balanced_accuracy
-    return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
+    if default == "neighbours":
+        return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
+    if default == "linear" and data.classification:
+        return tabular(LogisticRegression(class_weight="balanced", max_iter=1000)), scoring
+    if default == "linear":
+        return tabular(Ridge()), scoring
+    settings = _BOOSTING | {"random_state": seed % 2**32}
+    if data.classification:
+        model = HistGradientBoostingClassifier(class_weight="balanced", **settings)
+    else:
+        model = HistGradientBoostingRegressor(**settings)
+    # With weights, the trees' own binning takes twenty times as long as the rest of a fit.
+    return tabular(model).set_params(tableencoder__max_bins=_N_BINS), scoring
+
+
+def default_models(data: Dataset, max_evals: int | None) -> list[str]:
+    """Return the names of the default models that suit the data, the preferred one first."""
+    if not data.is_single_output or (max_evals or _EVALS_TO_CHOOSE) < _EVALS_TO_CHOOSE:
+        return ["neighbours"]
+    can_boost = (
+        data.n_rows >= _ROWS_TO_BOOST
+        and len(data.classes) <= _CLASSES_TO_BOOST
+        and not data.is_sparse
+    )
+    return ["linear", "neighbours", *["boosting"] * can_boost]
 
 
 def mean_balanced_accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -16,6 +16,8 @@ from deap_fs.data import Fold
 from deap_fs.problem import FeatureSelectionProblem
 
 RULES = ("auto", "knee", "lowest_error", "one_standard_error")
+# At this loss, picks have about half of RFECV's columns and the same held-out error.
+_MAX_LOSS = 0.015
 
 
 def fold_spread(errors: np.ndarray, of_one_fold: float = 0.0) -> float:
@@ -23,10 +25,9 @@ def fold_spread(errors: np.ndarray, of_one_fold: float = 0.0) -> float:
     return float(errors.std(ddof=1)) if len(errors) > 1 else of_one_fold
 
 
-def standard_error(errors: np.ndarray, folds: Sequence[Fold], n_rows: int) -> float:
-    """Return the standard error of the mean over folds. Repeats on the same rows count once."""
-    n_independent = len(errors) * min(1.0, n_rows / sum(len(test) for _, test in folds))
-    return fold_spread(errors) / n_independent**0.5
+def n_independent(folds: Sequence[Fold], n_rows: int) -> float:
+    """Return how many folds count for a standard error. Repeats on the same rows count once."""
+    return len(folds) * min(1.0, n_rows / sum(len(test) for _, test in folds))
 
 
 class Subset(NamedTuple):
@@ -60,17 +61,17 @@ class Subset(NamedTuple):
         return self.search_error + self.allowance
 
 
-def cross_validate(problem: FeatureSelectionProblem, masks: Sequence[Mask]) -> list[Subset]:
-    """Return a row for each mask, leaving out those on which the estimator fails."""
-    subsets, data = [], problem.data
-    for mask, errors in zip(masks, problem.fold_errors(masks, on_failure="rank_last")):
-        if np.isfinite(errors).all():
-            noise = standard_error(errors, problem.folds, data.n_rows)
-            error = float(f"{errors.mean():.12g}")
-            subsets.append(
-                Subset(*_described(problem, mask), error, fold_spread(errors), noise, 0.0, noise)
-            )
-    return subsets
+def subset_row(
+    problem: FeatureSelectionProblem,
+    columns: Sequence[int],
+    errors: np.ndarray,
+    folds: Sequence[Fold],
+) -> Subset:
+    """Return the row, without an allowance, of a subset with these errors on these folds."""
+    spread, mask = fold_spread(errors), Mask.from_indices(columns, problem.n_features)
+    noise = spread / n_independent(folds, problem.data.n_rows) ** 0.5
+    error = float(f"{errors.mean():.12g}")
+    return Subset(*_described(problem, mask), error, spread, noise, 0.0, noise)
 
 
 def _described(
@@ -106,12 +107,24 @@ class SubsetTable:
         preferred to it.
     notes : sequence of str
         What was decided from the data. They print below the table.
+    max_loss : float or None, default 0.015
+        The share of the lowest error that the "auto" pick may give up for fewer features.
+
+    Attributes
+    ----------
+    rule : str or int
+        The rule whose pick the printed table marks.
     """
 
     def __init__(
-        self, subsets: Sequence[Subset], tolerance: float = 0.0, notes: Sequence[str] = ()
+        self,
+        subsets: Sequence[Subset],
+        tolerance: float = 0.0,
+        notes: Sequence[str] = (),
+        max_loss: float | None = _MAX_LOSS,
     ) -> None:
-        self.tolerance, self.notes = tolerance, tuple(notes)
+        self.tolerance, self.notes, self.max_loss = tolerance, tuple(notes), max_loss
+        self.rule: str | int = "auto"
         best: dict[tuple[float, int], Subset] = {}
         for subset in sorted(subsets, key=lambda each: each.adjusted_error):
             best.setdefault((subset.cost, subset.size), subset)
@@ -134,19 +147,29 @@ class SubsetTable:
     def pick(self, rule: str | int = "auto") -> Subset:
         """Return the subset that a rule chooses; see `ParetoFeatureSelector`."""
         check_rule(rule)
-        rows = sorted(self.rows, key=lambda row: (row.cost, row.search_error))
+        rows = self._by_cost()
         if not isinstance(rule, str):
             return self._at_most(rule, rows)
-        if rule == "auto":
-            rows = _unbeaten(rows)
-            errors = np.array([row.adjusted_error for row in rows])
-            tolerance = rows[errors.argmin()].uncertainty / 2
-        else:
-            errors = np.array([row.search_error for row in rows])
-            tolerance = rows[errors.argmin()].standard_error * (rule == "one_standard_error")
+        rows, errors, margin = self._compared(rule, rows)
         if rule == "knee":
             return _knee(rows[: errors.argmin() + 1])
-        return rows[np.argmax(errors <= errors.min() + tolerance)]
+        return rows[np.argmax(errors <= errors.min() + margin)]
+
+    def _compared(self, rule: str, rows: list[Subset]) -> tuple[list[Subset], np.ndarray, float]:
+        """Return the rows that a rule compares, their errors, and the margin that it tolerates."""
+        if rule != "auto":
+            errors = np.array([row.search_error for row in rows])
+            return (
+                rows,
+                errors,
+                rows[errors.argmin()].standard_error * (rule == "one_standard_error"),
+            )
+        rows = _unbeaten(rows)
+        errors = np.array([row.adjusted_error for row in rows])
+        margin = rows[errors.argmin()].uncertainty / 2
+        if self.max_loss is not None:
+            margin = min(margin, self.max_loss * abs(errors.min()))
+        return rows, errors, margin
 
     def within(self, cost: float) -> Subset:
         """Return the recommended subset that costs at most so much; without costs, of that size."""
@@ -172,24 +195,52 @@ class SubsetTable:
         return max([best, *(row for row in rows if row.adjusted_error < limit)], key=measure)
 
     def __repr__(self) -> str:
-        return "\n".join([text_table(*self._table()), *map(printable, self.notes)])
+        return "\n".join([text_table(*self._table()), *map(printable, self._footnotes())])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table()) + "".join(f"<p>{escape(n)}</p>" for n in self.notes)
+        return html_table(*self._table()) + "".join(
+            f"<p>{escape(n)}</p>" for n in self._footnotes()
+        )
+
+    @property
+    def _is_adjusted(self) -> bool:
+        """Whether the marked pick goes by another figure than the search error."""
+        return self.rule not in RULES[1:] and any(row.allowance for row in self)
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        priced = self.has_costs
+        priced, adjusted, picked = self.has_costs, self._is_adjusted, self.pick(self.rule)
         cells = [
             [
                 *[f"{row.cost:g}"] * priced,
-                str(row.size),
+                f"{row.size}{' *' * (row is picked)}",
                 f"{row.search_error:.4g}",
                 f"{row.spread:.2g}",
+                *[f"{row.adjusted_error:.4g}"] * adjusted,
                 name_list(row.names, 8),
             ]
             for row in self
         ]
-        return [*["cost"] * priced, "features", "search error", "spread", "names"], cells
+        figures = ["search error", "spread", *["adjusted error"] * adjusted]
+        return [*["cost"] * priced, "features", *figures, "names"], cells
+
+    def _footnotes(self) -> list[str]:
+        figure = "adjusted error" if self._is_adjusted else "search error"
+        if not isinstance(self.rule, str):
+            reason = f"the best, or as good by {figure}, with at most {self.rule} features"
+        elif self.rule == "knee":
+            reason = "the knee, past which the search error falls slowly"
+        else:
+            _, errors, margin = self._compared(self.rule, self._by_cost())
+            least = "cheapest" if self.has_costs else "smallest"
+            reason = f"the {least} subset whose {figure} is at most {errors.min() + margin:.4g}"
+            reason += f", which is {errors.min():.4g} plus a margin" * bool(margin)
+            if self._is_adjusted and errors.min() > min(row.adjusted_error for row in self):
+                reason += ". A subset counts only if none above it has as low a search error"
+        explained = ["The adjusted error adds an allowance for overfitting to the search error."]
+        return [f"* The pick: {reason}.", *explained * self._is_adjusted, *self.notes]
+
+    def _by_cost(self) -> list[Subset]:
+        return sorted(self.rows, key=lambda row: (row.cost, row.search_error))
 
 
 class Selection(NamedTuple):
@@ -203,7 +254,7 @@ class Selection(NamedTuple):
         """Return the selection as plain data, under the keys of a checkpoint."""
         table = self.table
         rows = {"subsets": list(map(tuple, table)), "hedge": table.tolerance, "notes": table.notes}
-        return rows | {"voters": self.resampled_picks}
+        return rows | {"voters": self.resampled_picks, "max loss": table.max_loss}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], problem: FeatureSelectionProblem) -> "Selection":
@@ -212,7 +263,8 @@ class Selection(NamedTuple):
             Subset(*_described(problem, Mask.from_indices(row[0], problem.n_features)), *row[3:])
             for row in state["subsets"]
         ]
-        return cls(SubsetTable(subsets, state["hedge"], state.get("notes", ())), state["voters"])
+        table = SubsetTable(subsets, state["hedge"], state.get("notes", ()), state.get("max loss"))
+        return cls(table, state["voters"])
 
 
 def worth_their_cost(subsets: Sequence[Subset]) -> list[Subset]:

@@ -36,6 +36,7 @@ from deap_fs.storage._files import write as write
 from deap_fs.storage._journal import Journal
 from deap_fs.storage._logbooks import pack_logbook as pack_logbook
 from deap_fs.storage._logbooks import unpack_logbook as unpack_logbook
+from deap_fs.storage._migrations import stored_front as stored_front
 from deap_fs.storage._shapes import GENERATORS as GENERATORS
 from deap_fs.storage._shapes import attributes as attributes
 from deap_fs.storage._tracker import Tracker as Tracker

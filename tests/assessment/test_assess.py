@@ -41,9 +41,9 @@ def inner(monkeypatch):
     """The task of each inner fit."""
     tasks, original = [], _estimator.method_for
 
-    def method_for(selector, problem, seed):
+    def method_for(selector, problem, seed, runner):
         tasks.append(SimpleNamespace(folds=problem.folds, **vars(problem.data)))
-        return original(selector, problem, seed)
+        return original(selector, problem, seed, runner)
 
     monkeypatch.setattr(_estimator, "method_for", method_for)
     return tasks

@@ -1,15 +1,19 @@
 """The orders of columns and the soft neighbours loss, against plain implementations."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import zscore
-from sklearn.linear_model import Ridge
-from sklearn.naive_bayes import GaussianNB
+from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.linear_model import Ridge, lasso_path
 
 from deap_fs import FeatureSelectionProblem
-from deap_fs.ranking import Lookahead, orders_for
-from deap_fs.ranking._least_squares import least_squares_order
+from deap_fs.ranking import Lookahead, Sample, interaction_order, orders_for, value_order
+from deap_fs.ranking._boosting import elimination_order, residual_order
+from deap_fs.ranking._boosting_kernel import boost
+from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order
+from deap_fs.ranking._orders import ORDERS
 from deap_fs.ranking._soft_neighbours import soft_neighbours_order
 from deap_fs.ranking._univariate import univariate_order
 
@@ -18,12 +22,17 @@ X = rng.normal(size=(40, 9)) @ (np.eye(9) + 0.3 * rng.normal(size=(9, 9)))
 AMOUNTS = X @ rng.normal(size=9) + rng.normal(size=40)
 LABELS = AMOUNTS.argsort().argsort() ** 2 // 600
 POOL, ROWS = np.array([4, 0, 7, 2, 8, 1, 3, 6, 5]), np.arange(40)
+EVERY_ORDER = list(dict.fromkeys(order for family in ORDERS for order in orders_for(family)))
 each_target = pytest.mark.parametrize("y", [AMOUNTS, LABELS], ids=["regression", "classes"])
 
 
 def order_of(order, y, rows=ROWS, size=9, X=X, **options):
-    problem = FeatureSelectionProblem(X, y, **options)
-    return order(problem.data, problem.space, POOL, rows, size)
+    return order(Sample(FeatureSelectionProblem(X, y, **options), rows, size, POOL))[-1]
+
+
+def subsets_of(order, X, y, size, estimator=None, **options):
+    problem = FeatureSelectionProblem(X, y, estimator, **options)
+    return order(Sample(problem, np.arange(len(y)), size))
 
 
 def greedy(loss, size):
@@ -35,14 +44,14 @@ def greedy(loss, size):
 
 
 @each_target
-def test_the_least_squares_order_is_forward_selection_for_ridge(y):
+def test_the_forward_order_is_forward_selection_for_ridge(y):
     Z, target = zscore(X), np.eye(3)[y] if y is LABELS else y
 
     def penalised_loss(columns):
         model = Ridge(alpha=0.1 * 40).fit(Z[:, columns], target)
         return ((target - model.predict(Z[:, columns])) ** 2).sum() + 4 * (model.coef_**2).sum()
 
-    assert order_of(least_squares_order, y) == greedy(penalised_loss, 9)
+    assert order_of(forward_order, y) == greedy(penalised_loss, 9)
 
 
 def soft_loss(y, columns):
@@ -91,9 +100,96 @@ def test_the_univariate_order_skips_what_the_constraints_have_no_room_for():
     assert order_of(univariate_order, AMOUNTS, **options) == [4, 0, 2, 8]
 
 
-@pytest.mark.parametrize("order", orders_for(GaussianNB()))
+@pytest.mark.parametrize("order", EVERY_ORDER)
 def test_an_order_looks_only_at_its_rows(order):
     other = np.r_[X[:30], 50 * X[:10, ::-1]]
     assert order_of(order, AMOUNTS, ROWS[:30]) == order_of(
         order, np.r_[AMOUNTS[:30], AMOUNTS[:10]], ROWS[:30], X=other
     )
+
+
+@pytest.mark.parametrize("order", EVERY_ORDER)
+def test_an_order_keeps_to_groups_and_adds_to_the_required_columns(order):
+    y = 3 * X[:, 0] + X[:, 5]
+    subsets = subsets_of(order, X, y, 5, required=[0], feature_groups=[[1, 2]], max_features=5)
+    assert all(0 not in genes and 2 not in genes for genes in subsets)
+    assert all(1 + len(genes) + (1 in genes) <= 5 for genes in subsets)
+    if order in (forward_order, best_subset_order):
+        assert subsets[0] == [5]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_single_swap_improves_a_best_subset(seed):
+    rng = np.random.default_rng(seed)
+    spectra = rng.normal(size=(60, 12)).cumsum(axis=1)
+    y, Z = (
+        spectra[:, 8] - spectra[:, 7] + spectra[:, 2] + 0.3 * rng.normal(size=60),
+        zscore(spectra),
+    )
+
+    def loss(columns):
+        model = Ridge(alpha=0.5).fit(Z[:, columns], y)
+        return ((y - model.predict(Z[:, columns])) ** 2).sum() + 0.5 * (model.coef_**2).sum()
+
+    subsets = subsets_of(best_subset_order, spectra, y, 4, Ridge(alpha=0.5))
+    assert set(subsets[2]) == {2, 7, 8}
+    for genes in subsets[1:]:
+        others = set(range(12)) - set(genes)
+        swaps = [[*set(genes) - {out}, new] for out in genes for new in others]
+        assert loss(genes) <= min(map(loss, swaps)) * (1 + 1e-5)
+
+
+def test_a_category_is_judged_by_what_it_adds_to_the_chosen_columns():
+    rng = np.random.default_rng(0)
+    codes, noise = rng.integers(6, size=(2, 300))
+    effect = np.array([0, 1, -1, 0, 1, -1])[codes]
+    # The number hides the categories' effect, so their mean targets are all about the same.
+    number = rng.normal(size=300) * 3 - effect
+    frame = pd.DataFrame({"a": pd.Categorical(noise), "b": pd.Categorical(codes), "c": number})
+    y = number + effect + 0.1 * rng.normal(size=300)
+    assert subsets_of(best_subset_order, frame, y, 2)[-1] == [2, 1]
+
+
+def test_the_lasso_order_follows_scikit_learns_path():
+    path = lasso_path(zscore(X), AMOUNTS - AMOUNTS.mean(), alphas=np.geomspace(5, 1e-3, 2000))[1]
+    supports = [set(np.flatnonzero(coefficients)) for coefficients in path.T]
+    subsets = subsets_of(lasso_order, X, AMOUNTS, 5)
+    assert list(map(len, subsets)) == [1, 2, 3, 4, 5]
+    assert all(set(genes) in supports for genes in subsets)
+
+
+def test_the_value_order_starts_with_what_is_cheap_for_its_worth():
+    y = 3 * zscore(X[:, 0]) + zscore(X[:, 1])
+    assert subsets_of(forward_order, X, y, 1) == [[0]]
+    assert subsets_of(value_order, X, y, 1, costs=[100, 1, *[100] * 7]) == [[1]]
+
+
+def test_the_stand_in_is_gradient_boosting():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(8, size=(3, 200), dtype=np.uint8)
+    y = np.sin(bins[0] + 1.0) * bins[1] + rng.normal(size=200)
+    outputs, gains = np.full((1, 200), y.mean()), np.zeros(3)
+    data = y[None], np.ones(200), False
+    boost(bins, np.tile(np.arange(3), (5, 1)), data, (3, 0.5, 1e-9), outputs, gains)
+    model = GradientBoostingRegressor(n_estimators=5, max_depth=3, learning_rate=0.5).fit(bins.T, y)
+    assert outputs[0] == pytest.approx(model.predict(bins.T))
+    assert gains / gains.sum() == pytest.approx(model.feature_importances_)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_boosted_orders_see_curves_and_forward_steps_skip_a_copy(n_classes):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(600, 30))
+    table[:, 9] = table[:, 4] + 0.05 * rng.normal(size=600)
+    y = 2 * np.abs(table[:, 4]) + np.abs(table[:, 20])
+    y = y.argsort().argsort() * n_classes // 600 if n_classes else y
+    assert set(subsets_of(elimination_order, table, y, 3)[-1]) == {4, 9, 20}
+    assert set(subsets_of(residual_order, table, y, 2)[-1]) in ({4, 20}, {9, 20})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pair_is_found_among_hundreds_of_columns_and_none_in_noise(seed):
+    table = np.random.default_rng(seed).lognormal(size=(400, 500))
+    y = (table[:, 7] > 1) ^ (table[:, 250] > 1)
+    assert set(subsets_of(interaction_order, table, y, 2)[-1]) == {7, 250}
+    assert subsets_of(interaction_order, table, y[::-1], 2) == []

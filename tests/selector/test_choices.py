@@ -163,7 +163,7 @@ def test_rules_worked_by_hand(rule, size):
 
 def test_the_table_prints_and_names_stay_text():
     table = SubsetTable(ROWS)
-    assert repr(table).splitlines()[2].split() == ["2", "0.2", "0.04", "<b>0,", "<b>1"]
+    assert repr(table).splitlines()[2].split() == ["2", "0.2", "0.04", "0.2", "<b>0,", "<b>1"]
     assert "&lt;b&gt;0" in table._repr_html_()
     assert "<b>" not in table._repr_html_()
     assert len(table) == len(pd.DataFrame(list(table))) == 5
@@ -208,5 +208,5 @@ def test_allowances_are_never_negative(seed):
 @pytest.mark.parametrize(("bound", "longest"), [(None, 50), (149, 149), (150, 150), (151, 150)])
 def test_a_bound_that_was_set_counts_as_set(bound, longest, evaluated):
     fit(X[:, :150], max_features=bound, cv=2)
-    # Only the prefixes of an order are tested on a single fold.
+    # Only the search evaluates a subset on all folds at once.
     assert max(len(columns) for columns, n_folds in evaluated if n_folds == 1) == longest

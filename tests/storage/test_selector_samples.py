@@ -4,10 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine
 from sklearn.naive_bayes import GaussianNB
 
-from deap_fs import ParetoFeatureSelector, assess
+from deap_fs import KNNClassifier, ParetoFeatureSelector, assess
+from deap_fs.storage import read
 
 X, y = load_iris(return_X_y=True)
 
@@ -21,14 +22,30 @@ def run(call, path=None):
 @pytest.mark.parametrize(
     ("call", "stored"),
     [
-        ("selector", "2         0.04333       0.035   x2, x3"),
+        (
+            "selector",
+            "1 *       0.04667       0.036   0.04667         x3\n2         0.04333       0.035",
+        ),
         ("assess", "Held-out error 0.0933 ± 0.038"),
     ],
 )
 def test_a_sample_gives_its_result_without_new_work(call, stored, tmp_path, monkeypatch):
     path = shutil.copy(Path(__file__).with_name(f"format1.{call}.ckpt"), tmp_path)
-    monkeypatch.delattr("deap_fs.search.base.Search.run")
+    monkeypatch.delattr("deap_fs.selector._estimator.method_for")
     assert stored in run(call, path)
+
+
+def test_an_unfinished_fit_of_format_1_keeps_its_model_and_the_front_of_its_search(tmp_path):
+    for sample in Path(__file__).parent.glob("format1.unfinished.ckpt*"):
+        shutil.copy(sample, tmp_path)
+    path = tmp_path / "format1.unfinished.ckpt"
+    selector = ParetoFeatureSelector(pop_size=6, random_state=0, checkpoint=path)
+    first = list(selector.fit(*load_wine(return_X_y=True)).subsets_)
+    assert isinstance(selector.estimator_[-1], KNNClassifier)
+    found = read(path, "selector checkpoint").content["state"]["found"]
+    assert found == [(4, 6, 10, 12), (9, 11, 12), (11, 12), (11,)]
+    assert list(selector.fit(*load_wine(return_X_y=True)).subsets_) == first
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_an_assessment_of_format_2_goes_on_from_within_its_first_fold(tmp_path):

@@ -2,6 +2,6 @@
 
 from deap_fs.engines.preparation._folds import Preparation, PreparedFold
 from deap_fs.engines.preparation._steps import as_scaler
-from deap_fs.engines.preparation._tabular import tabular
+from deap_fs.engines.preparation._tabular import is_tabular, tabular
 
-__all__ = ["Preparation", "PreparedFold", "as_scaler", "tabular"]
+__all__ = ["Preparation", "PreparedFold", "as_scaler", "is_tabular", "tabular"]

@@ -12,8 +12,8 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
-from deap_fs.data import Column, as_table, plain_dtypes, read_columns, with_text_labels
-from deap_fs.engines.preparation._encodings import Categories, Numbers, target_matrix
+from deap_fs.data import MAX_DUMMIES, Column, as_table, plain_dtypes, read_columns, with_text_labels
+from deap_fs.engines.preparation._encodings import Bins, Categories, Numbers, target_matrix
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -33,6 +33,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     max_dummies : int, default 30
         A column with more categories is target encoded. If y can't be averaged, as survival
         records can't, its most frequent categories get the dummies.
+    max_bins : int, optional
+        If set, each output becomes the number of its bin, of at most so many with equal counts.
     """
 
     def __init__(
@@ -40,12 +42,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         impute: bool = True,
         scale: bool = True,
         classification: bool = False,
-        max_dummies: int = 30,
+        max_dummies: int = MAX_DUMMIES,
+        max_bins: int | None = None,
     ) -> None:
         self.impute = impute
         self.scale = scale
         self.classification = classification
         self.max_dummies = max_dummies
+        self.max_bins = max_bins
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's encoding."""
@@ -76,7 +80,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             blocks[position] = encoding.fit_transform(columns[position], targets)
         values = self._numbers(X, columns)
         self.numbers_ = Numbers(values, self.impute, self.scale)
-        return self._joined(values, blocks)
+        outputs = self._joined(values, blocks)
+        self.bins_ = self.max_bins and Bins(outputs, check_integer("max_bins", self.max_bins, 2))
+        return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
     def transform(self, X: Any) -> Any:
         """Return the rows as numbers. An unknown category gets no dummy and no effect."""
@@ -87,7 +93,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         X = X.toarray() if sparse.issparse(X) else X
         columns = [] if plain_dtypes(X) and not self.categories_ else list(read_columns(X))
         blocks = {at: each.transform(columns[at]) for at, each in self.categories_.items()}
-        return self._joined(self._numbers(X, columns), blocks)
+        outputs = self._joined(self._numbers(X, columns), blocks)
+        return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a name for each output column, which starts with that of its input column."""
@@ -126,7 +133,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return values
 
     def _joined(self, values: np.ndarray, blocks: dict[int, np.ndarray]) -> np.ndarray:
-        """Return each column's outputs side by side, in the order of the columns."""
+        """Return a row for each output, in the order of the columns."""
         flagged = self.numbers_.flagged
         flags = np.isnan(values[flagged])
         values = self.numbers_.transform(values)
@@ -137,7 +144,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         joined[starts], joined[starts[flagged] + 1] = values, flags
         for position, block in blocks.items():
             joined[starts[position] : starts[position] + len(block)] = block
-        return joined.T
+        return joined
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

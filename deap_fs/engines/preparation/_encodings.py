@@ -96,6 +96,27 @@ class Categories:
         return np.array([self.places.get(label, unknown) for label in [*labels, None]])[codes]
 
 
+class Bins:
+    """Bins of equal counts or, for a column of few values, a bin for each. NaN stays NaN."""
+
+    def __init__(self, values: np.ndarray, max_bins: int) -> None:
+        self.cuts = []
+        for column in values:
+            ranked = np.sort(column[~np.isnan(column)])
+            cuts = np.unique(ranked)
+            if len(cuts) > max_bins:
+                places = np.arange(1, max_bins) * len(ranked) // max_bins
+                self.cuts.append(np.unique(ranked[places]))
+            else:
+                self.cuts.append(cuts[:-1] / 2 + cuts[1:] / 2)
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Transform the values in place, and return them."""
+        for column, cuts in zip(values, self.cuts):
+            np.copyto(column, cuts.searchsorted(column), where=~np.isnan(column))
+        return values
+
+
 def target_matrix(y: Any, classification: bool) -> np.ndarray | None:
     """Return y as columns that can be averaged, of total variance 1, or None if it has none."""
     y = np.asarray(y.toarray() if sparse.issparse(y) else y)

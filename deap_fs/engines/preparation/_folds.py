@@ -101,8 +101,12 @@ class Preparation:
         self._keep(fold, prepared := self._prepare(columns, fold))
         return prepared
 
+    def kept(self) -> list["PreparedFold"]:
+        """Return the prepared tables that are in memory."""
+        return list(filter(None, self._kept.values()))
+
     def _keep(self, fold: Fold, prepared: "PreparedFold | None") -> None:
-        if sum(each.size for each in [prepared, *self._kept.values()] if each) <= _KEPT_VALUES:
+        if sum(each.size for each in [prepared, *self.kept()] if each) <= _KEPT_VALUES:
             self._kept[_key(fold)] = prepared
         else:
             self._too_large.add(_key(fold))

@@ -3,12 +3,11 @@
 from typing import Any
 
 from sklearn.base import is_classifier
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils import InputTags, get_tags
 
-from deap_fs.engines._estimators import check_estimator
+from deap_fs.engines._estimators import check_estimator, is_made_of_trees
 from deap_fs.engines.preparation._encoder import TableEncoder
 
 
@@ -48,12 +47,14 @@ def tabular(estimator: Any) -> Pipeline:
     check_estimator(estimator)
     has_tags = hasattr(estimator, "__sklearn_tags__")
     takes = get_tags(estimator).input_tags if has_tags else InputTags()
-    is_trees = hasattr(type(estimator), "feature_importances_") or isinstance(
-        estimator, HistGradientBoostingClassifier | HistGradientBoostingRegressor
-    )
     encoder = TableEncoder(
         impute=not takes.allow_nan,
-        scale=not (is_trees or takes.positive_only),
+        scale=not (is_made_of_trees(estimator) or takes.positive_only),
         classification=has_tags and is_classifier(estimator),
     )
     return make_pipeline(encoder, *[MinMaxScaler(clip=True)] * takes.positive_only, estimator)
+
+
+def is_tabular(estimator: Any) -> bool:
+    """Say whether an estimator starts with the preparation of `tabular`."""
+    return type(estimator) is Pipeline and type(estimator[0]) is TableEncoder

@@ -1,0 +1,60 @@
+"""The selector beside RFECV and the best rival at each size, with one model and one core."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import rivals
+from benchmarks.harness import Options, duration, table, timed
+from benchmarks.tables import TABLES
+from deap_fs import ParetoFeatureSelector
+
+# The method's constants were chosen on these tables. The others were run only afterwards.
+TUNED = (
+    *("ad_data", "attrition", "churn", "lending_club"),
+    *("hepatic", "meats", "ames", "permeability"),
+)
+_HEADER = "Time of RFECV", "Time", "Columns", "Error", "Error by size", "Boruta"
+
+
+def run(options: Options) -> None:
+    names = [name for name in TABLES if name in (options.sets or TABLES)]
+    for kind in rivals.KINDS[:1] if options.quick else rivals.KINDS:
+        row = table(f"{kind}: ours over RFECV's", "Data", *_HEADER)
+        for label, is_tuned in ("tuned on", True), ("not tuned on", False):
+            own = [n for n in names if (n in TUNED) == is_tuned and rivals.suits(kind, n)]
+            results = []
+            for name in own[:1] if options.quick else own:
+                with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+                    seconds, ratios, boruta = _compare(kind, name, 1 if options.quick else 3)
+                options.ratio(f"selector, {kind}, {name}", ratios[0], {"RFECV": 1.0})
+                row(name, duration(seconds), *(f"{each:.2f}" for each in ratios), boruta)
+                results.append(ratios)
+            if results:
+                means = np.exp(np.log(results).mean(axis=0))
+                row(f"tables {label}", "", *(f"{each:.3f}" for each in means), "")
+
+
+def _compare(kind: str, name: str, n_splits: int) -> tuple[float, list[float], str]:
+    """Return RFECV's time, our four ratios, and Boruta's pick on the last split for a forest."""
+    theirs, ours, by_size = [], [], []
+    for seed in range(n_splits):
+        split = rivals.split_for(kind, name, seed)
+        selector = ParetoFeatureSelector(
+            split.model, scoring=split.scoring, random_state=seed, n_jobs=1, progress=False
+        )
+        if not seed:
+            selector.fit(split.X[:200, :9], split.y[:200])  # This loads the kernels.
+        seconds, _ = timed(partial(selector.fit, split.X, split.y))
+        ours.append([seconds, selector.picked_.size, split.error(selector.support_)])
+        seconds, columns = rivals.rfecv(split)
+        theirs.append([seconds, len(columns), split.error(columns)])
+        others = list(rivals.errors_by_size(split).values())
+        own = [split.error(selector.subset(size)) for size in rivals.SIZES[: len(others[0])]]
+        by_size.append(np.mean([own, *others], axis=1))
+    own, *others = np.mean(by_size, axis=0)
+    ratios = np.exp(np.log(np.divide(ours, theirs)).mean(axis=0))
+    boruta = rivals.boruta(split) if kind == "forest" else ""
+    return float(np.mean(theirs, axis=0)[0]), [*ratios, own / min(others)], boruta

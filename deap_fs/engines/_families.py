@@ -1,0 +1,38 @@
+"""The family that a model belongs to, which says how its columns are best put in order."""
+
+from typing import Any
+
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
+from sklearn.svm import LinearSVC, LinearSVR
+
+from deap_fs.engines._choice import FAST_ENGINES
+from deap_fs.engines._estimators import final_model, is_made_of_trees, parts
+
+# Behind these steps, a linear model is not linear in the columns.
+_MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
+
+
+def family_of(estimator: Any) -> str:
+    """Return "trees", "neighbours", "linear" or "other", looking inside any wrappers."""
+    models = list(parts(final_model(estimator)))
+    if any(map(is_made_of_trees, models)):
+        return "trees"
+    if any(hasattr(model, "n_neighbors") for model in models):
+        return "neighbours"
+    mixes = any(isinstance(part, _MIXING_STEPS) for part in parts(estimator))
+    return "linear" if any(map(_is_linear, models)) and not mixes else "other"
+
+
+def has_fast_engine(estimator: Any) -> bool:
+    """Say whether the final model is of a class that a fast engine stands in for."""
+    return any(type(final_model(estimator)) in kind.models for kind in FAST_ENGINES)
+
+
+def _is_linear(model: Any) -> bool:
+    return (
+        any(".linear_model" in kind.__module__ for kind in type(model).__mro__)
+        or isinstance(model, LinearDiscriminantAnalysis | LinearSVC | LinearSVR)
+        or getattr(model, "kernel", None) == "linear"
+    )

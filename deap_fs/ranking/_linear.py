@@ -1,0 +1,106 @@
+"""Orders for linear models: forward steps, swaps and the lasso path."""
+
+from collections.abc import Callable
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from sklearn.linear_model import lars_path
+
+from deap_fs._runtime.relay import recorded
+from deap_fs.engines import final_model
+from deap_fs.ranking._ridge import Design, RidgeFit
+from deap_fs.ranking._sample import Sample, Subsets
+
+# A penalty for columns of variance 1, which keeps near-copies of a chosen column from looking new.
+_HEAVY_PENALTY = 0.1
+# Below this penalty, the factor of collinear columns would be lost to rounding.
+_LEAST_PENALTY = 1e-7
+# Past this size, one gene more or less changes too little to be worth the time of swaps.
+_MOST_SWAPPED = 20
+# The gains of genes with several terms are estimates, so the best few of them are fitted.
+_N_FITTED = 3
+
+
+def forward_order(sample: Sample) -> Subsets:
+    """Add, at each step, the gene that most lowers the loss of a heavily penalised regression."""
+    return _stepwise(sample, _HEAVY_PENALTY, 0)
+
+
+def value_order(sample: Sample) -> Subsets:
+    """Add, at each step, the gene that lowers that loss most for its cost."""
+    costs = np.array(list(map(sample.space.gene_cost, sample.shared(Design).genes.tolist())))
+    return _stepwise(sample, _HEAVY_PENALTY, 0, costs + 1e-9 * (costs.max() or 1.0))
+
+
+def best_subset_order(sample: Sample) -> Subsets:
+    """Add a gene at each step, then swap genes for as long as that lowers the loss.
+
+    The penalty is the model's own, so this finds columns that help only in pairs, as in spectra.
+    """
+    model = final_model(sample.problem.estimator)
+    # Near a probability of one half, the logistic loss curves a quarter as much as the squared one.
+    alpha, strength = getattr(model, "alpha", None), getattr(model, "C", None)
+    if not isinstance(alpha, Real):
+        alpha = 4 / float(strength) if isinstance(strength, Real) and strength else 0.0
+    return _stepwise(sample, max(float(alpha) / len(sample.rows), _LEAST_PENALTY), _MOST_SWAPPED)
+
+
+def _stepwise(
+    sample: Sample, penalty: float, most_swapped: int, costs: np.ndarray | None = None
+) -> Subsets:
+    design, space = sample.shared(Design), sample.space
+    n_fitted = _N_FITTED if design.edges[-1] > len(design.genes) and costs is None else 1
+
+    def genes_of(places: list[int]) -> list[int]:
+        return design.genes[places].tolist()
+
+    def best_of(
+        base: RidgeFit, gains: np.ndarray, places_for: Callable[[int], list[int]]
+    ) -> RidgeFit | None:
+        """Fit the first few moves that keep to the constraints, and return the best."""
+        fits, gains = list[RidgeFit](), gains.ravel()
+        while len(fits) < n_fitted and gains[move := int(gains.argmax())] > -np.inf:
+            gains[move], places = -np.inf, places_for(move)
+            if space.has_room(genes_of(base.places + places)):
+                fits.append(base.grown(places))
+        return min(fits, key=lambda fit: fit.loss, default=None)
+
+    def swapped(places: list[int], move: int) -> list[int]:
+        out, new = divmod(move, len(design.genes))
+        return [*places[:out], *places[out + 1 :], new]
+
+    fit = empty = RidgeFit(design, penalty)
+    subsets: Subsets = []
+    while space.n_selected(genes_of(fit.places)) < sample.max_size:
+        gains = fit.gains() if costs is None else fit.gains() / costs
+        if (grown := best_of(fit, gains, lambda move: [move])) is None:
+            break
+        fit = grown
+        while 1 < len(fit.places) <= most_swapped:
+            gains = fit.swap_gains()
+            gains[gains < 1e-6 * fit.loss] = -np.inf
+            better = best_of(empty, gains, partial(swapped, fit.places))
+            if better is None or better.loss >= fit.loss * (1 - 1e-6):
+                break
+            fit = better
+        subsets.append(genes_of(fit.places))
+    return subsets
+
+
+def lasso_order(sample: Sample) -> Subsets:
+    """Take the first subset of each size on the lasso path, for the target's main direction."""
+    design = sample.shared(Design)
+    terms = design.terms[: design.edges[-1]]
+    owners = design.genes.repeat(np.diff(design.edges))
+    with recorded():  # It warns as it drops collinear columns.
+        path = lars_path(
+            terms.T, design.target[:, 0], method="lasso", max_iter=2 * sample.max_size
+        )[2]
+    best: dict[int, list[int]] = {}
+    for coefficients in path.T:
+        active = np.flatnonzero(coefficients)
+        subsets = sample.prefixes(owners[active[np.argsort(-np.abs(coefficients[active]))]])
+        if subsets:
+            best.setdefault(len(subsets[-1]), subsets[-1])
+    return [best[size] for size in sorted(best)]

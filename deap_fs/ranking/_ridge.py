@@ -1,0 +1,144 @@
+"""A ridge regression on the genes, which grows and shrinks by updating a Cholesky factor."""
+
+import copy
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from deap_fs.ranking._lookahead import sample_rows
+from deap_fs.ranking._raw_columns import design_matrix
+from deap_fs.ranking._sample import Sample
+
+# The design has at most so many rows, and as many as leave it 80 MB if that is at least 1,000.
+_MAX_ROWS, _MAX_VALUES = 10_000, 10_000_000
+
+
+class Design:
+    """The pool as a linear model sees it, with the terms of each gene side by side.
+
+    Attributes
+    ----------
+    genes : ndarray
+    terms : ndarray of shape (terms, rows)
+        Centred and weighted, so that their products are covariances. The required ones come last.
+    edges : ndarray
+        Where each gene's terms start, and where the last one's stop.
+    target : ndarray of shape (rows, directions)
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        limit = np.clip(_MAX_VALUES // len(sample.pool), 1000, _MAX_ROWS)
+        rows = sample_rows(sample.data, sample.rows, limit)
+        pool = sample.pool[: _MAX_VALUES // len(rows)]
+        self.genes, owners = np.unique(sample.space.gene_of[pool], return_inverse=True)
+        columns = np.concatenate([pool[np.argsort(owners, kind="stable")], sample.required])
+        terms, widths = design_matrix(sample.data, columns, rows)
+        self.edges = np.append(0, np.bincount(np.sort(owners), widths[: len(pool)]).cumsum())
+        self.edges = self.edges.astype(np.intp)
+        shares = sample.weights(rows) / len(rows)
+        terms -= (terms @ shares)[:, None]
+        self.terms = np.multiply(terms, np.sqrt(shares), out=terms)
+        target = sample.target(rows)
+        self.target = (target - shares @ target) * np.sqrt(shares)[:, None]
+        self.n_rows, self._gram_rows = len(rows), dict[int, np.ndarray]()
+
+    def terms_of(self, places: Sequence[int]) -> list[int]:
+        """Return the terms of the genes at some places in ``genes``."""
+        return [term for at in places for term in range(self.edges[at], self.edges[at + 1])]
+
+    def gram(self, terms: list[int]) -> np.ndarray:
+        """Return the covariances of some terms with all. Each row is computed only once."""
+        if new := [term for term in terms if term not in self._gram_rows]:
+            self._gram_rows.update(zip(new, self.terms[new] @ self.terms.T))
+        return np.array([self._gram_rows[term] for term in terms])
+
+
+class RidgeFit:
+    """The fit of some genes of a design, and what each other gene would add to it.
+
+    Its loss is the penalised mean squared residual, plus Mallows' penalty for each term. The gain
+    of a gene with several terms is estimated as the sum of what each would add alone.
+
+    Attributes
+    ----------
+    places : list of int
+        The positions of its genes in ``design.genes``.
+    """
+
+    def __init__(self, design: Design, penalty: float) -> None:
+        self.design, self.penalty, self.places = design, penalty, list[int]()
+        self._terms: list[int] = []
+        self._factor = np.empty((0, len(design.terms)))
+        # These are what the fit leaves of each term's variance and covariance with the target.
+        self._norms = np.vecdot(design.terms, design.terms) + penalty
+        self._products = design.terms @ design.target
+        self._fitted = np.empty((0, design.target.shape[1]))
+        self.residual = float((design.target**2).sum())
+        if required := list(range(design.edges[-1], len(design.terms))):
+            self._extend(required)
+
+    @property
+    def loss(self) -> float:
+        """An estimate of the error on new rows."""
+        return self.residual + self._price * len(self._terms)
+
+    @property
+    def _price(self) -> float:
+        return 2 * max(self.residual, 0.0) / self.design.n_rows
+
+    def grown(self, places: Sequence[int]) -> Self:
+        """Return the fit with more genes."""
+        fit = copy.copy(self)
+        fit.places = [*self.places, *places]
+        fit._extend(self.design.terms_of(places))
+        return fit
+
+    def _extend(self, terms: list[int]) -> None:
+        overlaps = self.design.gram(terms)
+        overlaps[np.arange(len(terms)), terms] += self.penalty
+        overlaps -= self._factor[:, terms].T @ self._factor
+        inverse = _inverse_root(overlaps[:, terms])
+        rows, fitted = inverse @ overlaps, inverse @ self._products[terms]
+        self._terms, self._factor = self._terms + terms, np.concatenate([self._factor, rows])
+        self._fitted = np.concatenate([self._fitted, fitted])
+        self._norms = np.maximum(self._norms - (rows**2).sum(axis=0), self.penalty)
+        self._products = self._products - rows.T @ fitted
+        self.residual -= float((fitted**2).sum())
+
+    def gains(self) -> np.ndarray:
+        """Return by how much each gene would lower the loss; minus infinity for its own."""
+        return self._by_gene((self._products**2).sum(axis=1) / self._norms)
+
+    def swap_gains(self) -> np.ndarray:
+        """Return by how much the loss would fall, by own gene taken out and by gene put in."""
+        widths = np.diff(self.design.edges)[self.places]
+        starts = widths.cumsum() - widths
+        # Rows of the inverse factor span what each term alone adds to all the others.
+        alone = linalg.inv(self._factor[:, self._terms], check_finite=False)[-widths.sum() :]
+        alone /= np.linalg.norm(alone, axis=1, keepdims=True)
+        for start, width in zip(starts[widths > 1], widths[widths > 1]):
+            alone[start : start + width] = np.linalg.qr(alone[start : start + width].T)[0].T
+        overlaps, fitted = alone @ self._factor, alone @ self._fitted
+        norms = self._norms + np.add.reduceat(overlaps**2, starts)
+        squares = sum(
+            (products + np.add.reduceat(overlaps * each[:, None], starts)) ** 2
+            for products, each in zip(self._products.T, fitted.T)
+        )
+        lost = np.add.reduceat((fitted**2).sum(axis=1), starts) - self._price * widths
+        return self._by_gene(squares / norms) - lost[:, None]
+
+    def _by_gene(self, gains: np.ndarray) -> np.ndarray:
+        edges = self.design.edges
+        gains = gains[..., : edges[-1]] - self._price
+        if edges[-1] >= len(edges):
+            gains = np.add.reduceat(gains, edges[:-1], axis=-1)
+        gains[..., self.places] = -np.inf
+        return gains
+
+
+def _inverse_root(matrix: np.ndarray) -> np.ndarray:
+    if len(matrix) == 1:
+        return matrix**-0.5
+    return linalg.lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0]

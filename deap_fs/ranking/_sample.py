@@ -1,0 +1,91 @@
+"""What an order of columns may look at, and how a ranking becomes feasible subsets."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deap_fs.data import Dataset
+from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.ranking._scores import f_scores
+
+# Many classes or outputs are mixed into so many directions, as each costs as much as one target.
+_MAX_DIRECTIONS = 8
+
+Subsets = list[list[int]]
+"""Lists of genes, one for each size, smallest first."""
+
+
+class Sample:
+    """Some rows of a problem, and the columns to choose from.
+
+    Parameters
+    ----------
+    problem : FeatureSelectionProblem
+    rows : ndarray
+        The only rows that an order may look at.
+    max_size : int
+        The most features that a subset needs.
+    pool : ndarray, optional
+        The candidate columns, each of which stands for its gene, the most promising first. By
+        default all, in the order of their F statistic on the rows.
+    """
+
+    def __init__(
+        self,
+        problem: FeatureSelectionProblem,
+        rows: np.ndarray,
+        max_size: int,
+        pool: np.ndarray | None = None,
+    ) -> None:
+        self.problem, self.rows, self.max_size = problem, rows, max_size
+        self.data: Dataset = problem.data
+        self.space = problem.space
+        if pool is None:
+            has_all = len(rows) == self.data.n_rows
+            pool = self.space.candidates(f_scores(self.data, None if has_all else rows))
+        self.pool = pool
+        self._shared: dict[Any, Any] = {}
+
+    def shared(self, make: Callable[["Sample"], Any]) -> Any:
+        """Return ``make(sample)``, computed once for all the orders that need it."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return self._shared[make]
+
+    @cached_property
+    def required(self) -> np.ndarray:
+        """The columns that are in every subset."""
+        return np.array(self.space.columns([]), dtype=np.intp)
+
+    def target(self, rows: np.ndarray) -> np.ndarray:
+        """Return y on some rows as centred columns of total variance 1; two classes need one."""
+        target = self.data.target_matrix(rows)
+        if target.shape[1] > 1:
+            left, sizes, _ = np.linalg.svd(target, full_matrices=False)
+            target = (left * sizes)[:, : max(1, np.count_nonzero(sizes > 1e-9 * sizes[0]))]
+        if target.shape[1] > _MAX_DIRECTIONS:
+            mixing = np.random.default_rng(0).normal(size=(target.shape[1], _MAX_DIRECTIONS))
+            target = target @ np.linalg.qr(mixing)[0]
+        return target / (np.sqrt(target.var(axis=0).sum()) or 1.0)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        """Return the weights of some rows, with a mean of 1."""
+        given = self.data.sample_weight
+        weights = np.ones(len(rows)) if given is None else given[rows]
+        return weights / (weights.mean() or 1.0)
+
+    def prefixes(self, columns: Iterable[int]) -> Subsets:
+        """Return the subsets that take the genes of ranked columns in turn, while there is room."""
+        space, subsets = self.space, list[list[int]]([[]])
+        for gene in dict.fromkeys(space.gene_of[np.fromiter(columns, np.intp)].tolist()):
+            if space.n_selected(subsets[-1]) >= self.max_size:
+                break
+            if space.has_room(grown := [*subsets[-1], gene]):
+                subsets.append(grown)
+        return subsets[1:]
+
+
+Order = Callable[[Sample], Subsets]
+"""A way to choose a subset of each size. Most rank the columns, and return the prefixes."""

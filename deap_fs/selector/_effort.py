@@ -1,0 +1,120 @@
+"""How much work the default method does. It follows the data and the model, never the clock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from deap_fs.engines import family_of, has_fast_engine
+from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.ranking import Order, orders_for, value_order
+
+T = TypeVar("T")
+
+# The sizes at which subsets are compared, counted from the smallest that is allowed.
+_FINE_SIZES = (*range(1, 21), 24, 28, 34, 40, 50, 70, 100, 140, 200)
+_COARSE_SIZES = (1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 200)
+# On wide tables, the error of neighbours jumps from one size to the next, so all are compared.
+_EVERY_SIZE = (*range(1, 51), 70, 100, 140, 200)
+# Sizes reach further for a linear model with many rows, or if max_features asks for it.
+_USUAL_REACH, _LONGEST_REACH = 50, 200
+# Up to this size, or to max_features, all are compared. Larger ones follow while the error falls.
+_ALWAYS_COMPARED = 20
+# With fewer rows than this, fits are quick and errors noisy, so there are more folds.
+_FEW_ROWS = 500
+# With fewer rows per gene, a greedy order that goes untested wins the comparison by overfitting.
+_ROWS_PER_GENE = 10
+# Orders are tested at so many sizes, and at twice as many for neighbours, whose errors are noisier.
+_TESTED_SIZES = 7
+# Swaps already search for a linear model, and on a wide table a search would only overfit.
+_SHORT_SEARCH, _EVALS_FOR_COSTS = 300, 1000
+_EVALS_PER_ORDER = 20  # A smaller budget leaves out the later orders.
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The plan of a fit."""
+
+    orders: list[Order]
+    sizes: list[int]
+    """The sizes at which subsets may be compared, smallest first."""
+    n_sure_sizes: int
+    """How many of them are compared whatever the errors."""
+    n_folds: int
+    n_repeats: int
+    """How often the folds are drawn, unless the user gave them."""
+    n_tested: int
+    """At how many sizes each order is tested on rows that it has not seen; for slow models none."""
+    votes: bool
+    """Whether the final orders draw only on the columns that the folds favoured."""
+    races: bool
+    """Whether a subset that loses on the first folds is spared the others."""
+    seeks_pairs: bool
+    search_evals: int
+
+    FITS_PER_ORDER: ClassVar[int] = 8
+    """About what running an order once costs, for the progress bar."""
+
+    def n_fits(self, n_folds: int) -> int:
+        """Return about how many fits the plan takes."""
+        n_runs = 1 + min(n_folds, 10) * bool(self.n_tested)
+        each = n_runs * self.FITS_PER_ORDER + n_folds * (self.n_tested + self.n_sure_sizes)
+        return len(self.orders) * each + 3 * self.search_evals
+
+
+def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effort:
+    """Plan the work for a problem, within a budget of cross-validations if there is one."""
+    data, space, family = problem.data, problem.space, family_of(problem.estimator)
+    is_cheap = has_fast_engine(problem.estimator) and data.is_single_output
+    rows_per_gene = data.n_rows / max(1, len(space.genes))
+    is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_gene < 1
+    orders = orders_for(family, only_stable=not is_cheap and rows_per_gene < _ROWS_PER_GENE)
+    if family == "neighbours" and data.classification:
+        del orders[2:]
+    if has_costs := space.size_name == "cost":
+        orders.insert(1, value_order)
+
+    steps, n_sure = (_FINE_SIZES if is_cheap else _COARSE_SIZES), _ALWAYS_COMPARED
+    if is_cheap and is_wide and family == "neighbours":
+        steps, n_sure = _EVERY_SIZE, _USUAL_REACH
+    if space.max_size is not None:
+        n_sure = _LONGEST_REACH
+    reaches_far = space.max_size is not None or (family == "linear" and not is_small)
+    largest = space.min_size - 1 + (_LONGEST_REACH if reaches_far else _USUAL_REACH)
+    largest = min(largest, space.max_size or space.n_selected(space.genes))
+    sizes = [*(size for step in steps if (size := space.min_size - 1 + step) < largest), largest]
+
+    n_tested = _TESTED_SIZES * (2 if family == "neighbours" else 1) * is_cheap
+    seeks_pairs = family != "linear" and (max_evals is None or max_evals >= 100)
+    search_evals = 0
+    if max_evals is not None:
+        orders = orders[: max(1, max_evals // _EVALS_PER_ORDER)]
+        share = max(1, max_evals // (6 * len(orders)))
+        sizes = thinned(sizes if space.max_size else sizes[: 6 * share], max(3, 2 * share))
+        n_tested = min(n_tested, share)
+        search_evals = max_evals - len(orders) * (n_tested + len(sizes)) - 7 * seeks_pairs
+    elif has_costs:  # There are many more costs than sizes.
+        search_evals = _EVALS_FOR_COSTS if is_cheap else _EVALS_FOR_COSTS // 6
+    elif is_cheap and family != "linear" and not is_wide:
+        search_evals = _SHORT_SEARCH
+    return Effort(
+        orders,
+        sizes,
+        n_sure_sizes=max(1, sum(size < space.min_size + n_sure for size in sizes)),
+        n_folds=5 if is_cheap or is_small else 3,
+        n_repeats=2 if is_cheap and is_small and family != "linear" else 1,
+        n_tested=n_tested,
+        votes=is_cheap and (is_wide or family == "neighbours"),
+        races=not (is_cheap or has_costs),
+        seeks_pairs=seeks_pairs,
+        search_evals=search_evals,
+    )
+
+
+def thinned(items: Sequence[T], limit: int) -> list[T]:
+    """Keep up to ``limit`` items at geometrically spaced places, the last one among them."""
+    if len(items) <= limit:
+        return list(items)
+    places = np.geomspace(len(items), 1, limit)[::-1].round().astype(int) - 1
+    return [items[place] for place in np.maximum(places, np.arange(limit))]

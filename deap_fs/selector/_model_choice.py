@@ -1,0 +1,54 @@
+"""Choosing among the default models, by how well each predicts from columns that it would pick."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from deap_fs.data import sampled_folds
+from deap_fs.engines import family_of
+from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.ranking import Sample, interaction_order, orders_for
+from deap_fs.selector._judge import Judge
+from deap_fs.selector._resamples import at_sizes, resamples_of
+from deap_fs.selector._runner import Runner
+
+# The models are compared on at most so many rows and folds, with so many features.
+_MAX_ROWS, _MAX_FOLDS = 2000, 3
+_SIZES = 4, 15
+EVALS_PER_MODEL = len(_SIZES) + 1  # A pair may be tried as well.
+# The linear model is the quickest and the easiest to read, so another must err this much less.
+_MARGIN = 0.03
+
+
+def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner) -> str:
+    """Return the name of the problem whose estimator errs least. The first wins a near tie.
+
+    In each fold, the model's first order picks columns on the training rows, and the model is
+    tested on the others. With all columns instead, a wide table would hide what neighbours can do.
+    """
+    first = next(iter(problems.values()))
+    data, space = first.data, first.space
+    folds = resamples_of(sampled_folds(first.folds, data, _MAX_ROWS), data.n_rows)[-_MAX_FOLDS:]
+    sizes = [min(space.min_size - 1 + size, space.max_size or data.n_columns) for size in _SIZES]
+    samples = [Sample(first, train, sizes[-1]) for train, _ in folds]
+    runner.plan(len(problems) * len(folds) * len(sizes), share=0.2)
+    errors: dict[str, float] = {}
+    with runner.stage(0.3):
+        for name, problem in problems.items() if space.genes else ():
+            judge = Judge(problem, folds, runner)
+            by_fold = [_errors(judge, fold, sample, sizes) for fold, sample in enumerate(samples)]
+            error = float(np.mean(by_fold, axis=0).min())
+            errors[name] = error + _MARGIN * abs(error) if errors else error
+    return min(errors, key=errors.__getitem__, default=next(iter(problems)))
+
+
+def _errors(judge: Judge, fold: int, sample: Sample, sizes: list[int]) -> list[float]:
+    """Return a fold's test error at each size, and with any pair that stands out."""
+    judge.runner.check_time()
+    family, space = family_of(judge.problem.estimator), sample.space
+    own = orders_for(family)[0](sample)
+    candidates = [at_sizes(space, own, [size]) for size in sizes]
+    paired = [] if family == "linear" else sample.shared(interaction_order)
+    candidates.append(at_sizes(space, paired, [space.min_size + 2]) if paired else candidates[0])
+    judge.compute((fold, each) for group in candidates for each in group)
+    return [judge.known(fold, group[0])[0] if group else np.inf for group in candidates]

@@ -1,0 +1,143 @@
+"""Running the orders on the training rows of each fold, to learn how far they can be trusted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs.data import Fold
+from deap_fs.problem import SearchSpace
+from deap_fs.ranking import Order, Sample, Subsets
+from deap_fs.selector._effort import Effort, thinned
+from deap_fs.selector._judge import MAX_PARTS, Columns, Judge
+from deap_fs.selector._subsets import Subset, n_independent
+
+# Orders are tested up to so many features past the fewest allowed, as larger fits are slow.
+_TESTED_REACH = 50
+# A column that enters a fold's order at size k gets 1 / (k + 4) votes.
+_VOTE_OFFSET = 4
+_N_FAVOURED = 120  # So many genes, at least, are ordered again on all rows.
+# Sizes pool their allowances under a Gaussian of this width in log size, as each alone is noisy.
+_POOLING_WIDTH = 0.4
+# A size is left out of the pool of another whose standard error is this many times smaller.
+_NOISIER = 5
+
+
+class Resamples:
+    """What the orders choose on the training rows of up to ten folds, and how that tests."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.problem, self.runner = judge.problem, judge.runner
+        self.folds = resamples_of(judge.folds, self.problem.data.n_rows)
+        self.judge = (
+            judge if self.folds is judge.folds else Judge(self.problem, self.folds, self.runner)
+        )
+        self.chosen: dict[Order, list[Subsets]] = {}
+        # For each order and fold: some sizes, and the test error at each.
+        self.curves: dict[Order, list[np.ndarray]] = {}
+
+    def test(self, effort: Effort) -> None:
+        """Run the orders in each fold, and test some of their subsets on the fold's test rows."""
+        if not effort.n_tested:
+            return
+        space, count = self.problem.space, self.problem.features.count
+        sizes = [size for size in effort.sizes if size < space.min_size + _TESTED_REACH]
+        self._run(effort.orders, sizes[-1])
+        tested = thinned(sizes, effort.n_tested)
+        trials = {
+            o: [at_sizes(space, own, tested) for own in self.chosen[o]] for o in effort.orders
+        }
+        self.judge.compute(
+            (fold, each)
+            for own in trials.values()
+            for fold, some in enumerate(own)
+            for each in some
+        )
+        for order, by_fold in trials.items():
+            for fold, subsets in enumerate(by_fold):
+                points = [(count(each), self.judge.known(fold, each)[0]) for each in subsets]
+                if points := [point for point in points if np.isfinite(point[1])]:
+                    self.curves.setdefault(order, []).append(np.transpose(points))
+
+    def favoured(self, sample: Sample, order: Order) -> Sample:
+        """Return the sample with only the genes that an order chose early and often, best first."""
+        space, votes = sample.space, np.zeros(sample.space.n_features)
+        for subsets in self.chosen.get(order, ()):
+            own = np.zeros(len(votes))
+            for genes in reversed(subsets):
+                own[genes] = 1 / (len(genes) + _VOTE_OFFSET)
+            votes += own
+        pool = sample.pool[np.argsort(-votes[space.gene_of[sample.pool]], kind="stable")]
+        owners = space.gene_of[pool]
+        genes = list(dict.fromkeys(owners.tolist()))[: max(_N_FAVOURED, 2 * sample.max_size)]
+        return Sample(self.problem, sample.rows, sample.max_size, pool[np.isin(owners, genes)])
+
+    def with_allowances(self, order: Order, rows: list[Subset]) -> list[Subset]:
+        """Give an order's subsets the gap between their search errors and its test errors."""
+        if not rows or order not in self.curves:
+            return rows
+        sizes, tested = np.array([row.size for row in rows]), self.curves[order]
+        curves = np.array([np.interp(sizes, *curve) for curve in tested])
+        gaps = curves.mean(axis=0) - [row.search_error for row in rows]
+        noise = curves.std(axis=0, ddof=min(1, len(curves) - 1))
+        noise /= n_independent(self.folds, self.problem.data.n_rows) ** 0.5
+        # The curves bend between the sizes that were tested, so only those tell the gap. Past the
+        # largest, it is taken to stay as it is.
+        is_tested = np.isin(sizes, np.concatenate([curve[0] for curve in tested]))
+        is_tested |= not is_tested.any()
+        logs = np.log(np.minimum(sizes, sizes[is_tested].max()))
+        nearness = np.exp(-(((logs[:, None] - logs) / _POOLING_WIDTH) ** 2))
+        nearness *= is_tested & (noise <= _NOISIER * noise[:, None])
+        # Choosing on the same rows can only flatter. A gap below zero is noise, and earns nothing.
+        allowances = np.maximum(nearness @ gaps / np.maximum(nearness.sum(axis=1), 1e-300), 0.0)
+        return [
+            row._replace(allowance=float(allowance), uncertainty=float(uncertainty))
+            for row, allowance, uncertainty in zip(rows, allowances, noise)
+        ]
+
+    def picks(self, order: Order, pick: Subset) -> list[Columns]:
+        """Return the subset that an order chooses in each fold, of the size of the pick."""
+        space = self.problem.space
+        with self.runner.stage():
+            if order not in self.chosen or pick.size >= space.min_size + _TESTED_REACH:
+                self._run([order], pick.size)
+            found = [at_sizes(space, own, [pick.size]) for own in self.chosen[order]]
+            return [own[0] if own else () for own in found]
+        return [pick.columns]
+
+    def _run(self, orders: Sequence[Order], max_size: int) -> None:
+        found: dict[Order, list[Subsets]] = {order: [[] for _ in self.folds] for order in orders}
+
+        def run_some(start: int, stop: int) -> None:
+            for number in range(start, stop):
+                sample = Sample(self.problem, self.folds[number][0], max_size)
+                for order in orders if len(sample.pool) else ():
+                    self.runner.check_time()
+                    found[order][number] = order(sample)
+                    self.runner.advance(Effort.FITS_PER_ORDER)
+
+        share_out(run_some, len(self.folds), thread_count(self.problem.n_jobs))
+        self.chosen |= found
+
+
+def at_sizes(space: SearchSpace, subsets: Subsets, sizes: Sequence[int]) -> list[Columns]:
+    """Return the columns of the largest feasible subset within each size, without repeats."""
+    subsets = [genes for genes in [[], *subsets] if space.n_selected(genes) >= space.min_size]
+    places = np.searchsorted(list(map(space.n_selected, subsets)), sizes, "right") - 1
+    return [tuple(sorted(space.columns(subsets[at]))) for at in dict.fromkeys(places) if at >= 0]
+
+
+def resamples_of(folds: Sequence[Fold], n_rows: int) -> Sequence[Fold]:
+    """Return at most ten folds. Many tiny ones, as in leave-one-out, are merged into ten."""
+    n = MAX_PARTS
+    if len(folds) <= n:
+        return folds
+    if sum(len(test) for _, test in folds[:n]) < n_rows / 2:
+        merged = []
+        for part in (folds[first::n] for first in range(n)):
+            trained = np.bincount(np.concatenate([train for train, _ in part]), minlength=n_rows)
+            test = np.unique(np.concatenate([test for _, test in part]))
+            merged.append((np.setdiff1d(np.flatnonzero(trained >= len(part)), test), test))
+        if all(len(train) >= n_rows / 2 for train, _ in merged):
+            return merged
+    return folds[-n:]

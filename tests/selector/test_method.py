@@ -1,0 +1,161 @@
+"""The default method: the model that it chooses, its effort, its time and what it prints."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
+
+from deap_fs import KNNRegressor, ParetoFeatureSelector, assess
+from deap_fs.selector import Subset, SubsetTable, _consensus, _judge, _runner
+
+X = np.random.default_rng(0).normal(size=(400, 12))
+NOISE = np.random.default_rng(1).normal(size=400)
+y = 2 * X[:, 3] + X[:, 8] + 0.3 * NOISE
+
+
+class Counted(DecisionTreeRegressor):
+    """A slow model, as far as the selector knows, which notes the shape of each of its fits."""
+
+    shapes = []  # noqa: RUF012
+
+    def fit(self, X, y):
+        self.shapes.append(X.shape)
+        return super().fit(X, y)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The fits of `Counted`. Each of them takes one second on the selector's clock."""
+    monkeypatch.setattr(Counted, "shapes", [])
+    monkeypatch.setattr(_runner, "monotonic", lambda: float(len(Counted.shapes)))
+    return Counted.shapes
+
+
+def fit(estimator=None, X=X, y=y, **options):
+    return ParetoFeatureSelector(estimator, random_state=0, **options).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("target", "kinds", "columns"),
+    [
+        (y, Ridge, {3, 8}),
+        (y > 2, LogisticRegression, {3, 8}),
+        (X[:, 3] ** 2 + X[:, 8] ** 2 + 0.1 * NOISE > 2, object, {3, 8}),
+        ((X[:, 1] > 0) ^ (X[:, 5] > 0), HistGradientBoostingClassifier, {1, 5}),
+    ],
+    ids=["trend", "rare class", "ring", "xor"],
+)
+def test_the_default_model_follows_the_data(target, kinds, columns):
+    selector = fit(y=target)
+    assert isinstance(selector.estimator_[-1], kinds)
+    assert columns <= set(selector.picked_.columns)
+    assert selector.picked_.search_error < 0.12
+    assert not hasattr(selector.estimator_[0], "n_features_in_")
+    assert "judged by" in repr(selector.subsets_)
+
+
+def test_assess_chooses_the_model_again_in_each_fold():
+    report = assess(ParetoFeatureSelector(max_evals=60, random_state=0), X[:200], y[:200], cv=3)
+    assert "Each fold chose its own model: a linear model in 3." in report.notes
+    assert report.error == pytest.approx(0.09 / 5.09, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    "model", [SVC(), make_pipeline(PolynomialFeatures(), LogisticRegression())], ids=["svc", "poly"]
+)
+def test_a_model_that_tells_nothing_gets_a_pair_from_among_many_columns(model):
+    wide = np.random.default_rng(2).normal(size=(300, 200))
+    selector = fit(model, wide, wide[:, 17] * wide[:, 140] > 0, max_features=4, cv=3)
+    assert selector.picked_.columns == (17, 140)
+    assert selector.selection_frequency_[[17, 140]].tolist() == [1, 1]
+
+
+def test_racing_saves_a_slow_model_fits_and_its_errors_stay_its_own(fits, monkeypatch):
+    model, cv = Counted(random_state=0), KFold(5)
+    selector = fit(model, cv=cv)
+    assert selector.picked_.columns == (3, 8)
+    n_raced = len(fits)
+    monkeypatch.setattr(_judge, "_PARTS_TO_LOSE", 5)
+    fit(model, cv=cv)
+    assert len(fits) - n_raced > n_raced
+    for row in selector.subsets_:
+        scores = cross_val_score(model, X[:, row.columns], y, cv=cv)
+        assert row.search_error == pytest.approx(1 - scores.mean())
+
+
+def test_a_tall_table_is_judged_on_a_sample_that_grows_until_the_pick_stays(fits, monkeypatch):
+    monkeypatch.setattr(_consensus, "_FIRST_ROWS", 300)
+    tall = np.random.default_rng(3).normal(size=(12_000, 5))
+    selector = fit(Counted(max_depth=5), tall, tall[:, 1] + tall[:, 4])
+    assert selector.picked_.columns == (1, 4)
+    assert max(rows for rows, _ in fits) == pytest.approx(1200 * 2 / 3, rel=0.1)
+    assert "a sample of 1,200 rows" in repr(selector.subsets_)
+
+
+@pytest.mark.parametrize(
+    ("search", "seconds"), [("consensus", 0.5), ("consensus", 25), ("nsga2", 0.1), ("nsga2", 1e-6)]
+)
+@pytest.mark.filterwarnings("ignore:max_time ran out")
+def test_max_time_returns_the_best_so_far(search, seconds, fits):
+    options = {"search": search, "pop_size": 4, "max_time": seconds, "cv": 3}
+    selector = fit(Counted(max_depth=4), **options)
+    assert "max_time ended the fit early" in repr(selector.subsets_)
+    if search == "consensus":
+        assert {3, 8} <= set(selector.picked_.columns)
+        assert len(fits) <= seconds + 2
+
+
+def test_ample_time_changes_nothing():
+    assert list(fit(Ridge(), max_time=1e6).subsets_) == list(fit(Ridge()).subsets_)
+
+
+def test_a_fit_that_ran_out_of_time_goes_on_from_its_checkpoint(fits, tmp_path):
+    model, path = Counted(max_depth=4), tmp_path / "fit"
+    expected, n_fits = list(fit(model).subsets_), len(fits)
+    assert list(fit(model, checkpoint=path, max_time=45).subsets_) != expected
+    fits.clear()
+    assert list(fit(model, checkpoint=path).subsets_) == expected
+    assert len(fits) < n_fits - 15
+
+
+def test_assess_shares_its_time_among_the_folds():
+    report = assess(ParetoFeatureSelector(KNNRegressor(), random_state=0), X, y, max_time=1e-6)
+    assert "max_time ended the selection early in 5 of 5 folds." in report.notes
+    assert report.masks[:, 3].all()
+
+
+@pytest.mark.parametrize("seconds", [0, -1, "soon"])
+def test_a_bad_max_time_is_named(seconds):
+    with pytest.raises((TypeError, ValueError), match="max_time"):
+        fit(max_time=seconds)
+    with pytest.raises((TypeError, ValueError), match="max_time"):
+        assess(ParetoFeatureSelector(), X, y, max_time=seconds)
+
+
+def test_one_bar_covers_the_whole_fit(capsys):
+    fit(progress=True)
+    shown = [int(number) for number in re.findall(r"(\d+)%\|", capsys.readouterr().err)]
+    assert shown == sorted(shown)
+    assert (shown[0], shown[-1]) == (0, 100)
+
+
+def test_the_table_marks_the_pick_and_shows_what_it_was_chosen_by():
+    errors = [(0.5, 0.0), (0.2, 0.002), (0.19, 0.01), (0.18, 0.05)]
+    rows = [
+        Subset(tuple(range(n)), tuple("abcd"[:n]), n, error, 0.1, 0.05, allowance, 0.05)
+        for n, (error, allowance) in enumerate(errors, 1)
+    ]
+    table = SubsetTable(rows)
+    lines = repr(table).splitlines()
+    assert lines[2].split() == ["2", "*", "0.2", "0.1", "0.202", "a,", "b"]
+    assert "adjusted error is at most 0.203, which is 0.2 plus a margin" in lines[5]
+    table.rule = "lowest_error"
+    assert repr(table).splitlines()[4].split()[:4] == ["4", "*", "0.18", "0.1"]
+    assert "adjusted" not in repr(table)
