@@ -126,10 +126,10 @@ def test_bad_groups_name_their_cause(options, message):
 
 
 def test_the_table_and_the_plots_of_a_selector_run_by_cost():
-    fitted = selector(costs=COSTS).fit(X, y)
+    fitted = selector(costs=COSTS, max_evals=None).fit(X, y)
     costs = [sum(COSTS[name] for name in row.names) for row in fitted.subsets_]
     assert costs == sorted(costs) == [row.cost for row in fitted.subsets_]
-    assert fitted.subsets_.within(7).names == ("c", "n")
+    assert fitted.subsets_.within(10).names == ("c", "n")
     ax = plots.error_by_size(fitted)
     drawn = sorted(cost for line in ax.lines[:-1] for cost in line.get_xdata())
     assert (ax.get_xlabel(), drawn) == ("cost", costs)
