@@ -33,7 +33,8 @@ def default_folds(
         seed = 0  # Consecutive folds would test only on values that they never train on.
         notes.append("The rows are sorted, so they were shuffled before they were split.")
     # In how many units, which are rows, groups or sets of copies, each stratum has a row.
-    pairs = np.unique(strata[rows] * data.n_rows + structure.units[rows, None])
+    # Asking for the counts makes NumPy sort, which is quicker here than its hash table.
+    pairs = np.unique_counts(strata[rows] * data.n_rows + structure.units[rows, None]).values
     n_units = np.bincount(pairs // data.n_rows, minlength=strata.max() + 1)
     splittable = n_units > 1
 

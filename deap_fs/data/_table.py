@@ -16,6 +16,8 @@ from deap_fs.data._limits import check_table_size
 
 # Columns are scaled this many values at a time, which bounds the temporary memory at 4 MB.
 _BLOCK_VALUES = 500_000
+# So many rows stay in the processor's cache while their columns are copied.
+_TRANSPOSED_ROWS = 256
 # Within this magnitude and its reciprocal, products of four values neither overflow nor underflow.
 ORDINARY_MAGNITUDE = 1e60
 
@@ -87,9 +89,7 @@ class Table:
             if dtypes is None:
                 self.values = self._columns_as_numbers()
             else:
-                self.values = np.array(
-                    np.asarray(self.X, np.float64).T, order="C", copy=copy or None
-                )
+                self.values = _transposed(np.asarray(self.X, np.float64), copy)
             low, high = np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
             infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
             self.missing = np.isnan(self.values).any(axis=1)
@@ -248,6 +248,15 @@ class Table:
         """Name some columns for a message."""
         names = [repr(self.names[column]) for column in columns]
         return f"column{'s' * (len(names) > 1)} {name_list(names, most)}"
+
+
+def _transposed(X: np.ndarray, copy: bool) -> np.ndarray:
+    if X.flags.f_contiguous:
+        return np.array(X.T, order="C", copy=copy or None)
+    values = np.empty(X.shape[::-1])
+    for start in range(0, len(X), _TRANSPOSED_ROWS):
+        values[:, start : start + _TRANSPOSED_ROWS] = X[start : start + _TRANSPOSED_ROWS].T
+    return values
 
 
 def _sorted_codes(column: Column) -> np.ndarray:

@@ -128,23 +128,29 @@ class ScaledColumns:
 
 
 def column_moments(
-    values: Any, rows: np.ndarray, weights: np.ndarray | None = None
+    values: Any, rows: np.ndarray, weights: np.ndarray | None = None, only_means: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and variance of each column over some rows; exact for a dense constant."""
+    """Return the mean and variance of each column over some rows; exact for a dense constant.
+
+    With ``only_means``, the variances of dense columns are left at 0.
+    """
     shares = np.ones(len(rows)) if weights is None else weights[rows]
     shares /= shares.sum()
     if sparse.issparse(values):
         shares = np.bincount(rows, shares, values.shape[1])
         means = values @ shares
         return means, values.power(2) @ shares - means**2
-    means, variances = np.empty((2, len(values)))
+    means, variances = np.zeros((2, len(values)))
+    heaviest = shares.argmax()
     width = max(1, _BLOCK_VALUES // len(rows))
     for start in range(0, len(values), width):
         columns = slice(start, start + width)
         block = values[columns].take(rows, axis=1)
-        origin = block[:, shares.argmax()].copy()
+        origin = block[:, heaviest].copy()
         block -= origin[:, None]
         shift = block @ shares
-        block -= shift[:, None]
-        means[columns], variances[columns] = origin + shift, np.square(block, out=block) @ shares
+        means[columns] = origin + shift
+        if not only_means:
+            block -= shift[:, None]
+            variances[columns] = np.square(block, out=block) @ shares
     return means, variances

@@ -305,3 +305,13 @@ def test_scikit_learns_global_settings_change_nothing(model):
         for fast_path in True, False:
             other = FeatureSelectionProblem(X, y, estimator, fast_path=fast_path, **options)
             assert other([1] * 8) == pytest.approx(problem([1] * 8))
+
+
+def test_a_model_that_was_valid_is_judged_again_with_other_parameters_or_classes():
+    X, y = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30)
+    model = GaussianNB(priors=[0.5, 0.5])
+    assert FeatureSelectionProblem(X, y % 2, model).uses_fast_path
+    with pytest.raises(ValueError, match="priors"):
+        FeatureSelectionProblem(X, y % 3, model)([1, 1, 1, 1])
+    with pytest.raises(ValueError, match="var_smoothing"):
+        FeatureSelectionProblem(X, y % 2, model.set_params(var_smoothing=-1))([1, 1, 1, 1])

@@ -75,7 +75,8 @@ class Regression:
         ):
             weights = self.training_weights(fold)
             means = [
-                column_moments(part, train, weights)[0] for part in (self.values, self.targets)
+                column_moments(part, train, weights, only_means=True)[0]
+                for part in (self.values, self.targets)
             ]
             self.origins[fold] = np.concatenate(means)
 
@@ -109,12 +110,15 @@ class Columns:
             pause()
             some = rows[start : start + height]
             block = np.empty((self.origins.shape[1], len(some)))
+            own, origins = block[: len(self.columns)], self.origins[fold, :, None]
             if sparse.issparse(self.values):
-                block[: len(self.columns)] = self.values[:, some].toarray()
+                values = self.values[:, some].toarray()
+            elif (np.diff(some) == 1).all():  # Consecutive rows need not be gathered first.
+                values = self.values[:, some[0] : some[-1] + 1]
             else:
-                self.values.take(some, axis=1, out=block[: len(self.columns)], mode="clip")
-            block[len(self.columns) :] = self.regression.targets[:, some]
-            block -= self.origins[fold, :, None]
+                values = self.values.take(some, axis=1, out=own, mode="clip")
+            np.subtract(values, origins[: len(own)], out=own)
+            block[len(own) :] = self.regression.targets[:, some] - origins[len(own) :]
             if self.regression.is_scaled:
                 block *= self.factors[fold, :, None]
             if weights is not None:
