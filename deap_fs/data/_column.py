@@ -46,16 +46,21 @@ class Column:
     has_dtype : bool
         Whether it has a dtype of its own, as in a frame. Someone then chose to keep digits as text,
         so they are codes, such as postcodes. In an array, all columns are text if one is.
+
+    Attributes
+    ----------
+    is_plain : bool
+        Whether the dtype is one of numbers, booleans or times, which can hold no words.
     """
 
     def __init__(self, values: np.ndarray, is_declared: bool, has_dtype: bool) -> None:
         self.values, self.is_declared, self.has_dtype = values, is_declared, has_dtype
-        self._is_plain = values.dtype.kind in "biufmM"
+        self.is_plain = values.dtype.kind in "biufmM"
 
     @cached_property
     def is_category(self) -> bool:
         """Whether the values are labels, without order or distance."""
-        if self.is_declared or self._is_plain:
+        if self.is_declared or self.is_plain:
             return self.is_declared
         n_numbers, n_words = int(np.isfinite(self._parsed).sum()), len(self.words)
         if n_words:
@@ -70,7 +75,7 @@ class Column:
     @cached_property
     def is_text(self) -> bool:
         """Whether a model for numbers would refuse the values, as it does words and dates."""
-        if self._is_plain:
+        if self.is_plain:
             return self.values.dtype.kind in "mM"
         try:
             self._factorised[1].astype(np.float64)
@@ -81,14 +86,14 @@ class Column:
     @cached_property
     def words(self) -> list[str]:
         """The different values that are neither numbers nor times."""
-        if self._is_plain:
+        if self.is_plain:
             return []
         return [str(label) for label in self._factorised[1][np.isnan(self._parsed)]]
 
     @property
     def has_amounts(self) -> bool:
         """Whether some text is a number with a currency, a percent sign or thousands separators."""
-        return not self._is_plain and bool(self._amounts)
+        return not self.is_plain and bool(self._amounts)
 
     @property
     def resembles_numbers(self) -> bool:
@@ -115,7 +120,7 @@ class Column:
         if self.values.dtype.kind in "mM":
             origin = np.zeros(1, dtype=f"{self.values.dtype.kind}8[s]")
             return (self.values - origin) / np.timedelta64(1, "s")
-        if self._is_plain:
+        if self.is_plain:
             return self.values.astype(np.float64)
         return np.append(self._parsed, np.nan)[self._factorised[0]]
 

@@ -14,6 +14,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data import Fold, check_labels, representative_rows, take_rows
 from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
+from deap_fs.engines.preparation import is_tabular
 
 # An estimator that fails for another reason than a column would be tried on every column in turn.
 _MAX_TRIALS = 200
@@ -136,6 +137,8 @@ def _message(validation: CrossValidation, culprits: dict[int, Exception]) -> str
         (table.extreme, "values of extreme magnitude in", "rescale or replace them"),
         (np.ones_like(table.text), "the name or the values of", "rename, transform or drop it"),
     ]
+    if is_tabular(validation.estimator):  # The model then gets neither text nor what it can't fill.
+        del causes[:2]
     sentences = []
     for applies, cause, advice in causes:
         if len(named := columns[applies[columns]]):

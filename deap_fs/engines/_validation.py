@@ -15,6 +15,7 @@ from deap_fs.data import (
     Dataset,
     Folds,
     Table,
+    check_labels,
     representative_rows,
     take_columns,
     take_rows,
@@ -73,6 +74,8 @@ class CrossValidation:
         sees_steps = self.scorer.metric is None and self.scorer.scoring is not None
         n_steps = Preparation.count_steps(self.estimator, data)
         if n_steps and not (sees_steps or self.weights.is_routed):
+            if (data.table.text | data.table.categorical | data.table.missing).any():
+                check_labels(self.X)  # A fast engine has no trial that would find them.
             selectable = np.arange(data.n_columns) if selectable is None else selectable
             given = self._with_settings_for, partial(_table_of, self.X)
             self.preparation = Preparation(data, *given, n_steps, selectable, folds[0])

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
-from deap_fs.data import Dataset, as_table, is_frame, is_plain_numbers, take_columns
+from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
 from deap_fs.engines import declared_task, parts
 from deap_fs.selector._checkpoint import FitCheckpoint
 from deap_fs.selector._methods import check_parameters, method_for, problem_for
@@ -166,6 +166,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             X = as_table(X)
             if isinstance(X, np.ndarray):
                 check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+            check_labels(X)
             validate_data(self, X, y, skip_check_array=True)
             task = declared_task(self.task, self.estimator, self.scoring)
             by_row = {"groups": groups, "sample_weight": sample_weight}

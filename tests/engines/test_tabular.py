@@ -6,12 +6,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.ensemble import HistGradientBoostingRegressor
+from lightgbm import LGBMRegressor
+from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostRegressor, HistGradientBoostingRegressor
+from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from xgboost import XGBRegressor
 
 from deap_fs import FeatureSelectionProblem, ParetoFeatureSelector, assess, tabular
 from deap_fs.data import category_effects
@@ -178,3 +185,87 @@ def test_assess_takes_a_value_that_is_missing_in_one_fold_only():
     X = X[["city"]].assign(once=np.r_[np.nan, y[1:]])
     report = assess(ParetoFeatureSelector(max_evals=60, random_state=0), X, y, cv=3)
     assert report.error < 0.1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GridSearchCV(MultinomialNB(), {}, cv=2, error_score="raise"),
+        OneVsOneClassifier(MultinomialNB()),
+        make_pipeline(SelectKBest(chi2, k=3), LogisticRegression()),
+        make_pipeline(SelectKBest(k=3), MultinomialNB()),
+    ],
+    ids=["search", "wrapper", "first step", "last step"],
+)
+def test_a_part_that_takes_no_negative_values_gets_none(model):
+    X, y = raw_table()
+    X = X[["age", "city", "lab"]]
+    assert tabular(model).fit(X, y > 3)[:-1].transform(X).min() == 0
+
+
+TREE = DecisionTreeRegressor()
+
+
+@pytest.mark.parametrize(
+    ("model", "impute", "scale"),
+    [
+        (GridSearchCV(make_pipeline(TREE), {}), False, False),
+        (make_pipeline(StandardScaler(), Ridge()), True, True),
+        (make_pipeline(SelectKBest(), Ridge()), True, True),
+        (make_pipeline(PCA(), TREE), True, True),
+        (GridSearchCV(Pipeline([("last", TREE)]), {"last": [TREE, Ridge()]}), True, True),
+        (AdaBoostRegressor(TREE), True, False),
+    ],
+)
+def test_a_step_is_left_out_only_if_no_part_needs_it(model, impute, scale):
+    encoder = tabular(model)[0]
+    assert (encoder.impute, encoder.scale) == (impute, scale)
+
+
+@pytest.mark.parametrize(
+    "model", [LGBMRegressor(n_estimators=2, verbose=-1), XGBRegressor(n_estimators=2)], ids=type
+)
+def test_the_names_of_dummies_are_safe_and_unique(model):
+    X = pd.DataFrame({"a": ["(0, 18]", "[0, 18)", "<5", "b"] * 10, "a b": 1.0})
+    pipeline = tabular(model).set_output(transform="pandas").fit(X, np.arange(40.0))
+    names = pipeline[0].transform(X).columns.tolist()
+    assert names == ["a__0_18_", "a__0_18__2", "a__5", "a_b_2", "a b"]
+
+
+DAYS = pd.date_range("2020", periods=3)
+
+
+@pytest.mark.parametrize(
+    ("train", "new"),
+    [
+        (DAYS, ["03/01/2020"]),
+        (DAYS, ["2020-01-03", "03/01/2020"]),
+        (DAYS.strftime("%Y-%m-%d"), ["03/01/2020", None]),
+        ([True, False], ["True"]),
+        ([True, False, None], ["False", "?"]),
+        ([1, 2], list("abcd")),
+    ],
+)
+def test_text_that_is_no_missing_value_is_refused_by_name(train, new):
+    encoder = TableEncoder().fit(pd.DataFrame({"c": train}))
+    with pytest.raises(ValueError, match=r"in column 'c'.*convert"):
+        encoder.transform(pd.DataFrame({"c": new}))
+
+
+@pytest.mark.parametrize("train", [[0.5, 1.5], ["0.5", "1.5"]])
+@pytest.mark.parametrize("new", [["?"], ["<5"], ["n/a", "1.0"]])
+def test_a_mark_that_training_never_saw_is_a_missing_value(train, new):
+    encoder = TableEncoder().fit(pd.DataFrame({"c": train}))
+    assert not encoder.transform(pd.DataFrame({"c": new})).any()
+
+
+def test_a_repeated_column_label_is_named():
+    X, y = raw_table()
+    X = X[["city", "lab", "age"]].set_axis(["a", "a", "b"], axis=1)
+
+    def evaluate(X, y):
+        return FeatureSelectionProblem(X, y)([1, 1, 1])
+
+    for fit in tabular(Ridge()).fit, ParetoFeatureSelector().fit, evaluate:
+        with pytest.raises(ValueError, match="2 columns named 'a': rename"):
+            fit(X, y)

@@ -1,5 +1,6 @@
 """The transformer behind `tabular`, which turns any table into numbers."""
 
+import re
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,19 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
-from deap_fs.data import MAX_DUMMIES, Column, as_table, plain_dtypes, read_columns, with_text_labels
+from deap_fs.data import (
+    MAX_DUMMIES,
+    Column,
+    as_table,
+    check_labels,
+    plain_dtypes,
+    read_columns,
+    with_text_labels,
+)
 from deap_fs.engines.preparation._encodings import Bins, Categories, Numbers, target_matrix
+
+# LightGBM and XGBoost refuse names with brackets, commas, colons, quotes or "<".
+_UNSAFE = re.compile(r"[^\w.+-]+")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -73,6 +85,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return self._for_sparse.fit_transform(X)
         columns = [] if plain_dtypes(X) else list(read_columns(X))
         positions = [place for place, column in enumerate(columns) if column.is_category]
+        self._held_objects = {at for at, each in enumerate(columns) if not each.is_plain}
         targets = target_matrix(y, self.classification) if positions else None
         blocks = {}
         for position in positions:
@@ -92,6 +105,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return self._for_sparse.transform(X)
         X = X.toarray() if sparse.issparse(X) else X
         columns = [] if plain_dtypes(X) and not self.categories_ else list(read_columns(X))
+        self._check_readable(columns)
         blocks = {at: each.transform(columns[at]) for at, each in self.categories_.items()}
         outputs = self._joined(self._numbers(X, columns), blocks)
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
@@ -102,21 +116,43 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if input_features is None:
             unnamed = (f"x{position}" for position in range(self.n_features_in_))
             input_features = getattr(self, "feature_names_in_", unnamed)
-        names = []
+        input_features = list(map(str, input_features))
+        # LightGBM reads a space as an underscore.
+        names, taken = [], {name.replace(" ", "_") for name in input_features}
         for position, name in enumerate(input_features):
             suffixes = [""]
             if position in self.categories_:
                 suffixes = self.categories_[position].suffixes
             elif self._for_sparse is None and self.numbers_.flagged[position]:
                 suffixes = ["", "_missing"]
-            names += [f"{name}{suffix}" for suffix in suffixes]
+            for suffix in suffixes:
+                made = stem = name + _UNSAFE.sub("_", suffix)
+                number = 1
+                while suffix and made.replace(" ", "_") in taken:
+                    made = f"{stem}_{(number := number + 1)}"
+                taken.add(made.replace(" ", "_"))
+                names.append(made)
         return np.array(names, dtype=object)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         X = with_text_labels(as_table(X))
+        check_labels(X)
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _name(self, position: int) -> Any:
+        return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
+
+    def _check_readable(self, columns: list[Column]) -> None:
+        for position, column in enumerate(columns):
+            if position in self.categories_ or self.numbers_.empty[position]:
+                continue
+            if word := column.misread_word(position not in self._held_objects):
+                raise ValueError(
+                    f"X has {word!r} in column {self._name(position)!r}, which held numbers, "
+                    "booleans or dates in training: convert the column to the dtype it had then."
+                )
 
     def _numbers(self, X: Any, columns: list[Column]) -> np.ndarray:
         """Return a new array with a row of floats for each column, and zeros for categories."""
@@ -128,7 +164,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         else:
             values = np.array(np.asarray(X, np.float64).T, order="C")
         if (infinite := np.isinf(values).any(axis=1)).any():
-            name = getattr(self, "feature_names_in_", range(len(values)))[infinite.argmax()]
+            name = self._name(int(infinite.argmax()))
             raise ValueError(f"X has an infinite value (inf) in column {name!r}: replace it.")
         return values
 

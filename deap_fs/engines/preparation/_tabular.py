@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
-from sklearn.utils import InputTags, get_tags
 
 from deap_fs.engines._estimators import check_estimator, is_made_of_trees
+from deap_fs.engines._needs import refuses_negatives, takes_missing, unwrapped
 from deap_fs.engines.preparation._encoder import TableEncoder
 
 
@@ -45,14 +45,13 @@ def tabular(estimator: Any) -> Pipeline:
     ['no', 'yes']
     """
     check_estimator(estimator)
-    has_tags = hasattr(estimator, "__sklearn_tags__")
-    takes = get_tags(estimator).input_tags if has_tags else InputTags()
+    non_negative = refuses_negatives(estimator)
     encoder = TableEncoder(
-        impute=not takes.allow_nan,
-        scale=not (is_made_of_trees(estimator) or takes.positive_only),
-        classification=has_tags and is_classifier(estimator),
+        impute=not takes_missing(estimator),
+        scale=not (non_negative or all(map(is_made_of_trees, unwrapped(estimator)))),
+        classification=hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator),
     )
-    return make_pipeline(encoder, *[MinMaxScaler(clip=True)] * takes.positive_only, estimator)
+    return make_pipeline(encoder, *[MinMaxScaler(clip=True)] * non_negative, estimator)
 
 
 def is_tabular(estimator: Any) -> bool:
