@@ -99,11 +99,14 @@ class _Evaluation:
     ) -> None:
         self.problem, self.state, self.pending = problem, state, pending
         self.checkpoint, self.started = checkpoint, started
+        self.deadline = math.inf
+        self.lateness: float | None = None
         self.n_computed, self.saved_at = problem.n_computed, time.perf_counter()
 
     def run(self, scheme: Scheme, rules: StopRules) -> bool:
         """Evaluate the pending individuals, and say whether the time sufficed for all."""
-        left = (rules.max_time or math.inf) - (time.perf_counter() - self.started)
+        self.deadline = self.started + (rules.max_time or math.inf)
+        left = self.deadline - time.perf_counter()
         try:
             with Watch(left, self._overtime, self._save_if_due) as watch:
                 evaluate(scheme.toolbox, self.pending)
@@ -115,7 +118,10 @@ class _Evaluation:
         return not watch.has_stopped
 
     def _overtime(self) -> float:
-        return 0.0 if self._has_result() else _OVERTIME
+        # It counts from when the deadline is first noticed, as compiling may have used up far more.
+        if self.lateness is None and (now := time.perf_counter()) >= self.deadline:
+            self.lateness = now - self.deadline
+        return 0.0 if self._has_result() else (self.lateness or 0.0) + _OVERTIME
 
     def _has_result(self) -> bool:
         known = filter(None, map(self.problem.known, self.pending))

@@ -18,6 +18,8 @@ _FEW_CATEGORIES = 8
 # Two categories are as far apart as two rows of a bell-shaped column from 0 to 1 usually are. At 1,
 # the usual choice, they would decide the neighbours, and noise would outscore telling numbers.
 _APART = 0.25
+# A rarer category gets no term, as it would seem to explain any outlier among its rows.
+_ROWS_PER_DUMMY = 5
 # The chance that values which are missing at random are taken to say something of the target.
 _FALSE_ALARM = 0.002
 
@@ -67,7 +69,9 @@ def design_matrix(
     for place in np.flatnonzero(data.table.categorical[columns]):
         codes = _codes(data, columns[place], rows)
         if 2 < codes.max() + 1 <= MAX_DUMMIES:
-            blocks[place] = codes == np.arange(codes.max() + 1)[:, None]
+            counts = np.bincount(codes)
+            common = np.flatnonzero(counts >= min(_ROWS_PER_DUMMY, counts.max()))
+            blocks[place] = codes == common[:, None]
     widths = np.array(list(map(len, blocks)))
     return terms if widths.max() == 1 else np.concatenate(blocks), widths
 

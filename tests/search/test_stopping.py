@@ -85,6 +85,12 @@ def test_a_run_without_a_result_gets_one_more_second():
     assert "after 0 evaluations" in str(result)
 
 
+def test_a_long_wait_for_the_compiler_does_not_use_up_that_second():
+    search = slow_search(cv=2)
+    CLOCK.events[1] = lambda: setattr(CLOCK, "now", 20)
+    assert search.run(max_time=5).n_evals == 1
+
+
 @pytest.mark.parametrize("seconds", [7, 46])
 @pytest.mark.parametrize(
     ("method", "model", "data"),

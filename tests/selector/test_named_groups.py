@@ -129,7 +129,7 @@ def test_the_table_and_the_plots_of_a_selector_run_by_cost():
     fitted = selector(costs=COSTS, max_evals=None).fit(X, y)
     costs = [sum(COSTS[name] for name in row.names) for row in fitted.subsets_]
     assert costs == sorted(costs) == [row.cost for row in fitted.subsets_]
-    assert fitted.subsets_.within(10).names == ("c", "n")
+    assert fitted.subsets_.within(6.5).names == ("c", "n")
     ax = plots.error_by_size(fitted)
     drawn = sorted(cost for line in ax.lines[:-1] for cost in line.get_xdata())
     assert (ax.get_xlabel(), drawn) == ("cost", costs)
