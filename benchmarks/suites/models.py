@@ -11,8 +11,6 @@ from sklearn import datasets
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -83,7 +81,6 @@ def general_path(options: Options) -> None:
     """The peer runs on one core. The workers' start is timed apart, as joblib keeps them."""
     n_evals = POP_SIZE if options.quick else 1200
     models = {
-        "LogisticRegression, scaled": make_pipeline(StandardScaler(), LogisticRegression()),
         "LogisticRegression, unscaled": LogisticRegression(),
         "SVC": SVC(),
         "DecisionTreeClassifier": DecisionTreeClassifier(random_state=0),

@@ -1,12 +1,8 @@
 """Choosing the engine for a cross-validation."""
 
-import pickle
-from collections import deque
-from contextlib import suppress
 from pkgutil import resolve_name
 
 import numpy as np
-from sklearn import get_config
 
 from deap_fs.data import ORDINARY_MAGNITUDE
 from deap_fs.engines._base import FastEngine, Subsets, fit_on_toy_table
@@ -21,8 +17,6 @@ FAST_ENGINES: list[type[FastEngine]] = [
     resolve_name("deap_fs.engines.linear:NewtonEngine"),
     resolve_name("deap_fs.engines._bayes:BayesEngine"),
 ]
-# The last toy fits that worked. A selector builds engines for one model on many sets of folds.
-_passed: deque[bytes] = deque(maxlen=16)
 
 
 def fast_engine_for(
@@ -69,13 +63,8 @@ def fast_engine_for(
 
 def _has_valid_parameters(validation: CrossValidation) -> bool:
     """Fit a toy table, so that scikit-learn judges the parameters, and raises later if it must."""
-    data, trial = validation.data, None
-    with suppress(Exception):  # A parameter may be a local function.
-        trial = pickle.dumps((validation.estimator, data.task, data.classes, get_config()))
-    if trial not in _passed:
-        try:
-            fit_on_toy_table(validation, np.float64)
-        except Exception:
-            return False
-        _passed.extend([trial] if trial else [])
+    try:
+        fit_on_toy_table(validation, np.float64)
+    except Exception:
+        return False
     return True

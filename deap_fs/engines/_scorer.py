@@ -43,9 +43,9 @@ class Scorer:
         With None, the estimator's own score.
     estimator : estimator
     data : Dataset
-    trial : callable
+    trial : callable, optional
         Returns the estimator fitted on a few rows, and X and y of those rows. It is called only
-        for a scorer that looks into the model.
+        for a scorer that looks into the model. Without it, only a declared loss counts as one.
 
     Attributes
     ----------
@@ -67,7 +67,11 @@ class Scorer:
     """
 
     def __init__(
-        self, scoring: Any, estimator: Any, data: Dataset, trial: Callable[[], tuple[Any, Any, Any]]
+        self,
+        scoring: Any,
+        estimator: Any,
+        data: Dataset,
+        trial: Callable[[], tuple[Any, Any, Any]] | None = None,
     ) -> None:
         self.scoring = _own_scoring(estimator) if scoring is None else scoring
         self._call = metrics.check_scoring(estimator, self.scoring)
@@ -80,7 +84,9 @@ class Scorer:
                 with suppress(Exception):  # The same error comes again when a subset is scored.
                     self._watch_metric(estimator, data)
             is_known = getattr(self.metric, "__module__", "").startswith("sklearn.metrics")
-            self.is_loss = self.sign < 0 or (not is_known and self._peaks_at_zero(data, trial))
+            self.is_loss = self.sign < 0 or (
+                not is_known and trial is not None and self._peaks_at_zero(data, trial)
+            )
         self.name = self._name(estimator)
         # MultiOutputClassifier's score fails on a polars frame.
         self._takes_array = (

@@ -24,7 +24,7 @@ from deap_fs.ranking import Order, Sample, interaction_order, univariate_order
 from deap_fs.search import SparseNSGA2
 from deap_fs.selector._effort import Effort, thinned
 from deap_fs.selector._judge import Columns, Judge
-from deap_fs.selector._resamples import Resamples, at_sizes
+from deap_fs.selector._resamples import Resamples, at_sizes, subsets_by
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset, SubsetTable, worth_their_cost
 
@@ -217,7 +217,7 @@ class Consensus:
         return SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes)
 
     def _subsets(self, order: Order, sample: Sample, sizes: Sequence[int]) -> list[Columns]:
-        return at_sizes(self.space, order(sample) if len(sample.pool) else [], sizes)
+        return at_sizes(self.space, subsets_by(order, sample), sizes)
 
     def _size(self, columns: Columns) -> int:
         return self.problem.features.count(columns)

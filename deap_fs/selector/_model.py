@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from deap_fs.data import Dataset
-from deap_fs.engines import default_estimator, tabular
+from deap_fs.engines import Scorer, default_estimator, tabular
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
 _ROWS_PER_NEIGHBOUR = 30
@@ -51,17 +51,24 @@ def model_and_scoring(
         scoring = "balanced_accuracy" if data.is_single_output else mean_balanced_accuracy
     if default == "neighbours":
         return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
+    weights = _class_weight(scoring, data) if data.classification else None
     if default == "linear" and data.classification:
-        return tabular(LogisticRegression(class_weight="balanced", max_iter=1000)), scoring
+        return tabular(LogisticRegression(class_weight=weights, max_iter=1000)), scoring
     if default == "linear":
         return tabular(Ridge()), scoring
     settings = _BOOSTING | {"random_state": seed % 2**32}
     if data.classification:
-        model = HistGradientBoostingClassifier(class_weight="balanced", **settings)
+        model = HistGradientBoostingClassifier(class_weight=weights, **settings)
     else:
         model = HistGradientBoostingRegressor(**settings)
     # With weights, the trees' own binning takes twenty times as long as the rest of a fit.
     return tabular(model).set_params(tableencoder__max_bins=_N_BINS), scoring
+
+
+def _class_weight(scoring: Any, data: Dataset) -> str | None:
+    """Balance the classes, unless the scorer rewards their true shares."""
+    name = Scorer(scoring, LogisticRegression(), data).name
+    return None if name in ("accuracy", "log_loss", "brier_score_loss") else "balanced"
 
 
 def default_models(data: Dataset, max_evals: int | None) -> list[str]:

@@ -7,9 +7,9 @@ import numpy as np
 from deap_fs.data import sampled_folds
 from deap_fs.engines import family_of
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import Sample, interaction_order, orders_for
+from deap_fs.ranking import Sample, Subsets, interaction_order, orders_for
 from deap_fs.selector._judge import Judge
-from deap_fs.selector._resamples import at_sizes, resamples_of
+from deap_fs.selector._resamples import at_sizes, resamples_of, subsets_by
 from deap_fs.selector._runner import Runner
 
 # The models are compared on at most so many rows and folds, with so many features.
@@ -46,9 +46,13 @@ def _errors(judge: Judge, fold: int, sample: Sample, sizes: list[int]) -> list[f
     """Return a fold's test error at each size, and with any pair that stands out."""
     judge.runner.check_time()
     family, space = family_of(judge.problem.estimator), sample.space
-    own = orders_for(family)[0](sample)
+    own = subsets_by(orders_for(family)[0], sample)
     candidates = [at_sizes(space, own, [size]) for size in sizes]
-    paired = [] if family == "linear" else sample.shared(interaction_order)
+    paired = [] if family == "linear" else sample.shared(_pairs)
     candidates.append(at_sizes(space, paired, [space.min_size + 2]) if paired else candidates[0])
     judge.compute((fold, each) for group in candidates for each in group)
     return [judge.known(fold, group[0])[0] if group else np.inf for group in candidates]
+
+
+def _pairs(sample: Sample) -> Subsets:
+    return subsets_by(interaction_order, sample)

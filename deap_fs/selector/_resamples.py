@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.threads import share_out, single_threaded, thread_count
 from deap_fs.data import Fold
 from deap_fs.problem import SearchSpace
 from deap_fs.ranking import Order, Sample, Subsets
@@ -111,13 +111,21 @@ class Resamples:
         def run_some(start: int, stop: int) -> None:
             for number in range(start, stop):
                 sample = Sample(self.problem, self.folds[number][0], max_size)
-                for order in orders if len(sample.pool) else ():
+                for order in orders:
                     self.runner.check_time()
-                    found[order][number] = order(sample)
+                    found[order][number] = subsets_by(order, sample)
                     self.runner.advance(Effort.FITS_PER_ORDER)
 
-        share_out(run_some, len(self.folds), thread_count(self.problem.n_jobs))
+        n_threads = thread_count(self.problem.n_jobs)
+        with single_threaded():  # The limit holds for the process, so no thread may lift it early.
+            share_out(run_some, len(self.folds), n_threads)
         self.chosen |= found
+
+
+def subsets_by(order: Order, sample: Sample) -> Subsets:
+    """Run an order on one thread, as the rounding of more could decide between equal columns."""
+    with single_threaded():
+        return order(sample) if len(sample.pool) else []
 
 
 def at_sizes(space: SearchSpace, subsets: Subsets, sizes: Sequence[int]) -> list[Columns]:

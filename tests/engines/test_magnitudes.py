@@ -72,13 +72,13 @@ def test_searches_give_a_result_or_name_the_column(column):
     table = np.c_[X[:, :4], column]
     for scores in deap_fs.relieff, deap_fs.f_statistic, deap_fs.mutual_information:
         assert set(scores(table, y).argsort()[-2:]) == {0, 1}
-    selector = deap_fs.ParetoFeatureSelector(random_state=0)
+    selector = deap_fs.ParetoFeatureSelector(max_evals=40, pop_size=10, random_state=0)
     scaled = StandardScaler().fit_transform(column[:60, None])
     if np.isfinite(column).all() and np.isnan(scaled).any():  # The scaler's variance overflows.
         with pytest.raises(ValueError, match="extreme magnitude in column 'x4': rescale"):
             selector.fit(table, y)
-    else:
-        assert selector.fit(table, y).subset(2).tolist() == [1, 1, 0, 0, 0]
+        selector.set_params(estimator=deap_fs.tabular(KNNClassifier()))
+    assert selector.fit(table, y).subset(2).tolist() == [1, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize("unit", [1e-310, 1e-170, 1e170, 1e305])

@@ -181,6 +181,7 @@ def test_a_subset_with_a_hard_column_is_fitted_though_the_check_passed(model, sp
     validation = FeatureSelectionProblem(X, y, model, scoring="roc_auc")._validation
     easy, hard = np.array([0, 1, 3]), np.arange(4)
     engine = fast_engine_for(validation, 1, [easy])
+    validation.passed_checks.clear()
     assert np.isnan(engine.batch_scores([easy, hard])).tolist() == [[False] * 3, [True] * 3]
     assert list(engine.fold_scores([hard])) == list(engine.general.fold_scores([hard]))
     assert fast_engine_for(validation, 1, [hard]) is None

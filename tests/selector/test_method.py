@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -59,6 +60,15 @@ def test_the_default_model_follows_the_data(target, kinds, columns):
     assert selector.picked_.search_error < 0.12
     assert not hasattr(selector.estimator_[0], "n_features_in_")
     assert "judged by" in repr(selector.subsets_)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "expected"),
+    [("f1", "balanced"), (get_scorer("accuracy"), None), ("neg_brier_score", None)],
+)
+def test_classes_are_weighted_unless_the_scorer_rewards_their_true_shares(scoring, expected):
+    selector = fit(X=X[:150], y=y[:150] > 2, scoring=scoring, max_evals=50, pop_size=10)
+    assert selector.estimator_[-1].class_weight == expected
 
 
 def test_assess_chooses_the_model_again_in_each_fold():

@@ -41,7 +41,7 @@ def tabular(estimator: Any) -> Pipeline:
     >>> from sklearn.linear_model import LogisticRegression
     >>> X = [["red", 1.0], ["blue", None], ["red", 2.0], ["green", 8.0], ["blue", 9.0]]
     >>> model = tabular(LogisticRegression()).fit(X, ["no", "yes", "no", "yes", "yes"])
-    >>> model.predict([["red", None], ["pink", 9.5]]).tolist()
+    >>> model.predict([["red", 1.5], ["pink", 9.5]]).tolist()
     ['no', 'yes']
     """
     check_estimator(estimator)
