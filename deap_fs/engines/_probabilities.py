@@ -63,10 +63,10 @@ def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_single: bool) -> None:
 def _saturated(share: float, logit: float, rest: float, log_base: float, is_single: bool) -> float:
     """Return the highest share, given its logit and the odds of all other classes against it."""
     single, rest = np.float32(logit), log_base + rest - log_base
-    rest -= rest * rest / 2  # This is log(1 + rest), whose second term breaks ties in rounding.
-    rounded = np.float32(single + rest) - single if is_single else logit + rest - logit
     # Without a base, rest is now NaN, which is not small.
     is_small = rest < (_SMALL_IN_FLOAT32 if is_single else _SMALL)
+    rest -= rest * rest / 2  # This is log(1 + rest), whose second term breaks ties in rounding.
+    rounded = np.float32(single + rest) - single if is_single else logit + rest - logit
     return 1 - float(rounded) if is_small else share
 
 

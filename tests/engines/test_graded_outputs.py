@@ -104,6 +104,14 @@ def test_probabilities_are_exact_from_underflow_to_saturation():
         assert softmax(logits[None], np.float64)[0] == expected
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("log_base", [0.0, 1.0])
+def test_shares_of_many_close_classes_are_not_taken_for_saturated(dtype, log_base):
+    logits = np.random.default_rng(0).normal(0, 0.3, size=(8, 50))
+    expected = special.softmax(logits, axis=0).T
+    assert softmax(logits[None], dtype, log_base)[0] == pytest.approx(expected, rel=1e-6)
+
+
 def own_metric(y, shares, sample_weight=None):
     return np.average(np.reshape(shares, (len(y), -1))[:, -1] ** 3, weights=sample_weight)
 

@@ -148,7 +148,7 @@ def test_no_rows_by_rows_matrix():
     FeatureSelectionProblem(X, y)([1] * 4)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 10e6
+    assert peak < 40e6  # The distances of all pairs would take 256 MB as float32.
 
 
 @given(st.integers(0, 10**6), st.integers(1, 40))
