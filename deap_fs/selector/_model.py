@@ -15,7 +15,9 @@ _ROWS_PER_NEIGHBOUR = 30
 _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 3, 10
 # Few, shallow trees fit three times as quickly as scikit-learn's defaults, and err about as little.
 _BOOSTING = {"max_iter": 40, "learning_rate": 0.2, "max_depth": 4, "early_stopping": False}
-_N_BINS = 128
+# With weights, the trees' own binning takes twenty times as long as the rest of a fit. One split
+# on a category's mean target does the work of many on dummies.
+_FOR_BOOSTING = {"tableencoder__max_bins": 128, "tableencoder__max_dummies": 4}
 # A smaller budget has no room for comparing models.
 _EVALS_TO_CHOOSE = 50
 # With fewer rows the trees can barely split, and each class costs trees of its own.
@@ -53,7 +55,9 @@ def model_and_scoring(
         return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
     weights = _class_weight(scoring, data) if data.classification else None
     if default == "linear" and data.classification:
-        return tabular(LogisticRegression(class_weight=weights, max_iter=1000)), scoring
+        # At the usual tolerance the solver stops short on rare categories, where no fast engine may
+        # stand in for it.
+        return tabular(LogisticRegression(class_weight=weights, tol=1e-6, max_iter=1000)), scoring
     if default == "linear":
         return tabular(Ridge()), scoring
     settings = _BOOSTING | {"random_state": seed % 2**32}
@@ -61,8 +65,7 @@ def model_and_scoring(
         model = HistGradientBoostingClassifier(class_weight=weights, **settings)
     else:
         model = HistGradientBoostingRegressor(**settings)
-    # With weights, the trees' own binning takes twenty times as long as the rest of a fit.
-    return tabular(model).set_params(tableencoder__max_bins=_N_BINS), scoring
+    return tabular(model).set_params(**_FOR_BOOSTING), scoring
 
 
 def _class_weight(scoring: Any, data: Dataset) -> str | None:
