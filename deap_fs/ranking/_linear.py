@@ -41,9 +41,10 @@ def best_subset_order(sample: Sample) -> Subsets:
     model = final_model(sample.problem.estimator)
     # Near a probability of one half, the logistic loss curves a quarter as much as the squared one.
     alpha, strength = getattr(model, "alpha", None), getattr(model, "C", None)
-    if not isinstance(alpha, Real):
-        alpha = 4 / float(strength) if isinstance(strength, Real) and strength else 0.0
-    return _stepwise(sample, max(float(alpha) / len(sample.rows), _LEAST_PENALTY), _MOST_SWAPPED)
+    if isinstance(strength, Real) and strength:
+        alpha = 1 / float(strength)
+    alpha = float(alpha) * (1 if strength is None else 4) if isinstance(alpha, Real) else 0.0
+    return _stepwise(sample, max(alpha / len(sample.rows), _LEAST_PENALTY), _MOST_SWAPPED)
 
 
 def _stepwise(

@@ -26,9 +26,9 @@ class Counted(DecisionTreeRegressor):
 
     shapes = []  # noqa: RUF012
 
-    def fit(self, X, y):
+    def fit(self, X, y, sample_weight=None, check_input=True):
         self.shapes.append(X.shape)
-        return super().fit(X, y)
+        return super().fit(X, y, sample_weight, check_input)
 
 
 @pytest.fixture

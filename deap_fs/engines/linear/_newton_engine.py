@@ -170,9 +170,10 @@ class NewtonEngine(FastEngine):
         if solver == "newton-cholesky" and model.max_iter >= _NEWTON_STEPS:
             limit = _MAX_NEWTON_CONDITION
         gets_near &= moved * curvature <= limit
-        if model.dual is True or solver in ("sag", "saga"):
+        is_dual = getattr(model, "dual", False) is True
+        if is_dual or solver in ("sag", "saga"):
             squared_norms = np.add.reduceat(reaches[batch.members] ** 2, batch.edges[:-1])
-            softness = 1 / objective.penalty if model.dual else moved
+            softness = 1 / objective.penalty if is_dual else moved
             condition = squared_norms * objective.weights.max() * softness
             gets_near &= _PASSES * condition <= model.max_iter
         intercepts[~gets_near] = np.nan

@@ -16,10 +16,13 @@ from deap_fs.engines.linear._newton import Objective
 def inverse_penalty(model: Any) -> float | None:
     """Return C, which is infinite without a penalty, or None if the penalty is not L2."""
     penalty = getattr(model, "penalty", "deprecated")
-    if penalty is None or (penalty == "deprecated" and np.isposinf(model.C)):
+    strength = model.C
+    if isinstance(strength, str):  # From scikit-learn 1.10 on, alpha takes the place of C.
+        strength = 1 / model.alpha if model.alpha else np.inf
+    if penalty is None or (penalty == "deprecated" and np.isposinf(strength)):
         return np.inf
     is_l2 = not model.l1_ratio if penalty == "deprecated" else penalty == "l2"
-    return float(model.C) if is_l2 else None
+    return float(strength) if is_l2 else None
 
 
 def uses_liblinear(model: Any) -> bool:
@@ -60,7 +63,8 @@ def objectives(validation: CrossValidation, model: Any, train: np.ndarray) -> li
 def _objective(model: Any, is_class: np.ndarray, weights: np.ndarray) -> Objective:
     is_hinge, is_liblinear = type(model) is LinearSVC, uses_liblinear(model)
     penalty, weights = 1 / (inverse_penalty(model) * weights.sum()), weights / weights.sum()
-    constant = float(model.fit_intercept and (model.intercept_scaling if is_liblinear else 1))
+    scaling = getattr(model, "intercept_scaling", 1) if is_liblinear else 1
+    constant = float(model.fit_intercept and (1 if scaling == "deprecated" else scaling))
     if is_hinge:
         targets, start, curvature = 2.0 * is_class - 1, np.zeros(1), np.full((1, 1), 2.0)
     else:
