@@ -6,12 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._arrays import safe_range
 from deap_fs._checks import check_choice
 from deap_fs._tables import html_table, text_table
 from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus
 from deap_fs.indicators._dominance import additive_epsilon
 from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
-from deap_fs.indicators._scaling import ideal_and_nadir, merged_front, reference_point
+from deap_fs.indicators._scaling import (
+    MARGIN,
+    ROUNDING,
+    ideal_and_nadir,
+    merged_front,
+    reference_point,
+)
+from deap_fs.indicators._significance import rank_sum
 from deap_fs.indicators._volume import hypervolume
 
 _INDICATORS: dict[str, Callable[..., float]] = {
@@ -94,15 +102,10 @@ class Comparison:
         dict
             The p-value for each method but the best, not corrected for the number of tests.
         """
-        from scipy.stats import mannwhitneyu  # slow to import, and needed only here
-
         best = self.best(indicator)
         others = dict(self.values[indicator])
         leader = others.pop(best)
-        return {
-            method: float(mannwhitneyu(runs, leader).pvalue) if np.ptp([*runs, *leader]) else 1.0
-            for method, runs in others.items()
-        }
+        return {method: rank_sum(runs, leader)[0] for method, runs in others.items()}
 
     def __repr__(self) -> str:
         return text_table(*self._table())
@@ -143,13 +146,15 @@ def compare(
         The reference front. By default it holds the non-dominated points of all the runs together.
     ref_point : array-like, optional
         The hypervolume's reference point, in the objectives' own units. By default it is the
-        :func:`reference_point` of all the runs and the reference front.
+        :func:`reference_point` of all the runs and the reference front or, with ``normalise``, the
+        point that is 1.1 in every scaled objective.
     indicators : sequence of str
         Any of ``"gd"``, ``"gd_plus"``, ``"igd"``, ``"igd_plus"``, ``"hypervolume"`` and
         ``"additive_epsilon"``. The default is the first five.
     normalise : bool, default False
         Scale each objective between the reference front's ideal and nadir, so that the one with the
-        largest values does not decide the distances.
+        largest values does not decide the distances. A run that lies wholly beyond the reference
+        point has a hypervolume of 0.
     maximise : bool or sequence of bool, optional
         Which objectives are maximised. It is needed only if no set has fitness weights.
 
@@ -183,10 +188,14 @@ def compare(
     points = dict(zip(sets, arrays))
 
     front = merged_front(arrays) if reference is None else points["reference"]
-    corner = (
-        reference_point(*arrays) if ref_point is None else read_point("ref_point", ref_point, signs)
-    )
     scale = dict(zip(("ideal", "nadir"), ideal_and_nadir(front))) if normalise else {}
+    if ref_point is not None:
+        corner = read_point("ref_point", ref_point, signs)
+    elif normalise:
+        # A poor run can lie hundreds of scaled units away, so it must not set the reference point.
+        corner = scale["ideal"] + (1 + MARGIN) * safe_range(*scale.values(), ROUNDING)
+    else:
+        corner = reference_point(*arrays)
 
     def measure(name: str, labels: Iterable[str]) -> np.ndarray:
         against = corner if name == "hypervolume" else front

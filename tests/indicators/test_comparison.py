@@ -37,6 +37,20 @@ def test_normalised_by_a_given_reference():
     assert table.values["hypervolume"]["a"] == pytest.approx([0.25])
 
 
+def test_a_poor_run_does_not_set_the_normalised_reference_point():
+    runs = {"good": [[[0.1, 11], [0.2, 6], [0.3, 1]]], "poor": [[[0.3, 3000]]]}
+    table = ind.compare(runs, normalise=True)
+    assert table.ref_point == pytest.approx([0.32, 12])
+    # The scaled points are (0, 1), (0.5, 0.5) and (1, 0).
+    assert table.medians("hypervolume") == pytest.approx({"good": 0.05 + 0.3 + 0.11, "poor": 0})
+
+
+def test_the_normalised_reference_point_of_one_maximised_point():
+    table = ind.compare({"a": [[[0.9, 4]]]}, normalise=True, maximise=(True, False))
+    assert table.ref_point == pytest.approx([-0.2, 5.1])
+    assert table.medians("hypervolume") == pytest.approx({"a": 1.21})
+
+
 def test_rank_sum_against_the_best():
     runs = [[[value, 0]] for value in range(8)]
     table = ind.compare({"worse": runs[4:], "better": runs[:4]}, indicators="gd")
