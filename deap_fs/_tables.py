@@ -4,6 +4,9 @@ import sys
 from collections.abc import Sequence
 from html import escape
 
+# A paragraph, or the header and the rows of a table.
+Part = str | tuple[list[str], list[list[str]]]
+
 
 def printable(text: str) -> str:
     """Escape the characters that standard output cannot encode, such as Greek under cp1252."""
@@ -33,3 +36,24 @@ def name_list(names: Sequence[str], most: int = 12) -> str:
     """Join names for one cell, and count those beyond the first ``most``."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def html_parts(parts: Sequence[Part]) -> str:
+    """Lay out paragraphs and tables as HTML, escaping any markup in them."""
+    return "".join(
+        f"<p>{escape(part)}</p>" if isinstance(part, str) else html_table(*part) for part in parts
+    )
+
+
+class Printed:
+    """A result that shows the same paragraphs and tables in a terminal and in a notebook."""
+
+    def _parts(self) -> Sequence[Part]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        parts = (part if isinstance(part, str) else text_table(*part) for part in self._parts())
+        return printable("\n\n".join(parts))
+
+    def _repr_html_(self) -> str:
+        return html_parts(self._parts())

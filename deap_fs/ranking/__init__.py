@@ -5,6 +5,7 @@ from deap_fs.ranking._joint_lookahead import lookahead_for
 from deap_fs.ranking._linear import value_order
 from deap_fs.ranking._lookahead import MAX_POOL, Lookahead
 from deap_fs.ranking._orders import orders_for
+from deap_fs.ranking._raw_columns import proxies
 from deap_fs.ranking._sample import Order, Sample, Subsets
 from deap_fs.ranking._scores import (
     column_scores,
@@ -28,6 +29,7 @@ __all__ = [
     "lookahead_for",
     "mutual_information",
     "orders_for",
+    "proxies",
     "relieff",
     "univariate_order",
     "value_order",

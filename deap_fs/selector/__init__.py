@@ -1,5 +1,6 @@
 """The scikit-learn interface: a feature selector whose defaults are chosen for held-out error."""
 
+from deap_fs.selector._alternatives import Alternative, AlternativeTable
 from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
@@ -8,4 +9,4 @@ from deap_fs.selector._model import model_and_scoring as model_and_scoring
 from deap_fs.selector._subsets import Subset, SubsetTable
 from deap_fs.selector._subsets import fold_spread as fold_spread
 
-__all__ = ["ParetoFeatureSelector", "Subset", "SubsetTable"]
+__all__ = ["Alternative", "AlternativeTable", "ParetoFeatureSelector", "Subset", "SubsetTable"]

@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,10 +12,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
+from deap_fs._tables import html_parts, name_list
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
 from deap_fs.engines import declared_task, parts
+from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint
-from deap_fs.selector._methods import check_parameters, method_for, problem_for
+from deap_fs.selector._final_model import fit_final_model
+from deap_fs.selector._fit_record import FitRecord
+from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
 from deap_fs.selector._model import DESCRIPTIONS
 from deap_fs.selector._subsets import Selection, Subset
 
@@ -198,6 +204,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         features, self.estimator_ = problem.features, problem.estimator
         self.task_, self._saw_missing = data.task, data.has_missing
         self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
+        self._record = FitRecord(problem, self.cv, seed)
         return self.repick(self.pick)
 
     def _notes(self, was_cut_short: bool) -> tuple[str, ...]:
@@ -222,6 +229,89 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self._mask(self.subsets_.pick(check_integer("n", n)))
 
+    def final_model(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Pipeline:
+        """Fit ``estimator_`` on the picked columns, and return a model that needs no others.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight
+            As in `fit`. X must have the same columns, and may have other rows, such as those that
+            were set aside for a test. If the fit had weights, they are needed here too.
+
+        Returns
+        -------
+        Pipeline
+            Its first step finds the picked columns in the whole table, or by name in any frame
+            that has them. The steps of ``estimator_`` follow. It holds nothing of the selector.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> selector = ParetoFeatureSelector(max_features=2, random_state=0).fit(X, y)
+        >>> model = selector.final_model(X, y)
+        >>> model.predict(X.loc[[0, 60, 120], selector.get_feature_names_out()]).tolist()
+        [0, 1, 2]
+        """
+        check_is_fitted(self)
+        data = self._record.with_same_columns(X, y, groups, sample_weight)
+        return fit_final_model(data, self.estimator_, self._record.scoring, self.picked_.columns)
+
+    def alternatives(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        max_candidates: int | None = None,
+    ) -> AlternativeTable:
+        """Say what each picked feature adds, and which others could take its place.
+
+        The pick is cross-validated without each feature, and with each of a shortlist of others
+        in its place. A swap must meet the constraints. The errors are search errors, since the
+        pick was chosen on these rows.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight
+            Those that `fit` was given.
+        max_candidates : int, optional
+            The most replacements to try for each feature. By default the features share 300 if the
+            model has a fast engine, with at least 10 each, and otherwise 20, with at least 2 each.
+
+        Returns
+        -------
+        AlternativeTable
+            A row for each picked feature. It prints as a table.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(200, 10))
+        >>> X[:, 7] = 2 * X[:, 4]
+        >>> y = X[:, 4] + X[:, 9] > 0
+        >>> table = ParetoFeatureSelector(random_state=0).fit(X, y).alternatives(X, y)
+        >>> sorted([row.feature, *row.replacements] for row in table)
+        [['x4', 'x7'], ['x9']]
+        """
+        check_is_fitted(self)
+        if max_candidates is not None:
+            check_integer("max_candidates", max_candidates, minimum=0)
+        with Relay().once():
+            record, options = self._record, {name: getattr(self, name) for name in PASSED_ON}
+            data = record.with_same_rows(X, y, groups, sample_weight)
+            problem = FeatureSelectionProblem(
+                data,
+                None,
+                self.estimator_,
+                cv=record.folds(data),
+                scoring=record.scoring,
+                **options,
+            )
+            return find_alternatives(problem, self.picked_.columns, max_candidates, self.progress)
+
     def transform(self, X: Any) -> Any:
         """Keep the picked columns, with their values and dtypes.
 
@@ -240,6 +330,27 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
 
     def _mask(self, subset: Subset) -> np.ndarray:
         return np.isin(np.arange(self.n_features_in_), subset.columns)
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # It is absent if scikit-learn is set to display text.
+        return lambda: diagram() + self._results_html()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle:
+            bundle["text/html"] += self._results_html()
+        return bundle
+
+    def _results_html(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return ""
+        picked, n_features = self.picked_, len(self.features_.names)
+        summary = (
+            f"Picked {picked.size:,} of {n_features:,} features: {name_list(picked.names, 30)}. "
+            "The errors below are search errors, which are too low: assess gives held-out errors."
+        )
+        return html_parts([summary]) + self.subsets_._repr_html_()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "support_")

@@ -15,7 +15,7 @@ from deap_fs.selector._resamples import Resamples
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, SubsetTable, check_rule
 
-_PASSED_ON = (
+PASSED_ON = (
     *("min_features", "max_features", "required", "feature_groups", "costs", "max_cost"),
     *("n_jobs", "fast_path"),
 )
@@ -70,7 +70,7 @@ def problem_for(
     data.warn_of_lone_classes()
     cv = min(_SEARCH_FOLDS, most_folds(data)) if selector.cv is None else selector.cv
     folds = draw_folds(cv, data, seed, model_and_scoring(selector, data, seed)[1])
-    options = {name: getattr(selector, name) for name in _PASSED_ON}
+    options = {name: getattr(selector, name) for name in PASSED_ON}
 
     def problem_with(name: str) -> FeatureSelectionProblem:
         estimator, scoring = model_and_scoring(selector, data, seed, name)

@@ -1,0 +1,167 @@
+"""The model to ship: the one that judged the subsets, behind a step that finds its columns."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_like_dataframe
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from deap_fs._tables import name_list
+from deap_fs.data import (
+    Dataset,
+    Folds,
+    as_table,
+    check_labels,
+    column_labels,
+    each_column,
+    is_frame,
+    is_missing,
+    take_columns,
+    with_text_labels,
+)
+from deap_fs.engines import CrossValidation
+
+
+def fit_final_model(
+    data: Dataset, estimator: Any, scoring: Any, columns: Sequence[int]
+) -> Pipeline:
+    """Fit the estimator on some columns of all rows, as it was fitted in each fold."""
+    rows, positions = np.arange(data.n_rows), np.array(columns)
+    validation = CrossValidation(data, estimator, scoring, Folds([(rows, rows)]), positions)
+    model = validation.fit(validation.model_for(positions), validation.table_of(positions), rows)
+    names = [data.table.names[column] for column in columns] if is_frame(data.X) else None
+    step = PickedColumns(list(columns), data.n_columns, names).fit(data.X)
+    if type(model) is not Pipeline:
+        return make_pipeline(step, model)
+    # In one flat Pipeline, the last step is the predictor itself.
+    return model.set_params(steps=[("pickedcolumns", step), *model.steps])
+
+
+class PickedColumns(TransformerMixin, BaseEstimator):
+    """Take some columns out of any table that has them, in the form that they had in ``fit``.
+
+    A frame is read by name, so it may lack the other columns, have new ones, and be in any order.
+    An array is read by position, and must be as wide as the whole table.
+
+    Parameters
+    ----------
+    positions : list of int
+        The places of the columns in the whole table.
+    n_columns : int
+        The width of the whole table.
+    names : list of str, optional
+        The names of the columns, if the whole table was a frame. Otherwise they are x0, x1 and so
+        on, by their positions.
+
+    Examples
+    --------
+    >>> PickedColumns([0, 2], n_columns=3).fit_transform([[1, 2, 3]]).tolist()
+    [[1, 3]]
+    """
+
+    def __init__(self, positions: list[int], n_columns: int, names: list[str] | None = None):
+        self.positions = positions
+        self.n_columns = n_columns
+        self.names = names
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Note the kind of table, and the dtypes of the columns."""
+        picked = self._picked(X)
+        self.kind_, self.is_sparse_ = type(picked), sparse.issparse(picked)
+        self.library_, self.dtypes_ = None, {}
+        if is_frame(picked):
+            frame = nw.from_native(picked)
+            self.library_ = frame.implementation
+            self.dtypes_ = dict(picked.dtypes if is_pandas_like_dataframe(picked) else frame.schema)
+        validate_data(self, with_text_labels(as_table(X)), skip_check_array=True)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the columns, in the order and the kind of table that the next step knows."""
+        check_is_fitted(self)
+        picked = self._picked(X)
+        if self.is_sparse_:
+            return picked if sparse.issparse(picked) else self.kind_(np.asarray(picked))
+        picked = picked.toarray() if sparse.issparse(picked) else picked
+        if self.library_ is None:
+            return np.asarray(picked)
+        if type(picked) is not self.kind_ or column_labels(picked) != list(self.dtypes_):
+            columns = (_plain(values) for values, _ in each_column(picked))
+            picked = nw.from_dict(
+                dict(zip(self.dtypes_, columns)), backend=self.library_
+            ).to_native()
+        restore = _with_pandas_dtypes if is_pandas_like_dataframe(picked) else _with_categories
+        return restore(picked, self.dtypes_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns."""
+        return np.array(self.names or [f"x{place}" for place in self.positions], dtype=object)
+
+    def _picked(self, X: Any) -> Any:
+        X = with_text_labels(as_table(X))
+        names = self.get_feature_names_out().tolist()
+        if is_frame(X) and not self._is_unnamed_whole(X):
+            labels = column_labels(X)
+            wanted, present = set(names), set(labels)
+            if lacking := [repr(name) for name in names if name not in present]:
+                raise ValueError(
+                    f"X lacks the picked column{'s' * (len(lacking) > 1)} {name_list(lacking)}: "
+                    f"the model needs {name_list(list(map(repr, names)))}."
+                )
+            X = take_columns(X, [place for place, label in enumerate(labels) if label in wanted])
+            check_labels(X)
+            return take_columns(X, list(map(column_labels(X).index, names)))
+        if len(X.shape) != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has the shape {X.shape}, but an array must have rows of all {self.n_columns} "
+                "columns. To give only the picked ones, pass a frame with columns named "
+                f"{name_list(list(map(repr, names)))}."
+            )
+        X = take_columns(X, self.positions)
+        return X.tocsr() if sparse.issparse(X) else X
+
+    def _is_unnamed_whole(self, frame: Any) -> bool:
+        """Say whether a frame has names of its own for the columns of what was an array."""
+        if self.names is not None or frame.shape[1] != self.n_columns:
+            return False
+        return set(column_labels(frame)) != {f"x{place}" for place in range(self.n_columns)}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        takes = tags.input_tags
+        takes.allow_nan = takes.sparse = takes.string = takes.categorical = True
+        return tags
+
+
+def _plain(values: np.ndarray) -> Any:
+    """Turn objects into a list, from which any library infers a dtype."""
+    if values.dtype != object:
+        return values
+    return [None if is_absent else value for value, is_absent in zip(values, is_missing(values))]
+
+
+def _with_categories(X: Any, dtypes: dict[str, Any]) -> Any:
+    """Make the columns of a polars or Arrow table categorical where they were so in ``fit``."""
+    frame, categorical = nw.from_native(X), (nw.Categorical, nw.Enum)
+    lost = [n for n in dtypes if dtypes[n] in categorical and frame[n].dtype not in categorical]
+    casts = (frame[name].cast(nw.String).cast(nw.Categorical) for name in lost)
+    return frame.with_columns(*casts).to_native()
+
+
+def _with_pandas_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
+    """Restore the dtypes that a frame of a few new rows has no way to show."""
+    X = X.copy(deep=False)
+    for name, dtype in dtypes.items():
+        if dtype == "category":
+            # A model may read the codes, so each known label keeps its own, and new ones follow.
+            column, known = X[name].astype("category").cat, dtype.categories.tolist()
+            new = column.categories.difference(known, sort=False).tolist()
+            X[name] = column.set_categories(known + new, ordered=dtype.ordered)
+        elif X[name].dtype != dtype and X[name].isna().all():
+            X[name] = X[name].astype(np.float64 if dtype.kind in "biu" else dtype)
+    return X
