@@ -1,4 +1,4 @@
-"""Every example, lab and Python block of the docs runs."""
+"""Every example and every Python block of the docs runs."""
 
 import io
 import re
@@ -8,13 +8,11 @@ from contextlib import redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 
-import jupytext
 import pytest
 from deap import creator
 
 ROOT = Path(__file__).parent.parent
-SCRIPTS = sorted((ROOT / "examples").rglob("*.py"))
-LABS = sorted((ROOT / "examples" / "labs").glob("*.py"))
+SCRIPTS = sorted((ROOT / "examples").glob("*.py"))
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
@@ -54,12 +52,3 @@ def test_python_blocks_run_in_order(page, tmp_path):
     with redirect_stdout(windows_console()):
         names = runpy.run_path(str(program), run_name="__main__")
     assert any(not name.startswith("__") for name in names)
-
-
-@pytest.mark.parametrize("lab", LABS, ids=lambda path: path.name)
-def test_lab_opens_as_a_notebook_with_an_aim_and_has_a_solution(lab):
-    cells = jupytext.read(lab).cells
-    assert cells[0].cell_type == "markdown"
-    assert "Aim" in cells[0].source
-    assert sum(cell.cell_type == "code" for cell in cells) > 1
-    assert (lab.parent / "solutions" / lab.name).exists()

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Lab 1: from OneMax to NSGA-II feature selection
 #
@@ -6,7 +14,7 @@
 #
 # ## OneMax
 #
-# An individual is 30 bits, and its fitness is the number of ones. Each generation makes 40
+# An individual is 100 bits, and its fitness is the number of ones. Each generation makes 40
 # children, and the best 40 of parents and children survive.
 
 # %%
@@ -14,12 +22,13 @@ import random
 
 import numpy as np
 from deap import base, creator, tools
+from lab_checks import lab1 as check
 from matplotlib import pyplot
 from sklearn.datasets import load_breast_cancer
 
 import deap_fs
 
-N_BITS = 30
+N_BITS = 100
 creator.create("MostOnes", base.Fitness, weights=(1.0,))
 creator.create("Bits", list, fitness=creator.MostOnes)
 
@@ -30,38 +39,44 @@ toolbox.register("mutate", deap_fs.mutFlipBit)
 toolbox.register("select", tools.selBest)
 
 
-def evolve(kind, cxpb=0.5, mutpb=0.5, ngen=30):
-    """Run the toolbox as it stands, always from the same start, and return the population."""
-    random.seed(1)
+def evolve(kind, cxpb=0.5, mutpb=0.5, ngen=30, seed=0):
+    """Run the toolbox as it stands, from the start that the seed gives; return the population."""
+    random.seed(seed)
     population = [kind(random.choices((0, 1), k=N_BITS)) for _ in range(40)]
     return deap_fs.eaMuPlusLambda(population, toolbox, 40, 40, cxpb, mutpb, ngen, verbose=False)[0]
 
 
-print("OneMax:", max(map(sum, evolve(creator.Bits))), "ones of", N_BITS)
+print("OneMax:", max(map(sum, evolve(creator.Bits, ngen=100))), "ones of", N_BITS)
 
 # %% [markdown]
 # ## A new `evaluate`
 #
-# The breast cancer data has 30 columns. Let each bit say whether a nearest-neighbours classifier
-# may see one of them. There are now two objectives to minimise: the cross-validated error, which
-# we call the *search error*, and the number of columns. A `Mask` is a bit string with such a
-# fitness.
+# The breast cancer data has 30 columns, and we add 70 of pure noise. Let each bit say whether a
+# nearest-neighbours classifier may see one of them. There are now two objectives to minimise: the
+# cross-validated error, which we call the *search error*, and the number of columns. A `Mask` is a
+# bit string with such a fitness.
+#
+# One run can be lucky, so each step is run from three starts. The *hypervolume* is the area that a
+# population dominates, and higher is better. Lab 2 explains it.
 
 # %%
-data = load_breast_cancer()
-toolbox.register("evaluate", deap_fs.FeatureSelectionProblem(data.data, data.target))
-stages = {}
+X, y = load_breast_cancer(return_X_y=True)
+X = np.hstack([X, np.random.default_rng(0).normal(size=(len(X), 70))])
+toolbox.register("evaluate", deap_fs.FeatureSelectionProblem(X, y))
+stages, volumes = {}, {}
 
 
-def record(stage, population):
-    stages[stage] = points = np.array([mask.fitness.values for mask in population])
-    volume = deap_fs.indicators.hypervolume(points, ref_point=(0.2, N_BITS))
-    smallest, lowest = points[:, 1].min(), points[:, 0].min()
-    print(f"{stage:24} fewest {smallest:2g}, search error {lowest:.3f}, hypervolume {volume:.2f}")
+def record(stage, **settings):
+    populations = [evolve(deap_fs.Mask, seed=seed, **settings) for seed in range(3)]
+    stages[stage] = runs = np.array([[mask.fitness.values for mask in p] for p in populations])
+    volumes[stage] = [deap_fs.indicators.hypervolume(run, ref_point=(0.1, 60)) for run in runs]
+    lowest, fewest = runs.min(axis=1).mean(axis=0)
+    print(f"{stage}: fewest columns {fewest:.0f}, lowest search error {lowest:.3f}", end=", ")
+    print("hypervolumes", np.round(volumes[stage], 2))
 
 
-record("start", evolve(deap_fs.Mask, ngen=0))
-record("selBest", evolve(deap_fs.Mask))
+record("start", ngen=0)
+record("selBest")
 
 # %% [markdown]
 # ## A new `select`
@@ -73,7 +88,7 @@ record("selBest", evolve(deap_fs.Mask))
 
 # %%
 toolbox.register("select", deap_fs.selNSGA2)
-record("selNSGA2", evolve(deap_fs.Mask))
+record("selNSGA2")
 
 # %% [markdown]
 # ## A new `vary`
@@ -84,34 +99,41 @@ record("selNSGA2", evolve(deap_fs.Mask))
 
 # %%
 toolbox.register("vary", deap_fs.operators.varTournament)
-record("selNSGA2 and tournament", evolve(deap_fs.Mask, cxpb=0.9, mutpb=1.0))
+record("selNSGA2 and tournament", cxpb=0.9, mutpb=1.0)
 
-figure, axes = pyplot.subplots(1, 4, figsize=(11, 3), sharex=True, sharey=True)
-for ax, (stage, points) in zip(axes, stages.items()):
-    ax.plot(points[:, 1], points[:, 0], "o", alpha=0.4)
-    ax.set(title=stage, xlabel="features")
-axes[0].set_ylabel("search error")
+figure, axes = pyplot.subplots(1, 4, figsize=(12, 3.6), sharex=True, sharey=True)
+earlier = []
+for ax, (stage, runs) in zip(axes, stages.items()):
+    for errors, sizes in earlier:
+        ax.step(sizes, errors, where="post", color="0.7")
+    fronts = [np.unique(deap_fs.indicators.non_dominated(run), axis=0)[::-1].T for run in runs]
+    for run, (errors, sizes) in zip(runs, fronts):
+        (line,) = ax.step(sizes, errors, where="post")
+        ax.plot(run[:, 1], run[:, 0], ".", color=line.get_color())
+    ax.set(title=f"{stage}\nmean hypervolume {np.mean(volumes[stage]):.2f}", xlabel="features")
+    earlier = fronts
+axes[0].set(ylabel="search error", ylim=(0.02, 0.14))
 figure.tight_layout()
 figure.savefig("lab_nsga2.png")
 
 # %% [markdown]
-# Survival made the large difference. The last two runs are close, and one seed cannot rank them:
-# try others in `evolve`.
+# Each colour is a run, with its population as dots and its front as a line. The fronts of the step
+# before are grey, and lower left is better. `selNSGA2` stretched each population along a front.
+# Tournaments, with more variation in each child, then moved the fronts further for the same number
+# of children. A single run can go the other way, so try more seeds. Without the noise the problem
+# is easy, and the last two steps end close together.
 #
 # ## Exercises
 #
-# Write NSGA-II's parts yourself. Each check prints "not yet" until your function is right.
-
-
-# %%
-def check(exercise, function, cases):
-    is_right = all(function(*arguments) == expected for arguments, expected in cases)
-    print(f"Exercise {exercise}:", "right" if is_right else "not yet")
-
+# Write NSGA-II's parts yourself.
+#
+# Replace each `None`, and run the cell. Its check says whether the answer is right, and gives a
+# hint if it is wrong.
 
 # %% [markdown]
 # ### 1. Crossover
-# Return two new lists: the parents with their tails swapped, from position `cut` on.
+# The parents are lists of bits. Return two children: the parents with their tails swapped, from
+# position `cut` on. Leave the parents as they are.
 
 
 # %%
@@ -119,18 +141,11 @@ def cross(first, second, cut):
     return None
 
 
-check(
-    1,
-    cross,
-    [
-        (([0, 0, 0], [1, 1, 1], 1), ([0, 1, 1], [1, 0, 0])),
-        (([1, 0, 1, 0], [0, 0, 1, 1], 3), ([1, 0, 1, 1], [0, 0, 1, 0])),
-    ],
-)
+check.cross(cross)
 
 # %% [markdown]
 # ### 2. Dominance
-# Say whether the point `a` dominates `b`. Both objectives are minimised.
+# Say whether the point `a` dominates `b`. Each is a tuple of two objectives, both minimised.
 
 
 # %%
@@ -138,21 +153,11 @@ def dominates(a, b):
     return None
 
 
-check(
-    2,
-    dominates,
-    [
-        (((0.1, 2), (0.2, 3)), True),
-        (((0.1, 2), (0.1, 3)), True),
-        (((0.1, 2), (0.1, 2)), False),
-        (((0.1, 5), (0.2, 3)), False),
-        (((0.2, 3), (0.1, 5)), False),
-    ],
-)
+check.dominates(dominates)
 
 # %% [markdown]
 # ### 3. The first front
-# Return a list of the points that no other dominates, in their given order.
+# `points` is a list of such tuples. Return those that no other dominates, with their copies.
 
 
 # %%
@@ -160,20 +165,13 @@ def first_front(points):
     return None
 
 
-check(
-    3,
-    first_front,
-    [
-        (([(0.3, 1), (0.3, 2), (0.1, 4), (0.2, 5)],), [(0.3, 1), (0.1, 4)]),
-        (([(0.2, 2), (0.2, 2), (0.4, 3)],), [(0.2, 2), (0.2, 2)]),
-    ],
-)
+check.first_front(first_front)
 
 # %% [markdown]
 # ### 4. Crowding
-# A front is sorted by its first objective. Return the crowding distance of its point `i`: for each
-# objective, the gap between that point's two neighbours as a share of the front's range, averaged
-# over the objectives. The two ends get `np.inf`. Why should they?
+# `front` is a list of points, sorted by the first objective. Return the crowding distance of its
+# point `i`: for each objective, the gap between that point's two neighbours as a share of the
+# front's range, averaged over the objectives. The two ends get `np.inf`. Why should they?
 
 
 # %%
@@ -181,5 +179,4 @@ def crowding(front, i):
     return None
 
 
-line = [(0, 8), (1, 3), (2, 2), (4, 0)]
-check(4, crowding, [((line, i), value) for i, value in enumerate([np.inf, 0.625, 0.5625, np.inf])])
+check.crowding(crowding)

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Lab 2: what GD, IGD, their plus forms and hypervolume reward
 #
@@ -9,6 +17,7 @@
 
 # %%
 import numpy as np
+from lab_checks import lab2 as check
 from matplotlib import pyplot
 
 from deap_fs import indicators, plots
@@ -59,13 +68,8 @@ print(f"{'hypervolume':12}" + "".join(f"{volume:9.3f}" for volume in volumes))
 #
 # ## Exercises
 #
-# Replace each `None`, and run the cell. Its check prints "not yet" until the answer is right.
-
-
-# %%
-def check(exercise, answer, is_right):
-    print(f"Exercise {exercise}:", "right" if answer is not None and is_right() else "not yet")
-
+# Replace each `None`, and run the cell. Its check says whether the answer is right, and gives a
+# hint if it is wrong.
 
 # %% [markdown]
 # ### 1. Fool GD
@@ -74,16 +78,13 @@ def check(exercise, answer, is_right):
 # %%
 lazy = None  # rows of objective values, such as [[0.3, 0.9], [0.8, 0.4]]
 
-check(
-    1,
-    lazy,
-    lambda: indicators.gd(lazy, reference) < 1e-9 and indicators.igd(lazy, reference) > 0.6,
-)
+check.lazy(lazy, reference)
 
 # %% [markdown]
 # ### 2. Write IGD+
 # For a reference point z and a point a of the front, the distance is the length of
-# max(a − z, 0), taken objective by objective. Find the nearest a for each z, and average.
+# max(a − z, 0), taken objective by objective. Find the nearest a for each z, and average. Both
+# arguments are arrays with a row per point.
 
 
 # %%
@@ -91,14 +92,7 @@ def my_igd_plus(front, reference):
     return None
 
 
-check(
-    2,
-    my_igd_plus(fronts["spread"], reference),
-    lambda: all(
-        np.isclose(my_igd_plus(front, reference), indicators.igd_plus(front, reference))
-        for front in fronts.values()
-    ),
-)
+check.my_igd_plus(my_igd_plus)
 
 # %% [markdown]
 # ### 3. Make IGD prefer the worse front
@@ -108,16 +102,7 @@ check(
 # %%
 better = None
 
-huddled = fronts["huddled"]
-check(
-    3,
-    better,
-    lambda: (
-        indicators.coverage(better, huddled) == 1
-        and indicators.igd_plus(better, reference) < indicators.igd_plus(huddled, reference)
-        and indicators.igd(better, reference) > indicators.igd(huddled, reference)
-    ),
-)
+check.better(better, fronts["huddled"], reference)
 
 # %% [markdown]
 # ### 4. Change the winner without touching a front
@@ -127,10 +112,4 @@ check(
 # %%
 my_point = None
 
-check(
-    4,
-    my_point,
-    lambda: (
-        indicators.hypervolume(fronts["ends"], my_point) > indicators.hypervolume(huddled, my_point)
-    ),
-)
+check.my_point(my_point, fronts)

@@ -1,15 +1,27 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
-# # EMNA, why it stalls, and the cures
+# # Lab 3: EMNA, why it stalls, and the cures
 #
 # **Aim.** Write EMNA's update, predict how far it can travel down a slope, and repair it.
 #
 # EMNA draws λ points from a normal distribution, keeps the best μ, and fits the next
-# distribution to those. Each exercise has a function to complete and a check below it.
+# distribution to those.
+#
+# Each exercise has a function to complete.
+# Replace each `None`, and run the cell. Its check says whether the answer is right, and gives a
+# hint if it is wrong.
 
 # %%
 import matplotlib.pyplot as plt
-import numpy as np
 from deap import base, benchmarks, tools
+from lab_checks import lab3 as check
 
 import deap_fs
 from deap_fs import plots
@@ -23,11 +35,6 @@ def run(strategy, objective, ngen):
     toolbox.register("update", strategy.update)
     _, logbook = deap_fs.eaGenerateUpdate(toolbox, ngen, best, verbose=False)
     return best[0].fitness.values[0], logbook.stop_reason
-
-
-def check(name, answer, is_right):
-    passed = answer is not None and is_right(answer)
-    print(f"{name}: {'right' if passed else 'not yet'}")
 
 
 # %% [markdown]
@@ -49,8 +56,8 @@ figure.savefig("emna_stall.png")
 # %% [markdown]
 # ## Exercise 1: the update
 #
-# `best` holds the μ best points, a row each. Return their mean, and the σ whose square is their
-# summed squared distance from that mean, over μ·D.
+# The array `best` holds the μ best points, a row of D numbers each. Return their mean, and the σ
+# whose square is their summed squared distance from that mean, over μ·D.
 
 
 # %%
@@ -58,16 +65,7 @@ def fit(best):
     return None  # mean, sigma
 
 
-strategy = deap_fs.EMNA([6.0, 6.0, 6.0], 1.0, mu=25, lambda_=100, seed=1)
-population = strategy.generate(deap_fs.Vector)
-for individual in population:
-    individual.fitness.values = benchmarks.sphere(individual)
-strategy.update(population)
-check(
-    "Exercise 1",
-    fit(np.array(tools.selBest(population, 25))),
-    lambda answer: np.allclose(np.hstack(answer), [*strategy.centroid, strategy.sigma]),
-)
+check.fit(fit)
 
 # %% [markdown]
 # ## Exercise 2: one generation on a slope
@@ -82,14 +80,14 @@ def tail(share):
     return None  # step, shrink
 
 
-check("Exercise 2", tail(0.25), lambda answer: np.allclose(answer, (1.271, 0.492), atol=0.01))
+check.tail(tail)
 
 # %% [markdown]
 # ## Exercise 3: the whole journey
 #
 # Each generation moves the centroid by `step` times σ, then multiplies σ by `shrink`. How far
-# does the centroid get in infinitely many generations, from σ = 1? The check runs EMNA down an
-# endless slope and compares.
+# does the centroid get in infinitely many generations, from σ = 1? The cell also runs EMNA down an
+# endless slope. Compare that with your answer for the best quarter.
 
 
 # %%
@@ -100,7 +98,7 @@ def reach(step, shrink):
 strategy = deap_fs.EMNA([0.0], 1.0, mu=1000, lambda_=4000, seed=0)
 run(strategy, deap_fs.vectorized(lambda points: -points[:, 0]), 25)
 print(f"EMNA came to rest after {strategy.centroid[0]:.2f} sigma")
-check("Exercise 3", reach(1.271, 0.492), lambda answer: abs(answer - strategy.centroid[0]) < 0.15)
+check.reach(reach)
 
 # %% [markdown]
 # ## Exercise 4: measure from the old mean
@@ -118,7 +116,8 @@ def growth(step, shrink):
 
 strategy = deap_fs.EMNA([0.0], 1.0, mu=1000, lambda_=4000, variance_about="old_mean", seed=0)
 run(strategy, deap_fs.vectorized(lambda points: -points[:, 0]), 1)
-check("Exercise 4", growth(1.271, 0.492), lambda answer: abs(answer - strategy.sigma) < 0.05)
+print(f"After one generation with the best quarter, sigma is {strategy.sigma:.2f}")
+check.growth(growth)
 
 # %% [markdown]
 # ## Three cures
@@ -154,9 +153,7 @@ figure.savefig("emna_cures.png")
 
 # %%
 def solver(centroid, sigma):
-    return deap_fs.EMNA(centroid, sigma, mu=25, lambda_=100, seed=0)
+    return None  # such as deap_fs.EMNA(centroid, sigma, mu=25, lambda_=100, seed=0)
 
 
-value, reason = run(solver([5.0] * 5, 0.5), benchmarks.rosenbrock, 300)
-print(f"Rosenbrock: f = {value:.2g}, ended by {reason!r}")
-check("Exercise 5", value, lambda answer: answer < 1e-8)
+check.solver(solver, run)

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Lab 4: the noise experiment, or search error against held-out error
 #
@@ -10,6 +18,7 @@
 
 # %%
 import numpy as np
+from lab_checks import lab4 as check
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -41,13 +50,8 @@ plots.error_by_size(report).figure.savefig("lab_noise.png")
 # %% [markdown]
 # ## Exercises
 #
-# Replace each `None`, and run the cell. Its check prints "not yet" until the answer is right.
-
-
-# %%
-def check(exercise, answer, is_right):
-    print(f"Exercise {exercise}:", "right" if answer is not None and is_right() else "not yet")
-
+# Replace each `None`, and run the cell. Its check says whether the answer is right, and gives a
+# hint if it is wrong.
 
 # %% [markdown]
 # ### 1. Bring new rows
@@ -58,11 +62,7 @@ best = result.masks[-1]
 X_new, y_new = rng.normal(size=(1000, 1000)), np.arange(1000) % 2
 new_error = None
 
-check(
-    1,
-    new_error,
-    lambda: np.isclose(1 - new_error, model.fit(X[:, best], y).score(X_new[:, best], y_new)),
-)
+check.new_error(new_error, model, best, (X, y), (X_new, y_new))
 
 # %% [markdown]
 # ### 2. Luck alone
@@ -75,14 +75,7 @@ def luckiest(n):
     return None
 
 
-check(
-    2,
-    luckiest(1),
-    lambda: all(
-        abs(np.mean([luckiest(n) for _ in range(200)]) - expected) < 0.02
-        for n, expected in [(1, 0.5), (10, 0.401), (10_000, 0.257)]
-    ),
-)
+check.luckiest(luckiest)
 
 # %% [markdown]
 # ### 3. Repair a leak
@@ -94,13 +87,7 @@ leaked = SelectKBest(k=20).fit_transform(X, y)
 print(f"Select, then cross-validate: error {1 - cross_val_score(model, leaked, y).mean():.2f}")
 honest = None
 
-check(
-    3,
-    honest,
-    lambda: (
-        honest.fit(X, y)[-1].n_features_in_ == 20 and cross_val_score(honest, X, y).mean() < 0.65
-    ),
-)
+check.honest(honest)
 
 # %% [markdown]
 # ### 4. Plant a signal
@@ -111,8 +98,8 @@ check(
 shift = None
 
 
-def with_signal(shift):
-    return X + shift * np.outer(y, np.arange(1000) < 3)
+def assess_with(shift):
+    return assess(selector, X + shift * np.outer(y, np.arange(1000) < 3), y)
 
 
-check(4, shift, lambda: abs(shift) <= 2 and assess(selector, with_signal(shift), y).beats("chance"))
+check.shift(shift, assess_with)

@@ -1,3 +1,11 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # Lab 5: ACS2 and its KPIs
 #
@@ -9,16 +17,10 @@
 # true; from 0.9 the rule is *reliable*. Its `r` predicts the discounted reward.
 
 # %%
-from types import SimpleNamespace
-
 import gymnasium as gym
+from lab_checks import lab5 as check
 
 from deap_fs import alcs, plots
-
-
-def check(exercise, answer, is_right):
-    print(f"{exercise}: {'right' if answer is not None and is_right(answer) else 'not yet'}")
-
 
 maze = gym.make("deap_fs/Maze4-v0", render_mode="ansi")
 maze.reset(seed=0)
@@ -41,7 +43,12 @@ panels = plots.kpi_dashboard(logbooks)
 panels[0].figure.savefig("lab5_dashboard.png", dpi=80)
 
 # %% [markdown]
-# ## Exercise 1: generalization
+# ## Exercises
+#
+# Replace each `None`, and run the cell. Its check says whether the answer is right, and gives a
+# hint if it is wrong.
+#
+# ### 1. Generalization
 #
 # Return the share of `#` among all symbols of all conditions. Each rule of `agent.population` has
 # a `condition`, which is a tuple of symbols.
@@ -49,73 +56,53 @@ panels[0].figure.savefig("lab5_dashboard.png", dpi=80)
 
 # %%
 def generalization(agent):
-    return None  # your code here
+    return None
 
 
-check(
-    "Exercise 1",
-    generalization(agent),
-    lambda share: abs(share - alcs.kpi.generalization(agent)) < 1e-9,
-)
+check.generalization(generalization)
 
 # %% [markdown]
-# ## Exercise 2: knowledge
+# ### 2. Knowledge
 #
 # Knowledge is the share of the maze's moves that some reliable rule gets right. Complete
 # `gets_right`. The rule's condition must match `before`, and its action must be `action`. Its
-# effect must hold the new symbol wherever the perception changes, and `#` everywhere else.
+# effect must hold the new symbol wherever the perception changes, and `#` everywhere else. The
+# perceptions `before` and `after` are tuples, as are `rule.condition` and `rule.effect`.
 
 
 # %%
 def gets_right(rule, before, action, after):
-    return None  # your code here
+    return None
 
 
-novice = alcs.ACS2(epsilon=1, seed=0)
-novice.explore(maze, 120)
-moves = list(maze.unwrapped.transitions())
-rules = list(novice.population)[:60]
-verdicts = [[gets_right(rule, *move) for move in moves] for rule in rules]
-
-
-def agrees_rule_by_rule(verdicts):
-    # The KPIs measure any object with these two attributes, even an "agent" of one rule.
-    alone = [SimpleNamespace(population=[rule], theta_r=0) for rule in rules]
-    return [sum(row) / len(moves) for row in verdicts] == [
-        alcs.kpi.knowledge(one, maze) for one in alone
-    ]
-
-
-check("Exercise 2", None if None in verdicts[0] else verdicts, agrees_rule_by_rule)
+check.gets_right(gets_right)
 
 # %% [markdown]
-# ## Exercise 3: a KPI of your own
+# ### 3. A KPI of your own
 #
 # Knowledge says that the agent can *predict*; it doesn't say that the agent *acts* well. Write a
 # KPI that returns the mean steps to the goal of the present policy, in 50 trials that teach it
 # nothing. `agent.evaluate(env, 50, every=50)` returns a logbook of one row, with a field `steps`.
-# Then look at the picture: is the policy good before the knowledge is complete, or only after?
+# The cell after the check draws it. Is the policy good before the knowledge is complete?
 
 
 # %%
 def policy_steps(agent, env):
-    return None  # your code here
+    return None
 
 
-watched = alcs.ACS2(epsilon=1, seed=0)
-logbook = watched.explore(maze, 600, every=20, kpis={"policy_steps": policy_steps})
-curve = logbook.select("policy_steps")
-check(
-    "Exercise 3",
-    None if None in curve else curve,
-    lambda curve: curve[-1] == watched.evaluate(maze, 50, every=50)[-1]["steps"] < curve[0],
-)
-if None not in curve:
+check.policy_steps(policy_steps)
+
+# %%
+if policy_steps(agent, maze) is not None:
+    watched = alcs.ACS2(epsilon=1, seed=0)
+    logbook = watched.explore(maze, 600, every=20, kpis={"policy_steps": policy_steps})
     best = {"policy_steps": maze.unwrapped.optimal_steps}
-    plots.kpi_dashboard(logbook, kpis=["knowledge", "policy_steps"], optimum=best)
+    panels = plots.kpi_dashboard(logbook, kpis=["knowledge", "policy_steps"], optimum=best)
+    panels[0].figure.savefig("lab5_policy.png")
 
 # %% [markdown]
-# ## Exercise 4: the same knowledge in fewer rules
+# ### 4. The same knowledge in fewer rules
 #
 # In the 6-bit multiplexer, two address bits choose which of four data bits is the right answer.
 # So three bits settle each case, yet the agent below keeps hundreds of rules. Find the setting of
@@ -126,7 +113,7 @@ multiplexer = gym.make("deap_fs/BooleanMultiplexer-v0", size=6)
 
 
 def last_row(**settings):
-    learner = alcs.ACS2(epsilon=1, seed=0, **settings)
+    learner = alcs.ACS2(**{"epsilon": 1, "seed": 0} | settings)
     row = learner.explore(multiplexer, 10_000, every=10_000)[-1]
     print({name: round(row[name], 2) for name in ("knowledge", "population", "generalization")})
     return row
@@ -136,8 +123,4 @@ last_row()
 
 settings = None  # a dict, such as {"beta": 0.1}
 
-check(
-    "Exercise 4",
-    None if settings is None else last_row(**settings),
-    lambda row: row["knowledge"] == 1 and row["population"] < 150 and row["generalization"] > 0.5,
-)
+check.settings(settings, last_row)

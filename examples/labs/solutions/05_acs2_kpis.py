@@ -1,51 +1,26 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
-# # Lab 5: ACS2 and its KPIs (solution)
-#
-# **Aim.** Watch an anticipatory classifier system learn, and find out what each of its key
-# performance indicators (KPIs) tells you and what it doesn't.
-#
-# ACS2 learns rules of the form *condition, action, effect*. In a condition `#` accepts anything.
-# In an effect `#` means "this stays as it is". A rule's quality `q` rises when its effect comes
-# true; from 0.9 the rule is *reliable*. Its `r` predicts the discounted reward.
+# # Solutions to lab 5: ACS2 and its KPIs
 
 # %%
-from types import SimpleNamespace
-
 import gymnasium as gym
 
-from deap_fs import alcs, plots
+from deap_fs import alcs
 
-
-def check(exercise, answer, is_right):
-    assert is_right(answer), exercise
-    print(f"{exercise}: right")
-
-
-maze = gym.make("deap_fs/Maze4-v0", render_mode="ansi")
-maze.reset(seed=0)
-print(maze.render())
+maze = gym.make("deap_fs/Maze4-v0")
+agent = alcs.ACS2(epsilon=1, seed=0)
+agent.explore(maze, 200)
 
 # %% [markdown]
-# The agent `A` sees only its eight neighbours, clockwise from north, and earns 1000 at `F`.
-# Three agents explore at random, then exploit what they have learned. In the picture, compare the
-# population with its reliable part: the gap is the rules that are still evolving.
-
-# %%
-logbooks = []
-for seed in range(3):
-    agent = alcs.ACS2(epsilon=1, seed=seed)
-    logbook = agent.explore(maze, 600, every=20)
-    logbooks.append(agent.exploit(maze, 200, every=20, logbook=logbook))
-
-print(agent.population.table(5))
-panels = plots.kpi_dashboard(logbooks)
-panels[0].figure.savefig("lab5_dashboard.png", dpi=80)
-
-# %% [markdown]
-# ## Exercise 1: generalization
-#
-# Return the share of `#` among all symbols of all conditions. Each rule of `agent.population` has
-# a `condition`, which is a tuple of symbols.
+# ### 1. Generalization
+# It says how widely the rules apply, and nothing of whether they are right.
 
 
 # %%
@@ -54,18 +29,12 @@ def generalization(agent):
     return symbols.count("#") / len(symbols)
 
 
-check(
-    "Exercise 1",
-    generalization(agent),
-    lambda share: abs(share - alcs.kpi.generalization(agent)) < 1e-9,
-)
+assert abs(generalization(agent) - alcs.kpi.generalization(agent)) < 1e-9
+print(f"1. Generalization {generalization(agent):.2f}")
 
 # %% [markdown]
-# ## Exercise 2: knowledge
-#
-# Knowledge is the share of the maze's moves that some reliable rule gets right. Complete
-# `gets_right`. The rule's condition must match `before`, and its action must be `action`. Its
-# effect must hold the new symbol wherever the perception changes, and `#` everywhere else.
+# ### 2. Knowledge
+# `#` has two meanings: "anything" in a condition, and "no change" in an effect.
 
 
 # %%
@@ -75,30 +44,15 @@ def gets_right(rule, before, action, after):
     return matches and rule.action == action and rule.effect == change
 
 
-novice = alcs.ACS2(epsilon=1, seed=0)
-novice.explore(maze, 120)
-moves = list(maze.unwrapped.transitions())
-rules = list(novice.population)[:60]
-verdicts = [[gets_right(rule, *move) for move in moves] for rule in rules]
-
-
-def agrees_rule_by_rule(verdicts):
-    # The KPIs measure any object with these two attributes, even an "agent" of one rule.
-    alone = [SimpleNamespace(population=[rule], theta_r=0) for rule in rules]
-    return [sum(row) / len(moves) for row in verdicts] == [
-        alcs.kpi.knowledge(one, maze) for one in alone
-    ]
-
-
-check("Exercise 2", None if None in verdicts[0] else verdicts, agrees_rule_by_rule)
+reliable = [rule for rule in agent.population if rule.q >= agent.theta_r]
+known = [any(gets_right(rule, *move) for rule in reliable) for move in maze.unwrapped.transitions()]
+assert sum(known) / len(known) == alcs.kpi.knowledge(agent, maze)
+print(f"2. Knowledge {sum(known) / len(known):.2f}")
 
 # %% [markdown]
-# ## Exercise 3: a KPI of your own
-#
-# Knowledge says that the agent can *predict*; it doesn't say that the agent *acts* well. Write a
-# KPI that returns the mean steps to the goal of the present policy, in 50 trials that teach it
-# nothing. `agent.evaluate(env, 50, every=50)` returns a logbook of one row, with a field `steps`.
-# Then look at the picture: is the policy good before the knowledge is complete, or only after?
+# ### 3. A KPI of your own
+# The policy is good well before the knowledge is complete. To act well, the agent needs only the
+# best move from each cell, and its rules need not be reliable yet.
 
 
 # %%
@@ -106,42 +60,18 @@ def policy_steps(agent, env):
     return agent.evaluate(env, 50, every=50, progress=False)[-1]["steps"]
 
 
-watched = alcs.ACS2(epsilon=1, seed=0)
-logbook = watched.explore(maze, 600, every=20, kpis={"policy_steps": policy_steps})
-curve = logbook.select("policy_steps")
-check(
-    "Exercise 3",
-    None if None in curve else curve,
-    lambda curve: curve[-1] == watched.evaluate(maze, 50, every=50)[-1]["steps"] < curve[0],
+print(
+    f"3. {policy_steps(agent, maze):.1f} steps; the optimum is {maze.unwrapped.optimal_steps:.1f}"
 )
-if None not in curve:
-    best = {"policy_steps": maze.unwrapped.optimal_steps}
-    plots.kpi_dashboard(logbook, kpis=["knowledge", "policy_steps"], optimum=best)
 
 # %% [markdown]
-# ## Exercise 4: the same knowledge in fewer rules
-#
-# In the 6-bit multiplexer, two address bits choose which of four data bits is the right answer.
-# So three bits settle each case, yet the agent below keeps hundreds of rules. Find the setting of
-# `alcs.ACS2` that reaches full knowledge with fewer than 150 rules and a generalization above 0.5.
+# ### 4. The same knowledge in fewer rules
+# Learning from surprises only ever specialises a rule. The genetic algorithm generalises, and the
+# general rules that stay right then replace the specific ones.
 
 # %%
-multiplexer = gym.make("deap_fs/BooleanMultiplexer-v0", size=6)
-
-
-def last_row(**settings):
-    learner = alcs.ACS2(epsilon=1, seed=0, **settings)
-    row = learner.explore(multiplexer, 10_000, every=10_000)[-1]
-    print({name: round(row[name], 2) for name in ("knowledge", "population", "generalization")})
-    return row
-
-
-last_row()
-
 settings = {"do_ga": True}
 
-check(
-    "Exercise 4",
-    None if settings is None else last_row(**settings),
-    lambda row: row["knowledge"] == 1 and row["population"] < 150 and row["generalization"] > 0.5,
-)
+multiplexer = gym.make("deap_fs/BooleanMultiplexer-v0", size=6)
+row = alcs.ACS2(epsilon=1, seed=0, **settings).explore(multiplexer, 10_000, every=10_000)[-1]
+print(f"4. Knowledge {row['knowledge']:.2f} with {row['population']} rules")
