@@ -6,6 +6,7 @@ import operator
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,22 @@ class MaskFitness(base.Fitness):
         return duplicate
 
 
+@cache
+def fitness_class(n_objectives: int) -> type[MaskFitness]:
+    """Return the class of fitness that minimises so many objectives."""
+    if n_objectives == 2:
+        return MaskFitness
+    members = {"weights": (-1.0,) * n_objectives, "__module__": __name__}
+    return type(f"MaskFitness{n_objectives}", (MaskFitness,), members)
+
+
+def __getattr__(name: str) -> type[MaskFitness]:
+    """Let pickle find the classes of `fitness_class` by name, in any process."""
+    if name.startswith("MaskFitness") and (count := name.removeprefix("MaskFitness")).isdecimal():
+        return fitness_class(int(count))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 class Mask:
     """A bit string with a fitness, for use as a DEAP individual.
 
@@ -37,7 +54,8 @@ class Mask:
     are set, or as both. These values are immutable, so clones can share them, and each is computed
     from the other when it is first needed.
 
-    The fitness minimises two objectives. For other weights, derive a class as usual:
+    The fitness minimises two objectives or, in a mask that a problem has made or repaired, all of
+    that problem's. For other weights, derive a class as usual:
     ``creator.create("Individual", Mask, fitness=creator.FitnessMax)``.
 
     Parameters

@@ -10,5 +10,6 @@ from deap_fs.algorithms._run import StopRules as StopRules
 from deap_fs.algorithms._run import check_callback as check_callback
 from deap_fs.algorithms._schemes import MuPlusLambda as MuPlusLambda
 from deap_fs.algorithms._schemes import eaGenerateUpdate, eaMuPlusLambda
+from deap_fs.algorithms._schemes import statistics_settings as statistics_settings
 
 __all__ = ["RunState", "batch_map", "eaGenerateUpdate", "eaMuPlusLambda", "vectorized"]

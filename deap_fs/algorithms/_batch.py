@@ -60,9 +60,14 @@ def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
         try:
             individual.fitness.values = values if are_floats else tuple(map(float, values))
         except (TypeError, AssertionError) as error:
+            advice = "A single one is written (value,)."
+            if hasattr(registered(toolbox.evaluate), "fitness_class"):
+                advice = "Give the individuals a fitness of the class problem.fitness_class."
+            elif isinstance(values, tuple) and len(values) > 1:
+                advice = "Give it a weight for each, or use the objectives of a problem."
             raise TypeError(
                 f"toolbox.evaluate returned {values!r}, but the fitness needs a tuple of "
-                f"{len(individual.fitness.weights)} numbers. A single one is written (value,)."
+                f"{len(individual.fitness.weights)} numbers. {advice}"
             ) from error
 
 

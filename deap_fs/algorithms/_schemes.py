@@ -240,11 +240,16 @@ def _run(
     return state.population, state.logbook
 
 
-def _checkpoint(path: FilePath, scheme: _Scheme, state: RunState, rules: StopRules) -> Checkpoint:
-    stats, archive = scheme.stats, state.halloffame
+def statistics_settings(stats: Any) -> dict[str, Any]:
+    """Return what a checkpoint compares of a ``Statistics`` or a ``MultiStatistics``: its names."""
     chapters = stats if isinstance(stats, dict) else {"": stats}
+    return {name: getattr(each, "fields", None) for name, each in chapters.items()}
+
+
+def _checkpoint(path: FilePath, scheme: _Scheme, state: RunState, rules: StopRules) -> Checkpoint:
+    archive = state.halloffame
     settings = vars(scheme) | {
-        "stats": {name: getattr(each, "fields", None) for name, each in chapters.items()},
+        "stats": statistics_settings(scheme.stats),
         "halloffame": [type(archive), getattr(archive, "maxsize", None)],
         "max_evals": rules.max_evals,
         "patience": rules.patience,

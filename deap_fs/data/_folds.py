@@ -65,7 +65,7 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
     seed : int, optional
         It shuffles the rows for a number of folds, and seeds a splitter that has no seed. The
         selector and `assess` give one, and for them the user's own folds are checked for leaks.
-    scoring : str or callable, optional
+    scoring : str or callable, or a list of them, optional
         A number of folds is lowered if this scorer needs a class that some fold would lack.
     """
     if isinstance(cv, Folds):

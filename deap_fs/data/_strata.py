@@ -45,6 +45,9 @@ def strata_of(data: Dataset) -> np.ndarray:
 def needs(data: Dataset, strata: np.ndarray, scoring: Any) -> tuple[np.ndarray, bool]:
     """Return which strata a test fold needs for a true score, and whether it has none without."""
     count = strata.max() + 1
+    if isinstance(scoring, list):  # The folds must serve each of a problem's scorers.
+        needed, required = zip(*(needs(data, strata, each) for each in scoring))
+        return np.logical_or.reduce(needed), any(required)
     if data.survival is not None:
         return np.isin(np.arange(count), (_EARLY_EVENT, _LATE)), False
     if not data.classification:  # R² is undefined on a constant target.

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from deap_fs._runtime.relay import recorded
 from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._labels import likeliest
 from deap_fs.engines._metrics import batch_scorer
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
@@ -27,7 +28,10 @@ class Engine(Protocol):
     """A way to cross-validate subsets, each an ascending array of column positions."""
 
     def fold_scores(self, subsets: Subsets) -> Iterable[list[float] | Exception]:
-        """Give, for each subset in turn, the score on each fold or the error that it raised."""
+        """Give, for each subset in turn, the score on each fold or the error that it raised.
+
+        With several scorers, the list holds all the folds for the first, then for the next.
+        """
 
     def close(self) -> None:
         """Let workers drop their copies of the data."""
@@ -44,11 +48,14 @@ class FastEngine(ABC):
     models : tuple of type
         The classes that the engine stands in for. Their subclasses are left to themselves.
     response_methods : tuple of str
-        The methods of those models whose output `responses` can give.
+        The methods of those models whose output `responses` can give. The others must follow from
+        the last, by `derived`.
     rank_tie : float
         If a ranking hangs on two responses that differ by this share or less, the fold is fitted.
+    methods : list of str
+        The one that each scorer reads.
     response_method : str
-        The one that the scorer reads.
+        The one that they all read, or else the last of ``response_methods``.
     columns : ScaledColumns
         The values of X, and what the scaler does to them in each fold.
     max_size : int
@@ -73,8 +80,10 @@ class FastEngine(ABC):
     ) -> None:
         self.validation, self.columns, self.n_jobs = validation, columns, n_jobs
         self.model = scaler_and_model(validation.estimator)[1]
-        self.response_method = str(validation.scorer.response_method)
-        self.scorer = batch_scorer(validation, self.rank_tie)
+        self.methods = [str(scorer.response_method) for scorer in validation.scorers]
+        is_mixed = len(set(self.methods)) > 1
+        self.response_method = self.response_methods[-1] if is_mixed else self.methods[0]
+        self.scorers = [batch_scorer(each, self.rank_tie) for each in validation.by_scorer()]
         self.general = GeneralEngine(validation, 1)
         self.fallback: Engine = self.general
         n_outputs = 1 if self.response_method == "predict" else len(validation.data.classes)
@@ -85,7 +94,7 @@ class FastEngine(ABC):
     @cached_property
     def dtype(self) -> np.dtype:
         """The dtype of the model's probabilities. For float32 input it differs between releases."""
-        if self.columns.dtype == np.float64 or self.response_method != "predict_proba":
+        if self.columns.dtype == np.float64 or "predict_proba" not in self.methods:
             return np.dtype(np.float64)
         model, X = fit_on_toy_table(self.validation, self.columns.dtype)
         with recorded():
@@ -98,6 +107,10 @@ class FastEngine(ABC):
     @abstractmethod
     def responses(self, batch: Subsets) -> np.ndarray:
         """Return the output of `response_method` by subset and test row, or NaN if in doubt."""
+
+    def derived(self, responses: np.ndarray, method: str) -> np.ndarray:
+        """Turn `responses` into another method's output: by default, probabilities into labels."""
+        return likeliest(responses, self.model)
 
     def passes_check(self, subsets: Subsets | None) -> bool:
         """Say whether the estimator's solver gets close enough to the engine on a few subsets."""
@@ -116,13 +129,32 @@ class FastEngine(ABC):
         """Return a row of fold scores for each subset, with NaN where the estimator must decide."""
         return self.scores_of(self.responses(batch))
 
-    def scores_of(self, responses: np.ndarray) -> np.ndarray:
-        """Apply the scorer, and give NaN for a fold whose responses hold it."""
-        if not (in_doubt := np.isnan(responses)).any():
-            return self.scorer(responses)
+    def scores_of(self, responses: np.ndarray, **others: np.ndarray) -> np.ndarray:
+        """Apply the scorers, and give NaN for a fold whose responses hold it.
+
+        ``others`` are the outputs of further methods that are at hand, and need not be derived.
+        """
+        given = others | {self.response_method: responses}
+        by_method = {
+            method: self._without_nan(
+                given[method] if method in given else self.derived(responses, method)
+            )
+            for method in set(self.methods)
+        }
+        scores = []
+        for method, scorer in zip(self.methods, self.scorers):
+            own, in_doubt = by_method[method]
+            scores.append(
+                scorer(own) if in_doubt is None else np.where(in_doubt, np.nan, scorer(own))
+            )
+        return np.concatenate(scores, axis=1)
+
+    def _without_nan(self, responses: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return responses that a scorer can take and, if any held NaN, the folds that did."""
+        if responses.dtype.kind != "f" or not (in_doubt := np.isnan(responses)).any():
+            return responses, None
         rows_in_doubt = in_doubt.reshape(*responses.shape[:2], -1).any(axis=2)
-        scores = self.scorer(np.where(in_doubt, 0.0, responses))
-        return np.where(self.validation.tested.sum_by_fold(rows_in_doubt), np.nan, scores)
+        return np.where(in_doubt, 0.0, responses), self.validation.tested.sum_by_fold(rows_in_doubt)
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
         covered = self.cover(subsets)

@@ -71,13 +71,24 @@ class BayesEngine(FastEngine):
             self.variances *= 1 + dither(np.arange(len(values)))
 
     def responses(self, batch: Subsets) -> np.ndarray:
+        return self._labels_and_shares(batch)[self.response_method == "predict_proba"]
+
+    def batch_scores(self, batch: Subsets) -> np.ndarray:
+        if len(set(self.methods)) == 1:
+            return super().batch_scores(batch)
+        labels, shares = self._labels_and_shares(batch)
+        return self.scores_of(shares, predict=labels)
+
+    def _labels_and_shares(self, batch: Subsets) -> tuple[np.ndarray, np.ndarray]:
+        """Return both from one pass. The one that no scorer reads is empty."""
         members, edges = flatten(batch)
         used, positions = np.unique(members, return_inverse=True)
         tested = self.validation.tested
         data = self.columns.values, tested.rows, tested.edges, _TIE[self.columns.dtype]
         model = self.log_priors, self.means, self.variances, self.smoothing, self.squared_factors
         n_classes, wants_shares = self.log_priors.shape[1], self.response_method == "predict_proba"
-        predicted = np.empty((len(batch), len(tested.rows) * (not wants_shares)), dtype=np.int32)
+        wants_labels = "predict" in self.methods
+        predicted = np.empty((len(batch), len(tested.rows) * wants_labels), dtype=np.int32)
         logits = np.empty((len(batch), n_classes, len(tested.rows) * wants_shares))
         doubtful = np.zeros(len(batch), dtype=bool)
 
@@ -88,10 +99,9 @@ class BayesEngine(FastEngine):
 
         effort = len(members) * len(tested.rows) * n_classes
         share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
-        if wants_shares:
-            logits[doubtful] = np.nan
-            return softmax(logits, self.dtype, _log_base())
-        return np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
+        logits[doubtful] = np.nan
+        labels = np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
+        return labels, softmax(logits, self.dtype, _log_base()) if wants_shares else logits
 
 
 @cache

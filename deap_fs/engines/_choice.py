@@ -34,7 +34,7 @@ def fast_engine_for(
     if not (
         kind is not None
         and data.is_single_output
-        and validation.scorer.response_method in kind.response_methods
+        and all(scorer.response_method in kind.response_methods for scorer in validation.scorers)
         and not validation.weights.reach_scaler
         and not (table.text | (table.missing & ~table.constant)).any()
         and (

@@ -15,11 +15,14 @@ from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
 from deap_fs.engines.preparation import tabular
 
 
-def declared_task(task: str, estimator: Any, scoring: Any) -> str:
-    """Return the task that the user, the estimator or the scorer states, or else "auto"."""
+def declared_task(task: str, estimator: Any, scoring: Any, *others: Any) -> str:
+    """Return the task that the user, the estimator or the scorers state, or else "auto"."""
     check_choice("task", task, TASKS)
     if isinstance(scoring, list | tuple | set | dict):
-        raise ValueError("scoring must be one scorer: a name such as 'accuracy', or a callable.")
+        raise ValueError(
+            "scoring must be one scorer: a name such as 'accuracy', or a callable. Several go in "
+            "the objectives of a FeatureSelectionProblem."
+        )
     if estimator is not None:
         check_estimator(estimator)
         if is_classifier(estimator) or is_regressor(estimator):
@@ -29,7 +32,15 @@ def declared_task(task: str, estimator: Any, scoring: Any) -> str:
                     f"task={task!r}, but the estimator is made for {own}: change one of them."
                 )
             return own
-    return task_of_scoring(scoring) if task == "auto" and scoring is not None else task
+    if task != "auto":
+        return task
+    tasks = {task_of_scoring(each) for each in (scoring, *others) if each is not None} - {"auto"}
+    if len(tasks) > 1:
+        raise ValueError(
+            "objectives has scorers for both classification and regression: keep one kind, or "
+            "set task."
+        )
+    return tasks.pop() if tasks else task
 
 
 def default_estimator(data: Dataset, n_neighbors: int = 3) -> Pipeline:

@@ -18,7 +18,7 @@ from deap_fs._runtime.workers import Workers, portable, worker_count
 from deap_fs.data import is_frame, take_rows
 from deap_fs.engines._column_settings import has_column_settings
 from deap_fs.engines._estimators import parts
-from deap_fs.engines._metrics import vectorised_scorer
+from deap_fs.engines._scoring import FitScorers
 from deap_fs.engines._validation import CrossValidation
 
 # On a table of fewer values, a library's threads cost more than they save.
@@ -83,13 +83,13 @@ class _Fitter:
 
     def __init__(self, validation: CrossValidation) -> None:
         self.validation = validation
-        self.quick_scorer = vectorised_scorer(validation)
+        self.scorers = FitScorers(validation)
         self.has_worked = False
 
     def fold_scores(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
         pause()  # It is outside the try, as a failed write of a checkpoint is no failed fit.
-        validation = self.validation
-        scores = np.array(known or [np.nan] * len(validation.folds))
+        shape = len(self.validation.scorers), len(self.validation.folds)
+        scores = np.reshape(known, shape) if known else np.full(shape, np.nan)
         try:
             with config_context(
                 enable_metadata_routing=False, skip_parameter_validation=self.has_worked
@@ -98,43 +98,17 @@ class _Fitter:
         except Exception as error:
             return error
         self.has_worked = True
-        return scores.tolist()
+        return scores.ravel().tolist()
 
     def _fill(self, scores: np.ndarray, columns: np.ndarray) -> None:
-        validation = self.validation
-        data, edges, weights = validation.data, validation.tested.edges, validation.weights.of_score
-        predicted, folds = data.target[validation.tested.rows], np.flatnonzero(~np.isfinite(scores))
-        postponed = []
+        folds = np.flatnonzero(~np.isfinite(scores).all(axis=0))
+        self.scorers.fill(scores, self._paced(columns, folds), self._options)
+
+    def _paced(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
         for fold, model, X in self._fitted(columns, folds):
-            test = validation.folds[fold][1]
-            if self.quick_scorer and (own := self._encoded(self._predict(model, X))) is not None:
-                predicted[edges[fold] : edges[fold + 1]] = own
-                postponed.append(fold)
-            else:
-                y = take_rows(data.given_y, test)
-                scores[fold] = validation.scorer(
-                    model, X, y, None if weights is None else weights[test]
-                )
+            yield fold, model, X
             if fold != folds[-1]:
                 pause()
-        if self.quick_scorer:
-            scores[postponed] = self.quick_scorer(predicted[None])[0, postponed]
-
-    def _encoded(self, predicted: Any) -> np.ndarray | None:
-        """Return predictions in the form of ``target``, or None if only the scorer can judge."""
-        classes, predicted = self.validation.data.classes, np.asarray(predicted)
-        if predicted.ndim != 1 or (predicted.dtype.kind in "biuf") != (
-            classes.dtype.kind in "biuf"
-        ):
-            return None
-        if not len(classes):
-            return predicted if np.isfinite(predicted).all() else None
-        try:
-            positions = classes.searchsorted(predicted).clip(max=len(classes) - 1)
-        except TypeError:
-            return None
-        # A model may predict a label that is not in y, such as one for outliers.
-        return positions if (classes[positions] == predicted).all() else None
 
     def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
         """Yield each fold's number, its fitted model and its test rows of X."""
@@ -145,8 +119,10 @@ class _Fitter:
             model = validation.fit(validation.model_for(columns), take_rows(X, train), train)
             yield fold, model, take_rows(X, test)
 
-    def _predict(self, model: Any, X: Any) -> Any:
-        return model.predict(X)
+    @property
+    def _options(self) -> dict[str, bool]:
+        """The keyword arguments of the model's methods."""
+        return {}
 
 
 class _PreparedFitter(_Fitter):
@@ -184,7 +160,7 @@ class _ArrayFitter(_Fitter):
         super().__init__(validation)
         # A tree can skip its checks if it is given the float32 that it would convert X to.
         self.can_skip_checks = (
-            self.quick_scorer is not None
+            self.scorers.are_vectorised
             and type(validation.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
             and np.abs(validation.data.table.ranges).max() < np.finfo(np.float32).max
         )
@@ -209,9 +185,6 @@ class _ArrayFitter(_Fitter):
             model = copy.deepcopy(validation.estimator)
             yield fold, model.fit(X[train], y[train], **params, **self._options), X[test]
 
-    def _predict(self, model: Any, X: Any) -> Any:
-        return model.predict(X, **self._options)
-
 
 def _is_numeric_model(model: Any) -> bool:
     return (
@@ -228,7 +201,7 @@ def _takes_plain_arrays(validation: CrossValidation) -> bool:
     has_one_dtype = not is_frame(table.X) or len(set(table.float_bits.tolist())) == 1
     return (
         _is_numeric_model(validation.estimator)
-        and validation.scorer.metric is not None
+        and all(scorer.metric is not None for scorer in validation.scorers)
         and not validation.weights.is_routed
         and has_one_dtype
         and not (table.is_sparse or (table.text | table.missing | table.extreme).any())

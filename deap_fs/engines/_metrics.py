@@ -21,6 +21,8 @@ from deap_fs.engines._validation import CrossValidation
 BatchScorer = Callable[[np.ndarray], np.ndarray]
 
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
+# Packing flags takes a few calls for each fold, which pay from about so many flags in it.
+_WORTH_PACKING = 15_000
 
 
 def batch_scorer(validation: CrossValidation, tie: float = 0.0) -> BatchScorer:
@@ -30,7 +32,7 @@ def batch_scorer(validation: CrossValidation, tie: float = 0.0) -> BatchScorer:
     """
     return (
         vectorised_scorer(validation)
-        or _graded_scorer(validation, tie)
+        or graded_scorer(validation, tie)
         or partial(_call_scorer, validation)
     )
 
@@ -40,7 +42,7 @@ def calls_scorer(scorer: BatchScorer) -> bool:
     return getattr(scorer, "func", None) is _call_scorer
 
 
-def _graded_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
+def graded_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
     """Return a scorer of probabilities or decision values in vectorised form, if it is common."""
     scorer, classes = validation.scorer, validation.data.classes
     if scorer.response_method == "predict" or len(classes) < 2:
@@ -148,6 +150,15 @@ class _Truth:
         """Average values of the test rows within each fold."""
         return self.sum(values * self.weights if self.is_weighted else values) / self.totals
 
+    def count(self, flags: np.ndarray) -> np.ndarray:
+        """Count the test rows that are flagged, by subset and fold."""
+        if flags.size < _WORTH_PACKING * len(self.starts):
+            return self.sum(flags)
+        parts = np.split(flags, self.starts[1:], axis=1)
+        # Packed eight to a byte, flags are counted several times as fast.
+        counts = [np.bitwise_count(np.packbits(part, axis=1)).sum(axis=1) for part in parts]
+        return np.array(counts, dtype=np.float64).T
+
     def by_class(self, labels: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Sum amounts by subset, fold and label."""
         shape = (len(labels), len(self.sizes), self.n_classes)
@@ -220,6 +231,10 @@ def _matthews(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
 
 
 def _averaged(truth: _Truth, predicted: np.ndarray, ratio: Any, average: str | int) -> np.ndarray:
+    if not (isinstance(average, str) or truth.is_weighted):  # Counting one class is far quicker.
+        is_claimed = predicted == average
+        hits = truth.count(is_claimed & (truth.y == average))
+        return ratio(hits, truth.count(is_claimed), truth.support[:, average])
     counts = truth.counts(predicted)
     if average == "micro":
         return ratio(*(count.sum(axis=2) for count in counts))

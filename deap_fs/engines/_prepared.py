@@ -77,18 +77,23 @@ class PreparedEngine:
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
         folds, covered = self.validation.folds, self.preparation.covered
         for batch in self.pace.cut(cut_batches(subsets, _BATCH)):
-            scores = np.full((len(folds), len(batch)), np.nan)
+            scores = np.full((len(batch), len(self.validation.scorers), len(folds)), np.nan)
             own = [place for place, columns in enumerate(batch) if covered[columns].all()]
-            for row, fold in zip(scores, folds):
+            for number, fold in enumerate(folds):
                 pause()
                 if own and (prepared := self.preparation.of(fold)) is not None:
-                    row[own] = self._scores(prepared, [batch[place] for place in own])
-            for columns, row, is_sure in zip(batch, scores.T.tolist(), np.isfinite(scores).all(0)):
+                    scores[own, :, number] = self._scores(prepared, [batch[place] for place in own])
+            rows = scores.reshape(len(batch), -1)
+            for columns, row, is_sure in zip(batch, rows.tolist(), np.isfinite(rows).all(axis=1)):
                 yield row if is_sure else self.general.completed(columns, row)
 
     def _scores(self, prepared: PreparedFold, subsets: Subsets) -> np.ndarray:
-        """Return each subset's score on one fold, or NaN where the estimator must decide."""
-        outputs, scores = list(map(prepared.outputs, subsets)), np.full(len(subsets), np.nan)
+        """Return each subset's scores on one fold, or NaN where the estimator must decide."""
+        outputs, unknown = (
+            list(map(prepared.outputs, subsets)),
+            [np.nan] * len(self.validation.scorers),
+        )
+        scores = np.full((len(subsets), len(unknown)), np.nan)
         by_format: dict[bool, list[int]] = {}
         for place, own in enumerate(outputs):
             if len(own):
@@ -97,7 +102,7 @@ class PreparedEngine:
             engine, held = self._engine(prepared, is_sparse)
             if engine is not None:
                 results = engine.fold_scores([held.searchsorted(outputs[at]) for at in places])
-                scores[places] = [np.nan if isinstance(r, Exception) else r[0] for r in results]
+                scores[places] = [unknown if isinstance(r, Exception) else r for r in results]
         return scores
 
     def _engine(

@@ -191,6 +191,8 @@ class Scorer:
             return f"{type(final_model(estimator)).__name__}.score"
         function = self.metric or self._call
         name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+        if self.metric is None and isinstance(self.scoring, str):  # The model can't serve it.
+            name = self.scoring
         if name == "<lambda>":
             return "loss" if self.is_loss else "score"
         parts = [self.arguments.get("multi_class"), self.arguments.get("average")]

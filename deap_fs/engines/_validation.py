@@ -1,6 +1,7 @@
 """Everything that defines the error of a subset."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Self
@@ -34,7 +35,8 @@ TRIAL_ROWS = 100
 class CrossValidation:
     """The data, the estimator, the scorer and the folds: what ``cross_val_score`` is given.
 
-    ``selectable`` names the columns that a search may select, by default all.
+    ``selectable`` names the columns that a search may select, by default all. ``others`` are
+    further scorings, which judge the same fits.
 
     Attributes
     ----------
@@ -44,6 +46,8 @@ class CrossValidation:
     scoring : str, callable or None
         As the user gave it.
     scorer : Scorer
+    scorers : list of Scorer
+        That one, and then the others.
     weights : Weights
     folds : Folds
     preparation : Preparation or None
@@ -61,6 +65,7 @@ class CrossValidation:
         scoring: Any,
         folds: Folds,
         selectable: np.ndarray | None = None,
+        others: Sequence[Any] = (),
     ) -> None:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
         self.scoring, self.passed_checks = scoring, set[tuple[int, ...]]()
@@ -69,9 +74,13 @@ class CrossValidation:
         self._with_settings_for = follow_columns(self.estimator, data.table)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)
         self.weights = Weights(data, self.estimator, self.scorer, scoring)
+        self.scorers, self._other_weights = [self.scorer], []
+        for other in others:  # Under routing, each scorer has its own request for the weights.
+            self.scorers.append(Scorer(other, self.estimator, data, self._trial))
+            self._other_weights.append(Weights(data, self.estimator, self.scorers[-1], other))
         self.preparation, self.prepared_model = None, self.estimator
         # A scorer of the user's own may read X or the steps, and routing may send weights to them.
-        sees_steps = self.scorer.metric is None and self.scorer.scoring is not None
+        sees_steps = any(each.metric is None and each.scoring is not None for each in self.scorers)
         n_steps = Preparation.count_steps(self.estimator, data)
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
@@ -81,6 +90,14 @@ class CrossValidation:
             self.preparation = Preparation(data, *given, n_steps, selectable, folds[0])
             rest = self.estimator[n_steps:]
             self.prepared_model = rest if len(rest) > 1 else rest[0]
+
+    def by_scorer(self) -> list[Self]:
+        """Return, for each scorer, the same cross-validation with it as ``scorer``."""
+        twins = [self]
+        for scorer, weights in zip(self.scorers[1:], self._other_weights):
+            twins.append(twin := copy.copy(self))
+            twin.scorer, twin.scoring, twin.weights = scorer, scorer.scoring, weights
+        return twins
 
     def with_estimator(self, estimator: Any) -> Self:
         """Return the same cross-validation of an equivalent estimator without column settings."""
@@ -94,7 +111,10 @@ class CrossValidation:
         train, test = np.split(np.arange(table.n_rows), [prepared.n_train])
         twin = self.with_estimator(self.prepared_model).on_folds(Folds([(train, test)]))
         twin.data, twin.X = self.data.part(prepared.rows, table), table.X
-        twin.weights = self.weights.of_rows(prepared.rows, self.prepared_model)
+        twin.weights, *twin._other_weights = (
+            each.of_rows(prepared.rows, self.prepared_model)
+            for each in (self.weights, *self._other_weights)
+        )
         return twin
 
     def on_folds(self, folds: Folds) -> Self:

@@ -104,7 +104,10 @@ def subset_membership(
     _check_source(source, Result)
     if isinstance(source, Result):
         masks = source.features.masks([np.flatnonzero(mask) for mask in source.masks])
-        sizes, has_costs = source.F[:, 1], source.objective_names[1] == "cost"
+        measure = next((kind for kind in source.objective_kinds if kind in ("size", "cost")), None)
+        has_costs, sizes = measure == "cost", masks.sum(axis=1)
+        if measure is not None:
+            sizes = source.F[:, source.objective_kinds.index(measure)]
     else:
         table = source.subsets_
         masks = source.features_.masks([row.columns for row in table])

@@ -2,7 +2,16 @@
 
 from deap_fs.problem._cache import digest, make_room
 from deap_fs.problem._features import Features
+from deap_fs.problem._objectives import MEASURES, Objectives
 from deap_fs.problem._problem import FeatureSelectionProblem
 from deap_fs.problem._space import SearchSpace
 
-__all__ = ["FeatureSelectionProblem", "Features", "SearchSpace", "digest", "make_room"]
+__all__ = [
+    "MEASURES",
+    "FeatureSelectionProblem",
+    "Features",
+    "Objectives",
+    "SearchSpace",
+    "digest",
+    "make_room",
+]

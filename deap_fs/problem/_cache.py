@@ -15,6 +15,7 @@ class Record:
     ----------
     errors : dict
         The search error of each mask, by the `digest` of its key; infinite if the mask failed.
+        Under other than the default objectives, a tuple of its errors and its functions' values.
     n_computed : int
     has_worked : bool
         Whether the estimator is known to work on some subset.
@@ -24,7 +25,7 @@ class Record:
     """
 
     def __init__(self) -> None:
-        self.errors: dict[bytes, float] = {}
+        self.errors: dict[bytes, Any] = {}
         self.n_computed, self.has_worked = 0, False
         self.n_failures = 0
         self.first_failure: Exception | None = None
@@ -41,7 +42,9 @@ class Record:
     def get_state(self) -> tuple[Any, ...]:
         """Return the record as plain data."""
         first = self.first_failure
-        failures = None if first is None else (self.n_failures, type(first).__name__, str(first))
+        failures = (
+            None if first is None else (self.n_failures, type(first).__name__, text_of(first))
+        )
         errors = tuple(self.errors), tuple(self.errors.values())
         return *errors, self.n_computed, self.has_worked, failures
 
@@ -59,6 +62,12 @@ class Record:
     def __getstate__(self) -> dict[str, Any]:
         # A pool sends the problem with every chunk of work, so the cache stays at home.
         return vars(self) | {"errors": {}}
+
+
+def text_of(error: Exception) -> str:
+    """Return an error's message and its notes, which may name the objective that raised it."""
+    notes = getattr(error, "__notes__", ())
+    return " ".join([str(error), *(f"({note})" for note in dict.fromkeys(notes))])
 
 
 def digest(key: bytes) -> bytes:

@@ -34,7 +34,7 @@ class CheckpointMixin:
             "scoring": self.scoring,
             "folds": self.folds,
             "constraints": self.space,
-        }
+        } | ({} if self.objectives.is_default else {"objectives": self.objectives})
 
     @property
     def checkpoint_record(self: Any) -> tuple[Any, ...]:

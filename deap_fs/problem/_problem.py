@@ -1,10 +1,12 @@
-"""The feature selection problem: from a mask to (search error, size)."""
+"""The feature selection problem: from a mask to its objectives, such as (search error, size)."""
 
 import math
 import random
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from sklearn.exceptions import FitFailedWarning
 from deap_fs._checks import check_choice
 from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
+from deap_fs._runtime.pauses import pause
 from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, take_rows
@@ -29,13 +32,13 @@ from deap_fs.engines import (
     engine_for,
     is_tabular,
 )
-from deap_fs.problem._cache import Record, digest, make_room
+from deap_fs.problem._cache import Record, digest, make_room, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._features import Features
+from deap_fs.problem._objectives import ObjectiveList, Objectives
 from deap_fs.problem._space import SearchSpace
 
-WORST = (math.inf, math.inf)
 # If the first subsets all fail, so many random ones are tried before the estimator is given up.
 _LAST_TRIES = 40
 
@@ -46,7 +49,8 @@ class FeatureSelectionProblem(CheckpointMixin):
     ``problem(mask)`` returns ``(search error, size)``. The error is ``1 - score``, or ``-score``
     for a negated loss, where the score is the mean of ``cross_val_score`` on folds drawn once.
     Each mask is computed once. A mask that is empty or breaks a constraint is not evaluated: it
-    gets ``(inf, inf)``, which ranks last, and so does one on which the estimator raises.
+    gets ``(inf, inf)``, which ranks last, and so does one on which the estimator raises. With
+    ``objectives``, the tuple has a value for each of those.
 
     Parameters
     ----------
@@ -74,7 +78,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         Columns that are selected together or not at all. Unlisted columns stand alone. In a
         dict, each group counts and shows as one feature, under its key; in a list, as its columns.
     costs : array, or dict by name or index, optional
-        A cost per column or named group. Total cost then replaces size as the second objective.
+        A cost per column or named group. By default, total cost then replaces size as an objective.
     max_cost : float, optional
     fast_path : bool, default True
         False fits the model itself for every subset.
@@ -83,11 +87,18 @@ class FeatureSelectionProblem(CheckpointMixin):
     task : {"auto", "classification", "regression"}, default "auto"
         With "auto", the estimator decides, or else the scorer, or else the dtype of y. For bare
         whole numbers the data decide, and results print the choice.
+    objectives : list, optional
+        Two or more, in any order, all of which are minimised. Each is "error", "size", "cost", a
+        scorer, or a ``(name, function)`` pair, whose function takes a boolean array with an entry
+        per column and returns a number. A scorer counts as its error, and all scorers judge the
+        same fits. A pair can also give any other entry a name.
 
     Attributes
     ----------
     space : SearchSpace
         ``space.repair(mask)`` makes a mask feasible.
+    objectives : Objectives
+        Their ``names`` and ``kinds``, and their ``fields`` in a search's logbook.
 
     Examples
     --------
@@ -96,10 +107,25 @@ class FeatureSelectionProblem(CheckpointMixin):
     >>> error, size = problem([1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1])
     >>> round(error, 2), size
     (0.04, 4.0)
+    >>> objectives = ["f1_macro", "size", ("last column", lambda mask: mask.nonzero()[0].max())]
+    >>> problem = FeatureSelectionProblem(*load_wine(return_X_y=True), objectives=objectives)
+    >>> problem.objective_names
+    ('search error (1 - f1_macro)', 'features', 'last column')
+    >>> problem([1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 0])[1:]
+    (3.0, 9.0)
     """
 
     # With a __dict__, Toolbox.register would copy the counters, and the copies would go stale.
-    __slots__ = ("_engine", "_is_running", "_relay", "_validation", "n_jobs", "record", "space")
+    __slots__ = (
+        "_engine",
+        "_is_running",
+        "_relay",
+        "_validation",
+        "n_jobs",
+        "objectives",
+        "record",
+        "space",
+    )
 
     def __init__(
         self,
@@ -121,25 +147,31 @@ class FeatureSelectionProblem(CheckpointMixin):
         fast_path: bool = True,
         feature_names: Sequence[str] | None = None,
         task: str = "auto",
+        objectives: Sequence[Any] | None = None,
     ) -> None:
         check_n_jobs(n_jobs)
+        listed = ObjectiveList(objectives, scoring, has_costs=costs is not None)
+        scoring, *others = listed.scorings or [None]
         self._note_choices(cv, estimator, task)
         with Relay().once():  # It also guards the warning filters against other threads' fits.
             if isinstance(X, Dataset):  # The selector and `assess` have checked their data.
                 data = X
             else:
-                task = declared_task(task, estimator, scoring)
+                task = declared_task(task, estimator, scoring, *others)
                 by_row = {"groups": groups, "sample_weight": sample_weight}
                 data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
             rules = Constraints(
                 data.table, min_features, max_features, required, feature_groups, costs, max_cost
             )
-            space = SearchSpace(rules, data.unselectable)
+            space = SearchSpace(rules, data.unselectable, len(listed.entries))
             estimator = default_estimator(data) if estimator is None else estimator
             if is_a_count(cv):  # A splitter gives its own warning.
                 data.warn_of_lone_classes()
-            folds = draw_folds(cv, data, None, scoring)
-            validation = CrossValidation(data, estimator, scoring, folds, _selectable(space))
+            folds = draw_folds(cv, data, None, listed.scorings if others else scoring)
+            validation = CrossValidation(
+                data, estimator, scoring, folds, _selectable(space), others
+            )
+            self.objectives = Objectives(listed, validation.scorers, space)
             check_outputs(validation)
             self._start(validation, space, n_jobs, fast_path)
             # The models of fast engines take any ordinary numbers, and `tabular` any column.
@@ -165,12 +197,12 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     @property
     def scorer(self) -> Scorer:
-        """The scorer, with its ``name`` and the ``error_name`` of the first objective."""
+        """The scorer of "error", or else the first, with its ``name`` and its ``error_name``."""
         return self._validation.scorer
 
     @property
     def scoring(self) -> Any:
-        """The ``scoring`` argument."""
+        """That scorer as it was given: usually the ``scoring`` argument."""
         return self._validation.scoring
 
     @property
@@ -209,9 +241,19 @@ class FeatureSelectionProblem(CheckpointMixin):
         return self.space.features
 
     @property
-    def objective_names(self) -> tuple[str, str]:
-        """What the two objectives are called in tables and plots."""
-        return "search error", self.space.size_name
+    def objective_names(self) -> tuple[str, ...]:
+        """What the objectives are called in tables and plots."""
+        return self.objectives.names
+
+    @property
+    def objective_kinds(self) -> tuple[str, ...]:
+        """For each objective, "error" if it is any scorer's, "size", "cost" or "function"."""
+        return self.objectives.kinds
+
+    @property
+    def fitness_class(self) -> type:
+        """The DEAP ``Fitness`` that minimises the objectives, for individuals of your own."""
+        return self.space.fitness_class
 
     @property
     def uses_fast_path(self) -> bool:
@@ -224,14 +266,14 @@ class FeatureSelectionProblem(CheckpointMixin):
         return self.record.n_computed
 
     @property
-    def cache(self) -> dict[bytes, float]:
-        """The search error of each mask that is remembered, by a digest of the mask."""
+    def cache(self) -> dict[bytes, Any]:
+        """What was computed for each mask that is remembered, by a digest of the mask."""
         return self.record.errors
 
-    def __call__(self, mask: Any) -> tuple[float, float]:
+    def __call__(self, mask: Any) -> tuple[float, ...]:
         return self.evaluate_batch([mask])[0]
 
-    def evaluate_batch(self, masks: Sequence[Any]) -> list[tuple[float, float]]:
+    def evaluate_batch(self, masks: Sequence[Any]) -> list[tuple[float, ...]]:
         """Return the objectives of many masks, far more quickly than one call for each.
 
         Parameters
@@ -240,7 +282,8 @@ class FeatureSelectionProblem(CheckpointMixin):
 
         Returns
         -------
-        list of (search error, size)
+        list of tuple
+            The objectives of each mask, by default (search error, size).
         """
         masks, cache = [self._checked(mask) for mask in masks], self.cache
         make_room(cache)
@@ -248,12 +291,13 @@ class FeatureSelectionProblem(CheckpointMixin):
         names = [key and digest(key) for key in keys]
         if new := {name: key for name, key in zip(names, keys) if name and name not in cache}:
             self._compute(new)
-        return [
-            self._objectives(mask, cache[n] if n else math.inf) for mask, n in zip(masks, names)
-        ]
+        values = self.objectives.values
+        return [values(mask, cache[name] if name else math.inf) for mask, name in zip(masks, names)]
 
     def fold_errors(self, masks: Sequence[Any], *, on_failure: str = "raise") -> np.ndarray:
         """Return the error of each mask on each fold. The cache and constraints play no part.
+
+        The error is that of ``scorer``.
 
         Parameters
         ----------
@@ -270,14 +314,18 @@ class FeatureSelectionProblem(CheckpointMixin):
         for row, scores in zip(errors, self._fold_scores(self._subsets(masks))):
             if on_failure == "raise" and isinstance(scores, Exception):
                 raise scores
-            if on_failure == "raise" or self._counted_error(scores) < math.inf:
+            scores = scores if isinstance(scores, Exception) else scores[: len(row)]
+            if on_failure == "raise" or self._counted(_error(self.scorer, scores)) < math.inf:
                 row[:] = self.scorer.errors(np.asarray(scores))
         return errors
 
-    def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, float]]:
+    def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:
         """Return the objectives of masks as computed now, without any effect on the record."""
-        errors = map(self._mean_error, self._fold_scores(self._subsets(masks)))
-        return list(map(self._objectives, masks, errors))
+        masks = list(map(self._checked, masks))
+        with self._relay.once():
+            outcomes = list(self._outcomes(self._subsets(masks)))
+        computed = (math.inf if isinstance(each, Exception) else each for each in outcomes)
+        return list(map(self.objectives.values, masks, computed))
 
     def fitted(self, mask: Mask, rows: np.ndarray) -> tuple[Any, Any]:
         """Return the estimator fitted on a subset and some rows, and that subset of all of X."""
@@ -285,15 +333,16 @@ class FeatureSelectionProblem(CheckpointMixin):
         X = validation.table_of(columns)
         return validation.fit(validation.model_for(columns), take_rows(X, rows), rows), X
 
-    def known(self, mask: Any) -> tuple[float, float] | None:
+    def known(self, mask: Any) -> tuple[float, ...] | None:
         """Return a mask's objectives if they are in the cache, and otherwise None."""
         mask = as_mask(mask)
-        error = self.cache.get(digest(mask.key()))
-        return None if error is None else self._objectives(mask, error)
+        computed = self.cache.get(digest(mask.key()))
+        return None if computed is None else self.objectives.values(mask, computed)
 
     def on_folds(self, folds: Folds, n_jobs: int | None) -> Self:
         """Return the same problem on other folds. It shares the data, but not the record."""
         twin = object.__new__(type(self))
+        twin.objectives = self.objectives
         twin._start(self._validation.on_folds(folds), self.space, n_jobs, self.uses_fast_path)
         return twin
 
@@ -319,7 +368,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         self._engine.close()
 
     def raise_first_failure(self) -> None:
-        """Raise what the estimator first raised, if it ever did."""
+        """Raise what the estimator or an objective first raised, if any ever did."""
         if self.record.first_failure is not None:
             raise self.record.first_failure
 
@@ -352,65 +401,101 @@ class FeatureSelectionProblem(CheckpointMixin):
         with self._relay.once():
             return list(self._engine.fold_scores(subsets))
 
-    def _objectives(self, mask: Mask, error: float) -> tuple[float, float]:
-        return WORST if error == math.inf else (error, self.space.size(mask))
-
     def _compute(self, keys: dict[bytes, Any]) -> None:
         """Cache the errors of new masks. Each is stored as it comes, so Ctrl-C loses none."""
         record, had_failed = self.record, self.record.n_failures > 0
-        subsets = [unpack_key(key, self.space.n_features) for key in keys.values()]
-        with self._relay.once():
-            for name, scores in zip(keys, self._engine.fold_scores(subsets), strict=True):
-                record.errors[name] = self._counted_error(scores)
-                record.n_computed += 1
-        if not record.has_worked and not self._any_subset_works():
-            for name in keys:  # Asking again must raise again.
-                del record.errors[name]
-            self.raise_first_failure()
+        # One mask goes ahead, so that a broken objective does not cost a generation's fits.
+        n_ahead = 0 if record.has_worked or self.objectives.is_default else 1
+        for names in filter(None, (list(islice(keys, n_ahead)), list(islice(keys, n_ahead, None)))):
+            subsets = [unpack_key(keys[name], self.space.n_features) for name in names]
+            with self._relay.once():
+                for name, outcome in zip(names, self._outcomes(subsets), strict=True):
+                    record.errors[name] = self._counted(outcome)
+                    record.n_computed += 1
+            if not record.has_worked and not self._any_subset_works():
+                for name in names:  # Asking again must raise again.
+                    del record.errors[name]
+                self.raise_first_failure()
         if not had_failed and not self._is_running:
             self._warn()
 
-    def _mean_error(self, scores: Any) -> float:
-        """Return the search error for fold scores, or infinity for an exception or NaN."""
-        if isinstance(scores, Exception):
-            return math.inf
-        scorer = self._validation.scorer
-        error = float(scorer.errors(sum(scores) / len(scores)))
-        if not math.isfinite(error):
-            return math.inf
-        # Rounding noise must not make one of two equal errors look better.
-        return float(f"{error:.13g}") if scorer.is_loss else round(error, 12) + 0.0
+    def _outcomes(self, subsets: Sequence[np.ndarray]) -> Iterator[Any]:
+        """Yield each subset's entry for the cache, or the exception that stands in its way."""
+        if self.objectives.is_default:
+            return map(partial(_error, self.scorer), self._engine.fold_scores(subsets))
+        if not self.objectives.n_scorers:
+            return map(partial(self._with_functions, ()), subsets)
+        n, scorers = len(self.folds), self._validation.scorers
+        parts = [(scorer, slice(i * n, (i + 1) * n)) for i, scorer in enumerate(scorers)]
+        errors = map(partial(_errors, parts), self._engine.fold_scores(subsets))
+        if not self.objectives.functions:
+            return errors
+        return starmap(self._with_functions, zip(errors, subsets, strict=True))
 
-    def _counted_error(self, scores: Any) -> float:
-        """Return the search error, and note in the record whether the subset worked."""
-        if (error := self._mean_error(scores)) < math.inf:
-            self.record.has_worked = True
-        elif isinstance(scores, Exception):
-            raise_if_fatal(scores)
-            self.record.add_failure(scores)
-        else:
-            advice = "Scores must be finite: use larger test folds, or another scoring."
-            self.record.add_failure(ValueError(f"The scorer gave {scores} on the folds. {advice}"))
-        return error
+    def _with_functions(self, errors: Any, columns: np.ndarray) -> tuple[float, ...] | Exception:
+        """Add each function's value to the scorers' errors, or return the first failure."""
+        if isinstance(errors, Exception):
+            return errors
+        if self.objectives.functions and (self.uses_fast_path or not errors):
+            pause()  # The general engine pauses between subsets itself.
+        values = self.objectives.function_values(columns)
+        return values if isinstance(values, Exception) else (*errors, *values)
+
+    def _counted(self, outcome: Any) -> Any:
+        """Note in the record whether a subset worked, and return infinity for a failure."""
+        if isinstance(outcome, Exception):
+            raise_if_fatal(outcome)
+            self.record.add_failure(outcome)
+            return math.inf
+        self.record.has_worked = True
+        return outcome
 
     def _any_subset_works(self) -> bool:
         """Try subsets of every size, so that a broken estimator is found before the long work."""
-        rng, genes = random.Random(0), self.space.genes
+        rng, genes, objectives = random.Random(0), self.space.genes, self.objectives
         for _ in range(_LAST_TRIES if genes else 0):
             mask = self.space.mask(sample(genes, log_uniform(1, len(genes), rng), rng), rng)
-            if self.recompute([mask]) != [WORST]:
+            with self._relay.once():  # The functions come first, as they need no fit.
+                fails = isinstance(objectives.function_values(*self._subsets([mask])), Exception)
+            if not fails and self.recompute([mask]) != [objectives.worst]:
                 self.record.has_worked = True
                 break
         return self.record.has_worked
 
     def _warn(self) -> None:
         if (first := self.record.first_failure) is not None:
+            culprit = "estimator" if self.objectives.is_default else "estimator or an objective"
             warnings.warn(
-                f"The estimator failed on {self.record.n_failures} of the subsets tried, which "
-                f"rank last. The first error was {type(first).__name__}: {first}",
+                f"The {culprit} failed on {self.record.n_failures} of the subsets tried, which "
+                f"rank last. The first error was {type(first).__name__}: {text_of(first)}",
                 FitFailedWarning,
                 stacklevel=4,
             )
+
+
+def _error(scorer: Scorer, scores: list[float] | Exception) -> float | Exception:
+    """Return the search error for a scorer's fold scores, or else what is wrong with them."""
+    if isinstance(scores, Exception):
+        return scores
+    if not math.isfinite(error := float(scorer.errors(sum(scores) / len(scores)))):
+        return ValueError(
+            f"The scorer gave {scores} on the folds. Scores must be finite: use larger test "
+            f"folds, or another scoring than {scorer.name}."
+        )
+    # Rounding noise must not make one of two equal errors look better.
+    return float(f"{error:.13g}") if scorer.is_loss else round(error, 12) + 0.0
+
+
+def _errors(parts: list[tuple[Scorer, slice]], scores: Any) -> tuple[float, ...] | Exception:
+    """Return the search error of each scorer, from its part of the scores, or the first failure."""
+    if isinstance(scores, Exception):
+        return scores
+    errors = []
+    for scorer, part in parts:
+        if isinstance(error := _error(scorer, scores[part]), Exception):
+            return error
+        errors.append(error)
+    return tuple(errors)
 
 
 def _selectable(space: SearchSpace) -> np.ndarray:

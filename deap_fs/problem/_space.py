@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._individuals import Mask, as_mask, assign
+from deap_fs._individuals import Mask, MaskFitness, as_mask, assign, fitness_class
 from deap_fs._randomness import Stream, pick, shuffled, stream
 from deap_fs.problem._constraints import Constraints
 
@@ -30,10 +30,13 @@ class SearchSpace:
     genes : list of int
     gene_of : ndarray
         For each column, the first column of its group.
+    fitness_class : type
+        The class of fitness that the masks have.
     """
 
-    def __init__(self, rules: Constraints, unselectable: np.ndarray) -> None:
+    def __init__(self, rules: Constraints, unselectable: np.ndarray, n_objectives: int = 2) -> None:
         self.rules, self.features = rules, rules.features
+        self.fitness_class = fitness_class(n_objectives)
         self.n_features = len(unselectable)
         self._unselectable, self.gene_of = unselectable, np.arange(self.n_features)
         self._n_required = self.features.count(rules.required)
@@ -52,7 +55,8 @@ class SearchSpace:
         self.has_followers = bool(rules.groups or rules.required)
         self._only_sizes = not self.has_followers and rules.max_cost == math.inf
         sizes = range(rules.min_features, rules.max_features + 1)
-        self._sizes_without_repair = sizes if self._only_sizes and is_gene.all() else range(0)
+        is_plain = self._only_sizes and is_gene.all() and self.fitness_class is MaskFitness
+        self._sizes_without_repair = sizes if is_plain else range(0)
         self._fallback = self._cheapest_feasible()
 
     @property
@@ -78,9 +82,13 @@ class SearchSpace:
         return settings | ({"named groups": True} if self.features.groups else {})
 
     def size(self, mask: Mask) -> float:
-        """Return the second objective: the number of features, or their total cost."""
+        """Return the default second objective: the number of features, or their total cost."""
         rules = self.rules
-        return float(self._count(mask)) if rules.costs is None else rules.cost(mask.indices)
+        return float(self.count(mask)) if rules.costs is None else rules.cost(mask.indices)
+
+    def count(self, mask: Mask) -> int:
+        """Return the number of features."""
+        return self.features.count(mask.indices) if self.features.groups else mask.sum()
 
     def feature_costs(self) -> np.ndarray:
         """Return the cost of each feature; without costs, 1."""
@@ -99,7 +107,7 @@ class SearchSpace:
     def allows(self, mask: Mask) -> bool:
         """Say whether a mask meets the constraints."""
         rules = self.rules
-        if not rules.min_features <= self._count(mask) <= rules.max_features:
+        if not rules.min_features <= self.count(mask) <= rules.max_features:
             return False
         if self._only_sizes:
             return True
@@ -125,11 +133,16 @@ class SearchSpace:
         return tuple(i for i in mask.indices if i not in self._fixed_positions)
 
     def repair(self, individual: Any, rng: Stream | None = None) -> None:
-        """Make a bit string feasible in place, keeping as many of its genes as fit."""
+        """Make a bit string feasible in place, keeping as many of its genes as fit.
+
+        A `Mask` with the default fitness also gets the one for the problem's number of objectives.
+        """
         # Operators call this for every child, and most children need nothing.
         if type(individual) is Mask and individual.sum() in self._sizes_without_repair:
             return
         mask, rules = as_mask(individual), self.rules
+        if type(mask.fitness) is MaskFitness is not self.fitness_class:
+            mask.fitness = self.fitness_class()
         self.strip(mask)
         if not (self._only_sizes and rules.min_features <= mask.sum() <= rules.max_features):
             genes: Sequence[int] = mask.indices
@@ -211,9 +224,6 @@ class SearchSpace:
                 if size + widths[at] <= rules.max_features:
                     yield grown
                     stack.append((grown, at + 1, size + widths[at]))
-
-    def _count(self, mask: Mask) -> int:
-        return self.features.count(mask.indices) if self.features.groups else mask.sum()
 
     def _width(self, gene: int) -> int:
         return self._widths.get(gene, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -12,16 +12,11 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from deap_fs._individuals import Mask
+from deap_fs._individuals import Mask, fitness_class
 from deap_fs._tables import html_table, name_list, text_table
 from deap_fs.algorithms import RunState, update_archive
-from deap_fs.problem import Features, FeatureSelectionProblem
+from deap_fs.problem import MEASURES, Features, FeatureSelectionProblem
 from deap_fs.storage import FilePath, as_path, pack_logbook, read, unpack_logbook, write
-
-LOG_FIELDS = (
-    *("gen", "nevals", "evals", "error", "size"),
-    *("distinct_masks", "front_size", "left_out", "gen_time"),
-)
 
 
 def _same_objectives(first: Any, second: Any) -> bool:
@@ -42,8 +37,12 @@ def _unpack_masks(packed: list[tuple[bytes, tuple[float, ...]]], length: int) ->
     masks = []
     for bits, values in packed:
         masks.append(Mask(np.unpackbits(np.frombuffer(bits, np.uint8), count=length)))
-        masks[-1].fitness.values = values
+        masks[-1].fitness = fitness_class(len(values))(values)
     return masks
+
+
+def _default_kinds(names: Sequence[str]) -> tuple[str, str]:
+    return "error", "cost" if names[1] == "cost" else "size"
 
 
 @dataclass(repr=False, eq=False)
@@ -53,7 +52,7 @@ class Result:
     Attributes
     ----------
     front : deap.tools.ParetoFront
-        One mask per non-dominated objective vector, in DEAP's order: lowest error first.
+        One mask per non-dominated objective vector, in DEAP's order: lowest first objective first.
     population : list of Mask
         The last population.
     logbook : deap.tools.Logbook
@@ -65,13 +64,15 @@ class Result:
         "interrupted".
     feature_names : list of str
         The name of each column.
-    objective_names : pair of str
-        What the two objectives are called in tables and plots.
+    objective_names : tuple of str
+        What the objectives are called in tables and plots.
     notes : tuple of str
         What the problem decided for the user, such as the task or the kind of folds. They print
         under the title.
     feature_groups : dict
         The positions of the columns of each named group.
+    objective_kinds : tuple of str
+        For each objective, "error" if it is any scorer's, "size", "cost" or "function".
 
     Examples
     --------
@@ -88,9 +89,13 @@ class Result:
     n_evals: int
     stop_reason: str
     feature_names: list[str]
-    objective_names: tuple[str, str]
+    objective_names: tuple[str, ...]
     notes: tuple[str, ...] = ()
     feature_groups: dict[str, Sequence[int]] = field(default_factory=dict)
+    objective_kinds: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.objective_kinds = self.objective_kinds or _default_kinds(self.objective_names)
 
     @classmethod
     def of_run(cls, state: RunState, problem: FeatureSelectionProblem) -> Result:
@@ -111,6 +116,7 @@ class Result:
             problem.objective_names,
             problem.notes,
             dict(problem.features.groups),
+            problem.objective_kinds,
         )
 
     def save(self, path: FilePath) -> None:
@@ -138,6 +144,8 @@ class Result:
         }
         if not self.feature_groups:
             del content["feature_groups"]
+        if self.objective_kinds == _default_kinds(self.objective_names):
+            del content["objective_kinds"]
         write(as_path("path", path), "result", content)
 
     @classmethod
@@ -172,13 +180,28 @@ class Result:
 
     @cached_property
     def F(self) -> np.ndarray:
-        """(search error, size or cost) of each member of the front, smallest subset first."""
-        return np.array([mask.fitness.values for mask in reversed(self.front)]).reshape(-1, 2)
+        """The objectives of each member of the front, smallest or cheapest subset first.
+
+        Members of one size, or all if neither size nor cost is an objective, come in descending
+        order of their objectives.
+        """
+        values = [mask.fitness.values for mask in self._members]
+        return np.array(values).reshape(-1, len(self.objective_names))
+
+    @cached_property
+    def _measures(self) -> list[int]:
+        return [i for i, kind in enumerate(self.objective_kinds) if kind in MEASURES]
+
+    @cached_property
+    def _members(self) -> list[Mask]:
+        """The front, in the order of `F`."""
+        members = self.front[::-1]
+        return sorted(members, key=lambda mask: [mask.fitness.values[i] for i in self._measures])
 
     @cached_property
     def masks(self) -> np.ndarray:
         """A boolean per column, for each row of `F`."""
-        rows = [np.asarray(mask) for mask in reversed(self.front)]
+        rows = [np.asarray(mask) for mask in self._members]
         return np.array(rows, dtype=bool).reshape(len(rows), len(self.feature_names))
 
     @cached_property
@@ -189,7 +212,89 @@ class Result:
     @property
     def subsets(self) -> list[list[str]]:
         """The names of the features for each row of `F`. A named group is one of them."""
-        return [self.features.names_of(mask.indices) for mask in reversed(self.front)]
+        return [self.features.names_of(mask.indices) for mask in self._members]
+
+    def objective_position(self, objective: str | int) -> int:
+        """Return the column of `F` that holds an objective.
+
+        Parameters
+        ----------
+        objective : str or int
+            One of ``objective_names``, a position, or a kind that only one objective has, such as
+            "size".
+
+        Returns
+        -------
+        int
+        """
+        names, kinds = self.objective_names, self.objective_kinds
+        known: dict[Any, int] = {kind: i for i, kind in enumerate(kinds) if kinds.count(kind) == 1}
+        known |= {key: i for i, name in enumerate(names) for key in (name, i)}
+        if "search error" in known:
+            known.setdefault("error", known["search error"])
+        if not isinstance(objective, Hashable) or objective not in known:
+            raise ValueError(
+                f"The result has no objective {objective!r}: give one of {list(names)}, or its "
+                "position."
+            )
+        return known[objective]
+
+    def pick(self, objective: str | int, at_most: Mapping[Any, float] | None = None) -> int:
+        """Return the row of the subset that is lowest in one objective, within bounds on others.
+
+        Of several that tie, it is the smallest or the cheapest.
+
+        Parameters
+        ----------
+        objective : str or int
+            As in `objective_position`.
+        at_most : dict, optional
+            The highest value that some objectives may have.
+
+        Returns
+        -------
+        int
+            A position in `F`, `masks` and `subsets`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from deap_fs import NSGA2
+        >>> result = NSGA2(FeatureSelectionProblem(*load_iris(return_X_y=True))).run()
+        >>> result.subsets[result.pick("error", at_most={"size": 1})]
+        ['x2']
+        """
+        values, rows = self.F[:, self.objective_position(objective)], np.arange(len(self.F))
+        for other, bound in (at_most or {}).items():
+            rows = rows[self.F[rows, self.objective_position(other)] <= bound]
+        if not len(rows):
+            raise ValueError(
+                f"No subset of the front meets at_most={at_most}: raise those bounds."
+                if len(self.F)
+                else "The front is empty: let the search run for longer."
+            )
+        return int(rows[values[rows].argmin()])
+
+    def to_frame(self) -> Any:
+        """Return the front as a pandas frame, which needs pandas to be installed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rows of `F` under ``objective_names``, and their `subsets` under "names".
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from deap_fs import NSGA2
+        >>> result = NSGA2(FeatureSelectionProblem(*load_iris(return_X_y=True))).run()
+        >>> list(result.to_frame())
+        ['search error', 'features', 'names']
+        """
+        import pandas
+
+        rows = [[*values, names] for values, names in zip(self.F.tolist(), self.subsets)]
+        return pandas.DataFrame(rows, columns=[*self.objective_names, "names"])
 
     def __repr__(self) -> str:
         return "\n".join([self._title(), *self.notes, text_table(*self._table())])
@@ -203,8 +308,10 @@ class Result:
         return f"Pareto front after {self.n_evals:,} evaluations{note}"
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
+        shown = [*self._measures, *(i for i in range(self.F.shape[1]) if i not in self._measures)]
+        formats = [".4g" if kind == "error" else "g" for kind in self.objective_kinds]
         rows = [
-            [f"{size:g}", f"{error:.4g}", name_list(names)]
-            for (error, size), names in zip(self.F, self.subsets)
+            [*(format(values[i], formats[i]) for i in shown), name_list(names)]
+            for values, names in zip(self.F, self.subsets)
         ]
-        return [*reversed(self.objective_names), "names"], rows
+        return [*(self.objective_names[i] for i in shown), "names"], rows

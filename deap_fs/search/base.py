@@ -3,16 +3,20 @@
 import time
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from deap import base
 
 from deap_fs._checks import check_integer
+from deap_fs._fitness import weighted_values
 from deap_fs._individuals import Mask
 from deap_fs._randomness import Stream, draw_seed, seeded_stream, stream
 from deap_fs._runtime.progress import progress_bar
+from deap_fs._tables import printable
 from deap_fs.algorithms import (
     Callback,
     Checkpoint,
@@ -21,14 +25,19 @@ from deap_fs.algorithms import (
     StopRules,
     check_callback,
     evolve,
+    statistics_settings,
     update_archive,
 )
 from deap_fs.data import check_population_size
 from deap_fs.operators import selNSGA2
-from deap_fs.problem import FeatureSelectionProblem, SearchSpace
-from deap_fs.search._result import LOG_FIELDS, Result, new_front
+from deap_fs.problem import MEASURES, FeatureSelectionProblem, Objectives, SearchSpace
+from deap_fs.search._result import Result, new_front
 from deap_fs.search.registration import check_problem, fair_mask, register_problem
 from deap_fs.storage import FilePath, Tracker, defaults_of
+
+# The logbook's fields before and after the objectives.
+_COUNTS = "gen", "nevals", "evals"
+_KPIS = "distinct_masks", "front_size", "left_out", "gen_time"
 
 
 class Search(ABC):
@@ -98,6 +107,7 @@ class Search(ABC):
         progress: bool | None = None,
         max_time: float | None = None,
         patience: int | None = None,
+        stats: Any = None,
     ) -> Result:
         """Search until the budget is spent. Ctrl-C returns the result so far.
 
@@ -119,6 +129,8 @@ class Search(ABC):
             empty, with a warning.
         patience : int, optional
             Stop after this many generations in which the front did not improve.
+        stats : deap.tools.Statistics or MultiStatistics, optional
+            Compiled on the population after each generation, and added to the logbook.
 
         Returns
         -------
@@ -128,23 +140,24 @@ class Search(ABC):
         rules = StopRules(None, self.max_evals, max_time, patience)
         check_callback(callback)
         state = RunState([], new_front())
-        state.logbook.header = list(LOG_FIELDS)
+        state.logbook.header = _log_fields(self.problem.objectives, stats)
         with (
-            nullcontext() if checkpoint is None else self._checkpoint(checkpoint, patience) as file,
+            nullcontext()
+            if checkpoint is None
+            else self._checkpoint(checkpoint, patience, stats) as file,
             self.problem.running(),
             progress_bar(self.max_evals, "eval", progress) as bar,
         ):
 
             def after_generation(state: RunState) -> Any:
                 if not bar.disable:
-                    best = "best search error {error:.4g} at {0} {size:g}"
-                    measure = "cost" if self.problem.objective_names[1] == "cost" else "size"
-                    bar.set_postfix_str(best.format(measure, **state.logbook[-1]), refresh=False)
+                    best = _best_so_far(self.problem.objectives, state.logbook[-1])
+                    bar.set_postfix_str(best, refresh=False)
                     bar.update(state.n_evals - bar.n)
                 return callback is not None and callback(state)
 
             try:
-                scheme = self._scheme(file)
+                scheme = self._scheme(file, stats)
                 bar.reset(len(scheme.every_mask or ()) or self.max_evals)
                 state.elapsed = time.perf_counter() - started
                 evolve(scheme, state, rules, callback=after_generation, checkpoint=file)
@@ -169,13 +182,15 @@ class Search(ABC):
     def _draws_seed(self) -> bool:
         return self.seed is None or hasattr(self.seed, "random")
 
-    def _checkpoint(self, path: FilePath, patience: int | None) -> Checkpoint:
+    def _checkpoint(self, path: FilePath, patience: int | None, stats: Any) -> Checkpoint:
         options = vars(self) | {"seed": None if self._draws_seed else self.seed}
         settings = {"method": type(self), "patience": patience} | options
+        if stats is not None:
+            settings["statistics"] = statistics_settings(stats)
         defaults = defaults_of(type(self)) | defaults_of(StopRules)
         return Checkpoint(path, "search checkpoint", settings, defaults)
 
-    def _scheme(self, checkpoint: Checkpoint | None = None) -> "_SearchScheme":
+    def _scheme(self, checkpoint: Checkpoint | None = None, stats: Any = None) -> "_SearchScheme":
         seed = draw_seed(stream(self.seed)) if self._draws_seed else int(self.seed)
         if checkpoint:
             seed = checkpoint.seed = seed if checkpoint.seed is None else checkpoint.seed
@@ -189,8 +204,8 @@ class Search(ABC):
             toolbox.register("select", selNSGA2)
         if checkpoint:
             checkpoint.tracker = Tracker(toolbox)
-        size, space = self.pop_size, self.problem.space
-        return _SearchScheme(toolbox, None, size, size, self.pc, 1.0, space, every_mask)
+        size, own = self.pop_size, (self.problem.space, self.problem.objectives, every_mask)
+        return _SearchScheme(toolbox, stats, size, size, self.pc, 1.0, *own)
 
     def _salvage(self, state: RunState) -> None:
         """Give the front whatever the interrupted generation had already computed."""
@@ -202,11 +217,39 @@ class Search(ABC):
         state.logbook.stop_reason = "interrupted"
 
 
+def _log_fields(objectives: Objectives, stats: Any) -> list[str]:
+    """Return the logbook's header, unless two of its fields would have one name."""
+    if stats is not None and not (hasattr(stats, "compile") and hasattr(stats, "fields")):
+        raise TypeError(f"stats must be a deap.tools.Statistics or MultiStatistics, got {stats!r}.")
+    fields = [*_COUNTS, *_KPIS]
+    for argument, own in ("objectives", objectives.fields), ("stats", getattr(stats, "fields", ())):
+        if taken := [name for name in own if name in fields]:
+            raise ValueError(
+                f"{argument} has the name {taken[0]!r}, which a search's logbook already uses: "
+                "choose another."
+            )
+        fields += own
+    return [*_COUNTS, *objectives.fields, *_KPIS, *getattr(stats, "fields", ())]
+
+
+def _best_so_far(objectives: Objectives, row: dict[str, Any]) -> str:
+    """Describe the subset that leads the front, for the progress bar."""
+    lead = objectives.leading
+    measures = [
+        f"{kind} {row[field]:g}"
+        for position, (kind, field) in enumerate(zip(objectives.kinds, objectives.fields))
+        if kind in MEASURES and position != lead
+    ]
+    best = f"best {objectives.names[lead]} {row[objectives.fields[lead]]:.4g}"
+    return printable(f"{best} at {', '.join(measures)}" if measures else best)
+
+
 @dataclass
 class _SearchScheme(MuPlusLambda):
     """A (μ + λ) scheme that makes its own first population, or goes through ``every_mask``."""
 
     space: SearchSpace
+    objectives: Objectives
     every_mask: list[Mask] | None
     _started: float = field(default=0.0, init=False)
 
@@ -237,14 +280,22 @@ class _SearchScheme(MuPlusLambda):
 
     def record(self, state: RunState) -> dict[str, Any]:
         population = state.population
-        error, size = state.halloffame[0].fitness.values
         n_bits = len(population) * len(population[0])
         return {
             "evals": state.n_evals,
-            "error": error,
-            "size": size,
+            **dict(zip(self.objectives.fields, self._logged_values(state.halloffame))),
             "distinct_masks": len(set(map(Mask.key, population))),
             "front_size": len(state.halloffame),
             "left_out": 1 - sum(map(Mask.sum, population)) / n_bits,
             "gen_time": time.perf_counter() - self._started,
-        }
+        } | super().record(state)
+
+    def _logged_values(self, front: Any) -> Sequence[float]:
+        """Return the lowest value of each objective, but the leading subset's size and cost."""
+        if self.objectives.is_default:
+            return front[0].fitness.values
+        values = -weighted_values(front)
+        is_measure = [kind in MEASURES for kind in self.objectives.kinds]
+        keys = *values.T[is_measure][::-1], values[:, self.objectives.leading]
+        leader = values[np.lexsort(keys)[0]]
+        return np.where(is_measure, leader, values.min(axis=0)).tolist()

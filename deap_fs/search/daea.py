@@ -12,7 +12,7 @@ from deap_fs._fitness import weighted_values
 from deap_fs._individuals import Mask, as_mask, flip, set_positions
 from deap_fs._randomness import Stream, bernoulli_positions, pick, sample, stream
 from deap_fs.operators import mutFlipBit, one_child_each, rank_and_crowding
-from deap_fs.problem import SearchSpace
+from deap_fs.problem import MEASURES, SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 
@@ -126,11 +126,17 @@ def varNeighbours(
     return _distinct(one_child_each(couples, toolbox, cxpb, mutpb, rng))
 
 
-def selDAEA(individuals: Sequence[Any], k: int, *, rng: Stream | None = None) -> list[Any]:
+def selDAEA(
+    individuals: Sequence[Any],
+    k: int,
+    *,
+    size_objective: int | None = -1,
+    rng: Stream | None = None,
+) -> list[Any]:
     """Select different masks by Pareto rank, favouring rare sizes in the last front.
 
     Of masks that have equal objectives and nearly the same bits, only one competes, if enough
-    others remain. The size must be the last objective.
+    others remain.
 
     Parameters
     ----------
@@ -138,6 +144,8 @@ def selDAEA(individuals: Sequence[Any], k: int, *, rng: Stream | None = None) ->
         Evaluated individuals.
     k : int
         How many to select.
+    size_objective : int or None, default -1
+        The position of the size among the objectives. With None, the bits that are set are counted.
     rng : generator, optional
         Without one, the draws follow ``random.seed()``.
 
@@ -163,11 +171,17 @@ def selDAEA(individuals: Sequence[Any], k: int, *, rng: Stream | None = None) ->
     cut = np.sort(ranks)[k - 1]
     chosen = [distinct[i] for i in np.flatnonzero(ranks < cut)]
     waiting = [distinct[i] for i in np.argsort(-crowding, kind="stable") if ranks[i] == cut]
-    sizes = Counter(each.fitness.wvalues[-1] for each in chosen)
+    size_of = {
+        id(each): as_mask(each).sum()
+        if size_objective is None
+        else each.fitness.wvalues[size_objective]
+        for each in (*chosen, *waiting)
+    }
+    sizes = Counter(size_of[id(each)] for each in chosen)
     while len(chosen) < k:
-        counts = [sizes[each.fitness.wvalues[-1]] for each in waiting]
+        counts = [sizes[size_of[id(each)]] for each in waiting]
         chosen.append(waiting.pop(counts.index(min(counts))))
-        sizes[chosen[-1].fitness.wvalues[-1]] += 1
+        sizes[size_of[id(chosen[-1])]] += 1
     return chosen
 
 
@@ -232,4 +246,8 @@ class DAEA(Search):
         register_feasible(toolbox, "mate", cxDifferences, space, rng=rng)
         register_feasible(toolbox, "mutate", mutBalanced, space, rng=rng)
         register_feasible(toolbox, "vary", varNeighbours, space, rng=rng)
-        toolbox.register("select", selDAEA, rng=rng)
+        kinds = self.problem.objective_kinds
+        size = next((kinds.index(kind) for kind in MEASURES if kind in kinds), None)
+        # Stored checkpoints know the operator by its bound arguments, so a default is left out.
+        options = {} if size == len(kinds) - 1 else {"size_objective": size}
+        toolbox.register("select", selDAEA, rng=rng, **options)

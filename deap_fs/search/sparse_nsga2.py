@@ -80,6 +80,7 @@ class _Breeder:
         self.lookahead = lookahead_for(
             problem.data, pool, np.arange(problem.data.n_rows), problem.folds
         )
+        self.leading = problem.objectives.leading
         self.cumulative = np.cumsum(weights)
         self.seen: dict[bytes, None] = {}
         self.waiting: list[tuple[int, ...]] = []
@@ -137,21 +138,21 @@ class _Breeder:
             if (child := self._child(parent, partner, toolbox, cxpb)) is not None:
                 offspring.append(child)
                 if len(gained := set(child.indices).difference(parent.indices)) == 1:
-                    self.trials[child.key()] = gained.pop(), parent.fitness.wvalues[0]
+                    self.trials[child.key()] = gained.pop(), parent.fitness.wvalues[self.leading]
         return offspring
 
     def _learn(self, population: Sequence[Mask]) -> list[Mask]:
-        """Note which new features lowered an error, and return the front, smallest first."""
+        """Note which new features lowered an error, and return the front, lowest error last."""
         make_room(self.seen)
         for mask in population:
             feature, to_beat = self.trials.get(mask.key(), (0, np.inf))
-            if mask.fitness.wvalues[0] > to_beat:
+            if mask.fitness.wvalues[self.leading] > to_beat:
                 self.proven.append(feature)
         self.proven, self.trials = self.proven[-_MEMORY:], {}
         self.in_use = [pick(mask.indices, stream(self.rng)) for mask in population]
         ranks = pareto_ranks(weighted_values(population))
         front = [mask for mask, rank in zip(population, ranks) if rank == 0]
-        front.sort(key=self.space.size)
+        front.sort(key=lambda mask: (mask.fitness.wvalues[self.leading], self.space.size(mask)))
         self.front = [self.space.genes_of(mask) for mask in front]
         return front
 

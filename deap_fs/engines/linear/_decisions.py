@@ -133,6 +133,13 @@ def class_responses(decisions: np.ndarray, method: str, dtype: Any, output: Any)
     return softmax(decisions, output)
 
 
+def derived_responses(values: np.ndarray, method: str, dtype: Any, output: Any) -> np.ndarray:
+    """Act as `class_responses`, on the output of ``decision_function``, which is left as it is."""
+    decisions = values[:, None] if values.ndim == 2 else values.transpose(0, 2, 1)
+    is_overwritten = method == "predict_proba" and values.ndim > 2
+    return class_responses(decisions.copy() if is_overwritten else decisions, method, dtype, output)
+
+
 def _winners(decisions: np.ndarray, tie: float) -> np.ndarray:
     """Return the class for each subset and row, or NaN where its lead is no more than ``tie``."""
     if decisions.shape[1] == 1:

@@ -19,6 +19,7 @@ from deap_fs.engines.linear._check import solver_gets_near
 from deap_fs.engines.linear._decisions import (
     Batch,
     class_responses,
+    derived_responses,
     fill_decisions,
     trains_enough_classes,
 )
@@ -85,7 +86,14 @@ class LinearEngine(FastEngine):
         if table.n_columns <= min(self.max_columns, max(_FEW_COLUMNS, table.n_rows)):
             self.whole = self.kind(regression, np.arange(table.n_columns))
         # A squared error follows from the Gram matrix of the test rows, without predicting each.
-        self.predicts_rows = not (self.whole and isinstance(self.scorer, SquaredErrorScorer))
+        weights = validation.weights.of_score
+        self.of_mean_squares = [
+            scorer.of_mean_squares
+            for scorer, own in zip(self.scorers, validation.by_scorer())
+            if isinstance(scorer, SquaredErrorScorer)
+            and (own.weights.of_score is None) == (weights is None)
+        ]
+        self.predicts_rows = not self.whole or len(self.of_mean_squares) < len(self.scorers)
         values_each = n_folds * min(table.n_columns, self.max_columns)
         values_each += self.predicts_rows * len(validation.tested.rows)
         self.batch_size = batch_size_for(n_targets * values_each)
@@ -121,14 +129,15 @@ class LinearEngine(FastEngine):
         return min(self.max_columns, max(_FEW_COLUMNS, apart))
 
     def batch_scores(self, batch: Subsets) -> np.ndarray:
-        if self.predicts_rows or not self.whole or not isinstance(self.scorer, SquaredErrorScorer):
+        if self.predicts_rows or not self.whole:
             return super().batch_scores(batch)
         members, edges = flatten(batch)
         coefficients, intercepts = self.whole.solve(members, edges)
         squares = _mean_squares(self.whole, coefficients[:, 0], members, edges)
         is_solved = ~np.isnan(intercepts[:, :, 0].T)
-        scores = np.where(is_solved, self.scorer.of_mean_squares(squares), np.nan)
-        for subset in np.flatnonzero((np.isnan(scores) & is_solved).any(axis=1)).tolist():
+        solved = np.where(is_solved, squares, np.nan)
+        scores = np.concatenate([scores_of(solved) for scores_of in self.of_mean_squares], axis=1)
+        for subset in np.flatnonzero((np.isnan(squares) & is_solved).any(axis=1)).tolist():
             scores[subset] = super().batch_scores([batch[subset]])[0]
         return scores
 
@@ -137,6 +146,9 @@ class LinearEngine(FastEngine):
         if not self.validation.data.classification:
             return decisions[:, 0]
         return class_responses(decisions, self.response_method, self.columns.dtype, self.dtype)
+
+    def derived(self, responses: np.ndarray, method: str) -> np.ndarray:
+        return derived_responses(responses, method, self.columns.dtype, self.dtype)
 
     def decisions(self, subsets: Subsets) -> np.ndarray:
         """Return the linear functions' values by subset, target and test row, or NaN."""

@@ -21,6 +21,7 @@ from deap_fs.engines.linear._check import SIGNS, solver_gets_near
 from deap_fs.engines.linear._decisions import (
     Batch,
     class_responses,
+    derived_responses,
     fill_decisions,
     trains_enough_classes,
 )
@@ -108,7 +109,7 @@ class NewtonEngine(FastEngine):
         return cut_batches(subsets, self.batch_size, limit)
 
     def batch_scores(self, batch: Subsets) -> np.ndarray:
-        if calls_scorer(self.scorer):
+        if any(map(calls_scorer, self.scorers)):
             return self.scores_of(self._in_threads(self.responses, batch))
         return self._in_threads(super().batch_scores, batch)
 
@@ -132,6 +133,9 @@ class NewtonEngine(FastEngine):
     def responses(self, batch: Subsets) -> np.ndarray:
         decisions = self.decisions(batch)
         return class_responses(decisions, self.response_method, self.columns.dtype, self.dtype)
+
+    def derived(self, responses: np.ndarray, method: str) -> np.ndarray:
+        return derived_responses(responses, method, self.columns.dtype, self.dtype)
 
     def decisions(self, subsets: Subsets) -> np.ndarray:
         """Return decision values by subset, class and test row, or NaN to leave a fold alone."""

@@ -105,6 +105,8 @@ class KNNClassifier(ClassifierMixin, _KNN):
     array([[0.25, 0.75]])
     """
 
+    _predicts_by_vote = True
+
     def fit(self, X: Any, y: Any) -> Self:
         """Store the training rows, a dense or sparse table of numbers, and their labels."""
         X, y = validate_data(self, X, y, **_CHECKS)

@@ -1,0 +1,45 @@
+"""A classifier's labels from its probabilities, so that two scorers need only one prediction."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+# These predict the class of highest probability, and the first of those that tie exactly.
+_VOTING = KNeighborsClassifier, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier
+# These do so too, but decide on values that are rounded on their way to probabilities.
+_SMOOTH = GaussianNB, LinearDiscriminantAnalysis, LogisticRegression
+# Above the rounding of float32, and the error that the neighbours' engine allows in two shares.
+_LEAD = 3e-6
+
+
+def predicts_likeliest(model: Any) -> bool:
+    """Say whether a model is known to predict its likeliest class. ``SVC``, say, may not."""
+    return _votes(model) or type(model) in _SMOOTH
+
+
+def _votes(model: Any) -> bool:
+    # Our own classifier lies above this module, and says so itself. A subclass may differ.
+    return type(model) in _VOTING or vars(type(model)).get("_predicts_by_vote", False)
+
+
+def likeliest(shares: np.ndarray, model: Any) -> np.ndarray:
+    """Return the likeliest class along the last axis, or NaN where rounding could decide."""
+    first, *others = np.moveaxis(shares, -1, 0)
+    if len(others) == 1:
+        labels, leads = (others[0] > first).view(np.int8), np.abs(others[0] - first)
+    else:
+        labels, best, second = np.zeros(first.shape, np.intp), first, np.zeros_like(first)
+        for label, share in enumerate(others, start=1):
+            np.putmask(labels, share > best, label)
+            best, second = np.maximum(best, share), np.maximum(second, np.minimum(best, share))
+        leads = best - second
+    is_sure = leads > _LEAD
+    if _votes(model) and getattr(model, "weights", None) in (None, "uniform"):
+        is_sure |= leads == 0
+    return labels if is_sure.all() else np.where(is_sure, labels, np.nan)
