@@ -146,11 +146,12 @@ def _check_same_directions(name: str, own: Directions, other: str, theirs: Direc
 
 
 def _check_column_order(name: str, sets: dict[str, Points]) -> None:
-    """Refuse two DataFrames that hold the same objectives in different orders."""
-    if not hasattr(sets[name], "columns"):
+    """Refuse two DataFrames or results that hold the same objectives in different orders."""
+    attribute = "objective_names" if is_result(sets[name]) else "columns"
+    if not hasattr(sets[name], attribute):
         return
-    first = next(key for key in sets if hasattr(sets[key], "columns"))
-    own, expected = list(sets[name].columns), list(sets[first].columns)
+    first = next(key for key in sets if hasattr(sets[key], attribute))
+    own, expected = (list(getattr(sets[key], attribute)) for key in (name, first))
     if own != expected and set(own) == set(expected):
         raise ValueError(f"{name} has the columns {own}: order them as in {first}, {expected}.")
 

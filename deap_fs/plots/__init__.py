@@ -2,6 +2,7 @@
 
 from deap_fs.plots._dashboard import kpi_dashboard
 from deap_fs.plots._history import indicator_history
+from deap_fs.plots._many_objectives import front_pairs, parallel_coordinates
 from deap_fs.plots._objective_space import dominated_region, fronts
 from deap_fs.plots._selection import error_by_size, selection_frequency, subset_membership
 from deap_fs.plots._strategies import strategy_samples
@@ -9,9 +10,11 @@ from deap_fs.plots._strategies import strategy_samples
 __all__ = [
     "dominated_region",
     "error_by_size",
+    "front_pairs",
     "fronts",
     "indicator_history",
     "kpi_dashboard",
+    "parallel_coordinates",
     "selection_frequency",
     "strategy_samples",
     "subset_membership",

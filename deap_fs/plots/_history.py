@@ -23,7 +23,8 @@ def indicator_history(
         mapping from labels to either. A run that stops early keeps its last value. For a
         ``MultiStatistics``, pass ``logbook.chapters[name]``.
     indicator : str
-        The logbook's field, such as those of :func:`deap_fs.indicators.statistics`.
+        The logbook's field, such as those of :func:`deap_fs.indicators.statistics` or, for a
+        search, the name of an objective.
     log : bool
         Put the indicator on a log axis.
     ax : matplotlib.axes.Axes, optional
@@ -81,13 +82,15 @@ def _curve(run: Any, indicator: str) -> tuple[np.ndarray, np.ndarray]:
     logbook = getattr(run, "logbook", run)
     if not isinstance(logbook, Logbook):
         raise TypeError(f"runs must hold logbooks or results, got {type(run).__name__}.")
+    if indicator == _TITLES["error"] and not any(indicator in record for record in logbook):
+        indicator = "error"
     logged = [row for row, record in enumerate(logbook) if indicator in record]
     if not logged:
         fields = sorted({field for record in logbook for field in record})
         raise ValueError(
             f"The logbook has no {indicator!r}, only the fields {fields} and the chapters "
-            f"{list(logbook.chapters)}. Pass stats=indicators.statistics(...) to the loop, or let "
-            f"a search's callback set state.logbook[-1][{indicator!r}]."
+            f"{list(logbook.chapters)}. Pass stats=indicators.statistics(...) to the loop, or to "
+            "the search's run."
         )
     values = np.array([logbook[row][indicator] for row in logged], dtype=np.float64)
     if values.ndim != 1:

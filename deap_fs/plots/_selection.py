@@ -105,8 +105,11 @@ def subset_membership(
     if isinstance(source, Result):
         masks = source.features.masks([np.flatnonzero(mask) for mask in source.masks])
         measure = next((kind for kind in source.objective_kinds if kind in ("size", "cost")), None)
-        has_costs, sizes = measure == "cost", masks.sum(axis=1)
-        if measure is not None:
+        has_costs = measure == "cost"
+        if measure is None:
+            masks = masks[masks.sum(axis=1).argsort(kind="stable")]
+            sizes = masks.sum(axis=1)
+        else:
             sizes = source.F[:, source.objective_kinds.index(measure)]
     else:
         table = source.subsets_

@@ -55,3 +55,10 @@ def test_runs_of_different_lengths_give_a_median_and_a_band():
 def test_bad_runs(runs, error, message):
     with pytest.raises(error, match=message):
         plots.indicator_history(runs)
+
+
+def test_the_search_error_is_found_under_the_objectives_name():
+    book = tools.Logbook()
+    book.record(nevals=5, error=0.25)
+    ax = plots.indicator_history(book, "search error")
+    assert (ax.lines[0].get_xydata().tolist(), ax.get_ylabel()) == ([[5, 0.25]], "search error")
