@@ -116,7 +116,24 @@ def find_copies(
         many = [c for c in labelled if table.label_codes(c, rows).max() >= _LABEL_DIMENSIONS]
         if many and (len(many) == len(columns) or near_in(np.setdiff1d(columns, many)) is None):
             near = None
+    # Many independent rows have a common profile, such as zero in every count. If chance explains
+    # that, the other columns alone must show the copies.
+    shared = columns[:0] if near is None else _profile(table, columns, rows, near)
+    if len(shared) and _are_expected(
+        table, target, classification, shared, identical_rows(table, shared)
+    ):
+        near = near_in(np.setdiff1d(columns, shared)) if len(shared) < len(columns) else None
     return labels if near is None else rows[near][places], None
+
+
+def _profile(table: Table, columns: np.ndarray, rows: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """Return the columns in which the rows of large sets mostly equal their set's first row."""
+    members = np.flatnonzero(np.bincount(near)[near] > _SMALL_SET)
+    if not len(members) or len(columns) > _MAX_COLUMNS:
+        return columns[:0]
+    members = members[:: 1 + len(members) // _CELL_ROWS]
+    own, firsts = np.split(table.unit(columns, rows[np.r_[members, near[members]]]), 2, axis=1)
+    return columns[(own == firsts).mean(axis=1) > 0.5]
 
 
 def highest_share(flags: np.ndarray, classes: np.ndarray) -> float:
@@ -466,8 +483,8 @@ def _ends(points: np.ndarray, queries: np.ndarray, among: np.ndarray | None = No
         squares = norms - 2 * part @ points[among].T
         near = among[np.argpartition(squares, count - 1, axis=1)[:, :count]]
         rays = points[near] - part[:, None]
-        # Rows that differ in a single column always lie on a line.
-        rays *= np.count_nonzero(rays, axis=2, keepdims=True) > 1
+        # Rows that differ in one column lie on a line, as do those that differ in it and its total.
+        rays *= np.count_nonzero(rays, axis=2, keepdims=True) > 2
         rays /= np.linalg.norm(rays, axis=2, keepdims=True).clip(1e-12)
         cosines = (rays @ rays.transpose(0, 2, 1)).reshape(len(part), -1)
         # Opposite directions, to within the rounding of single precision.

@@ -83,6 +83,30 @@ def test_copies_among_discrete_columns_count_if_chance_does_not_explain_them(rng
     assert np.array_equal(copies, copies[origins])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_many_rows_of_a_common_profile_are_no_copies(seed):
+    rng = np.random.default_rng(seed)
+    kind = rng.integers(3, size=1500)
+    rates = rng.choice([0.02, 0.05, 0.2, 0.95], (3, 12))[kind]
+    flags, length = rng.random((1500, 12)) < rates, rng.lognormal(kind / 2, 1.2)
+    X = np.c_[flags, length, (20 * length * rng.lognormal(0, 0.2, 1500)).round()]
+    assert structure(X, kind == 0).copies is None
+
+
+@pytest.mark.parametrize("is_discrete", [False, True])
+def test_many_visits_that_differ_in_one_column_are_copies(rng, is_discrete):
+    origins = rng.permutation(np.repeat(np.arange(30), 15))
+    baseline = rng.integers(2, size=(30, 40)) if is_discrete else rng.normal(size=(30, 40))
+    X = np.c_[baseline[origins], rng.normal(size=450)]
+    assert keeps_together(structure(X, origins % 2).copies, origins)
+
+
+def test_a_first_bill_that_equals_the_total_is_not_interpolated(rng):
+    months = np.where(rng.random(600) < 0.3, 1, rng.integers(2, 300, size=600))
+    bills = rng.uniform(20, 100, 600)
+    assert structure(np.c_[months, bills, months * bills], months < 20).parents is None
+
+
 def test_a_shared_profile_with_unrelated_targets_is_no_copy(rng):
     X = rng.integers(9, size=(100, 30))[rng.integers(100, size=400)]
     assert structure(X, rng.integers(2, size=400)).copies is None
