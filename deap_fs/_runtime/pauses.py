@@ -28,7 +28,7 @@ class Watch:
     Attributes
     ----------
     seconds : float
-        They count from the start of the block.
+        They count from when the watch is made.
     overtime : callable
         Returns how many more seconds the block may take for now.
     on_pause : callable
@@ -42,8 +42,10 @@ class Watch:
     on_pause: Callable[[], None] = lambda: None
     has_stopped: bool = False
 
-    def __enter__(self) -> Self:
+    def __post_init__(self) -> None:
         self._deadline = time.perf_counter() + self.seconds
+
+    def __enter__(self) -> Self:
         self._token = _watches.set((*_watches.get(), self))
         return self
 
@@ -56,6 +58,11 @@ class Watch:
     def seconds_left(self) -> float:
         return self._deadline - time.perf_counter()
 
+    def check(self) -> None:
+        """Leave the block if its time is up. Unlike `pause`, this works in the block's threads."""
+        if (left := self.seconds_left) <= 0 and left + self.overtime() <= 0:
+            raise _OutOfTime(self)
+
 
 # Each thread has its own, and an estimator that runs a search itself adds to them.
 _watches: ContextVar[tuple[Watch, ...]] = ContextVar("watches", default=())
@@ -64,8 +71,8 @@ _watches: ContextVar[tuple[Watch, ...]] = ContextVar("watches", default=())
 def pause(can_stop: bool = True) -> None:
     """Let the watches act. Call it before a piece of work, once earlier results are handed on."""
     for watch in _watches.get():
-        if can_stop and (left := watch.seconds_left) <= 0 and left + watch.overtime() <= 0:
-            raise _OutOfTime(watch)
+        if can_stop:
+            watch.check()
         watch.on_pause()
 
 

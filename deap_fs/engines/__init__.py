@@ -11,9 +11,10 @@ from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
-from deap_fs.engines.preparation import is_tabular, tabular
+from deap_fs.engines.preparation import Bins, is_tabular, tabular
 
 __all__ = [
+    "Bins",
     "CrossValidation",
     "Engine",
     "FastEngine",

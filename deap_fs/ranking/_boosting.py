@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from deap_fs.engines import Bins
 from deap_fs.ranking._boosting_kernel import N_BINS, boost
 from deap_fs.ranking._forward import forward
 from deap_fs.ranking._lookahead import sample_rows
@@ -84,8 +85,7 @@ class _Booster:
         parts = np.array_split(self.columns, 1 + len(self.columns) * len(rows) // 500_000)
         self.bins = np.concatenate([_binned(proxies(data, part, rows)) for part in parts])
         self.weights, self.target = sample.weights(rows), sample.target(rows).T.copy()
-        is_binary = data.is_single_output and len(np.unique(data.target[rows])) == 2
-        self.is_logistic, self.start = bool(is_binary), 0.0
+        self.is_logistic, self.start = sample.has_two_classes, 0.0
         if self.is_logistic:
             self.target = (self.target > 0).astype(np.float64)
             self.start = float(np.log(self.target.mean() / (1 - self.target.mean())))
@@ -130,12 +130,4 @@ class _Booster:
 
 
 def _binned(values: np.ndarray) -> np.ndarray:
-    """Return bins of equal counts or, for a column of few values, a bin for each however rare."""
-    ranked = np.sort(values, axis=1)
-    cuts = ranked[:, np.arange(1, N_BINS) * values.shape[1] // N_BINS]
-    is_last = ranked[:, 1:] > ranked[:, :-1]
-    bins = np.empty(values.shape, dtype=np.uint8)
-    for place, is_few in enumerate(is_last.sum(axis=1) < N_BINS):
-        own = ranked[place, :-1][is_last[place]] if is_few else cuts[place]
-        bins[place] = own.searchsorted(values[place])
-    return bins
+    return Bins(values, N_BINS).transform(values).astype(np.uint8)

@@ -2,20 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 
 import numpy as np
 from sklearn.linear_model import lars_path
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.engines import final_model
-from deap_fs.ranking._ridge import Design, RidgeFit
+from deap_fs.ranking._ridge import Design, RidgeFit, model_penalty
 from deap_fs.ranking._sample import Sample, Subsets
 
 # A penalty for columns of variance 1, which keeps near-copies of a chosen column from looking new.
 _HEAVY_PENALTY = 0.1
-# Below this penalty, the factor of collinear columns would be lost to rounding.
-_LEAST_PENALTY = 1e-7
 # Past this size, one gene more or less changes too little to be worth the time of swaps.
 _MOST_SWAPPED = 20
 # The gains of genes with several terms are estimates, so the best few of them are fitted.
@@ -38,13 +34,7 @@ def best_subset_order(sample: Sample) -> Subsets:
 
     The penalty is the model's own, so this finds columns that help only in pairs, as in spectra.
     """
-    model = final_model(sample.problem.estimator)
-    # Near a probability of one half, the logistic loss curves a quarter as much as the squared one.
-    alpha, strength = getattr(model, "alpha", None), getattr(model, "C", None)
-    if isinstance(strength, Real) and strength:
-        alpha = 1 / float(strength)
-    alpha = float(alpha) * (1 if strength is None else 4) if isinstance(alpha, Real) else 0.0
-    return _stepwise(sample, max(alpha / len(sample.rows), _LEAST_PENALTY), _MOST_SWAPPED)
+    return _stepwise(sample, model_penalty(sample), _MOST_SWAPPED)
 
 
 def _stepwise(

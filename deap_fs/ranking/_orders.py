@@ -11,7 +11,10 @@ ORDERS = {
         ["_soft_neighbours:soft_neighbours", "_univariate:univariate", "_linear:forward"],
         2,
     ),
-    "linear": (["_linear:lasso", "_univariate:univariate", "_linear:best_subset"], 2),
+    "linear": (
+        ["_linear:lasso", "_linear:forward", "_linear:best_subset", "_logistic:elimination"],
+        2,
+    ),
     "trees": (["_boosting:elimination", "_boosting:residual", "_linear:lasso"], 1),
     "other": (["_linear:forward", "_soft_neighbours:soft_neighbours", "_boosting:residual"], 2),
 }

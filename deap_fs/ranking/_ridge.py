@@ -2,17 +2,32 @@
 
 import copy
 from collections.abc import Sequence
+from numbers import Real
 from typing import Self
 
 import numpy as np
 from scipy import linalg
 
+from deap_fs.engines import final_model
 from deap_fs.ranking._lookahead import sample_rows
 from deap_fs.ranking._raw_columns import design_matrix
 from deap_fs.ranking._sample import Sample
 
 # The design has at most so many rows, and as many as leave it 80 MB if that is at least 1,000.
 _MAX_ROWS, _MAX_VALUES = 10_000, 10_000_000
+# Below this penalty, the factor of collinear columns would be lost to rounding.
+_LEAST_PENALTY = 1e-7
+
+
+def model_penalty(sample: Sample) -> float:
+    """Return the penalty of the problem's linear model, as one on a mean squared residual."""
+    model = final_model(sample.problem.estimator)
+    # Near a probability of one half, the logistic loss curves a quarter as much as the squared one.
+    alpha, strength = getattr(model, "alpha", None), getattr(model, "C", None)
+    if isinstance(strength, Real) and strength:
+        alpha = 1 / float(strength)
+    alpha = float(alpha) * (1 if strength is None else 4) if isinstance(alpha, Real) else 0.0
+    return max(alpha / len(sample.rows), _LEAST_PENALTY)
 
 
 class Design:
@@ -25,7 +40,10 @@ class Design:
         Centred and weighted, so that their products are covariances. The required ones come last.
     edges : ndarray
         Where each gene's terms start, and where the last one's stop.
+    required_terms : list of int
     target : ndarray of shape (rows, directions)
+    shares : ndarray
+        The weights of the rows, with a sum of 1.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -37,7 +55,8 @@ class Design:
         terms, widths = design_matrix(sample.data, columns, rows)
         self.edges = np.append(0, np.bincount(np.sort(owners), widths[: len(pool)]).cumsum())
         self.edges = self.edges.astype(np.intp)
-        shares = sample.weights(rows) / len(rows)
+        self.required_terms = list(range(self.edges[-1], len(terms)))
+        self.shares = shares = sample.weights(rows) / len(rows)
         terms -= (terms @ shares)[:, None]
         self.terms = np.multiply(terms, np.sqrt(shares), out=terms)
         target = sample.target(rows)
@@ -76,8 +95,8 @@ class RidgeFit:
         self._products = design.terms @ design.target
         self._fitted = np.empty((0, design.target.shape[1]))
         self.residual = float((design.target**2).sum())
-        if required := list(range(design.edges[-1], len(design.terms))):
-            self._extend(required)
+        if design.required_terms:
+            self._extend(design.required_terms)
 
     @property
     def loss(self) -> float:

@@ -59,6 +59,11 @@ class Sample:
         """The columns that are in every subset."""
         return np.array(self.space.columns([]), dtype=np.intp)
 
+    @cached_property
+    def has_two_classes(self) -> bool:
+        """Whether y has just two values on the rows, so that the logistic loss applies."""
+        return self.data.is_single_output and len(np.unique(self.data.target[self.rows])) == 2
+
     def target(self, rows: np.ndarray) -> np.ndarray:
         """Return y on some rows as centred columns of total variance 1; two classes need one."""
         target = self.data.target_matrix(rows)

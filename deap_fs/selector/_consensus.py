@@ -71,12 +71,8 @@ class Consensus:
         runner: Runner,
     ) -> None:
         self.problem, self.folds, self.effort, self.runner = problem, folds, effort, runner
-        self.pop_size, self.seed, self.data, self.space = (
-            pop_size,
-            seed,
-            problem.data,
-            problem.space,
-        )
+        self.pop_size, self.seed = pop_size, seed
+        self.data, self.space = problem.data, problem.space
         # This runs from 0 for a tall table to 1 for a wide one, where any choice overfits.
         self.width = min(1.0, len(self.space.genes) / self.data.n_rows)
         self.n_rows = self.data.n_rows if folds is problem.folds else _FIRST_ROWS
@@ -90,8 +86,7 @@ class Consensus:
     def run(self) -> Selection:
         """Find the best subset of each size."""
         effort, runner = self.effort, self.runner
-        is_sampled = self.judge.folds is not self.folds
-        runner.plan(effort.n_fits(len(self.folds)), share=0.6 if is_sampled else 1.0)
+        runner.plan(effort.n_fits(len(self.folds)), share=0.6 if self._is_sampled else 1.0)
         with runner.stage(0.5):
             self.resamples.test(effort)
         with runner.stage():
@@ -105,7 +100,7 @@ class Consensus:
             self._rescue()
         table = self._table()
         with runner.stage():
-            while self.judge.folds is not self.folds:
+            while self._is_sampled:
                 earlier, table = table.pick(), self._on_more_rows(table)
                 if table.pick().columns == earlier.columns:
                     break
@@ -114,6 +109,11 @@ class Consensus:
             (o for o, own in self.proposed.items() if pick.columns in own), effort.orders[0]
         )
         return Selection(table, self.resamples.picks(order, pick))
+
+    @property
+    def _is_sampled(self) -> bool:
+        """Whether subsets are so far compared on only some of the rows or folds."""
+        return self.judge.folds is not self.folds
 
     def _propose(self) -> None:
         for order in self.effort.orders:
@@ -153,14 +153,13 @@ class Consensus:
         n_challengers = min(_MOST_CHALLENGERS, budget // 4)
         budget -= n_challengers
         problem = self.problem
-        if self.judge.folds is not self.folds:
+        if self._is_sampled:
             folds = sampled_folds(problem.folds, self.data, self.n_rows)
             problem = problem.on_folds(folds, problem.n_jobs)
         self.runner.check_time()
         search = SparseNSGA2(problem, min(self.pop_size, budget), budget, self.seed)
         search.first_subsets = [row.columns for row in self._table()]
-        with self.runner.stage(0.8):
-            front = self.runner.front_of(search)
+        front = self.runner.front_of(search)
         self.searched += [mask.indices for mask in thinned(front, n_challengers)]
         self.judge.errors(self.searched)
 
@@ -211,10 +210,10 @@ class Consensus:
         if rows and self.space.size_name == "cost":
             # Nearly every candidate has a cost of its own, so the table would list them all.
             rows = worth_their_cost(rows)
-        if len(self.judge.folds) == len(self.folds) and self.judge.folds is not self.folds:
+        if len(self.judge.folds) == len(self.folds) and self._is_sampled:
             n_rows = len(np.unique(np.concatenate([np.r_[fold] for fold in self.judge.folds])))
             notes += (f"The search errors are those of a sample of {n_rows:,} rows.",)
-        return SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes)
+        return SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes, self.effort.max_loss)
 
     def _subsets(self, order: Order, sample: Sample, sizes: Sequence[int]) -> list[Columns]:
         return at_sizes(self.space, subsets_by(order, sample), sizes)

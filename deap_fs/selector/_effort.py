@@ -9,6 +9,7 @@ import numpy as np
 from deap_fs.engines import family_of, has_fast_engine
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import Order, orders_for, value_order
+from deap_fs.selector._subsets import MAX_LOSS
 
 T = TypeVar("T")
 
@@ -29,6 +30,9 @@ _ROWS_PER_GENE = 10
 _TESTED_SIZES = 7
 # Swaps already search for a linear model, and on a wide table a search would only overfit.
 _SHORT_SEARCH, _EVALS_FOR_COSTS = 300, 1000
+# By luck, the best of many useless columns lowers the error by about this share, over the number of
+# rows. Neighbours are left out of this rule, as their smaller picks err more on wide tables.
+_LUCK = 10
 _EVALS_PER_ORDER = 20  # A smaller budget leaves out the later orders.
 
 
@@ -52,6 +56,8 @@ class Effort:
     """Whether a subset that loses on the first folds is spared the others."""
     seeks_pairs: bool
     search_evals: int
+    max_loss: float
+    """The share of the lowest error that the pick may give up for fewer features."""
 
     FITS_PER_ORDER: ClassVar[int] = 8
     """About what running an order once costs, for the progress bar."""
@@ -109,6 +115,7 @@ def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effor
         races=not (is_cheap or has_costs),
         seeks_pairs=seeks_pairs,
         search_evals=search_evals,
+        max_loss=MAX_LOSS if family == "neighbours" else max(MAX_LOSS, _LUCK / data.n_rows),
     )
 
 

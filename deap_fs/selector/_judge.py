@@ -7,12 +7,11 @@ from itertools import product
 import numpy as np
 
 from deap_fs._individuals import Mask
-from deap_fs._runtime.pauses import Watch
 from deap_fs._runtime.workers import parallel_map
 from deap_fs.data import Fold, Folds
 from deap_fs.engines import final_model
 from deap_fs.problem import FeatureSelectionProblem, digest
-from deap_fs.selector._runner import OutOfTime, Runner
+from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Subset, subset_row
 
 Columns = tuple[int, ...]
@@ -90,7 +89,7 @@ class Judge:
         return self.runner.errors[self._key(part, columns)]
 
     def compute(self, pairs: Iterable[tuple[int, Columns]]) -> None:
-        """Compute the errors of (part, columns) pairs, or raise `OutOfTime` on the way."""
+        """Compute the errors of (part, columns) pairs, for as long as the stage has time."""
         problem, runner = self.problem, self.runner
         new = [pair for pair in dict.fromkeys(pairs) if self._key(*pair) not in runner.errors]
         jobs = [(part, [columns]) for part, columns in new]
@@ -105,15 +104,13 @@ class Judge:
             ]
         n_jobs = 1 if problem.uses_fast_path else problem.n_jobs  # A fast engine has its threads.
         results = parallel_map(_Parts.errors, self._parts, jobs, n_jobs)
-        with Watch(runner.time_left) as watch, closing(results):
+        with closing(results):
             for part, subsets in jobs:
                 runner.check_time()
                 for columns, errors in zip(subsets, next(results)):
                     runner.errors[self._key(part, columns)] = errors
                 runner.advance(len(subsets) * len(errors))
                 runner.save()
-        if watch.has_stopped:
-            raise OutOfTime
         # The problem itself meets each failure again, to count it and to warn of it.
         if failed := {each for part, each in new if not np.isfinite(self.known(part, each)).all()}:
             problem.fold_errors(_masks(problem, sorted(failed)), on_failure="rank_last")

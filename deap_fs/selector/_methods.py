@@ -9,7 +9,7 @@ from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._consensus import Consensus
 from deap_fs.selector._effort import effort_for
 from deap_fs.selector._judge import Judge
-from deap_fs.selector._model import default_models, model_and_scoring
+from deap_fs.selector._model import default_models, model_and_scoring, scoring_for
 from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
 from deap_fs.selector._resamples import Resamples
 from deap_fs.selector._runner import Runner
@@ -34,8 +34,7 @@ class PlainSearch:
         """Find the best subset of each size."""
         problem, runner = self.search.problem, self.runner
         runner.plan(self.search.max_evals * len(problem.folds))
-        with runner.stage(0.8):
-            front = [mask.indices for mask in reversed(runner.front_of(self.search))]
+        front = [mask.indices for mask in reversed(runner.front_of(self.search))]
         if not front:  # Time ran out, and the default method offers a subset without any.
             effort = effort_for(problem, _FEWEST_EVALS)
             return Consensus(problem, problem.folds, effort, 2, 0, runner).run()
@@ -69,7 +68,7 @@ def problem_for(
     """
     data.warn_of_lone_classes()
     cv = min(_SEARCH_FOLDS, most_folds(data)) if selector.cv is None else selector.cv
-    folds = draw_folds(cv, data, seed, model_and_scoring(selector, data, seed)[1])
+    folds = draw_folds(cv, data, seed, scoring_for(selector, data))
     options = {name: getattr(selector, name) for name in PASSED_ON}
 
     def problem_with(name: str) -> FeatureSelectionProblem:

@@ -31,6 +31,13 @@ DESCRIPTIONS = {
 }
 
 
+def scoring_for(selector: Any, data: Dataset) -> Any:
+    """Return the selector's scoring or, for a default classifier without one, balanced accuracy."""
+    if selector.scoring is not None or selector.estimator is not None or not data.classification:
+        return selector.scoring
+    return "balanced_accuracy" if data.is_single_output else mean_balanced_accuracy
+
+
 def model_and_scoring(
     selector: Any, data: Dataset, seed: int, default: str = "neighbours"
 ) -> tuple[Any, Any]:
@@ -46,11 +53,9 @@ def model_and_scoring(
         ]
         seeds = dict.fromkeys(unseeded, seed % 2**32)
         return clone(selector.estimator).set_params(**seeds), selector.scoring
-    n_neighbors, scoring = _FEWEST_NEIGHBOURS, selector.scoring
+    n_neighbors, scoring = _FEWEST_NEIGHBOURS, scoring_for(selector, data)
     if not data.classification:
         n_neighbors = min(_MOST_NEIGHBOURS, max(n_neighbors, data.n_rows // _ROWS_PER_NEIGHBOUR))
-    elif scoring is None:
-        scoring = "balanced_accuracy" if data.is_single_output else mean_balanced_accuracy
     if default == "neighbours":
         return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
     weights = _class_weight(scoring, data) if data.classification else None

@@ -88,6 +88,8 @@ class Resamples:
         logs = np.log(np.minimum(sizes, sizes[is_tested].max()))
         nearness = np.exp(-(((logs[:, None] - logs) / _POOLING_WIDTH) ** 2))
         nearness *= is_tested & (noise <= _NOISIER * noise[:, None])
+        # The orders had only the training rows here, and overfit all rows that much less.
+        gaps *= np.mean([len(train) / (len(train) + len(test)) for train, test in self.folds])
         # Choosing on the same rows can only flatter. A gap below zero is noise, and earns nothing.
         allowances = np.maximum(nearness @ gaps / np.maximum(nearness.sum(axis=1), 1e-300), 0.0)
         return [

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
-from time import monotonic
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from deap_fs._individuals import Mask
+from deap_fs._runtime.pauses import Watch
 from deap_fs._runtime.progress import progress_bar
 from deap_fs.search import Search
 
-
-class OutOfTime(Exception):
-    """The time for a stage of the fit has run out."""
+# The rest of the time is for scoring the front of the search.
+_SEARCH_SHARE = 0.8
 
 
 class Runner:
@@ -32,40 +31,36 @@ class Runner:
         self.progress, self.was_cut_short = progress, False
         self.errors: dict[tuple[bytes, tuple[int, ...]], list[float]] = {}
         self.found: list[tuple[int, ...]] = []
-        self._deadline = monotonic() + (max_time or math.inf)
+        self._watch = Watch(max_time or math.inf)
         self._bar: Any = None
         self._done = self._goal = self._step = 0.0  # These are percentages of the bar.
 
     @property
     def time_left(self) -> float:
         """The seconds that the current stage may still take."""
-        return self._deadline - monotonic()
+        return self._watch.seconds_left
 
-    @contextmanager
-    def stage(self, share: float = 1.0) -> Iterator[None]:
+    def stage(self, share: float = 1.0) -> AbstractContextManager[None]:
         """Span work that may take a share of the time left, and is given up after that."""
-        outer = self._deadline
-        self._deadline = min(outer, monotonic() + share * self.time_left)
-        try:
-            yield
-        except OutOfTime:
-            self.was_cut_short = True
-        finally:
-            self._deadline = outer
+        return self._within(share * self.time_left)
+
+    def overtime(self) -> AbstractContextManager[None]:
+        """Span the little work without which there would be no result, outside any stage."""
+        return self._within(math.inf)
 
     @contextmanager
-    def overtime(self) -> Iterator[None]:
-        """Span the little work without which there would be no result."""
-        outer, self._deadline = self._deadline, math.inf
+    def _within(self, seconds: float) -> Iterator[None]:
+        outer, self._watch = self._watch, Watch(seconds)
         try:
-            yield
+            with self._watch:
+                yield
         finally:
-            self._deadline = outer
+            self.was_cut_short |= self._watch.has_stopped
+            self._watch = outer
 
     def check_time(self) -> None:
-        """Raise `OutOfTime` if the stage has no time left."""
-        if self.time_left <= 0:
-            raise OutOfTime
+        """Leave the current stage if it has no time left."""
+        self._watch.check()
 
     def plan(self, n_fits: float, share: float = 1.0) -> None:
         """Say that about so many fits come next, and fill a share of what is left of the bar."""
@@ -91,12 +86,14 @@ class Runner:
         """Do nothing: only a checkpoint stores the work."""
 
     def front_of(self, search: Search, **options: Any) -> list[Mask]:
-        """Run a search, and return its front, smallest subset first."""
+        """Run a search for most of the time left, and return its front, smallest subset first."""
         n_fits = search.pop_size * len(search.problem.folds)
         result = search.run(
             callback=lambda state: self.advance(n_fits),
             progress=False,
-            max_time=max(self.time_left, 1e-3) if self.time_left < math.inf else None,
+            max_time=max(_SEARCH_SHARE * self.time_left, 1e-3)
+            if self.time_left < math.inf
+            else None,
             **options,
         )
         if result.interrupted:  # Inside a pipeline or a grid search, Ctrl-C must stop those too.

@@ -17,7 +17,7 @@ from deap_fs.problem import FeatureSelectionProblem
 
 RULES = ("auto", "knee", "lowest_error", "one_standard_error")
 # At this loss, picks have about half of RFECV's columns and the same held-out error.
-_MAX_LOSS = 0.015
+MAX_LOSS = 0.015
 
 
 def fold_spread(errors: np.ndarray, of_one_fold: float = 0.0) -> float:
@@ -121,7 +121,7 @@ class SubsetTable:
         subsets: Sequence[Subset],
         tolerance: float = 0.0,
         notes: Sequence[str] = (),
-        max_loss: float | None = _MAX_LOSS,
+        max_loss: float | None = MAX_LOSS,
     ) -> None:
         self.tolerance, self.notes, self.max_loss = tolerance, tuple(notes), max_loss
         self.rule: str | int = "auto"

@@ -6,13 +6,15 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import zscore
 from sklearn.ensemble import GradientBoostingRegressor
-from sklearn.linear_model import Ridge, lasso_path
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 
 from deap_fs import FeatureSelectionProblem
 from deap_fs.ranking import Lookahead, Sample, interaction_order, orders_for, value_order
 from deap_fs.ranking._boosting import elimination_order, residual_order
 from deap_fs.ranking._boosting_kernel import boost
 from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order
+from deap_fs.ranking._logistic import elimination_order as logistic_order
 from deap_fs.ranking._orders import ORDERS
 from deap_fs.ranking._soft_neighbours import soft_neighbours_order
 from deap_fs.ranking._univariate import univariate_order
@@ -23,6 +25,7 @@ AMOUNTS = X @ rng.normal(size=9) + rng.normal(size=40)
 LABELS = AMOUNTS.argsort().argsort() ** 2 // 600
 POOL, ROWS = np.array([4, 0, 7, 2, 8, 1, 3, 6, 5]), np.arange(40)
 EVERY_ORDER = list(dict.fromkeys(order for family in ORDERS for order in orders_for(family)))
+EVERY_ORDER.remove(logistic_order)  # It needs two classes and more rows.
 each_target = pytest.mark.parametrize("y", [AMOUNTS, LABELS], ids=["regression", "classes"])
 
 
@@ -156,6 +159,32 @@ def test_the_lasso_order_follows_scikit_learns_path():
     subsets = subsets_of(lasso_order, X, AMOUNTS, 5)
     assert list(map(len, subsets)) == [1, 2, 3, 4, 5]
     assert all(set(genes) in supports for genes in subsets)
+
+
+def skewed_table(seed):
+    rng = np.random.default_rng(seed)
+    X = zscore(rng.lognormal(size=(600, 9)) @ (np.eye(9) + 0.2 * rng.random((9, 9))))
+    return X, X @ (1.5 ** rng.permutation(9) / 8) + rng.logistic(size=600) > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_logistic_elimination_is_scikit_learns_rfe(seed):
+    (X, y), model = skewed_table(seed), LogisticRegression(tol=1e-8)
+    expected = RFE(model, n_features_to_select=1).fit(X, y).ranking_.argsort()
+    assert subsets_of(logistic_order, X, y, 9, model)[-1] == expected.tolist()
+    assert subsets_of(logistic_order, X[:40], y[:40], 9, model) == []
+    assert subsets_of(logistic_order, X, X[:, 0], 9, Ridge()) == []
+
+
+def test_logistic_elimination_keeps_to_its_rows_groups_and_required_columns():
+    X, y = skewed_table(0)
+    options = {"required": [0], "feature_groups": [[1, 2]], "estimator": LogisticRegression()}
+    own, other = (
+        logistic_order(Sample(FeatureSelectionProblem(X, labels, **options), np.arange(400), 9))[-1]
+        for labels in (y, np.r_[y[:400], ~y[400:]])
+    )
+    assert own == other
+    assert sorted(own) == [1, 3, 4, 5, 6, 7, 8]
 
 
 def test_the_value_order_starts_with_what_is_cheap_for_its_worth():

@@ -1,6 +1,7 @@
 """The default method: the model that it chooses, its effort, its time and what it prints."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 from deap_fs import KNNRegressor, ParetoFeatureSelector, assess
-from deap_fs.selector import Subset, SubsetTable, _consensus, _judge, _runner
+from deap_fs._runtime import pauses
+from deap_fs.selector import Subset, SubsetTable, _consensus, _judge
 
 X = np.random.default_rng(0).normal(size=(400, 12))
 NOISE = np.random.default_rng(1).normal(size=400)
@@ -35,7 +37,8 @@ class Counted(DecisionTreeRegressor):
 def fits(monkeypatch):
     """The fits of `Counted`. Each of them takes one second on the selector's clock."""
     monkeypatch.setattr(Counted, "shapes", [])
-    monkeypatch.setattr(_runner, "monotonic", lambda: float(len(Counted.shapes)))
+    clock = SimpleNamespace(perf_counter=lambda: float(len(Counted.shapes)))
+    monkeypatch.setattr(pauses, "time", clock)
     return Counted.shapes
 
 

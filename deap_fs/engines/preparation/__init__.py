@@ -1,7 +1,8 @@
 """Steps that prepare each column alone: ours for any table, and fitting them once per fold."""
 
+from deap_fs.engines.preparation._encodings import Bins
 from deap_fs.engines.preparation._folds import Preparation, PreparedFold
 from deap_fs.engines.preparation._steps import as_scaler
 from deap_fs.engines.preparation._tabular import is_tabular, tabular
 
-__all__ = ["Preparation", "PreparedFold", "as_scaler", "is_tabular", "tabular"]
+__all__ = ["Bins", "Preparation", "PreparedFold", "as_scaler", "is_tabular", "tabular"]

@@ -100,15 +100,13 @@ class Bins:
     """Bins of equal counts or, for a column of few values, a bin for each. NaN stays NaN."""
 
     def __init__(self, values: np.ndarray, max_bins: int) -> None:
-        self.cuts = []
-        for column in values:
-            ranked = np.sort(column[~np.isnan(column)])
-            cuts = np.unique(ranked)
-            if len(cuts) > max_bins:
-                places = np.arange(1, max_bins) * len(ranked) // max_bins
-                self.cuts.append(np.unique(ranked[places]))
+        ranked, self.cuts = np.sort(values, axis=1), []
+        ends = ranked[:, 1:] > ranked[:, :-1]  # NaN sorts last, and ends no run of equal values.
+        for column, is_end, count in zip(ranked, ends, np.sum(~np.isnan(ranked), axis=1)):
+            if np.count_nonzero(is_end) >= max_bins:
+                self.cuts.append(np.unique(column[np.arange(1, max_bins) * count // max_bins]))
             else:
-                self.cuts.append(cuts[:-1] / 2 + cuts[1:] / 2)
+                self.cuts.append(column[:-1][is_end] / 2 + column[1:][is_end] / 2)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """Transform the values in place, and return them."""
