@@ -1,26 +1,51 @@
 """What `assess` returns."""
 
 import math
-from dataclasses import dataclass, field
-from html import escape
+from dataclasses import dataclass
 from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
-from deap_fs._tables import html_table, name_list, printable, text_table
-from deap_fs.assessment._statistics import is_clear_gain, nogueira_stability
+from deap_fs._tables import Part, Printed, name_list
+from deap_fs.assessment._predictions import PREDICT, PROBABILITIES, OutOfFold
+from deap_fs.assessment._statistics import (
+    LEVEL,
+    merged,
+    nogueira_stability,
+    p_of_gain,
+    standard_error,
+)
+from deap_fs.assessment._wording import metric_label, rounded
+from deap_fs.data import Fold
 from deap_fs.selector import fold_spread
 
 CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
-SELECTOR = "selector"
+SELECTOR, LASSO = "selector", "lasso"
 # The errors of row order vary so much between blocks that a test often misses a large gain, so an
 # error below this share of theirs is enough. At 1, one in twelve sets of drifting walks would pass.
 _LEAD_OVER_ROW_ORDER = 2 / 3
 
 
-@dataclass(repr=False, eq=False)
-class Assessment:
-    """Errors on rows that no part of the selection has seen. It prints as a short report.
+class Comparison(NamedTuple):
+    """The selector against one baseline or rival, fold by fold. NaN stands for what is unknown."""
+
+    score: float
+    """The baseline's own held-out score."""
+    size: float
+    """Its median number of features."""
+    gain: float
+    """By how much the selector's score is higher, and so its error lower."""
+    interval: tuple[float, float]
+    """The 95% interval of the gain."""
+    p_value: float
+    """Of the one-sided paired test that the selector is better."""
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class Assessment(Printed):
+    """Scores on rows that no part of the selection has seen. It prints as a short report.
 
     An error is NaN where the estimator or the scorer failed on a baseline.
 
@@ -28,37 +53,71 @@ class Assessment:
     ----------
     fold_errors : ndarray
         The held-out error of the selector's own pick in each outer fold.
+    error_interval : (low, high)
+        `interval` in terms of the error.
     fold_search_errors : ndarray
-        What the selector itself reported for those picks.
+        What the selector itself reported for those picks. It is NaN unless that is a
+        `ParetoFeatureSelector` with the same scorer.
     baselines : dict of ndarray
-        Held-out errors by fold for "chance" (the best guess that ignores X), "all features" and
-        "SelectKBest" (by F, with as many features as the pick). Rows in time order also get
-        "row order": the best prediction from a row's position alone.
+        Held-out errors by fold for "chance" (the best guess that ignores X), "all features",
+        "SelectKBest" and "lasso" (each with as many features as the pick), and each rival. Rows in
+        time order also get "row order": the best prediction from a row's position alone.
+    baseline_sizes : dict of ndarray
+        The number of features by fold, for those of the ``baselines`` that have any.
+    rivals : tuple of str
+        Which of the ``baselines`` were given as rivals.
+    costs : dict of ndarray
+        What the subsets of "selector" and of those baselines cost in each fold. It is empty
+        without costs.
     masks : ndarray of bool
         The pick of each fold, with a boolean per feature. A named group is one feature.
     supports : ndarray of bool
         The same picks with a boolean per column, as ``get_support`` gives them.
+    equivalents : tuple of tuple of int
+        Sets of picked features, as places in ``masks``, in which every two have a rank correlation
+        of at least 0.8.
     sizes : ndarray
         The sizes at which ``subset(n)`` was tested. With costs, they are the budgets at which
-        ``subsets_.within(cost)`` was.
+        ``subsets_.within(cost)`` was. It is empty unless the selector is a `ParetoFeatureSelector`.
     errors_by_size, search_errors_by_size, k_best_errors_by_size : ndarray
         A row per fold and a column per size.
+    out_of_fold : OutOfFold
+        Every kind of output of each fold's model for its test rows, which the plots draw.
+    response_method : str
+        The method of the model that `predictions` come from.
+    positive_class : label or None
+        If there are two classes, the one that probabilities and decision values speak for.
     feature_names : list of str
         A name for each place in ``masks`` and ``selection_frequency``.
+    column_names : list of str
+        A name for each column of X.
+    y : ndarray
+        The true target.
+    task : {"classification", "regression", "survival"}
+    classes : ndarray
+        The sorted labels. It is empty unless y is one column of classes.
+    n_groups : int or None
+    is_weighted : bool
+    selector_name, model_name : str
+        Such as "RFE" and "LogisticRegression".
     metric : str
         What the errors are, such as "1 - balanced_accuracy".
+    is_loss : bool
+        Whether the score is a negated loss, so that the error is -score and not 1 - score.
+    seed : int
+        Of the outer folds. The selection in fold i had ``seed + i``.
+    folds : list of (train, test) rows
     n_train, n_test : float
         The mean number of rows on each side of a fold.
     n_guesses : float
         If the scorer is an accuracy, how many independent guesses a fold's error averages; else 0.
     notes : tuple of str
         What was found in the data and done about it, such as copies that were kept together.
+    perfect_columns : tuple of str
+        The columns that alone predict y perfectly, picked or not.
     doubts : tuple of str
         Causes other than real signal that could explain a low error. With any, the selection is
         not called better than chance.
-    costs : dict of ndarray
-        What the subsets of "selector", "all features" and "SelectKBest" cost in each fold. It is
-        empty without costs.
 
     Examples
     --------
@@ -66,27 +125,150 @@ class Assessment:
     >>> from deap_fs import ParetoFeatureSelector, assess
     >>> selector = ParetoFeatureSelector(max_features=3, random_state=0)
     >>> report = assess(selector, *load_wine(return_X_y=True))
-    >>> report.beats("chance"), report.masks.shape
-    (True, (5, 13))
+    >>> report.beats("chance"), report.masks.shape, report.predictions.shape
+    (True, (5, 13), (178,))
     """
 
     fold_errors: np.ndarray
+    error_interval: tuple[float, float]
     fold_search_errors: np.ndarray
     baselines: dict[str, np.ndarray]
+    baseline_sizes: dict[str, np.ndarray]
+    rivals: tuple[str, ...]
+    costs: dict[str, np.ndarray]
     masks: np.ndarray
     supports: np.ndarray
+    equivalents: tuple[tuple[int, ...], ...]
     sizes: np.ndarray
     errors_by_size: np.ndarray
     search_errors_by_size: np.ndarray
     k_best_errors_by_size: np.ndarray
+    out_of_fold: OutOfFold
+    response_method: str
+    positive_class: Any
     feature_names: list[str]
+    column_names: list[str]
+    y: np.ndarray
+    task: str
+    classes: np.ndarray
+    n_groups: int | None
+    is_weighted: bool
+    selector_name: str
+    model_name: str
     metric: str
+    is_loss: bool
+    seed: int
+    folds: list[Fold]
     n_train: float
     n_test: float
-    n_guesses: float = 0.0
-    notes: tuple[str, ...] = ()
+    n_guesses: float
+    notes: tuple[str, ...]
+    perfect_columns: tuple[str, ...]
     doubts: tuple[str, ...] = ()
-    costs: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def score(self) -> float:
+        """The scorer's own value, averaged over the folds. Higher is better, as in scikit-learn."""
+        return float(self.fold_scores.mean())
+
+    @property
+    def fold_scores(self) -> np.ndarray:
+        """The scorer's own value in each fold."""
+        return self._scores(self.fold_errors)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval for the score on new rows of a selection and a fit on all rows."""
+        return self._scores(self.error_interval[1]), self._scores(self.error_interval[0])
+
+    @property
+    def metric_name(self) -> str:
+        """The metric in words, such as "ROC AUC" or "Mean squared error"."""
+        return metric_label(self.metric.removeprefix("1 - "))
+
+    def in_metric(self, errors: Any) -> Any:
+        """Turn errors into values of the metric that `metric_name` names: a loss stays positive."""
+        return errors if self.is_loss else 1.0 - errors
+
+    @property
+    def headline(self) -> str:
+        """The result in the user's metric, such as "ROC AUC 0.87 (95% interval 0.82 to 0.92)"."""
+        ends = sorted(map(self.in_metric, self.error_interval))
+        value, low, high = rounded(self.in_metric(self.error), *ends)
+        interval = "" if math.isnan(ends[0]) else f" (95% interval {low} to {high})"
+        return f"{self.metric_name} {value}{interval}"
+
+    @property
+    def size_range(self) -> tuple[int, int]:
+        """The fewest and the most features that a fold picked."""
+        sizes = self.masks.sum(axis=1)
+        return int(sizes.min()), int(sizes.max())
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns in X."""
+        return len(self.y), len(self.column_names)
+
+    @property
+    def class_counts(self) -> dict[Any, int]:
+        """The number of rows in each of the ``classes``."""
+        counts = np.unique_counts(self.y).counts.tolist() if len(self.classes) else []
+        return dict(zip(self.classes.tolist(), counts))
+
+    @property
+    def n_tests(self) -> np.ndarray:
+        """For each row, how many folds tested it."""
+        return np.bincount(self.out_of_fold.rows, minlength=len(self.y))
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """The out-of-fold output for each row of X, of the kind that the scorer reads.
+
+        With two classes, a probability or a decision value is that of ``positive_class``. A row
+        that several folds tested has the mean of their outputs, or the label that most of them
+        gave. A row that none tested has NaN, or None if the labels are text; see `n_tests`.
+        """
+        method = self.response_method
+        if method not in self.out_of_fold.responses:
+            raise AttributeError("There are no predictions, as the model of some fold gave none.")
+        are_labels = method == PREDICT and self.task == "classification"
+        values = self.out_of_fold.by_row(method, len(self.y), are_labels)
+        if method == PREDICT or self.positive_class is None:
+            return values
+        place = self.classes.tolist().index(self.positive_class)
+        return values[:, place] if method == PROBABILITIES else values * (1 if place else -1)
+
+    @property
+    def comparisons(self) -> dict[str, Comparison]:
+        """The paired comparison with each of the ``baselines``."""
+        comparisons, n_folds = {}, len(self.fold_errors)
+        for name, errors in self.baselines.items():
+            gain, margin = float((gains := errors - self.fold_errors).mean()), math.nan
+            if n_folds > 1 and math.isfinite(gain):
+                noise = standard_error(gains, self.n_test / self.n_train, self._least_spread(name))
+                margin = float(-special.stdtrit(n_folds - 1, LEVEL / 2) * noise)
+            score, size = self._scores(float(errors.mean())), self.baseline_sizes.get(name, 0)
+            interval = gain - margin, gain + margin
+            comparisons[name] = Comparison(
+                score, float(np.median(size)), gain, interval, self._p(name)
+            )
+        return comparisons
+
+    @property
+    def leaks(self) -> tuple[str, ...]:
+        """A sentence for each leak that was found: the ``perfect_columns``, and the ``doubts``."""
+        leaks = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in self.doubts]
+        if names := [repr(name) for name in self.perfect_columns]:
+            subject = f"Column {names[0]}" if len(names) == 1 else f"Each of {name_list(names, 8)}"
+            leaks.insert(
+                0,
+                f"{subject} alone predicts y perfectly, which is a leak unless it is known before "
+                "y is. If it is not, drop it and assess again.",
+            )
+        return tuple(leaks)
+
+    def _scores(self, errors: Any) -> Any:
+        return (0.0 if self.is_loss else 1.0) - errors
 
     @property
     def error(self) -> float:
@@ -113,13 +295,18 @@ class Assessment:
         """Nogueira's index of the picks: 1 if they are identical, about 0 if they are random."""
         return nogueira_stability(self.masks)
 
+    @property
+    def merged_stability(self) -> float:
+        """The same index, with each set of ``equivalents`` counted as one feature."""
+        return nogueira_stability(merged(self.masks, self.equivalents))
+
     def beats(self, baseline: str) -> bool:
         """Say whether the pick is clearly better than a baseline.
 
         Parameters
         ----------
         baseline : str
-            A key of ``baselines``, such as "chance", "all features" or "SelectKBest".
+            A key of ``baselines``, such as "chance", "all features" or a rival's name.
 
         Returns
         -------
@@ -134,11 +321,18 @@ class Assessment:
         return self._is_clear_gain(baseline)
 
     def _is_clear_gain(self, baseline: str) -> bool:
-        errors, least_spread = self.baselines[baseline], 0.0
-        if baseline == CHANCE and self.n_guesses:
-            # A few folds can agree by luck, but guesses can't vary less than coin tosses do.
-            least_spread = math.sqrt(errors.mean() * (1 - errors.mean()) / self.n_guesses)
-        return is_clear_gain(self.fold_errors, errors, self.n_test / self.n_train, least_spread)
+        return self._p(baseline) < LEVEL
+
+    def _p(self, baseline: str) -> float:
+        errors, least_spread = self.baselines[baseline], self._least_spread(baseline)
+        return p_of_gain(self.fold_errors, errors, self.n_test / self.n_train, least_spread)
+
+    def _least_spread(self, baseline: str) -> float:
+        if baseline != CHANCE or not self.n_guesses:
+            return 0.0
+        # A few folds can agree by luck, but guesses can't vary less than coin tosses do.
+        error = self.baselines[CHANCE].mean()
+        return math.sqrt(error * (1 - error) / self.n_guesses)
 
     def _row_order_suffices(self) -> bool:
         """Say whether a trend that the columns share with the target could explain the gain."""
@@ -173,51 +367,85 @@ class Assessment:
             phrases.append(f"{degree} than {name}")
         return f"The selection is {'; '.join(phrases) or 'without a baseline to compare with'}."
 
-    def __repr__(self) -> str:
-        parts = (part if isinstance(part, str) else text_table(*part) for part in self._parts())
-        return printable("\n\n".join(parts))
+    def _parts(self) -> list[Part]:
+        (fewest, most), n_folds = self.size_range, len(self.masks)
+        sizes = f"{fewest} to {most}" if fewest < most else str(most)
+        search = f" The search error was {self.search_error:.3g}."
+        return [
+            f"{self.headline}, with {sizes} of {len(self.feature_names):,} features.",
+            f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
+            f"deviation over {n_folds} folds).{search * math.isfinite(self.search_error)}",
+            self.verdict,
+            *self.leaks[: bool(self.perfect_columns)],
+            *self.notes,
+            self.baseline_table(),
+            *[self.size_table()] * bool(len(self.sizes)),
+            self.stability_summary(),
+        ]
 
-    def _repr_html_(self) -> str:
-        return "".join(
-            f"<p>{escape(part)}</p>" if isinstance(part, str) else html_table(*part)
-            for part in self._parts()
-        )
+    def baseline_table(self) -> tuple[list[str], list[list[str]]]:
+        """Return the header and the rows of the printed table of baselines and rivals."""
+        cost, metric = ["cost"] * bool(self.costs), [self.metric_name] * (not self.is_loss)
 
-    def _parts(self) -> list[str | tuple[list[str], list[list[str]]]]:
-        size = f"{np.median(self.masks.sum(axis=1)):g}"
-        counts = {ALL_FEATURES: str(len(self.feature_names)), K_BEST: size}
-        counts[SELECTOR], cost = size, ["cost"] * bool(self.costs)
-        summary = [
-            [
+        def cells(name: str, errors: np.ndarray, size: Any) -> list[str]:
+            return [
                 name,
                 *(f"{np.median(self.costs.get(name, 0)):g}" for _ in cost),
-                counts.get(name, "0"),
+                f"{np.median(size):g}",
                 _with_spread(errors),
+                *(_number(self.in_metric(errors.mean())) for _ in metric),
             ]
-            for name, errors in ({SELECTOR: self.fold_errors} | self.baselines).items()
-        ]
+
+        rows = [[*cells(SELECTOR, self.fold_errors, self.masks.sum(axis=1)), "", ""]]
+        for name, each in self.comparisons.items():
+            gain, low, high = rounded(each.gain, *each.interval)
+            gain = (
+                f"{gain} ({low} to {high})"
+                if math.isfinite(each.interval[0])
+                else _number(each.gain)
+            )
+            p_value = "< 0.001" if each.p_value < 0.001 else _number(each.p_value, 2)
+            rows.append([*cells(name, self.baselines[name], each.size), gain, p_value])
+        compared = ["selector's gain (95% interval)", "one-sided p"]
+        return ["", *cost, "features", "held-out error", *metric, *compared], rows
+
+    def size_table(self) -> tuple[list[str], list[list[str]]]:
+        """Return the header and the rows of the printed table of errors by size."""
         columns = self.errors_by_size.T, self.search_errors_by_size.T, self.k_best_errors_by_size.T
-        by_size = [
-            [f"{size:g}", _with_spread(held_out), f"{search.mean():.3g}", f"{k_best.mean():.3g}"]
+        rows = [
+            [f"{size:g}", _with_spread(held_out), _number(search.mean()), _number(k_best.mean())]
             for size, held_out, search, k_best in zip(self.sizes, *columns)
         ]
         if self.costs:  # A larger budget may buy nothing more.
-            by_size = [next(same) for _, same in groupby(by_size, key=lambda row: row[1:])]
+            rows = [next(same) for _, same in groupby(rows, key=lambda row: row[1:])]
+        limit = "cost at most" if self.costs else "at most"
+        return [limit, "held-out error", "search error", f"{K_BEST} held-out"], rows
+
+    def stability_summary(self) -> str:
+        """Return the printed sentences on both indices of stability, and on the usual picks."""
         frequency = self.selection_frequency
         often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
-        names = [f"{self.feature_names[column]} ({frequency[column]:.0%})" for column in often]
-        limit = "cost at most" if self.costs else "at most"
-        stability = "undefined" if math.isnan(self.stability) else f"{self.stability:z.2f}"
-        return [
-            f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
-            f"deviation over {len(self.masks)} folds). "
-            f"The search error was {self.search_error:.3g}.",
-            self.verdict,
-            *self.notes,
-            (["", *cost, "features", "held-out error"], summary),
-            ([limit, "held-out error", "search error", f"{K_BEST} held-out"], by_size),
-            f"Stability {stability} (Nogueira). Selected most often: {name_list(names, 6)}.",
+        names = [f"{self.feature_names[place]} ({frequency[place]:.0%})" for place in often]
+        plain, both = (
+            "undefined" if math.isnan(index) else f"{index:z.2f}"
+            for index in (self.stability, self.merged_stability)
+        )
+        sets = sorted(self.equivalents, key=lambda each: -frequency[list(each)].sum())
+        alike = [
+            " / ".join(self.feature_names[at] for at in each[:3]) + " / ..." * (len(each) > 3)
+            for each in sets
         ]
+        counted = (
+            f", and {both} with near-equivalent columns counted as one ({name_list(alike, 3)})"
+        )
+        return (
+            f"Stability {plain} (Nogueira){counted * bool(sets)}. "
+            f"Selected most often: {name_list(names, 6) or 'none'}."
+        )
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return f"{value:.{digits}g}" if math.isfinite(value) else ""
 
 
 def _with_spread(errors: np.ndarray) -> str:

@@ -1,18 +1,23 @@
-"""The sizes at which an assessment tests subsets, and the SelectKBest baseline at each."""
+"""The sizes at which an assessment tests subsets, and the baselines that rank the columns."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.linear_model import lars_path
 
-from deap_fs.data import Dataset
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import Dataset, representative_rows
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import f_scores
+from deap_fs.ranking import design_matrix, f_scores
 
 # The report tests these sizes, as far as they lie between the smallest and the largest subset.
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 # Costs have any unit, so it tests these digits in each of the highest powers of ten.
 _DIGITS, _POWERS = (1, 2, 3, 5), 4
+# These bound the lasso's time. It sees the columns with the highest F, on as many rows as make so
+# many values, and follows its path for so many steps.
+_LASSO_POOL, _LASSO_ROWS, _LASSO_VALUES, _LASSO_STEPS = 2000, 2000, 4_000_000, 400
 
 
 def tested_sizes(smallest: float, largest: float, measure: str) -> list[float]:
@@ -26,28 +31,28 @@ def tested_sizes(smallest: float, largest: float, measure: str) -> list[float]:
     return sorted({smallest, largest, *(size for size in rounds if smallest < size < largest)})
 
 
-class KBest:
-    """The features in the order of their F statistic. A named group has that of its best column.
+class Ranking:
+    """The features in the order of their columns. A named group has the place of its first.
 
     Parameters
     ----------
     problem : FeatureSelectionProblem
-    trained : Dataset
-        The training rows of an outer fold.
+    columns : ndarray
+        The best first.
     pick : sequence of int
-        The columns that the selector picked on them.
+        The columns that the selector picked on the same rows.
     """
 
     def __init__(
-        self, problem: FeatureSelectionProblem, trained: Dataset, pick: Sequence[int]
+        self, problem: FeatureSelectionProblem, columns: np.ndarray, pick: Sequence[int]
     ) -> None:
         self.space, self.features, data = problem.space, problem.features, problem.data
         table = data.table
         self.left_out = table.constant & (table.missing | table.text)
         # A row number would let a baseline read the target, so it gets one only if the pick has it.
         self.left_out[np.setdiff1d(data.counters.certain, pick).astype(int)] = True
-        by_f = np.argsort(-f_scores(trained), kind="stable")
-        self.order = self.features.of(by_f[~self.left_out[by_f]])
+        self.columns = columns[~self.left_out[columns]]
+        self.order = self.features.of(self.columns)
 
     def first(self, count: int | None) -> list[int]:
         """Return the columns of the best features, or with None of all."""
@@ -66,3 +71,36 @@ class KBest:
 
     def _columns(self, features: Sequence[int]) -> list[int]:
         return [c for c in self.features.columns_of(features) if not self.left_out[c]]
+
+
+def by_f_statistic(trained: Dataset) -> np.ndarray:
+    """Return all columns, the one with the highest F statistic first."""
+    return np.argsort(-f_scores(trained), kind="stable")
+
+
+def by_lasso(trained: Dataset, pool: np.ndarray, count: int) -> np.ndarray:
+    """Return about ``count`` columns of a pool, in the order in which the lasso takes them in.
+
+    The loss is the squared one, on standardised columns. Each class or output has a lasso of its
+    own, and they share the penalty.
+    """
+    pool = pool[:_LASSO_POOL]
+    limit = max(_LASSO_ROWS, _LASSO_VALUES // len(pool))
+    rows = representative_rows(trained.target, False, limit)
+    terms, widths = design_matrix(trained, pool, rows)
+    targets = trained.target_matrix(rows).T
+    if trained.is_single_output and len(targets) == 2:
+        targets = targets[:1]
+    weights = np.ones(len(rows)) if trained.sample_weight is None else trained.sample_weight[rows]
+    shares = weights / weights.sum()
+    terms, targets = ((each - (each @ shares)[:, None]) * shares**0.5 for each in (terms, targets))
+    # Steps that drop a column, or add another dummy of a category, bring in no new column.
+    n_steps = min(_LASSO_STEPS, 2 + math.ceil(count * min(2, 4 / len(targets))))
+    entries = np.zeros(len(terms))
+    for target in targets:
+        with recorded():  # It warns as it drops collinear columns.
+            penalties, _, path = lars_path(terms.T, target, method="lasso", max_iter=n_steps)
+        # A term enters at the penalty before the first at which it has a coefficient.
+        entries = np.maximum(entries, ((path[:, 1:] != 0) * penalties[:-1]).max(axis=1, initial=0))
+    entries = np.maximum.reduceat(entries, widths.cumsum() - widths)
+    return pool[np.argsort(-entries, kind="stable")[: np.count_nonzero(entries)]]

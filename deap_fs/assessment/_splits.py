@@ -68,6 +68,18 @@ def nested_splits(
     return outer, inner
 
 
+def outer_folds(outer_cv: Any, inner_cv: Any, data: Dataset, seed: int, scoring: Any) -> Folds:
+    """Return the outer folds for a selector that keeps its own ``cv``, and may have none."""
+    if is_a_count(outer_cv) and not is_a_count(inner_cv):
+        forward = None
+        with suppress(ValueError), recorded():
+            forward = draw_folds(inner_cv, data, seed).forward
+        if forward:
+            return nested_splits(outer_cv, inner_cv, data, seed, scoring, 2)[0]
+    cv = min(_OUTER_FOLDS, most_folds(data)) if outer_cv is None else outer_cv
+    return draw_folds(cv, data, seed, scoring)
+
+
 def _forward_splitter(n_folds: int, gap: int, n_rows: int, min_train: int) -> TimeSeriesSplit:
     """Return the usual ``TimeSeriesSplit``, or shorten its test sets if the gap leaves no room."""
     if n_rows - gap - n_folds * (n_rows // (n_folds + 1)) >= min_train:

@@ -88,6 +88,17 @@ def stack_rows(first: Any, second: Any) -> Any:
     return np.concatenate([first, second], out=stacked)
 
 
+def mix_rows(X: Any, rows: np.ndarray) -> Any:
+    """Return a table like X, whose cells come from the row that ``rows`` has in their place."""
+    if is_frame(X):
+        frame = nw.from_native(X)
+        # Without an index of its own, pandas would align the columns by their old rows.
+        columns = (nw.maybe_reset_index(frame[own, [at]]) for at, own in enumerate(rows.T))
+        return nw.concat(columns, how="horizontal").to_native()
+    mixed = np.take_along_axis(X.toarray() if sparse.issparse(X) else X, rows, axis=0)
+    return type(X)(mixed) if sparse.issparse(X) else mixed
+
+
 def plain_dtypes(X: Any) -> list[np.dtype] | None:
     """Return the dtype of each column if X converts to an array of numbers in one step."""
     if not is_frame(X):

@@ -5,13 +5,15 @@ from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
 from deap_fs.engines._families import family_of, has_fast_engine
 from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._metrics import batch_scorer, calls_scorer
 from deap_fs.engines._outputs import check_outputs
 from deap_fs.engines._prepared import engine_for
 from deap_fs.engines._scorer import Scorer
 from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
+from deap_fs.engines._weights import weight_keyword
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
-from deap_fs.engines.preparation import Bins, is_tabular, tabular
+from deap_fs.engines.preparation import Bins, is_columnwise, is_tabular, sources, tabular
 
 __all__ = [
     "Bins",
@@ -22,6 +24,8 @@ __all__ = [
     "KNNClassifier",
     "KNNRegressor",
     "Scorer",
+    "batch_scorer",
+    "calls_scorer",
     "check_columns",
     "check_outputs",
     "declared_task",
@@ -30,7 +34,10 @@ __all__ = [
     "family_of",
     "final_model",
     "has_fast_engine",
+    "is_columnwise",
     "is_tabular",
     "parts",
+    "sources",
     "tabular",
+    "weight_keyword",
 ]

@@ -1,7 +1,7 @@
 """The engine for any estimator: it fits and scores the estimator on each fold."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
@@ -67,6 +67,12 @@ class GeneralEngine:
         """Return the fold scores of a subset, fitting only where ``known`` has no finite one."""
         with repeatable(), single_threaded() if self._limits_threads else nullcontext():
             return self._fitter.fold_scores(columns, known)
+
+    def apply(self, function: Callable[[Any, Any], Any], columns: np.ndarray) -> Any:
+        """Fit a subset on the first fold, and return ``function(model, test rows of X)``."""
+        limit = single_threaded() if self._limits_threads else nullcontext()
+        with limit, config_context(enable_metadata_routing=False):
+            return function(*next(self._fitter._fitted(columns, np.zeros(1, np.intp)))[1:])
 
     def close(self) -> None:
         if "_workers" in vars(self):

@@ -60,7 +60,7 @@ class Weights:
                 self.fit_params["sample_weight"] = weights
             self.of_model = weights if _is_requested(model, "fit") else None
             self.reach_scaler = scaler is not None and _is_requested(scaler, "fit")
-        elif (keyword := _weight_keyword(estimator)) and not (
+        elif (keyword := weight_keyword(estimator)) and not (
             routing and _is_declined(model, "fit")
         ):
             self.fit_params, self.of_model = {keyword: weights}, weights
@@ -81,19 +81,19 @@ class Weights:
         part.of_model, part.of_score = (
             None if each is None else each[rows] for each in (self.of_model, self.of_score)
         )
-        part.fit_params = {str(_weight_keyword(model)): w[rows] for w in self.fit_params.values()}
+        part.fit_params = {str(weight_keyword(model)): w[rows] for w in self.fit_params.values()}
         return part
 
 
-def _weight_keyword(estimator: Any) -> str | None:
+def weight_keyword(estimator: Any) -> str | None:
     """Return the keyword that brings sample weights to the final model, if it takes them."""
     if isinstance(estimator, Pipeline):
         step, model = estimator.steps[-1]
-        keyword = _weight_keyword(model)
+        keyword = weight_keyword(model)
         return keyword and f"{step}__{keyword}"
     if isinstance(estimator, MultiOutputClassifier | MultiOutputRegressor):
         # These name the argument, but raise unless the model inside takes it.
-        return _weight_keyword(estimator.estimator)
+        return weight_keyword(estimator.estimator)
     parameters = inspect.signature(estimator.fit).parameters
     if "sample_weight" in parameters:
         return "sample_weight"
@@ -103,7 +103,7 @@ def _weight_keyword(estimator: Any) -> str | None:
     for name, value in estimator.get_params(deep=False).items():
         is_estimator = name != "final_estimator" and hasattr(value, "__sklearn_tags__")
         if is_estimator and (is_classifier(value) or is_regressor(value)):
-            return _weight_keyword(value)
+            return weight_keyword(value)
     return "sample_weight"
 
 

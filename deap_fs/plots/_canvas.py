@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 else:  # the package must import without matplotlib
     Axes = object
 
+# Longer names would squeeze a plot.
+_LONGEST_NAME = 30
+
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     """Return the caller's axes, or those of a new figure."""
@@ -22,6 +25,12 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
 def literal(text: object) -> str:
     """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
     return str(text).replace("$", r"\$")
+
+
+def shortened(name: str) -> str:
+    """Cut out the middle, as long names often differ only at one end."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def add_to_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[object]) -> None:

@@ -1,6 +1,7 @@
 """Plots of a feature selection: its errors, its subsets and its stability."""
 
 import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from deap_fs._checks import check_integer
 from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, SELECTOR, Assessment
-from deap_fs.plots._canvas import Axes, axes_or_new, literal
+from deap_fs.data import Table
+from deap_fs.plots._canvas import Axes, axes_or_new, literal, shortened
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
 
-# Longer feature names would squeeze the plot, and more characters of tick labels would overlap.
-_LONGEST_NAME = 30
+# More characters of tick labels would overlap.
 _TICK_CHARACTERS = 45
 
 
@@ -21,7 +22,8 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     """Draw search error and held-out error against the number of features, with the baselines.
 
     With costs, they are drawn against the cost. A band is one standard deviation over the folds,
-    and a star marks the selector's own pick.
+    and a star marks the selector's own pick. The lasso and each rival get a marker. For a selector
+    of another kind than ours, which offers a single subset, there is a point for each fold.
 
     Parameters
     ----------
@@ -45,19 +47,11 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     _check_source(source, Assessment)
     ax = axes_or_new(ax, (7.6, 4.2))
     if isinstance(source, Assessment):
-        sizes, held_out = source.sizes, source.errors_by_size
-        spreads = held_out.std(axis=0, ddof=1) if len(held_out) > 1 else 0.0
-        _band(ax, sizes, held_out.mean(axis=0), spreads, "C0", "held-out error")
-        ax.plot(sizes, source.search_errors_by_size.mean(axis=0), "C1.-", label="search error")
-        k_best = source.k_best_errors_by_size.mean(axis=0)
-        ax.plot(sizes, k_best, "C2.--", label=f"{K_BEST}, held-out")
-        for name, style in (ALL_FEATURES, "-."), (CHANCE, ":"):
-            if np.isfinite(level := source.baselines[name].mean()):
-                ax.axhline(level, color="0.35", linestyle=style, linewidth=1.2, label=name)
+        sizes = _held_out_errors(ax, source)
         picked = source.costs.get(SELECTOR, source.masks.sum(axis=1))
         pick = float(np.median(picked)), source.error
         xlabel = "highest cost allowed" if source.costs else "most features allowed"
-        ax.set(xlabel=xlabel, ylabel=literal(source.metric))
+        ax.set(xlabel=xlabel if len(source.sizes) else "features", ylabel=literal(source.metric))
     else:
         table, picked = source.subsets_, source.picked_
         sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
@@ -170,6 +164,121 @@ def selection_frequency(
     return ax
 
 
+def picks_by_column(
+    source: ParetoFeatureSelector | Assessment,
+    X: Any = None,
+    *,
+    positions: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw where the picks lie among the columns, as is usual for the wavelengths of spectra.
+
+    A line's height is the share of folds that picked its column. For a selector, a dot marks each
+    column of the pick itself.
+
+    Parameters
+    ----------
+    source : fitted ParetoFeatureSelector or Assessment
+    X : table, optional
+        The mean of each of its columns is drawn behind the picks, with one standard deviation.
+    positions : array of numbers, optional
+        The place of each column on the x axis. By default the columns' names if they are numbers
+        that rise or fall, and otherwise their positions.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that the picks were drawn on.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 8))
+    >>> selector = ParetoFeatureSelector(random_state=0).fit(X, X[:, 4] > 0)
+    >>> picks_by_column(selector, X, positions=range(850, 930, 10)).lines[0].get_xdata().tolist()
+    [890.0]
+    """
+    _check_source(source, Assessment)
+    if isinstance(source, Assessment):
+        frequency, names = source.supports.mean(axis=0), source.column_names
+    else:
+        features = [source.features_.of([column])[0] for column in range(source.n_features_in_)]
+        frequency = source.selection_frequency_[features]
+        names = [source.features_.names[feature] for feature in features]
+    places, xlabel = _places(names, positions)
+    table = None if X is None else Table(X)
+    if table is not None and table.n_columns != len(places):
+        raise ValueError(f"X has {table.n_columns} columns, but the selection had {len(places)}.")
+    ax, used = axes_or_new(ax, (7.6, 3.2)), frequency > 0
+    ax.vlines(places[used], 0, frequency[used], color="C0", linewidth=2)
+    if isinstance(source, ParetoFeatureSelector):
+        picked = source.support_
+        ax.plot(places[picked], frequency[picked], "C1o", clip_on=False, label="pick")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
+    if table is not None:
+        _spectrum(ax, places, table)
+    margin = 0.01 * (np.ptp(places) or 1) * (1 if places[0] <= places[-1] else -1)
+    ends = sorted([places.min(), places.max()], reverse=bool(margin < 0))
+    ax.set(xlim=(ends[0] - margin, ends[1] + margin), ylim=(0, 1.05))
+    ax.set(xlabel=xlabel, ylabel="selection frequency")
+    ax.locator_params(axis="x", integer=not (places % 1).any())
+    return ax
+
+
+def _places(names: list[str], positions: Any) -> tuple[np.ndarray, str]:
+    """Return where each column lies on the x axis, and that axis' label."""
+    if positions is not None:
+        places = np.asarray(positions)
+        if places.shape != (len(names),) or places.dtype.kind not in "iuf":
+            raise ValueError(f"positions must have a number for each of the {len(names)} columns.")
+        return places.astype(np.float64), "position"
+    with suppress(ValueError):
+        steps = np.diff(places := np.array(names, dtype=np.float64))
+        if np.isfinite(places).all() and ((steps > 0).all() or (steps < 0).all()):
+            return places, "column"
+    return np.arange(len(names), dtype=np.float64), "column number"
+
+
+def _spectrum(ax: Axes, places: np.ndarray, table: Table) -> None:
+    """Draw the mean of each column of numbers, on a second y axis behind the first."""
+    blocks = (np.ma.masked_invalid(table.dense(each)) for each in table.column_blocks(table.n_rows))
+    means, deviations = np.hstack([[each.mean(axis=1), each.std(axis=1)] for each in blocks])
+    means[table.text], behind = np.nan, ax.twinx()
+    behind.plot(places, means, color="0.45", linewidth=1)
+    behind.fill_between(places, means - deviations, means + deviations, color="0.9", linewidth=0)
+    behind.set_ylabel("mean of X ± standard deviation", color="0.45")
+    ax.set(zorder=behind.get_zorder() + 1, facecolor="none")
+
+
+def _held_out_errors(ax: Axes, report: Assessment) -> np.ndarray:
+    """Draw all of an assessment but its pick, and return the sizes that the x axis must span."""
+    sizes, held_out = report.sizes, report.errors_by_size
+    if len(sizes):
+        spreads = held_out.std(axis=0, ddof=1) if len(held_out) > 1 else 0.0
+        _band(ax, sizes, held_out.mean(axis=0), spreads, "C0", "held-out error")
+        if np.isfinite(report.search_error):
+            ax.plot(sizes, report.search_errors_by_size.mean(axis=0), "C1.-", label="search error")
+        k_best = report.k_best_errors_by_size.mean(axis=0)
+        ax.plot(sizes, k_best, "C2.--", label=f"{K_BEST}, held-out")
+    else:
+        sizes = report.masks.sum(axis=1)
+        ax.plot(sizes, report.fold_errors, "C0.", label="held-out error of a fold")
+    for name, style in (ALL_FEATURES, "-."), (CHANCE, ":"):
+        if np.isfinite(level := report.baselines[name].mean()):
+            ax.axhline(level, color="0.35", linestyle=style, linewidth=1.2, label=name)
+    drawn = {ALL_FEATURES, *[K_BEST] * bool(len(report.sizes))} - set(report.rivals)
+    others = [name for name in report.baseline_sizes if name not in drawn]
+    for number, name in enumerate(others):
+        if np.isfinite(error := report.baselines[name].mean()):
+            size = np.median((report.costs or report.baseline_sizes)[name])
+            # matplotlib hides a label that starts with an underscore.
+            label = " " * name.startswith("_") + literal(shortened(name))
+            ax.plot(size, error, f"C{3 + number % 7}" + "Dsv^P"[number % 5], label=label)
+            sizes = np.append(sizes, size)
+    return np.sort(sizes)
+
+
 def _check_source(source: Any, other: type) -> None:
     if isinstance(source, ParetoFeatureSelector):
         check_is_fitted(source)
@@ -211,15 +320,7 @@ def _feature_rows(
         known = (source.features if isinstance(source, Result) else source.features_).names
     names = [known[feature] for feature in shown]
     ax = axes_or_new(ax, (6.4, max(2.4, 1 + 0.19 * len(shown))))
-    ax.set_yticks(
-        np.arange(len(shown)), [literal(_shortened(name)) for name in names], size="small"
-    )
+    ax.set_yticks(np.arange(len(shown)), [literal(shortened(name)) for name in names], size="small")
     if len(shown) < n_used:
         ax.set_ylabel(f"top {len(shown)} of {n_used:,} selected features")
     return ax, shown
-
-
-def _shortened(name: str) -> str:
-    """Cut out the middle, as long names often differ only at one end."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"

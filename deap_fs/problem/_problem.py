@@ -196,6 +196,11 @@ class FeatureSelectionProblem(CheckpointMixin):
         return self._validation.estimator
 
     @property
+    def validation(self) -> CrossValidation:
+        """All that defines the error of a subset, for code that fits the estimator itself."""
+        return self._validation
+
+    @property
     def scorer(self) -> Scorer:
         """The scorer of "error", or else the first, with its ``name`` and its ``error_name``."""
         return self._validation.scorer

@@ -5,7 +5,7 @@ from deap_fs.ranking._joint_lookahead import lookahead_for
 from deap_fs.ranking._linear import value_order
 from deap_fs.ranking._lookahead import MAX_POOL, Lookahead
 from deap_fs.ranking._orders import orders_for
-from deap_fs.ranking._raw_columns import proxies
+from deap_fs.ranking._raw_columns import design_matrix, proxies
 from deap_fs.ranking._sample import Order, Sample, Subsets
 from deap_fs.ranking._scores import (
     column_scores,
@@ -23,6 +23,7 @@ __all__ = [
     "Sample",
     "Subsets",
     "column_scores",
+    "design_matrix",
     "f_scores",
     "f_statistic",
     "interaction_order",

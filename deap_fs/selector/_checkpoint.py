@@ -7,7 +7,7 @@ folds. A search or a fold that is still running keeps a checkpoint of its own in
 import glob
 import random
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -52,6 +52,8 @@ class FitCheckpoint(Runner):
     data : Dataset
     may_change : sequence of str
         Further parameters of the selector that need not be the same for a run to resume.
+    others : dict, optional
+        Further settings that must be.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class FitCheckpoint(Runner):
         selector: Any,
         data: Dataset,
         may_change: Sequence[str] = (),
+        others: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(selector.progress, selector.max_time)
         settings = selector.get_params(deep=False)
@@ -82,7 +85,7 @@ class FitCheckpoint(Runner):
         if not (is_a_count(settings["cv"]) or hasattr(settings["cv"], "split")):
             del settings["cv"]  # An iterator is known by the folds that it gave.
         settings |= {"X": data.table, "y": data.y, "groups": data.groups}
-        settings |= {"sample_weight": data.sample_weight}
+        settings |= {"sample_weight": data.sample_weight, **(others or {})}
         self._journal = Journal(path, kind, settings, defaults_of(type(selector)))
         self.state: dict[str, Any] = {"seed": seed, "parts": [], "errors": self.errors}
 
@@ -162,15 +165,6 @@ class FitCheckpoint(Runner):
 
     def front_of(self, search: Search, **options: Any) -> list[Mask]:
         return super().front_of(search, checkpoint=self.side_file("search"), **options)
-
-    def parts(
-        self, work: Callable[[Sequence[Any]], Iterable[Any]], items: Sequence[Any]
-    ) -> list[Any]:
-        done = self.state["parts"]
-        for part in work(items[len(done) :]):
-            done.append(part)
-            self.save(force=len(done) == len(items))
-        return done
 
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
         compute = partial(_errors, problem, subsets)

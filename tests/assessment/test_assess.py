@@ -161,8 +161,6 @@ def test_a_seed_leaves_the_streams_and_the_selector_alone():
 
 @pytest.mark.filterwarnings("ignore:R.2 score is not well-defined")
 def test_bad_arguments():
-    with pytest.raises(TypeError, match="must be a ParetoFeatureSelector"):
-        assess(SelectKBest(), X, y)
     with pytest.raises(ValueError, match="lists rows of the whole table"):
         assess(selector(cv=FOLDS), X, y)
     with pytest.raises(ValueError, match="undefined on an outer fold of 1 test row"):
@@ -171,7 +169,8 @@ def test_bad_arguments():
 
 def test_the_report_as_text_and_html(report):
     text, html = repr(report), report._repr_html_()
-    assert text.startswith(f"Held-out error {report.error:.3g} ± {report.spread:.2g} (1 - balanced")
+    assert text.startswith(f"{report.headline}, with ")
+    assert f"Held-out error {report.error:.3g} ± {report.spread:.2g} (1 - balanced" in text
     assert "Selected most often: <i>2 (100%), <i>7 (100%)" in text
     assert all(report.verdict in form for form in (text, html))
     assert "&lt;i&gt;2 (100%)" in html
@@ -181,10 +180,11 @@ def test_the_report_as_text_and_html(report):
 def test_verdicts(report):
     errors = np.array([0.1, 0.2, 0.15])
     others = {"all features": errors + np.array([0.1, -0.05, 0]), "SelectKBest": errors - 0.01}
+    others["lasso"] = errors + 0.05
     result = replace(report, fold_errors=errors, baselines=report.baselines | others)
     assert result.verdict == (
         "The selection is better than chance; not clearly better than all features; "
-        "no better than SelectKBest."
+        "no better than SelectKBest; better than lasso."
     )
     assert "no better than chance" in replace(result, fold_errors=errors * 0 + 0.45).verdict
 

@@ -41,6 +41,7 @@ def test_errors_of_an_assessment(report):
         "SelectKBest, held-out": list(report.k_best_errors_by_size.mean(axis=0)),
         "all features": [report.baselines["all features"].mean()] * 2,
         "chance": [0.5, 0.5],
+        "lasso": [report.baselines["lasso"].mean()],
         "pick": [report.error],
     }
     failed = replace(report, baselines=report.baselines | {"chance": np.full(2, np.nan)})

@@ -2,7 +2,16 @@
 
 from deap_fs.engines.preparation._encodings import Bins
 from deap_fs.engines.preparation._folds import Preparation, PreparedFold
-from deap_fs.engines.preparation._steps import as_scaler
+from deap_fs.engines.preparation._steps import as_scaler, is_columnwise, sources
 from deap_fs.engines.preparation._tabular import is_tabular, tabular
 
-__all__ = ["Bins", "Preparation", "PreparedFold", "as_scaler", "is_tabular", "tabular"]
+__all__ = [
+    "Bins",
+    "Preparation",
+    "PreparedFold",
+    "as_scaler",
+    "is_columnwise",
+    "is_tabular",
+    "sources",
+    "tabular",
+]

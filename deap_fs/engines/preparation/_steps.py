@@ -41,7 +41,7 @@ def n_columnwise_steps(estimator: Any, is_sparse: bool) -> int:
     if type(estimator) is not Pipeline:
         return 0
     for count, (_, step) in enumerate(estimator.steps[:-1]):
-        if not _is_columnwise(step):
+        if not is_columnwise(step):
             return count
         if type(step) is ColumnTransformer and _may_mix_formats(step, is_sparse):
             return count + 1  # Later steps get a sparse or a dense table, depending on the subset.
@@ -49,14 +49,15 @@ def n_columnwise_steps(estimator: Any, is_sparse: bool) -> int:
     return len(estimator.steps) - 1
 
 
-def _is_columnwise(step: Any, is_nested: bool = False) -> bool:
+def is_columnwise(step: Any, is_nested: bool = False) -> bool:
+    """Say whether a step is known to treat each column alone, so that `sources` can trace it."""
     kind = type(step)
     if kind is Pipeline:
-        return all(_is_columnwise(inner, True) for _, inner in step.steps)
+        return all(is_columnwise(inner, True) for _, inner in step.steps)
     if kind is ColumnTransformer:
         return not (is_nested and _may_mix_formats(step, False)) and all(
             (type(given) is make_column_selector or not callable(given))
-            and _is_columnwise(part, True)
+            and is_columnwise(part, True)
             for _, part, given in [*step.transformers, ("", step.remainder, [])]
         )
     if kind is preprocessing.FunctionTransformer:

@@ -1,0 +1,206 @@
+"""The work of one selector in one outer fold. Its result is plain data, which can be stored."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from deap_fs._individuals import Mask
+from deap_fs._runtime.relay import recorded
+from deap_fs.assessment._chance import Chance
+from deap_fs.assessment._model import OuterModel, OuterModels
+from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, LASSO, SELECTOR
+from deap_fs.assessment._selectors import AnySelector, Selection
+from deap_fs.assessment._sizes import Ranking, by_f_statistic, by_lasso, tested_sizes
+from deap_fs.assessment._testing import Outcome, Tester
+from deap_fs.data import Dataset, Fold, take_rows
+from deap_fs.selector import ParetoFeatureSelector, fit_on
+
+# The selector gets this share of its fold's time, as the baselines need some too.
+_SELECTOR_SHARE = 0.75
+
+Part = dict[str, Any]
+Selector = ParetoFeatureSelector | AnySelector
+Shared = tuple[OuterModels, dict[str | None, Selector]]
+
+
+@dataclass
+class Job:
+    """One outer fold, for the selector or for one rival."""
+
+    rival: str | None
+    number: int
+    rows: Fold
+    inner_cv: Any
+    seed: int
+    deadline: float
+    """On the clock of ``time.time``, which workers share."""
+    checkpoint: Path | None = None
+    n_rounds: int = 1
+    """How many jobs, this one included, must run one after another before the deadline."""
+
+    def max_time(self, own: float | None = None) -> float | None:
+        """Return the selector's time."""
+        share = max(_SELECTOR_SHARE * (self.deadline - time.time()) / self.n_rounds, 1e-3)
+        return own if share == math.inf else min(share, own or math.inf)
+
+
+def run_job(shared: Shared, job: Job, n_jobs: int | None) -> Part | None:
+    """Fit a selector on a fold's training rows, and test its pick. None means that time ran out."""
+    models, selector = shared[0], shared[1][job.rival]
+    # A selector of another kind can't be stopped, but it need not start. Two folds make a report.
+    can_skip = job.rival is not None or (isinstance(selector, AnySelector) and job.number > 1)
+    if can_skip and time.time() > job.deadline:
+        return None
+    if job.rival is None:
+        return _own_part(models, selector, job, n_jobs)
+    try:
+        return _rival_part(models, selector, job, n_jobs)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0]
+        if job.number == 0:
+            raise ValueError(
+                f"rivals[{job.rival!r}] fails on the first fold: mend or remove it. "
+                f"It raised {cause}"
+            ) from error
+        return {"failure": cause}
+
+
+def completed(models: OuterModels, part: Part, job: Job) -> Part:
+    """Add to a fold of an earlier version what it lacks. That takes no new selection."""
+    if "responses" in part:
+        return part
+    model = models.named(part.get("model"), job.seed)
+    tester, trained = Tester(model.problem.validation, job.rows), models.data.part(job.rows[0])
+    baselines = _baselines(
+        model, tester, _k_best(model, trained, part["pick"]), trained, part["pick"]
+    )
+    if "costs" in part:
+        part = part | {"costs": baselines["costs"] | part["costs"]}
+    else:
+        del baselines["costs"]
+    return baselines | {"responses": tester.outcome(part["pick"])[1]} | part
+
+
+def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
+    trained, part = models.data.part(job.rows[0]), dict[str, Any]()
+    if isinstance(selector, AnySelector):
+        selection = selector.select(trained, _test_table(models, job), job.seed, job.max_time())
+    else:
+        fitted, default, part["cut short"] = _fitted(selector, trained, job, n_jobs)
+        selection = Selection(fitted.picked_.columns, None, [])
+        part["model"] = default if models.are_chosen_by_folds else None
+    model, pick = models.named(part.get("model"), job.seed), selection.columns
+    tester = Tester(model.problem.validation, job.rows)
+    error, responses = _outcome(tester, model.estimator, selection)
+    chance = Chance(model.problem).constant_errors(job.rows, _mask(model, pick or [0]))
+    if not pick and math.isnan(error):
+        error = chance[-1]
+    if not np.isfinite(error):
+        raise ValueError(
+            f"The scorer is undefined on an outer fold of {len(job.rows[1])} test row(s): use a cv "
+            "with larger test folds, or another scoring."
+        )
+    k_best = _k_best(model, trained, pick)
+    part |= {"pick": pick, "error": error, "responses": responses, "remarks": selection.remarks}
+    part |= {CHANCE: chance, **_baselines(model, tester, k_best, trained, pick)}
+    if isinstance(selector, AnySelector):
+        return part
+    table = fitted.subsets_
+    sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
+    subsets = [table.within(size) for size in sizes]
+    return part | {
+        "search_error": fitted.picked_.search_error,
+        "sizes": sizes,
+        "errors": [tester.error(subset.columns) for subset in subsets],
+        "search_errors": [subset.search_error for subset in subsets],
+        "k_best_errors": [tester.error(k_best.within(size)) for size in sizes],
+    }
+
+
+def _rival_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
+    trained, own_model, was_cut_short = models.data.part(job.rows[0]), None, False
+    if isinstance(selector, AnySelector):
+        selection = selector.select(trained, _test_table(models, job), job.seed, job.max_time())
+        own_model = None if selector.final_model is None else models.seeded(selector.final_model)
+    else:
+        fitted, _, was_cut_short = _fitted(selector, trained, job, n_jobs)
+        selection = Selection(fitted.picked_.columns, None, [])
+    # The selector may be choosing this fold's model in another worker, so all are tested.
+    errors: dict[str | None, float] = {}
+    for name in models.choices(trained):
+        model = models.named(name, job.seed)
+        if own_model is not None:
+            model = models.of_rival(own_model) if selection.tables is None else model
+        tester = Tester(model.problem.validation, job.rows)
+        errors[name] = _outcome(
+            tester,
+            model.estimator if own_model is None else own_model,
+            selection,
+            own_model is None,
+        )[0]
+    return {
+        "pick": selection.columns,
+        "errors": errors,
+        "remarks": selection.remarks,
+        "cut short": was_cut_short,
+    }
+
+
+def _fitted(
+    template: ParetoFeatureSelector, trained: Dataset, job: Job, n_jobs: int | None
+) -> tuple[ParetoFeatureSelector, str | None, bool]:
+    selector = clone(template).set_params(
+        cv=job.inner_cv, random_state=job.seed, n_jobs=n_jobs, checkpoint=job.checkpoint
+    )
+    selector.max_time = job.max_time(selector.max_time)
+    return selector, *fit_on(selector, trained)
+
+
+def _test_table(models: OuterModels, job: Job) -> Any:
+    return take_rows(models.data.X, job.rows[1])
+
+
+def _outcome(
+    tester: Tester, estimator: Any, selection: Selection, may_use_columns: bool = True
+) -> Outcome:
+    """Test the model on a Pipeline's output or, if it needs a table like X, on the columns."""
+    if selection.tables is not None:
+        with suppress(*[Exception] * may_use_columns):
+            return tester.outcome_on(estimator, *selection.tables)
+    return tester.outcome(selection.columns)
+
+
+def _k_best(model: OuterModel, trained: Dataset, pick: Sequence[int]) -> Ranking:
+    return Ranking(model.problem, by_f_statistic(trained), pick)
+
+
+def _baselines(
+    model: OuterModel, tester: Tester, k_best: Ranking, trained: Dataset, pick: Sequence[int]
+) -> Part:
+    """Return the errors of the baselines that are subsets, and the sizes of those and the pick."""
+    problem = model.problem
+    size = problem.features.count(pick)
+    subsets = {ALL_FEATURES: k_best.first(None), K_BEST: k_best.first(size)}
+    part: Part = {}
+    if not trained.has_records:
+        part[LASSO], subsets[LASSO] = math.nan, []
+        with suppress(Exception), recorded():
+            by_penalty = by_lasso(trained, k_best.columns, len(pick))
+            subsets[LASSO] = Ranking(problem, by_penalty, pick).first(size)
+    part |= {name: tester.error(columns) for name, columns in subsets.items()}
+    subsets[SELECTOR] = list(pick)
+    return part | {
+        "costs": {name: problem.space.size(_mask(model, each)) for name, each in subsets.items()},
+        "counts": {name: problem.features.count(each) for name, each in subsets.items()},
+    }
+
+
+def _mask(model: OuterModel, columns: Iterable[int]) -> Mask:
+    return Mask.from_indices(columns, model.problem.n_features)

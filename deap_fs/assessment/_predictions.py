@@ -1,0 +1,122 @@
+"""What fitted models say of their test rows, and those outputs joined over the folds."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deap_fs._runtime.relay import recorded
+from deap_fs.data import Dataset, predicting, take_rows, try_scorer
+from deap_fs.engines import Scorer
+
+PREDICT, PROBABILITIES, DECISIONS = "predict", "predict_proba", "decision_function"
+
+Responses = dict[str, np.ndarray]
+
+
+@dataclass(repr=False, eq=False)
+class OutOfFold:
+    """The outputs for the test rows of all folds, end to end. A row appears once for each test.
+
+    Attributes
+    ----------
+    rows : ndarray
+        The row of X that each output is for.
+    responses : dict of ndarray
+        By the name of each of ``predict``, ``predict_proba`` and ``decision_function`` that the
+        model has. Probabilities have a column for each class, or for each label of a multilabel y.
+    weights : ndarray or None
+        The weight that the scorer gives each output.
+    """
+
+    rows: np.ndarray
+    responses: Responses
+    weights: np.ndarray | None
+
+    def by_row(self, method: str, n_rows: int, are_labels: bool) -> np.ndarray:
+        """Return one output per row: the mean of its tests, or the label that most of them gave.
+
+        A row without a test gets NaN, or None if the labels are not numbers.
+        """
+        values, counts = self.responses[method], np.bincount(self.rows, minlength=n_rows)
+        shape = n_rows, *values.shape[1:]
+        if not are_labels:
+            sums = np.zeros(shape)
+            np.add.at(sums, self.rows, values)
+            return (sums.T / np.where(counts, counts, np.nan)).T
+        labels, codes = np.unique(values, return_inverse=True)
+        votes = np.zeros((n_rows, values[0].size, len(labels)), dtype=np.int32)
+        np.add.at(
+            votes,
+            (self.rows[:, None], np.arange(values[0].size), codes.reshape(len(values), -1)),
+            1,
+        )
+        winners = labels[votes.argmax(axis=2)].reshape(shape)
+        if not counts.all():
+            are_numbers = labels.dtype.kind in "biuf"
+            winners = winners.astype(np.float64 if are_numbers else object)
+            winners[counts == 0] = np.nan if are_numbers else None
+        return winners
+
+
+def responses_of(model: Any, X: Any, data: Dataset) -> Responses:
+    """Return each kind of output that a fitted model gives, as arrays of plain values."""
+    responses = {}
+    for method in (PREDICT, PROBABILITIES, DECISIONS) if data.classification else (PREDICT,):
+        with suppress(Exception), recorded():  # A model need not have any of them.
+            responses[method] = response_of(model, X, data, method)
+    return responses
+
+
+def response_of(model: Any, X: Any, data: Dataset, method: str) -> np.ndarray:
+    """Return one kind of output, with a column for any class that the model was not trained on."""
+    values = getattr(model, method)(X)
+    if isinstance(values, list) and method == PROBABILITIES and data.is_multilabel:
+        values = np.transpose([each @ own for each, own in zip(values, model.classes_)])
+    values = np.asarray(values)
+    if method != PREDICT and data.is_single_output:
+        places, n_classes = data.classes.searchsorted(model.classes_), len(data.classes)
+        if method == PROBABILITIES:
+            known, values = values, np.zeros((len(values), n_classes), values.dtype)
+            values[:, places] = known
+        elif len(places) < n_classes or values.shape[1:] != (n_classes,) * (n_classes > 2):
+            raise ValueError("The decision values are not one for each class.")
+    elif data.is_single_output:
+        values = values.reshape(len(values))
+    if len(values) != X.shape[0]:
+        raise ValueError(f"{method} does not give one output for each row.")
+    return np.array(values.tolist()) if values.dtype == object else values
+
+
+def joined(
+    data: Dataset, tests: Sequence[np.ndarray], by_fold: Sequence[Responses], weights: Any
+) -> OutOfFold:
+    """Join the kinds of output that every fold has."""
+    rows = np.concatenate(tests)
+    methods = [method for method in by_fold[0] if all(method in each for each in by_fold)]
+    responses = {method: np.concatenate([each[method] for each in by_fold]) for method in methods}
+    if PREDICT in responses and data.y.dtype == object and data.classification:
+        responses[PREDICT] = responses[PREDICT].astype(object)
+    return OutOfFold(rows, responses, None if weights is None else weights[rows])
+
+
+def method_read(scorer: Scorer, estimator: Any, data: Dataset, available: Responses) -> str:
+    """Return the kind of output that a scorer reads, of those that every fold's model gave."""
+    method = scorer.response_method
+    if method is None and data.classification and data.is_single_output:
+        rows = np.unique(data.target, return_index=True)[1]
+        model = predicting(data.classes, data.target[rows], like=estimator)
+        try_scorer(scorer, model, take_rows(data.given_y, rows), take_rows(data.X, rows))
+        method = next(iter(model.asked), None)
+    choices = [PREDICT] if method in (None, PREDICT) else [str(method), PROBABILITIES, DECISIONS]
+    return next((each for each in choices if each in available), PREDICT)
+
+
+def positive_class(scorer: Scorer, data: Dataset) -> Any:
+    """Return the class whose probability a scorer reads, if there are two."""
+    if not (data.is_single_output and len(labels := data.classes.tolist()) == 2):
+        return None
+    named = scorer.arguments.get("pos_label")
+    return labels[labels.index(named)] if named in labels else labels[1]

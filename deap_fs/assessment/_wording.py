@@ -1,0 +1,30 @@
+"""A metric's name and its values, as a paper would give them."""
+
+import math
+
+_SPELLINGS = {"roc": "ROC", "auc": "AUC", "r2": "R²", "d2": "D²", "f1": "F1", "fbeta": "F-beta"}
+_SPELLINGS |= {"ovr": "one-vs-rest", "ovo": "one-vs-one", "corrcoef": "correlation", "k": "k"}
+_SPELLINGS |= {name: name.title() for name in ("brier", "cohen", "jaccard", "matthews", "poisson")}
+# Beyond these powers of ten, numbers are written with an exponent.
+_SMALLEST, _LARGEST = -5, 8
+
+
+def metric_label(name: str) -> str:
+    """Turn a scorer's name, such as "roc_auc", into words."""
+    if "." in name:  # a model's own score method
+        return name
+    words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_") if word)
+    return words[:1].upper() + words[1:]
+
+
+def rounded(value: float, low: float, high: float) -> list[str]:
+    """Write a value and its interval with the digits that the interval's width warrants."""
+    numbers, largest = (value, low, high), max(abs(value), abs(low), abs(high))
+    if not 0 < high - low < math.inf:
+        return [f"{number:.3g}" for number in numbers]
+    power = math.floor(math.log10(largest))
+    # The last digit shown is between a fifth and a fiftieth of the width.
+    last = max(math.floor(math.log10((high - low) / 5)), power - 5)
+    last = min(last, power - 1)
+    form = f"z.{max(0, -last)}f" if _SMALLEST < power < _LARGEST else f".{power - last}e"
+    return [format(number, form) for number in numbers]
