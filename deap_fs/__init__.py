@@ -24,6 +24,7 @@ __all__ = [
     "RunState",
     "SparseEA",
     "SparseNSGA2",
+    "Study",
     "Vector",
     "assess",
     "batch_map",
@@ -40,6 +41,7 @@ __all__ = [
     "relieff",
     "selBinaryTournament",
     "selNSGA2",
+    "study",
     "tabular",
     "vectorized",
 ]
@@ -58,7 +60,7 @@ if TYPE_CHECKING:
     from deap_fs import plots as plots
     from deap_fs._individuals import Mask
     from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
-    from deap_fs.assessment import Assessment, assess, nogueira_stability
+    from deap_fs.assessment import Assessment, Study, assess, nogueira_stability, study
     from deap_fs.engines import KNNClassifier, KNNRegressor, tabular
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
     from deap_fs.problem import FeatureSelectionProblem

@@ -8,5 +8,14 @@ from deap_fs.assessment._report import K_BEST as K_BEST
 from deap_fs.assessment._report import SELECTOR as SELECTOR
 from deap_fs.assessment._report import Assessment, Comparison
 from deap_fs.assessment._statistics import nogueira_stability
+from deap_fs.assessment.studies import Study, study
 
-__all__ = ["Assessment", "Comparison", "OutOfFold", "assess", "nogueira_stability"]
+__all__ = [
+    "Assessment",
+    "Comparison",
+    "OutOfFold",
+    "Study",
+    "assess",
+    "nogueira_stability",
+    "study",
+]

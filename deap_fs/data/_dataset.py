@@ -134,7 +134,8 @@ class Dataset:
         X = table or take_rows(self.table.X, rows)
         y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
-        part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
+        names = self.table.names
+        part = Dataset(X, y, groups=groups, sample_weight=weights, task=task, feature_names=names)
         part.counters = Counters([], []) if table else self.counters
         return part
 

@@ -19,16 +19,19 @@ from deap_fs.plots._selection import (
     subset_membership,
 )
 from deap_fs.plots._strategies import strategy_samples
+from deap_fs.plots._studies import convergence, median_fronts
 
 __all__ = [
     "calibration",
     "confusion_matrix",
+    "convergence",
     "dominated_region",
     "error_by_size",
     "front_pairs",
     "fronts",
     "indicator_history",
     "kpi_dashboard",
+    "median_fronts",
     "of_predictions",
     "parallel_coordinates",
     "picks_by_column",

@@ -43,5 +43,6 @@ from deap_fs.storage._tracker import Tracker as Tracker
 from deap_fs.storage._values import differing_rows as differing_rows
 from deap_fs.storage._values import is_repeatable as is_repeatable
 from deap_fs.storage._values import same_values as same_values
+from deap_fs.storage._variables import users_methods as users_methods
 
 __all__ = ["FORMAT", "FilePath", "Journal", "StorageError"]

@@ -1,0 +1,104 @@
+"""What a study measures of each run, on one scale for all runs of a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from deap_fs._arrays import safe_range
+from deap_fs.assessment.studies._method import Run
+from deap_fs.indicators import ROUNDING, igd_plus, non_dominated, normalised_hypervolume
+from deap_fs.problem import FeatureSelectionProblem
+
+TITLES = {
+    "test_hypervolume": "Hypervolume on the test rows",
+    "train_hypervolume": "Hypervolume on the training rows",
+    "test_igd_plus": "IGD+ on the test rows",
+    "train_igd_plus": "IGD+ on the training rows",
+    "search_error": "Lowest search error",
+    "test_error": "Held-out error of the subset with the lowest search error",
+    "size": "Features in the subset with the lowest search error",
+    "lowest_test_error": "Lowest test error on the front, which is optimistic",
+    "lowest_test_size": "Features in the subset with the lowest test error",
+    "seconds": "Seconds",
+}
+MAXIMISED = ("test_hypervolume", "train_hypervolume")
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """Maps the objectives of a data set to the range from 0 to 1.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The name of each objective.
+    low, high : ndarray
+        The values that become 0 and 1.
+    error : int
+        The position of the objective that is reported as the error.
+    size : int or None
+        The position of the size or the cost.
+    log_size : bool
+        Whether the size is scaled by its logarithm.
+    """
+
+    names: tuple[str, ...]
+    low: np.ndarray
+    high: np.ndarray
+    error: int
+    size: int | None
+    log_size: bool
+
+    @classmethod
+    def of(cls, problem: FeatureSelectionProblem, runs: Sequence[Run], log_size: bool) -> Self:
+        """Return the objectives' natural range, widened to hold the fronts of the runs."""
+        natural = [0.0 if problem.scorer.is_loss else 1.0, problem.space.feature_costs().sum()]
+        fronts = [non_dominated(points) for run in runs for points in (run.train, run.test)]
+        points = np.vstack([np.zeros(len(natural)), natural, *fronts])
+        log_size = log_size and problem.space.size_name == "features"
+        return cls(problem.objective_names, points.min(0), points.max(0), 0, 1, log_size)
+
+    @property
+    def plotted(self) -> tuple[int, int]:
+        """The objectives for the x and the y axis: the size or another, and the error."""
+        others = [at for at in (self.size, 1, 0) if at is not None and at != self.error]
+        return others[0], self.error
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        scaled = (points - self.low) / safe_range(self.low, self.high, ROUNDING)
+        if self.log_size:
+            scaled[:, self.size] = np.log(points[:, self.size]) / np.log(
+                max(self.high[self.size], 2)
+            )
+        return scaled
+
+    def hypervolume(self, points: np.ndarray) -> float:
+        """Return the share that the scaled points dominate of the box from 0 to 1.1."""
+        return normalised_hypervolume(self(points), np.ones((1, len(self.names))))
+
+
+def measured(runs: dict[str, list[Run | None]], scale: Scale) -> dict[str, dict[str, np.ndarray]]:
+    """Return each measure of each method's runs on one data set, with NaN for those that failed."""
+    values = {key: {name: np.full(len(runs[name]), np.nan) for name in runs} for key in TITLES}
+    finished = [(name, at, run) for name in runs for at, run in enumerate(runs[name]) if run]
+    for side in ("train", "test") if finished else ():
+        reference = non_dominated(*(scale(getattr(run, side)) for *_, run in finished))
+        for name, at, run in finished:
+            points = getattr(run, side)
+            values[f"{side}_hypervolume"][name][at] = scale.hypervolume(points)
+            values[f"{side}_igd_plus"][name][at] = igd_plus(scale(points), reference)
+    for name, at, run in finished:
+        searched, tested = run.train[:, scale.error], run.test[:, scale.error]
+        pick, luckiest = (np.lexsort((run.sizes, errors))[0] for errors in (searched, tested))
+        for key, value in (
+            ("search_error", searched[pick]),
+            ("test_error", tested[pick]),
+            ("size", run.sizes[pick]),
+            ("lowest_test_error", tested[luckiest]),
+            ("lowest_test_size", run.sizes[luckiest]),
+            ("seconds", run.seconds),
+        ):
+            values[key][name][at] = value
+    return values

@@ -1,0 +1,190 @@
+"""A method of a study: how its search is made, and what is kept of a run."""
+
+import inspect
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from deap_fs._runtime.threads import single_threaded
+from deap_fs.algorithms import Callback, RunState
+from deap_fs.assessment.studies._benchmark import Benchmark
+from deap_fs.search import Result, Search
+from deap_fs.storage import defaults_of, undone, users_methods
+
+# SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
+_TRIED_GENERATIONS = 2
+# A factory that fails in so many runs on each data set is taken for a mistake, and not bad luck.
+_TRIED_RUNS = 2
+_global_streams = threading.RLock()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One search on one split.
+
+    Attributes
+    ----------
+    train, test : ndarray
+        The objectives of each subset of the search's front, in the search and on the test rows.
+        The smallest subset comes first. Rows of ``test`` may dominate each other.
+    subsets : list of ndarray
+        The positions of the columns of each subset.
+    sizes : ndarray
+        The number of features in each subset.
+    history : ndarray
+        A row for each point that was ever on the front: the evaluations by then, and the point.
+    n_evals : int
+    seconds : float
+        The time to make and run the search.
+    """
+
+    train: np.ndarray
+    test: np.ndarray
+    subsets: list[np.ndarray]
+    sizes: np.ndarray
+    history: np.ndarray
+    n_evals: int
+    seconds: float
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed the streams that DEAP's operators and unseeded models follow, and restore them after.
+
+    All threads share these streams, so the threads of a process take turns.
+    """
+    with _global_streams, undone(()), single_threaded():
+        # These differ from the seed of a search, whose own generator would draw the same numbers.
+        random.seed(seed + 2**32)
+        np.random.seed([seed % 2**32, 1])
+        yield
+
+
+class Method:
+    """A search class or a factory, with those settings of the study that it leaves open."""
+
+    def __init__(self, factory: Callable[..., Search], settings: dict[str, Any]) -> None:
+        self.factory, self.settings = factory, settings
+        if not callable(factory):
+            raise TypeError(
+                "A method must be a search class such as NSGA2, or a function that makes a search "
+                f"from a problem, got an instance of {type(factory).__name__}."
+            )
+        signature = inspect.signature(factory)
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+        self._open = [
+            key
+            for key in (*settings, "seed")
+            if not (isinstance(factory, partial) and key in factory.keywords)
+        ]
+        self._passed = [key for key in self._open if takes_any or key in signature.parameters]
+        try:
+            signature.bind(None, **dict.fromkeys(self._passed))
+        except TypeError as error:
+            raise TypeError(
+                "A method must take a problem, and may take the keywords max_evals and seed "
+                f"({error}). Bind its other arguments with functools.partial."
+            ) from None
+
+    def checkpoint_settings(self) -> dict[str, Any]:
+        """Return the factory and, as a class is known only by its name, the user's methods in it."""
+        source = self.factory.func if isinstance(self.factory, partial) else self.factory
+        code = users_methods(source) if isinstance(source, type) else []
+        return {"factory": self.factory} | {each.__qualname__: each for each in code}
+
+    def check(self, benchmarks: Iterable[Benchmark]) -> None:
+        """Raise if no search can be made, in any of the first runs on any data set."""
+        errors = []
+        for benchmark in benchmarks:
+            for run, seed in enumerate(benchmark.seeds[:_TRIED_RUNS]):
+                try:
+                    self._made(benchmark.training_problem(run), seed)
+                except Exception as error:
+                    errors.append(error)
+                else:
+                    return
+        raise errors[0]
+
+    def run(self, benchmark: Benchmark, run: int) -> Run:
+        """Search on a run's training rows, and score the front on its test rows."""
+        found: dict[tuple[float, ...], int] = {}
+
+        def note_front(state: RunState) -> None:
+            for mask in state.halloffame:
+                found.setdefault(mask.fitness.values, state.n_evals)
+
+        result, seconds = self._searched(benchmark, run, note_front)
+        masks = list(reversed(result.front))
+        if not masks:
+            raise ValueError("The search found no subset that meets the constraints.")
+        with seeded_globals(benchmark.seeds[run]):
+            tester = benchmark.test_problem(run)
+            with tester.running():
+                test = np.array(tester.evaluate_batch(masks))
+                tester.raise_first_failure()
+        history = np.column_stack([list(found.values()), list(found)])
+        return Run(
+            train=result.F,
+            test=test,
+            subsets=[np.array(mask.indices, dtype=np.int32) for mask in masks],
+            sizes=np.array([result.features.count(mask.indices) for mask in masks]),
+            history=history[np.isfinite(history).all(axis=1)],
+            n_evals=result.n_evals,
+            seconds=seconds,
+        )
+
+    def trial(self, benchmark: Benchmark) -> list[float]:
+        """Return numbers that sum up the first generations. An edited operator changes them."""
+        sums: list[float] = []
+
+        def note_offspring(state: RunState) -> bool:
+            sums.append(sum(sum(mask.indices) + mask.sum() for mask in state.offspring) % 10_007)
+            return state.gen >= _TRIED_GENERATIONS
+
+        with suppress(Exception):  # The run itself will fail, and be reported.
+            self._searched(benchmark, 0, note_offspring)
+        return sums + [np.nan] * (_TRIED_GENERATIONS + 1 - len(sums))
+
+    def _searched(self, benchmark: Benchmark, run: int, callback: Callback) -> tuple[Result, float]:
+        seed = benchmark.seeds[run]
+        with seeded_globals(seed):
+            problem = benchmark.training_problem(run)
+        # Only the first method to ask builds the problem, which may draw from the global streams.
+        with seeded_globals(seed):
+            started = time.perf_counter()
+            result = self._made(problem, seed).run(callback=callback, progress=False)
+            seconds = time.perf_counter() - started
+        if result.interrupted:
+            raise KeyboardInterrupt
+        return result, seconds
+
+    def _made(self, problem: Any, seed: int) -> Search:
+        settings = self.settings | {"seed": seed}
+        search = self.factory(problem, **{key: settings[key] for key in self._passed})
+        if not isinstance(search, Search):
+            raise TypeError(
+                "A method must return a search that has not run, such as NSGA2(problem), got "
+                f"{type(search).__name__}. For a search of your own, derive from Search."
+            )
+        if search.problem is not problem:
+            raise ValueError(
+                "A method must search the problem that it is given, which holds the training "
+                "rows. Pass the problem's options to study."
+            )
+        defaults = defaults_of(Search)
+        for key in self._open:
+            if key not in self._passed and getattr(search, key) == defaults[key]:
+                setattr(search, key, settings[key])
+        if search.max_evals < search.pop_size:
+            raise ValueError(
+                f"max_evals={search.max_evals} is below pop_size={search.pop_size}: raise "
+                "max_evals or lower pop_size."
+            )
+        return search

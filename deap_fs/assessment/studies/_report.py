@@ -1,0 +1,384 @@
+"""What a study returns: the measures of its runs, their statistics, and ways to show them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from deap import tools
+
+from deap_fs._checks import check_choice, check_probability
+from deap_fs._tables import Part, Printed, name_list
+from deap_fs.assessment.studies._checkpoint import Key
+from deap_fs.assessment.studies._measures import MAXIMISED, TITLES, Scale, measured
+from deap_fs.assessment.studies._method import Run
+from deap_fs.assessment.studies._tables import MeasureTable, mean
+from deap_fs.data import Fold
+from deap_fs.indicators import friedman, holm, non_dominated, rank_sum
+
+_MAIN = "test_hypervolume"
+_LEVEL = 0.05
+
+
+@dataclass(eq=False, repr=False)
+class Study(Printed):
+    """The runs of a `study`. It prints a table for each measure.
+
+    The measures are ``"train_hypervolume"``, ``"test_hypervolume"``, ``"train_igd_plus"`` and
+    ``"test_igd_plus"``, all of scaled objectives; the lowest ``"search_error"``, with that subset's
+    ``"size"`` and ``"test_error"``; the ``"lowest_test_error"`` on the front, with its
+    ``"lowest_test_size"``; and ``"seconds"``.
+
+    Attributes
+    ----------
+    runs : dict
+        ``runs[dataset][method]`` lists the runs, with None for one that failed. A run has the
+        ``subsets`` of its front as positions of columns, their ``sizes``, and their objectives as
+        the arrays ``train`` and ``test``.
+    scales : dict
+        For each data set, the ``names`` of the objectives, and the ``low`` and ``high`` values
+        that the indicators map to 0 and 1.
+    splits : dict
+        For each data set, the training and test rows of each run.
+    seeds : list of int
+        The seed of each run.
+    failures : dict
+        The exception of each run that failed, by (data set, method, number of the run).
+    notes : tuple of str
+        What was decided from the data, such as a task or the kind of splits.
+
+    References
+    ----------
+    S. Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
+    Statistics 6(2).
+
+    J. Demšar (2006). Statistical comparisons of classifiers over multiple data sets. Journal of
+    Machine Learning Research 7.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from deap_fs import DAEA, NSGA2, study
+    >>> datasets = {"iris": load_iris(return_X_y=True)}
+    >>> results = study({"NSGA-II": NSGA2, "DAEA": DAEA}, datasets, n_runs=2, seed=0)
+    >>> results.wins_ties_losses(), results.mean_ranks()
+    ({'DAEA': (0, 1, 0)}, {'NSGA-II': 1.5, 'DAEA': 1.5})
+    """
+
+    runs: dict[str, dict[str, list[Run | None]]]
+    scales: dict[str, Scale]
+    splits: dict[str, list[Fold]]
+    seeds: list[int]
+    failures: dict[Key, Exception]
+    notes: tuple[str, ...]
+
+    @property
+    def datasets(self) -> list[str]:
+        """The names of the data sets."""
+        return list(self.runs)
+
+    @property
+    def methods(self) -> list[str]:
+        """The names of the methods."""
+        return list(self.runs[self.datasets[0]])
+
+    @cached_property
+    def values(self) -> dict[str, dict[str, dict[str, np.ndarray]]]:
+        """``values[measure][dataset][method]`` has a value per run, and NaN for one that failed."""
+        each = {name: measured(runs, self.scales[name]) for name, runs in self.runs.items()}
+        return {measure: {name: each[name][measure] for name in each} for measure in TITLES}
+
+    def p_values(
+        self, measure: str = _MAIN, *, baseline: str | None = None
+    ) -> dict[str, dict[str, float]]:
+        """Test each method against the baseline, by a two-sided rank-sum (Mann-Whitney) test.
+
+        Parameters
+        ----------
+        measure : str, default "test_hypervolume"
+        baseline : str, optional
+            The name of a method; by default the first.
+
+        Returns
+        -------
+        dict
+            By data set and method, the p-value after Holm's correction for that data set's tests.
+        """
+        tests = self._tests(measure, baseline)
+        return {name: {m: p for m, (p, _) in each.items()} for name, each in tests.items()}
+
+    def wins_ties_losses(
+        self, measure: str = _MAIN, *, baseline: str | None = None, level: float = _LEVEL
+    ) -> dict[str, tuple[int, int, int]]:
+        """Count the data sets on which each method is better than, like or worse than the baseline.
+
+        Parameters
+        ----------
+        measure, baseline
+            As in `p_values`.
+        level : float, default 0.05
+            A corrected p-value below this is a win or a loss. A data set on which either method has
+            no finished run is not counted.
+
+        Returns
+        -------
+        dict
+            The three counts for each method but the baseline.
+        """
+        return self._table(measure, baseline, level).tallies
+
+    def mean_ranks(self, measure: str = _MAIN) -> dict[str, float]:
+        """Rank the methods by their means on each data set, and return their mean Friedman ranks.
+
+        Parameters
+        ----------
+        measure : str, default "test_hypervolume"
+
+        Returns
+        -------
+        dict
+            The mean rank of each method. The best has rank 1, and one without a finished run is
+            last.
+        """
+        return dict(zip(self.methods, self._friedman(measure)[0].tolist()))
+
+    def friedman_p_value(self, measure: str = _MAIN) -> float:
+        """Test whether the methods' ranks differ at all, by Friedman's test.
+
+        Parameters
+        ----------
+        measure : str, default "test_hypervolume"
+
+        Returns
+        -------
+        float
+            It is NaN with fewer than three methods or two data sets.
+        """
+        return self._friedman(measure)[1]
+
+    def summary(
+        self,
+        measures: str | Sequence[str] = _MAIN,
+        *,
+        baseline: str | None = None,
+        level: float = _LEVEL,
+    ) -> Printed:
+        """Return the tables of some measures.
+
+        Parameters
+        ----------
+        measures : str or sequence of str, default "test_hypervolume"
+        baseline, level
+            As in `wins_ties_losses`.
+
+        Returns
+        -------
+        object
+            It prints as the study does, in a terminal or in a notebook.
+        """
+        parts: list[Part] = [self._introduction(baseline, level)]
+        for measure in _listed(measures):
+            table = self._table(measure, baseline, level)
+            parts += [self._title(measure), table.cells()]
+        return _Summary(parts)
+
+    def to_latex(
+        self,
+        measures: str | Sequence[str] = _MAIN,
+        *,
+        baseline: str | None = None,
+        level: float = _LEVEL,
+    ) -> str:
+        """Return the tables of some measures as LaTeX, with the best mean of each row in bold.
+
+        Parameters
+        ----------
+        measures, baseline, level
+            As in `summary`.
+
+        Returns
+        -------
+        str
+            A ``table`` for each measure. Names are escaped, and no package is needed.
+        """
+        key = self._key(baseline, level)
+        return "\n".join(
+            self._table(measure, baseline, level).latex(f"{self._title(measure)} {key}")
+            for measure in _listed(measures)
+        )
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return a frame with a row for each run of each method on each data set.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default "pandas"
+
+        Returns
+        -------
+        frame
+            Its columns are ``dataset``, ``method``, ``run``, ``seed``, ``n_evals`` and the measures.
+            A run that failed has no evaluations, and NaN for its measures.
+        """
+        check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
+        rows = [
+            {"dataset": dataset, "method": method, "run": at, "seed": self.seeds[at]}
+            | {"n_evals": run.n_evals if run else 0}
+            | {key: float(values[dataset][method][at]) for key, values in self.values.items()}
+            for dataset, by_method in self.runs.items()
+            for method, runs in by_method.items()
+            for at, run in enumerate(runs)
+        ]
+        columns = {key: [row[key] for row in rows] for key in rows[0]}
+        return nw.from_dict(columns, backend=nw.Implementation.from_string(backend)).to_native()
+
+    def median_fronts(self, dataset: str, rows: str = "test") -> dict[str, np.ndarray]:
+        """Return each method's front in the run with its median hypervolume.
+
+        Parameters
+        ----------
+        dataset : str
+        rows : {"test", "train"}, default "test"
+
+        Returns
+        -------
+        dict
+            The non-dominated points, in the objectives' own units, for each method that has a
+            finished run. Of two middle runs, the worse is taken.
+        """
+        check_choice("rows", rows, ("test", "train"))
+        volumes, fronts = self._samples(f"{rows}_hypervolume"), {}
+        for method, runs in self._finished(dataset).items():
+            order = np.argsort(volumes[dataset][method], kind="stable")
+            fronts[method] = non_dominated(getattr(runs[order[(len(runs) - 1) // 2]], rows))
+        return fronts
+
+    def convergence(self, dataset: str) -> dict[str, list[tools.Logbook]]:
+        """Return the course of the hypervolume on the training rows.
+
+        Parameters
+        ----------
+        dataset : str
+
+        Returns
+        -------
+        dict
+            For each method, a logbook per finished run, with the fields ``evals`` and
+            ``hypervolume``. It has a record for each change of the front, and one for the end.
+        """
+
+        def logbook(run: Run) -> tools.Logbook:
+            book, found_at, points = tools.Logbook(), run.history[:, 0], run.history[:, 1:]
+            for count in np.unique([*found_at, run.n_evals]):
+                volume = self.scales[dataset].hypervolume(points[found_at <= count])
+                book.record(evals=int(count), hypervolume=volume)
+            return book
+
+        return {name: list(map(logbook, runs)) for name, runs in self._finished(dataset).items()}
+
+    def _parts(self) -> list[Part]:
+        return list(self.summary(list(TITLES))._parts())
+
+    def _finished(self, dataset: str) -> dict[str, list[Run]]:
+        runs = self.runs[check_choice("dataset", dataset, self.runs)]
+        return {method: list(filter(None, each)) for method, each in runs.items() if any(each)}
+
+    def _samples(self, measure: str) -> dict[str, dict[str, np.ndarray]]:
+        values = self.values[check_choice("measure", measure, TITLES)]
+        return {
+            name: {m: v[~np.isnan(v)] for m, v in each.items()} for name, each in values.items()
+        }
+
+    def _baseline(self, name: str | None) -> str:
+        return self.methods[0] if name is None else check_choice("baseline", name, self.methods)
+
+    def _tests(self, measure: str, baseline: str | None) -> dict[str, dict[str, tuple[float, int]]]:
+        """Return each corrected p-value, with 1 if the method ranks better and -1 if worse."""
+        baseline, sign, tests = self._baseline(baseline), 1 if measure in MAXIMISED else -1, {}
+        for dataset, samples in self._samples(measure).items():
+            base = samples.pop(baseline)
+            raw = {m: rank_sum(own, base) for m, own in samples.items() if len(own) and len(base)}
+            corrected = holm([p_value for p_value, _ in raw.values()])
+            tests[dataset] = {m: (p, sign * raw[m][1]) for m, p in zip(raw, corrected)}
+        return tests
+
+    def _friedman(self, measure: str) -> tuple[np.ndarray, float]:
+        means = np.array([list(map(mean, row.values())) for row in self._samples(measure).values()])
+        losses = -means if measure in MAXIMISED else means
+        return friedman(np.where(np.isnan(losses), np.inf, losses))
+
+    def _table(self, measure: str, baseline: str | None, level: float) -> MeasureTable:
+        check_probability("level", level)
+        outcomes = {
+            dataset: {method: side * (p < level) for method, (p, side) in tests.items()}
+            for dataset, tests in self._tests(measure, baseline).items()
+        }
+        tallies = {}
+        for method in self.methods:
+            if method != self._baseline(baseline):
+                own = [each.get(method) for each in outcomes.values()]
+                tallies[method] = own.count(1), own.count(0), own.count(-1)
+        samples, ranks = self._samples(measure), self.mean_ranks(measure)
+        return MeasureTable(samples, outcomes, tallies, ranks, measure in MAXIMISED)
+
+    def _title(self, measure: str) -> str:
+        better, p_value = "higher" if measure in MAXIMISED else "lower", self._friedman(measure)[1]
+        test = "" if math.isnan(p_value) else f" Friedman's test gives p = {p_value:.2g}."
+        return f"{TITLES[measure]} ({better} is better).{test}"
+
+    def _key(self, baseline: str | None, level: float) -> str:
+        text = f"Mean and standard deviation over {len(self.seeds)} run(s)."
+        if len(self.methods) > 1:
+            text += (
+                f" +, = and - mark a method as better than, like or worse than "
+                f"{self._baseline(baseline)}, by rank-sum tests with Holm's correction at the "
+                f"{100 * level:g}% level."
+            )
+        if self.failures:
+            text += f" Left out are {len(self.failures)} run(s) that failed."
+        return text
+
+    def _introduction(self, baseline: str | None, level: float) -> str:
+        budgets = dict.fromkeys(self.methods, 0)
+        for dataset in self.datasets:
+            for method, runs in self._finished(dataset).items():
+                budgets[method] = max(budgets[method], *(run.n_evals for run in runs))
+        spent = f"{max(budgets.values()):,} evaluations"
+        if len(set(budgets.values()) - {0}) > 1:
+            spent = "so many evaluations: " + ", ".join(f"{m} {n:,}" for m, n in budgets.items())
+        title = (
+            f"Study of {len(self.methods)} method(s) on {len(self.datasets)} data set(s). "
+            f"A run took up to {spent}."
+        )
+        lines = [title, self._key(baseline, level), *self.notes]
+        if self.failures:
+            n_runs = len(self.seeds) * len(self.methods) * len(self.datasets)
+            lines.append(describe_failures(self.failures, n_runs))
+        return "\n".join(lines)
+
+
+@dataclass(repr=False)
+class _Summary(Printed):
+    parts: list[Part]
+
+    def _parts(self) -> list[Part]:
+        return self.parts
+
+
+def describe_failures(failures: dict[Key, Exception], n_runs: int) -> str:
+    """Say how many runs failed, where, and why the first did."""
+    places = Counter(f"{method} on {dataset}" for dataset, method, _ in failures)
+    counts = name_list([f"{count} of {place}" for place, count in places.items()])
+    first = next(iter(failures.values()))
+    return (
+        f"{len(failures)} of {n_runs} runs failed, and are in the study's failures: {counts}. The "
+        f"first error was {type(first).__name__}: {first}"
+    )
+
+
+def _listed(measures: str | Sequence[str]) -> list[str]:
+    return [measures] if isinstance(measures, str) else list(measures)

@@ -1,0 +1,196 @@
+"""The measures, statistics, tables and plots of a study, on runs that are written by hand."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.datasets import load_wine
+
+from deap_fs import FeatureSelectionProblem, Study, plots
+from deap_fs.assessment.studies._measures import Scale
+from deap_fs.assessment.studies._method import Run
+
+X, y = load_wine(return_X_y=True)
+TEN_COLUMNS = FeatureSelectionProblem(X[:, :10], y)
+
+
+def run_of(train, test=None, history=None):
+    train, test = np.array(train, float), np.array(train if test is None else test, float)
+    history = np.c_[np.full(len(train), 60), train] if history is None else np.array(history)
+    sizes = train[:, 1].astype(int)
+    return Run(train, test, list(map(np.arange, sizes)), sizes, history, 200, 1.5)
+
+
+def study_of(runs, problem=TEN_COLUMNS, log_size=False):
+    finished = {name: [r for each in runs[name].values() for r in each if r] for name in runs}
+    scales = {name: Scale.of(problem, finished[name], log_size) for name in runs}
+    n_runs = len(next(iter(next(iter(runs.values())).values())))
+    return Study(runs, scales, {}, list(range(n_runs)), {}, ())
+
+
+def by_error(errors):
+    """Return a study whose runs each found one column, with the given error."""
+    return study_of(
+        {
+            name: {m: [e and run_of([[e, 1]]) for e in each] for m, each in by_method.items()}
+            for name, by_method in errors.items()
+        }
+    )
+
+
+def test_each_measure_by_hand():
+    first = run_of([[0.3, 1], [0.2, 2], [0.1, 5]], [[0.4, 1], [0.2, 2], [0.3, 5]])
+    second = run_of([[0.3, 4]], [[0.1, 6]])
+    values = study_of({"d": {"a": [first], "b": [second]}}).values
+    assert {key: each["d"]["a"][0] for key, each in values.items()} == pytest.approx(
+        {
+            "train_hypervolume": (0.8 * 1.0 + 0.1 * 0.9 + 0.1 * 0.6) / 1.21,
+            "test_hypervolume": (0.7 * 1.0 + 0.2 * 0.9) / 1.21,
+            "train_igd_plus": 0,
+            "test_igd_plus": 0.1 / 3,  # Of three reference points, only (0.1, 0.6) is missed.
+            "search_error": 0.1,
+            "test_error": 0.3,
+            "size": 5,
+            "lowest_test_error": 0.2,
+            "lowest_test_size": 2,
+            "seconds": 1.5,
+        }
+    )
+    distances = [0.3, math.hypot(0.1, 0.2), 0.2]
+    assert values["train_igd_plus"]["d"]["b"] == pytest.approx([np.mean(distances)])
+
+
+def test_a_log_size_and_an_error_above_one():
+    scale = study_of({"d": {"a": [run_of([[0.5, 1]], [[4, 1]])]}}, log_size=True).scales["d"]
+    assert scale(np.array([[2, 10**0.5]])) == pytest.approx(np.array([[0.5, 0.5]]))
+
+
+def test_the_unit_of_a_loss_has_no_effect():
+    problem = FeatureSelectionProblem(X[:, :10], X[:, 12], scoring="neg_mean_squared_error")
+    for unit in 1e-9, 1e9:
+        runs = {"d": {"a": [run_of([[4 * unit, 1], [unit, 6]])]}}
+        volume = study_of(runs, problem).values["test_hypervolume"]["d"]["a"]
+        assert volume == pytest.approx([(0.1 * 1.0 + 0.75 * 0.5) / 1.21])
+
+
+LOW, MIDDLE, HIGH = (list(start + np.arange(5) / 100) for start in (0.1, 0.2, 0.3))
+MIXED = [0.15, 0.195, 0.196, 0.197, 0.215]
+ERRORS = {
+    "one": {"base": MIDDLE, "good": LOW, "poor": HIGH},
+    "two": {"base": MIDDLE, "good": MIXED, "poor": MIDDLE},
+    "three": {"base": LOW, "good": MIDDLE, "poor": HIGH},
+}
+
+
+@pytest.mark.parametrize("measure", ["test_hypervolume", "test_error"])
+def test_rank_sum_tests_with_holms_correction(measure):
+    results = by_error(ERRORS)
+    # Of the 252 ways to split ten ranks in half, 2 separate the samples fully.
+    assert results.p_values(measure)["one"] == pytest.approx({"good": 4 / 252, "poor": 4 / 252})
+    raw = stats.mannwhitneyu(MIXED, MIDDLE).pvalue
+    assert results.p_values(measure)["two"] == pytest.approx({"good": 2 * raw, "poor": 1})
+    assert raw < 0.05 < 2 * raw
+    assert results.wins_ties_losses(measure) == {"good": (1, 1, 1), "poor": (0, 1, 2)}
+    assert results.wins_ties_losses(measure, level=0.1)["good"] == (2, 0, 1)
+    assert results.wins_ties_losses(measure, baseline="poor")["base"] == (2, 1, 0)
+
+
+@pytest.mark.parametrize("measure", ["test_hypervolume", "test_error"])
+def test_friedman_ranks(measure):
+    results = by_error(ERRORS)
+    assert results.mean_ranks(measure) == pytest.approx(
+        {"base": 5.5 / 3, "good": 4 / 3, "poor": 8.5 / 3}
+    )
+    means = np.array([[np.mean(each) for each in row.values()] for row in ERRORS.values()])
+    expected = stats.friedmanchisquare(*means.T).pvalue
+    assert results.friedman_p_value(measure) == pytest.approx(expected)
+
+
+def test_the_printed_table():
+    results = by_error(ERRORS)
+    assert str(results.summary("test_error")).splitlines()[-6:] == [
+        "data set          base             good               poor",
+        "one               0.2200 ± 0.0158  0.1200 ± 0.0158 +  0.3200 ± 0.0158 -",
+        "two               0.2200 ± 0.0158  0.1906 ± 0.0242 =  0.2200 ± 0.0158 =",
+        "three             0.1200 ± 0.0158  0.2200 ± 0.0158 -  0.3200 ± 0.0158 -",
+        "wins/ties/losses  baseline         1/1/1              0/1/2",
+        "mean rank         1.83             1.33               2.83",
+    ]
+    assert repr(pickle.loads(pickle.dumps(results))).count("mean rank") == len(results.values)
+
+
+def test_a_method_without_a_finished_run_ranks_last_and_is_not_tested():
+    nothing = [None] * 5
+    results = by_error({"d": {"a": HIGH, "b": nothing}, "e": {"a": nothing, "b": nothing}})
+    assert results.mean_ranks() == {"a": 1.25, "b": 1.75}
+    assert results.wins_ties_losses() == {"b": (0, 0, 0)}
+    assert str(results.summary()).count("failed") == 3
+    for plot in plots.median_fronts, plots.convergence:
+        assert [ax.get_legend() is not None for ax in plot(results)] == [True, False]
+
+
+def test_latex_escapes_names_and_marks_the_best():
+    results = by_error({"[x]_1 & 50%": {"a\\b<": [1e-7, 3e-7], "$#{~^}": [0.5e-7, None]}})
+    lines = results.to_latex("test_error").splitlines()
+    assert r"worse than a\textbackslash{}b\textless{}," in lines[2]
+    assert r"5\% level" in lines[2]
+    assert lines[3:8] == [
+        r"\begin{tabular}{lcc}",
+        r"\hline",
+        r"data set & a\textbackslash{}b\textless{} & \$\#\{\textasciitilde{}\textasciicircum{}\} \\",
+        r"\hline",
+        r"{[}x{]}\_1 \& 50\% & $2.000 \times 10^{-7} \pm 1.414 \times 10^{-7}$ & "
+        r"$\mathbf{5.000 \times 10^{-8}}$ ($=$) \\",
+    ]
+    assert "a\\b&lt;" in results._repr_html_()
+
+
+@pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
+def test_a_frame_has_a_row_per_run(backend):
+    frame = by_error({"d": {"a": [0.1, 0.2], "b": [None, 0.4]}}).to_frame(backend)
+    assert type(frame).__module__.startswith(backend)
+    assert np.asarray(frame["method"]).tolist() == ["a", "a", "b", "b"]
+    np.testing.assert_equal(np.asarray(frame["test_error"]), [0.1, 0.2, np.nan, 0.4])
+
+
+def test_the_median_front_is_a_runs_own_without_its_dominated_points():
+    runs = [run_of([[0.5, 1], [a, 2]], [[b, 1], [0.9, 2]]) for a, b in ((0.1, 0.3), (0.2, 0.1))]
+    results = study_of({"d": {"a": [None, *runs, run_of([[0.5, 1]])]}})
+    assert results.median_fronts("d")["a"].tolist() == [[0.3, 1]]
+    assert results.median_fronts("d", "train")["a"].tolist() == [[0.2, 2], [0.5, 1]]
+    ax = plots.median_fronts(results, rows="train")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("features", "search error")
+    assert ax.lines[0].get_xydata().tolist() == [[2, 0.2], [1, 0.5]]
+
+
+def test_convergence_ends_at_the_final_hypervolume():
+    run = run_of([[0.1, 1]], history=[[60, 0.6, 6], [120, 0.1, 1]])
+    results = study_of({"d": {"a": [run]}})
+    expected = np.array([[60, 0.25 / 1.21], [120, 1 / 1.21], [200, 1 / 1.21]])
+    assert plots.convergence(results).lines[0].get_xydata() == pytest.approx(expected)
+    assert results.values["train_hypervolume"]["d"]["a"] == pytest.approx([1 / 1.21])
+
+
+def test_several_data_sets_get_a_panel_each_and_one_legend():
+    axes = plots.median_fronts(by_error(ERRORS | {"$4$": ERRORS["one"], "five": ERRORS["one"]}))
+    assert [ax.get_title() for ax in axes[0].figure.axes] == [*ERRORS, r"\$4\$", "five"]
+    (legend,) = axes[0].figure.legends
+    assert [text.get_text() for text in legend.get_texts()] == ["base", "good", "poor"]
+
+
+def test_bad_arguments():
+    results = by_error(ERRORS)
+    for call, message in [
+        (lambda: results.summary("hv"), "measure must be one of"),
+        (lambda: results.to_latex(baseline="best"), "baseline must be one of 'base'"),
+        (lambda: results.wins_ties_losses(level=5), "level must be"),
+        (lambda: results.to_frame("excel"), "backend must be"),
+        (lambda: plots.median_fronts(results, rows="all"), "rows must be"),
+        (lambda: plots.convergence(results, "four"), "dataset must be one of 'one'"),
+        (lambda: plots.convergence(results, ax=object()), "room for one data set"),
+        (lambda: plots.convergence(results.values), "what deap_fs.study returns"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            call()
