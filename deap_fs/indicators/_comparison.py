@@ -193,7 +193,8 @@ def compare(
         corner = read_point("ref_point", ref_point, signs)
     elif normalise:
         # A poor run can lie hundreds of scaled units away, so it must not set the reference point.
-        corner = scale["ideal"] + (1 + MARGIN) * safe_range(*scale.values(), ROUNDING)
+        ideal, nadir = scale.values()
+        corner = ideal + (1 + MARGIN) * safe_range(ideal, nadir, ROUNDING)
     else:
         corner = reference_point(*arrays)
 

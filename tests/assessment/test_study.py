@@ -178,9 +178,15 @@ def test_the_global_streams_decide_only_without_a_seed():
     assert np.random.random() == np.random.RandomState(2).random()
 
 
+@pytest.mark.slow
 def test_one_worker_two_workers_threads_and_dask_agree():
+    class Local(NSGA2):  # Like a notebook's, it can't be imported by a worker.
+        def register(self, toolbox, rng=None):
+            super().register(toolbox, rng)
+            toolbox.register("mutate", tools.mutFlipBit, indpb=0.2)
+
     def outcome(n_jobs):
-        methods = {"own": OwnMutation, "lambda": lambda problem, **rest: DAEA(problem, **rest)}
+        methods = {"own": Local, "lambda": lambda problem, **rest: DAEA(problem, **rest)}
         tree = DecisionTreeClassifier(max_features=1)
         return content(small(methods, estimator=tree, max_evals=16, cv=2, n_jobs=n_jobs))
 
@@ -188,7 +194,8 @@ def test_one_worker_two_workers_threads_and_dask_agree():
     assert outcome(2) == alone
     with joblib.parallel_config("threading"):
         assert outcome(2) == alone
-    options = {"host": "127.0.0.1", "dashboard_address": None, "processes": False}
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "processes": False}
+    options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         Client(cluster),
@@ -307,7 +314,7 @@ def undefined_on_the_test_rows(model, X, y):
         ({"also": partial(NSGA2, pc=2)}, r"methods\['also'\]: pc must be"),
         ({"also": lambda problem: NSGA2(problem, pop_size=30)}, "below pop_size=30"),
         ({"datasets": WINE | {"d": X}}, r"datasets\['d'\]: A data set must be \(X, y\)"),
-        ({"datasets": WINE | {"d": (X, y[1:])}}, r"datasets\['d'\]: y"),
+        ({"datasets": WINE | {"d": (X, y[1:])}}, r"datasets\['d'\]: X and y"),
         ({"datasets": WINE | {"d": (X, y, {"group": y})}}, "'group' is no option"),
         ({"scorer": "f1"}, "'scorer' is no option"),
         ({"scoring": undefined_on_the_test_rows}, r"datasets\['wine'\]: The scorer gave"),

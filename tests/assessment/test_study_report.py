@@ -139,7 +139,8 @@ def test_latex_escapes_names_and_marks_the_best():
     assert lines[3:8] == [
         r"\begin{tabular}{lcc}",
         r"\hline",
-        r"data set & a\textbackslash{}b\textless{} & \$\#\{\textasciitilde{}\textasciicircum{}\} \\",
+        r"data set & a\textbackslash{}b\textless{} & "
+        r"\$\#\{\textasciitilde{}\textasciicircum{}\} \\",
         r"\hline",
         r"{[}x{]}\_1 \& 50\% & $2.000 \times 10^{-7} \pm 1.414 \times 10^{-7}$ & "
         r"$\mathbf{5.000 \times 10^{-8}}$ ($=$) \\",

@@ -69,9 +69,8 @@ class Scale:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         scaled = (points - self.low) / safe_range(self.low, self.high, ROUNDING)
         if self.log_size:
-            scaled[:, self.size] = np.log(points[:, self.size]) / np.log(
-                max(self.high[self.size], 2)
-            )
+            largest = np.maximum(self.high[self.size], 2)
+            scaled[:, self.size] = np.log(points[:, self.size]) / np.log(largest)
         return scaled
 
     def hypervolume(self, points: np.ndarray) -> float:

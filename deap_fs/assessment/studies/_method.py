@@ -94,7 +94,7 @@ class Method:
             ) from None
 
     def checkpoint_settings(self) -> dict[str, Any]:
-        """Return the factory and, as a class is known only by its name, the user's methods in it."""
+        """Return the factory and the user's methods in it, as a class is known only by its name."""
         source = self.factory.func if isinstance(self.factory, partial) else self.factory
         code = users_methods(source) if isinstance(source, type) else []
         return {"factory": self.factory} | {each.__qualname__: each for each in code}

@@ -1,10 +1,12 @@
 """What a study returns: the measures of its runs, their statistics, and ways to show them."""
 
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import narwhals as nw
@@ -22,6 +24,7 @@ from deap_fs.indicators import friedman, holm, non_dominated, rank_sum
 
 _MAIN = "test_hypervolume"
 _LEVEL = 0.05
+_WIDTH = 100
 
 
 @dataclass(eq=False, repr=False)
@@ -221,8 +224,8 @@ class Study(Printed):
         Returns
         -------
         frame
-            Its columns are ``dataset``, ``method``, ``run``, ``seed``, ``n_evals`` and the measures.
-            A run that failed has no evaluations, and NaN for its measures.
+            Its columns are ``dataset``, ``method``, ``run``, ``seed``, ``n_evals`` and the
+            measures. A run that failed has no evaluations, and NaN for its measures.
         """
         check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
         rows = [
@@ -234,7 +237,7 @@ class Study(Printed):
             for at, run in enumerate(runs)
         ]
         columns = {key: [row[key] for row in rows] for key in rows[0]}
-        return nw.from_dict(columns, backend=nw.Implementation.from_string(backend)).to_native()
+        return nw.from_dict(columns, backend=import_module(backend)).to_native()
 
     def median_fronts(self, dataset: str, rows: str = "test") -> dict[str, np.ndarray]:
         """Return each method's front in the run with its median hypervolume.
@@ -354,7 +357,7 @@ class Study(Printed):
             f"Study of {len(self.methods)} method(s) on {len(self.datasets)} data set(s). "
             f"A run took up to {spent}."
         )
-        lines = [title, self._key(baseline, level), *self.notes]
+        lines = [title, textwrap.fill(self._key(baseline, level), _WIDTH), *self.notes]
         if self.failures:
             n_runs = len(self.seeds) * len(self.methods) * len(self.datasets)
             lines.append(describe_failures(self.failures, n_runs))
