@@ -135,6 +135,8 @@ class Objectives:
     leading : int
         The position of the objective that stands for the error, where a search needs a single one:
         "error", or else the first scorer, the first function or the first of all.
+    scorers : dict
+        The `Scorer` of each objective that has one, by position.
     n_scorers : int
     functions : dict
         The functions of the mask, by name.
@@ -147,7 +149,8 @@ class Objectives:
         entries, self._space, self.is_default = given.entries, space, given.is_default
         self._entries, self.n_scorers = entries, len(given.scored)
         self.kinds = tuple("error" if each.kind == "scorer" else each.kind for each in entries)
-        self.names = _names(entries, dict(zip(given.scored, scorers)))
+        self.scorers = dict(zip(given.scored, scorers))
+        self.names = _names(entries, self.scorers)
         self.fields = tuple(
             entry.kind if entry.name is None and entry.kind in _NAMES else name
             for entry, name in zip(entries, self.names)

@@ -1,6 +1,7 @@
 """The protocol of a study: splits, scores, methods, failures, workers and checkpoints."""
 
 import random
+import threading
 from functools import partial
 
 import joblib
@@ -12,14 +13,24 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.linear_model import Ridge
-from sklearn.metrics import accuracy_score, make_scorer, mean_absolute_error
+from sklearn.metrics import accuracy_score, make_scorer, mean_absolute_error, recall_score
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from deap_fs import DAEA, NSGA2, FeatureSelectionProblem, KNNClassifier, SparseNSGA2, study, tabular
+from deap_fs import (
+    DAEA,
+    NSGA2,
+    FeatureSelectionProblem,
+    KNNClassifier,
+    SparseNSGA2,
+    plots,
+    study,
+    tabular,
+)
+from deap_fs.indicators import hypervolume
 from deap_fs.storage import StorageError
 
 X, y = load_wine(return_X_y=True)
@@ -92,6 +103,24 @@ def test_regression_with_a_users_model_scorer_and_constraints():
     assert all(2 in s and len(s) <= 4 for run in results.runs["d"]["a"] for s in run.subsets)
     volumes = results.values["test_hypervolume"]["d"]["a"]
     assert ((volumes > 0) & (volumes < 1)).all()
+
+
+def test_any_objectives_are_scored_on_the_test_rows_and_scaled():
+    recall = make_scorer(recall_score, labels=[1], average="macro")
+    objectives = ["cost", ("last", lambda mask: -mask.nonzero()[0].max()), recall, "error"]
+    results = small(estimator=GaussianNB(), objectives=objectives, costs=[2] * 13, log_size=True)
+    for values, truth, predicted in predictions(results, GaussianNB(), X, y):
+        errors = [np.mean(predicted[truth == 1] != 1), np.mean(predicted != truth)]
+        assert values[2:] == pytest.approx(errors)
+    run, scale = results.runs["wine"]["a"][0], results.scales["wine"]
+    expected = [[2 * len(columns), -columns.max()] for columns in run.subsets]
+    assert run.train[:, :2].tolist() == run.test[:, :2].tolist() == expected
+    assert (scale.low.tolist(), scale.high.tolist()) == ([0, -12, 0, 0], [26, 0, 1, 1])
+    assert results.values["search_error"]["wine"]["a"][0] == run.train[:, 3].min()
+    volume = hypervolume((run.test - scale.low) / [26, 12, 1, 1], [1.1] * 4) / 1.1**4
+    assert results.values["test_hypervolume"]["wine"]["a"][0] == pytest.approx(volume)
+    ax = plots.median_fronts(results)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("cost", "test error")
 
 
 def test_methods_share_a_runs_rows_folds_and_seed_but_no_cache():
@@ -178,8 +207,22 @@ def test_the_global_streams_decide_only_without_a_seed():
     assert np.random.random() == np.random.RandomState(2).random()
 
 
+def test_another_threads_draws_leave_a_workers_run_alone():
+    class Disturbed(OwnMutation):
+        def run(self, **options):
+            if threading.current_thread() is not threading.main_thread():
+                (other := threading.Thread(target=lambda: random.sample(range(99), 9))).start()
+                other.join()
+            return super().run(**options)
+
+    sample = random.sample
+    with joblib.parallel_config("threading"):
+        assert content(small({"a": Disturbed}, n_jobs=2)) == content(small({"a": Disturbed}))
+    assert random.sample is sample
+
+
 @pytest.mark.slow
-def test_one_worker_two_workers_threads_and_dask_agree():
+def test_one_worker_two_workers_and_dask_agree():
     class Local(NSGA2):  # Like a notebook's, it can't be imported by a worker.
         def register(self, toolbox, rng=None):
             super().register(toolbox, rng)
@@ -192,8 +235,6 @@ def test_one_worker_two_workers_threads_and_dask_agree():
 
     alone = outcome(None)
     assert outcome(2) == alone
-    with joblib.parallel_config("threading"):
-        assert outcome(2) == alone
     options = {"host": "127.0.0.1", "protocol": "tcp://", "processes": False}
     options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (

@@ -56,6 +56,8 @@ class Benchmark:
         self._cv = options.pop("cv", _PARAMETERS["cv"].default)
         # The default model is that of the whole table, as only test rows may have missing values.
         self._options = options | {"estimator": self.whole.estimator}
+        scorings = [scorer.scoring for scorer in self.whole.objectives.scorers.values()]
+        self._scoring = scorings if len(scorings) > 1 else self.whole.scoring
         self.seeds: Sequence[int] = ()
         self.splits = Folds()
         self._latest: tuple[int, FeatureSelectionProblem] | None = None
@@ -70,7 +72,7 @@ class Benchmark:
 
     def split(self, seeds: Sequence[int]) -> None:
         """Draw a split for each seed."""
-        data, scoring = self.whole.data, self.whole.scoring
+        data, scoring = self.whole.data, self._scoring
         self.seeds, self.splits = seeds, Folds()
         if self._outer_cv is not None:
             given = draw_folds(self._outer_cv, data, seeds[0], scoring)
@@ -91,7 +93,7 @@ class Benchmark:
         # The methods of a run follow one another, so its rows are read and folded once for all.
         if (latest := self._latest) is None or latest[0] != run:
             data = self.whole.data.part(self.splits[run][0])
-            folds = draw_folds(self._cv, data, self.seeds[run], self.whole.scoring)
+            folds = draw_folds(self._cv, data, self.seeds[run], self._scoring)
             problem = FeatureSelectionProblem(data, None, cv=folds, n_jobs=1, **self._options)
             self._latest = latest = run, problem
         return latest[1].on_folds(latest[1].folds, 1)

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.assessment.studies._benchmark import Benchmark
-from deap_fs.assessment.studies._method import Method, Run, seeded_globals
+from deap_fs.assessment.studies._method import Method, Run
+from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.storage import FilePath, Journal, describe, is_repeatable, same_values, undone
 
 Key = tuple[str, str, int]

@@ -54,11 +54,16 @@ class Scale:
     @classmethod
     def of(cls, problem: FeatureSelectionProblem, runs: Sequence[Run], log_size: bool) -> Self:
         """Return the objectives' natural range, widened to hold the fronts of the runs."""
-        natural = [0.0 if problem.scorer.is_loss else 1.0, problem.space.feature_costs().sum()]
+        objectives, kinds = problem.objectives, problem.objective_kinds
+        totals = {"size": len(problem.features.names), "cost": problem.space.feature_costs().sum()}
+        natural = [totals.get(kind, 0) for kind in kinds]
+        for position, scorer in objectives.scorers.items():
+            natural[position] = 0 if scorer.is_loss else 1
         fronts = [non_dominated(points) for run in runs for points in (run.train, run.test)]
-        points = np.vstack([np.zeros(len(natural)), natural, *fronts])
-        log_size = log_size and problem.space.size_name == "features"
-        return cls(problem.objective_names, points.min(0), points.max(0), 0, 1, log_size)
+        points = np.vstack([np.zeros(len(kinds)), natural, *fronts])
+        size = next((kinds.index(kind) for kind in totals if kind in kinds), None)
+        low, high, is_log = points.min(axis=0), points.max(axis=0), log_size and "size" in kinds
+        return cls(objectives.names, low, high, objectives.leading, size, is_log)
 
     @property
     def plotted(self) -> tuple[int, int]:

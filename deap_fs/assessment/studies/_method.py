@@ -1,28 +1,25 @@
 """A method of a study: how its search is made, and what is kept of a run."""
 
 import inspect
-import random
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from deap_fs._runtime.threads import single_threaded
 from deap_fs.algorithms import Callback, RunState
 from deap_fs.assessment.studies._benchmark import Benchmark
+from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.search import Result, Search
-from deap_fs.storage import defaults_of, undone, users_methods
+from deap_fs.storage import defaults_of, users_methods
 
 # SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
 _TRIED_GENERATIONS = 2
 # A factory that fails in so many runs on each data set is taken for a mistake, and not bad luck.
 _TRIED_RUNS = 2
-_global_streams = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +30,7 @@ class Run:
     ----------
     train, test : ndarray
         The objectives of each subset of the search's front, in the search and on the test rows.
-        The smallest subset comes first. Rows of ``test`` may dominate each other.
+        The order is that of ``Result.F``. Rows of ``test`` may dominate each other.
     subsets : list of ndarray
         The positions of the columns of each subset.
     sizes : ndarray
@@ -52,19 +49,6 @@ class Run:
     history: np.ndarray
     n_evals: int
     seconds: float
-
-
-@contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the streams that DEAP's operators and unseeded models follow, and restore them after.
-
-    All threads share these streams, so the threads of a process take turns.
-    """
-    with _global_streams, undone(()), single_threaded():
-        # These differ from the seed of a search, whose own generator would draw the same numbers.
-        random.seed(seed + 2**32)
-        np.random.seed([seed % 2**32, 1])
-        yield
 
 
 class Method:
@@ -121,7 +105,7 @@ class Method:
                 found.setdefault(mask.fitness.values, state.n_evals)
 
         result, seconds = self._searched(benchmark, run, note_front)
-        masks = list(reversed(result.front))
+        masks = list(result.masks)
         if not masks:
             raise ValueError("The search found no subset that meets the constraints.")
         with seeded_globals(benchmark.seeds[run]):
@@ -129,12 +113,13 @@ class Method:
             with tester.running():
                 test = np.array(tester.evaluate_batch(masks))
                 tester.raise_first_failure()
+        subsets = [np.flatnonzero(mask).astype(np.int32) for mask in masks]
         history = np.column_stack([list(found.values()), list(found)])
         return Run(
             train=result.F,
             test=test,
-            subsets=[np.array(mask.indices, dtype=np.int32) for mask in masks],
-            sizes=np.array([result.features.count(mask.indices) for mask in masks]),
+            subsets=subsets,
+            sizes=np.array([result.features.count(columns.tolist()) for columns in subsets]),
             history=history[np.isfinite(history).all(axis=1)],
             n_evals=result.n_evals,
             seconds=seconds,

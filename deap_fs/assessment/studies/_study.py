@@ -18,8 +18,9 @@ from deap_fs._runtime.workers import parallel_map, portable, worker_count
 from deap_fs.assessment.studies._benchmark import Benchmark, check_options
 from deap_fs.assessment.studies._checkpoint import Key, StudyCheckpoint
 from deap_fs.assessment.studies._measures import Scale
-from deap_fs.assessment.studies._method import Method, Run, seeded_globals
+from deap_fs.assessment.studies._method import Method, Run
 from deap_fs.assessment.studies._report import Study, describe_failures
+from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.search import Search
 from deap_fs.storage import FilePath
 
