@@ -41,14 +41,14 @@ def not_from_scratch(state):
 
 def interrupt_at(monkeypatch, n):
     """Press Ctrl-C while the nth mask is being computed."""
-    mean_error = FeatureSelectionProblem._counted_error
+    counted = FeatureSelectionProblem._counted
 
     def interrupting(problem, scores):
         if problem.n_computed == n:
             raise KeyboardInterrupt
-        return mean_error(problem, scores)
+        return counted(problem, scores)
 
-    monkeypatch.setattr(FeatureSelectionProblem, "_counted_error", interrupting)
+    monkeypatch.setattr(FeatureSelectionProblem, "_counted", interrupting)
 
 
 @pytest.mark.parametrize("method", SEARCHES)
