@@ -15,7 +15,7 @@ ORDERS = {
         ["_linear:lasso", "_linear:forward", "_linear:best_subset", "_logistic:elimination"],
         2,
     ),
-    "trees": (["_boosting:elimination", "_boosting:residual", "_linear:lasso"], 1),
+    "trees": (["_boosting:elimination", "_linear:forward", "_boosting:residual"], 2),
     "other": (["_linear:forward", "_soft_neighbours:soft_neighbours", "_boosting:residual"], 2),
 }
 
