@@ -19,6 +19,11 @@ pipeline = make_pipeline(selector, model).fit(X_train, y_train)
 print(selector.subsets_)
 print("\nPicked:", ", ".join(selector.get_feature_names_out()))
 print(f"Error on the test rows: {1 - pipeline.score(X_test, y_test):.3f}\n")
+print(selector.alternatives(X_train, y_train))
+
+# Unlike the pipeline, the final model predicts from the picked columns alone.
+final = selector.final_model(X_train, y_train)
+print("\nPredicted:", final.predict(X_test[selector.get_feature_names_out()].head()), "\n")
 
 # Without rows to spare for a test set, nested cross-validation estimates the same held-out error.
 print(assess(selector, X, y))
