@@ -6,6 +6,10 @@ from html import escape
 
 # A paragraph, or the header and the rows of a table.
 Part = str | tuple[list[str], list[list[str]]]
+# A notebook would typeset what stands between two dollar signs, unless it has one of these classes.
+_NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
+# A browser may break a longer word anywhere. Shorter ones, and so all numbers, stay whole.
+_LONGEST_WORD = 32
 
 
 def printable(text: str) -> str:
@@ -25,11 +29,16 @@ def html_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Lay out cells as an HTML table, escaping any markup in them."""
 
     def line(tag: str, cells: Sequence[object]) -> str:
-        opening = f'<{tag} style="text-align:left">'
-        return f"<tr>{''.join(f'{opening}{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+        return f"<tr>{''.join(_html_cell(tag, str(cell)) for cell in cells)}</tr>"
 
     body = "".join(line("td", row) for row in rows)
-    return f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+    return f"<table {_NO_FORMULAS}><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def _html_cell(tag: str, text: str) -> str:
+    is_long = any(len(word) > _LONGEST_WORD for word in text.split())
+    style = "text-align:left" + ";overflow-wrap:anywhere;min-width:12em" * is_long
+    return f'<{tag} style="{style}">{escape(text)}</{tag}>'
 
 
 def name_list(names: Sequence[str], most: int = 12) -> str:
@@ -40,9 +49,10 @@ def name_list(names: Sequence[str], most: int = 12) -> str:
 
 def html_parts(parts: Sequence[Part]) -> str:
     """Lay out paragraphs and tables as HTML, escaping any markup in them."""
-    return "".join(
+    content = "".join(
         f"<p>{escape(part)}</p>" if isinstance(part, str) else html_table(*part) for part in parts
     )
+    return f'<div {_NO_FORMULAS} style="overflow-wrap:break-word">{content}</div>'
 
 
 class Printed:

@@ -5,6 +5,8 @@ from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._report import ALL_FEATURES as ALL_FEATURES
 from deap_fs.assessment._report import CHANCE as CHANCE
 from deap_fs.assessment._report import K_BEST as K_BEST
+from deap_fs.assessment._report import LASSO as LASSO
+from deap_fs.assessment._report import ROW_ORDER as ROW_ORDER
 from deap_fs.assessment._report import SELECTOR as SELECTOR
 from deap_fs.assessment._report import Assessment, Comparison
 from deap_fs.assessment._statistics import nogueira_stability

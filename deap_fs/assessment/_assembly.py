@@ -13,6 +13,7 @@ from deap_fs.assessment._fold import Part, Selector
 from deap_fs.assessment._interval import error_interval
 from deap_fs.assessment._leaks import doubts, perfect_columns
 from deap_fs.assessment._model import OuterModels
+from deap_fs.assessment._origin import Origin
 from deap_fs.assessment._predictions import joined, method_read, positive_class
 from deap_fs.assessment._report import (
     ALL_FEATURES,
@@ -41,6 +42,7 @@ def assembled(
     folds: Folds,
     parts: list[Part],
     rivals: Mapping[Any, dict[int, Part]],
+    origin: Origin,
 ) -> Assessment:
     """Return the assessment of the first folds, as many as have a part."""
     problem, own, n_drawn = models.usual.problem, selectors[None], len(folds)
@@ -106,6 +108,7 @@ def assembled(
         metric=scorer.error_name,
         is_loss=scorer.is_loss,
         seed=models.seed,
+        origin=origin,
         folds=list(folds),
         n_train=float(n_train),
         n_test=float(n_test),

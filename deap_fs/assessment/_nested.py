@@ -17,6 +17,7 @@ from deap_fs._runtime.workers import Workers, parallel_map, worker_count
 from deap_fs.assessment._assembly import assembled, count_columns, has_own_sizes
 from deap_fs.assessment._fold import Job, Part, Selector, Shared, completed, run_job
 from deap_fs.assessment._model import OuterModels
+from deap_fs.assessment._origin import origin_of
 from deap_fs.assessment._report import ALL_FEATURES, CHANCE, ROW_ORDER, SELECTOR, Assessment
 from deap_fs.assessment._selectors import AnySelector, check_inner_cv
 from deap_fs.assessment._splits import nested_splits, outer_folds
@@ -119,6 +120,8 @@ def assess(
         math.inf if max_time is None else check_positive("max_time", max_time)
     )
     own, given_rivals = _read(selector, "selector"), _checked_rivals(rivals)
+    given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
+    given |= {f"rival {name}": each for name, each in given_rivals.items()} | {"max_time": max_time}
     selectors: dict[str | None, Selector] = {None: own}
     selectors |= {name: _read(each, f"rivals[{name!r}]") for name, each in given_rivals.items()}
     # The selector that the checkpoint and the default models go by, and what it does not show.
@@ -179,7 +182,7 @@ def assess(
                     stored.save(force=count == len(remaining))
                 bar.update()
         own_parts = [completed(models, *pair) for pair in zip(_without_gaps(parts.pop(None)), jobs)]
-        return assembled(models, selectors, folds, own_parts, parts)
+        return assembled(models, selectors, folds, own_parts, parts, origin_of(data, given))
 
 
 def _read(selector: Any, argument: str) -> Selector:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from deap_fs._tables import Part, Printed, name_list
+from deap_fs.assessment._origin import Origin
 from deap_fs.assessment._predictions import PREDICT, PROBABILITIES, OutOfFold
 from deap_fs.assessment._statistics import (
     LEVEL,
@@ -19,7 +20,8 @@ from deap_fs.assessment._statistics import (
 )
 from deap_fs.assessment._wording import metric_label, rounded
 from deap_fs.data import Fold
-from deap_fs.selector import fold_spread
+from deap_fs.selector import AlternativeTable, fold_spread
+from deap_fs.storage import FilePath
 
 CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
 SELECTOR, LASSO = "selector", "lasso"
@@ -106,6 +108,9 @@ class Assessment(Printed):
         Whether the score is a negated loss, so that the error is -score and not 1 - score.
     seed : int
         Of the outer folds. The selection in fold i had ``seed + i``.
+    origin : Origin
+        The ``settings`` and ``versions`` of the run, and the ``pick`` of a selector that was passed
+        fitted on the same data.
     folds : list of (train, test) rows
     n_train, n_test : float
         The mean number of rows on each side of a fold.
@@ -158,6 +163,7 @@ class Assessment(Printed):
     metric: str
     is_loss: bool
     seed: int
+    origin: Origin
     folds: list[Fold]
     n_train: float
     n_test: float
@@ -366,6 +372,43 @@ class Assessment(Printed):
             )
             phrases.append(f"{degree} than {name}")
         return f"The selection is {'; '.join(phrases) or 'without a baseline to compare with'}."
+
+    def to_html(
+        self,
+        path: FilePath | None = None,
+        *,
+        title: str = "Feature selection report",
+        alternatives: AlternativeTable | None = None,
+    ) -> str | None:
+        """Write the assessment as one self-contained page, with plots and a paragraph of methods.
+
+        Without matplotlib, the page has everything but the plots.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The file to write.
+        title : str
+        alternatives : AlternativeTable, optional
+            What ``selector.alternatives`` returned, to show beside the pick.
+
+        Returns
+        -------
+        str or None
+            The page, if there is no ``path``.
+
+        Examples
+        --------
+        >>> from sklearn.feature_selection import SelectKBest, f_regression
+        >>> from deap_fs import assess
+        >>> X = np.random.default_rng(0).normal(size=(60, 8))
+        >>> report = assess(SelectKBest(f_regression, k=2), X, X[:, 4] + X[:, 5], cv=2)
+        >>> "<h1>Two markers</h1>" in report.to_html(title="Two markers")
+        True
+        """
+        from deap_fs.page import to_html  # It draws the plots, which import this module.
+
+        return to_html(self, path, title, alternatives)
 
     def _parts(self) -> list[Part]:
         (fewest, most), n_folds = self.size_range, len(self.masks)

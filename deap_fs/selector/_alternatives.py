@@ -123,7 +123,7 @@ def find_alternatives(
     notes = []
     if n_others := len(set(space.genes) - set(units)):
         notes.append(
-            f"Of the {n_others:,} other features, a shortlist was tried for each row: those that "
+            f"Of the other features ({n_others:,}), a shortlist was tried for each row: those that "
             "correlate beyond chance with its feature, or with what the rest of the pick leaves "
             "unexplained."
         )

@@ -379,6 +379,12 @@ def fit_on(selector: ParetoFeatureSelector, data: Dataset) -> tuple[str | None, 
     return selector._default, selector._was_cut_short
 
 
+def pick_on(selector: Any, data: Dataset) -> tuple[str, ...]:
+    """Return the names in a selector's pick, if it is ours and was fitted on these data."""
+    is_fitted = isinstance(selector, ParetoFeatureSelector) and hasattr(selector, "picked_")
+    return selector.picked_.names if is_fitted and selector._record.matches(data) else ()
+
+
 def _removes_or_takes_nan(part: Any) -> bool:
     """Say whether a part is an imputer or a model that takes NaN, and not a step that keeps it."""
     if isinstance(part, Pipeline | OneToOneFeatureMixin) or not hasattr(part, "__sklearn_tags__"):

@@ -64,6 +64,10 @@ class FitRecord:
             )
         return data
 
+    def matches(self, data: Dataset) -> bool:
+        """Say whether these are the data of the fit."""
+        return not (self._column_difference(data) or self._row_difference(data))
+
     def folds(self, data: Dataset) -> Folds:
         """Return the user's folds, or else default ones, which sample the rows of a tall table."""
         if not is_a_count(self.cv):
@@ -97,8 +101,9 @@ class FitRecord:
             return f"X has {data.n_rows} rows, and not {self.n_rows}"
         if len(changed := self._changed(_checksums(data))):
             return f"X has other values in {data.table.describe(changed)}"
-        for name, checksum in _vector_checksums(data).items():
-            if not abs(checksum - self.of_vectors.get(name, np.nan)) <= _ROUNDING:
+        given = _vector_checksums(data)
+        for name in given | self.of_vectors:
+            if not abs(given.get(name, np.nan) - self.of_vectors.get(name, np.nan)) <= _ROUNDING:
                 return f"{name} differs"
         return None
 

@@ -1,7 +1,6 @@
 """The subsets that a fit offers, and the rules that pick one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from html import escape
 from itertools import compress
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from deap_fs._arrays import divided_by_range
 from deap_fs._individuals import Mask
-from deap_fs._tables import html_table, name_list, printable, text_table
+from deap_fs._tables import html_parts, name_list, printable, text_table
 from deap_fs.data import Fold
 from deap_fs.problem import FeatureSelectionProblem
 
@@ -198,9 +197,7 @@ class SubsetTable:
         return "\n".join([text_table(*self._table()), *map(printable, self._footnotes())])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table()) + "".join(
-            f"<p>{escape(n)}</p>" for n in self._footnotes()
-        )
+        return html_parts([self._table(), *self._footnotes()])
 
     @property
     def _is_adjusted(self) -> bool:

@@ -1,0 +1,48 @@
+"""What a reader needs to repeat an assessment: its arguments and the versions of the software."""
+
+import copy
+import platform
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from deap_fs.data import Dataset
+from deap_fs.selector import ParetoFeatureSelector, pick_on
+
+_ALWAYS_NAMED = "deap_fs", "sklearn", "numpy", "scipy"
+_SPELLINGS = {"deap_fs": "deap-fs", "sklearn": "scikit-learn", "numpy": "NumPy", "scipy": "SciPy"}
+
+
+class Origin(NamedTuple):
+    """How an assessment came about. It is noted when `assess` runs, as a page may come later."""
+
+    settings: dict[str, str]
+    """The selector, the rivals and the other arguments that were given, as they print."""
+    versions: dict[str, str]
+    """Those of Python, of this library and of the libraries that the estimators are from."""
+    pick: tuple[str, ...]
+    """The features that the selector holds, if it was passed fitted on these very data."""
+
+
+def origin_of(data: Dataset, arguments: Mapping[str, Any]) -> Origin:
+    """Describe the arguments of `assess`, which are by name and include the "selector"."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    parts = list(given.values())
+    for each in given.values():
+        parts += each.get_params().values() if hasattr(each, "get_params") else ()
+    libraries = (type(part).__module__.partition(".")[0] for part in parts if hasattr(part, "fit"))
+    versions = {"Python": platform.python_version()}
+    for name in *_ALWAYS_NAMED, *libraries:
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            versions[_SPELLINGS.get(name, name)] = str(version)
+    settings = {name: _printed(value) for name, value in given.items()}
+    return Origin(settings, versions, pick_on(given["selector"], data))
+
+
+def _printed(value: Any) -> str:
+    if isinstance(value, ParetoFeatureSelector):  # A path on the user's disk is not for readers.
+        value = copy.copy(value).set_params(checkpoint=None)
+    elif hasattr(value, "__iter__") and not (isinstance(value, str) or hasattr(value, "fit")):
+        return "given row by row"
+    return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)))

@@ -1,0 +1,186 @@
+"""The report page, read back by an HTML parser and its plots by an XML parser."""
+
+import pickle
+import sys
+from base64 import b64decode
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import lightgbm
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from matplotlib import pyplot
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+
+from deap_fs import ParetoFeatureSelector, assess
+
+SCRIPT, PRICE, LONG = '<script>alert("x")</script>', r"$\oops{ 1_$ & co", "w" * 3000
+CLASSES = "</style><b>ill\x01", r"健康 $\oops$"
+TAGS = {"html", "head", "meta", "title", "style", "body", "main", "h1", "h2", "section", "div", "p"}
+TAGS |= {"table", "thead", "tbody", "tr", "th", "td", "bdi", "span", "dl", "dt", "dd"}
+TAGS |= {"figure", "img", "figcaption"}
+
+
+class Page(HTMLParser):
+    """The text of each section, the rows of all tables, and the text in each plot."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.sections, self.rows, self.plots, self.open = {"top": ""}, [], {}, []
+        self.feed(html)
+        assert not self.open
+        self.text = " ".join(self.sections.values())
+
+    def handle_starttag(self, tag, attributes):
+        assert tag in TAGS
+        attributes = dict(attributes)
+        assert not any(name.startswith("on") or name == "href" for name in attributes)
+        if tag == "img":
+            kind, _, content = attributes["src"].partition(",")
+            assert kind == "data:image/svg+xml;base64"
+            texts = ElementTree.fromstring(b64decode(content)).iterfind(".//{*}text")
+            self.plots[attributes["alt"]] = [each.text for each in texts]
+        elif tag != "meta":
+            self.open.append(tag)
+        if tag == "tr":
+            self.rows.append([])
+
+    def handle_endtag(self, tag):
+        assert self.open.pop() == tag
+
+    def handle_data(self, text):
+        if self.open[-1:] == ["style"]:
+            assert "url(" not in text
+            assert "@import" not in text
+        elif self.open[-1:] == ["h2"]:
+            self.sections[text] = ""
+        else:
+            self.sections[list(self.sections)[-1]] += f"{text} "
+            if self.open[-1:] == ["td"]:
+                self.rows[-1].append(text)
+
+
+@pytest.fixture(scope="module")
+def study():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(90, 6)), columns=[SCRIPT, PRICE, LONG, "τ 蛋白", "a", "b"])
+    y = np.where(np.arange(90) % 3 == 0, *CLASSES)
+    X.iloc[:, :4] += 1.3 * (y == CLASSES[0])[:, None]
+    selector = ParetoFeatureSelector(
+        LogisticRegression(), scoring="roc_auc", min_features=4, max_features=4, random_state=73
+    ).fit(X, y)
+    report = assess(selector, X, y, cv=3, rivals={"<i>$\\mine$": SelectKBest(k=1)})
+    return report, selector, X, y
+
+
+@pytest.fixture
+def _no_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+
+
+def test_the_page_has_the_whole_report_and_keeps_text_as_text(study, tmp_path):
+    report, selector, X, y = study
+    title, path = "</title>A & B \ud800", tmp_path / "report.html"
+    with matplotlib.rc_context({"text.usetex": True}):
+        assert report.to_html(path, title=title, alternatives=selector.alternatives(X, y)) is None
+        assert matplotlib.rcParams["text.usetex"]
+    assert not pyplot.get_fignums()
+    page = Page(path.read_text(encoding="utf-8"))
+    for text in "</title>A & B", report.headline, report.verdict, "4 of 6 features":
+        assert text in page.sections["top"]
+    assert "None was found" in page.sections["Leaks"]
+    for text in "90 rows and 6 columns", f"{CLASSES[0]} 30 (33.3%)", f"{CLASSES[1]} 60 (66.7%)":
+        assert text in page.sections["Data"]
+    assert f"picked 4 features: {', '.join(X.columns[:4])}." in page.sections["The pick"]
+    assert "search error without" in page.sections["The pick"]
+    for name in X.columns[:4]:
+        assert f"{name} 3 of 3" in page.sections["Stability"]
+    held_out = {row[0]: row[2].split()[0] for row in page.rows if len(row) > 2}
+    for name, errors in report.baselines.items():
+        assert held_out[name] == f"{errors.mean():.3g}"
+    for text in "3 outer folds", "60 training and 30 test", "seed was 73", "max_features=4":
+        assert text in page.sections["Methods"]
+    assert f"scikit-learn {sklearn.__version__}" in page.sections["Methods"]
+    by_size, *_, confusion = page.plots.values()
+    assert len(page.plots) == 5
+    assert "<i>$\\mine$" in by_size
+    assert {CLASSES[1], CLASSES[0].replace("\x01", "\ufffd")} <= set(confusion)
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_without_matplotlib_only_the_plots_are_left_out(study):
+    page = Page(study[0].to_html())
+    assert not page.plots
+    assert "'plot' extra" in page.sections["Held-out predictions"]
+    assert "held-out error" in page.sections["Error by size"]
+    assert f"{SCRIPT} 3 of 3" in page.sections["Stability"]
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_the_methods_are_those_of_the_run(study, monkeypatch, tmp_path):
+    report, selector, X, y = study
+    version, stored = sklearn.__version__, pickle.dumps(report)
+    later = pickle.loads(stored)
+    with monkeypatch.context() as patch:
+        patch.setattr(sklearn, "__version__", "99.0")
+        assert f"scikit-learn {version}" in later.to_html()
+    selector = pickle.loads(pickle.dumps(selector)).set_params(checkpoint=tmp_path / "fit.ckpt")
+    model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1)
+    page = Page(
+        assess(
+            selector, X[9:].set_axis([*"uvwxyz"], axis=1), y[9:], estimator=model, cv=2
+        ).to_html()
+    )
+    assert "The pick" not in page.sections
+    assert "fit.ckpt" not in page.text
+    assert f"lightgbm {lightgbm.__version__}" in page.sections["Methods"]
+
+
+def test_a_wide_regression_with_a_leak_and_another_selector():
+    X = np.random.default_rng(0).normal(size=(40, 3000))
+    report = assess(SelectKBest(f_regression, k=40), X, 2 * X[:, 7], estimator=Ridge(), cv=2)
+    html = report.to_html()
+    page = Page(html)
+    assert 'class="verdict doubtful"' in html
+    assert "'x7' alone predicts y perfectly" in page.sections["Leaks"]
+    assert "3,000 columns. The task is regression" in page.sections["Data"]
+    assert page.sections["Stability"].count(" of 2 ") == 30
+    assert [*page.plots][1:] == ["The picks, in column order", "Predicted against true values"]
+    assert len(html) < 200_000
+    assert "nan" not in page.text.split()
+    assert html == report.to_html()
+
+
+def test_several_classes_in_groups_on_one_split():
+    y = np.arange(60) % 3
+    X = np.random.default_rng(0).normal(size=(60, 4)) + y[:, None]
+    fold = np.arange(42), np.arange(42, 60)
+    options = {"estimator": RidgeClassifier(), "groups": np.arange(60) // 6, "cv": [fold]}
+    page = Page(assess(SelectKBest(k=2), X, y, **options).to_html())
+    assert "60 rows in 10 groups" in page.sections["Data"]
+    assert "one split, with 42 training and 18 test rows" in page.sections["Methods"]
+    assert "t-test" not in page.sections["Methods"]
+    assert "Calibration" not in page.plots
+    assert sum("AUC" in text for text in page.plots["ROC curve"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"path": 3}, "path must be"), ({"alternatives": []}, r"selector\.alternatives")],
+)
+def test_wrong_arguments_are_named(study, options, message):
+    with pytest.raises(TypeError, match=message):
+        study[0].to_html(**options)
+
+
+def test_a_notebook_reads_no_markup_and_no_formula(study):
+    report, selector, X, y = study
+    for result in report, selector.subsets_, selector.alternatives(X, y):
+        html = result._repr_html_()
+        assert html.startswith('<div class="tex2jax_ignore mathjax_ignore"')
+        assert SCRIPT in Page(html).text
+        assert PRICE in Page(html).text
