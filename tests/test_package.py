@@ -70,6 +70,7 @@ except ImportError as error:
     assert "'alcs' extra" in in_new_python(NO_EXTRAS + code, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_extras", [True, False])
 def test_main_example_prints_named_features_and_saves_a_plot_if_it_can(has_extras, tmp_path):
     script = (ROOT / "examples" / "breast_cancer.py").read_text(encoding="utf-8")

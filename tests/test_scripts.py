@@ -42,6 +42,7 @@ def test_script_runs_and_reports_on_a_windows_console(script):
     assert console.buffer.getvalue().strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_python_blocks_run_in_order(page, tmp_path):
     program = tmp_path / "page.py"

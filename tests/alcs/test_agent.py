@@ -70,6 +70,7 @@ def test_walks_are_learned(name, do_ga, n_trials, slack):
     assert last["steps"] == pytest.approx(last["optimal_steps"], rel=slack)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "size"), [("Boolean", 6), ("Boolean", 11), ("Boolean", 20), ("Real", 3)]
 )

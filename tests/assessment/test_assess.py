@@ -80,6 +80,7 @@ def test_test_rows_change_nothing_but_the_held_out_errors(inner):
     assert first.error < second.error
 
 
+@pytest.mark.slow
 def test_noise_is_called_chance():
     noise = np.random.default_rng(0).normal(size=(60, 2000))
     result = assess(ParetoFeatureSelector(random_state=0), noise, np.arange(60) % 2)

@@ -29,6 +29,7 @@ def run(call, X=X, checkpoint=None, **options):
     return list(selector.subsets_), selector.picked_, selector.selection_frequency_.tolist()
 
 
+@pytest.mark.slow
 def test_one_worker_two_workers_and_dask_agree():
     def results(n_jobs):
         tree = {"estimator": DecisionTreeClassifier(max_features=1), "n_jobs": n_jobs}
@@ -64,6 +65,7 @@ runpy.run_path(tests)["run"](call, checkpoint=path)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 @pytest.mark.parametrize(("call", "last"), [("fit", 4), ("assess", 17)])
 def test_resume_after_kill_9(call, last, tmp_path):

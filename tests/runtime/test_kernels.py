@@ -60,6 +60,7 @@ def run(*arguments, **settings):
     return done.stdout.strip()
 
 
+@pytest.mark.recompiles
 @pytest.mark.slow
 def test_one_cache_serves_each_width_and_checking_its_own_code(tmp_path):
     program = tmp_path / "program.py"
@@ -88,6 +89,7 @@ def test_the_width_follows_the_cpu_that_numba_compiles_for(settings, lanes):
     assert run("-c", code, "avx512", **{"NUMBA_ENABLE_AVX": "1"} | settings) == lanes
 
 
+@pytest.mark.recompiles
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("lanes", "exercises"),

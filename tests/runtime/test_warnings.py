@@ -191,6 +191,7 @@ def test_filters_by_module_apply_in_workers_too(n_jobs):
             run()
 
 
+@pytest.mark.slow
 def test_the_users_filters_reach_an_estimators_own_processes():
     code = """
 import warnings

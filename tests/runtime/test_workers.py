@@ -37,7 +37,7 @@ def client():
         yield client
 
 
-@pytest.fixture(params=["loky", "dask"])
+@pytest.fixture(params=["loky", pytest.param("dask", marks=pytest.mark.slow)])
 def two_processes(request):
     """Configure two workers, so that n_jobs can stay None."""
     if request.param == "dask":
@@ -148,6 +148,7 @@ def test_workers_have_one_thread_and_the_callers_settings(two_processes):
         assert list(parallel_map(settings, None, range(2), None)) == [({1}, 1, 7)] * 2
 
 
+@pytest.mark.slow
 def test_nothing_is_left_on_the_cluster(client):
     def n_held():
         return len(workers._held)
@@ -163,6 +164,7 @@ def test_nothing_is_left_on_the_cluster(client):
     assert set(client.run(n_held).values()) == {0}
 
 
+@pytest.mark.slow
 def test_data_is_withdrawn_from_the_clients_own_thread(client):
     undo = ExitStack()
     address = "deap_fs-test"
@@ -204,6 +206,7 @@ def test_a_process_drops_the_data_of_finished_runs():
     workers._forget(second)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_leaves_the_result_unchanged(two_processes, alone, tmp_path):
     here, fits = os.getpid(), []
 
@@ -217,6 +220,7 @@ def test_a_killed_worker_leaves_the_result_unchanged(two_processes, alone, tmp_p
     assert (tmp_path / "died").exists()
 
 
+@pytest.mark.slow
 def test_a_worker_killed_under_the_multiprocessing_backend_is_replaced(tmp_path):
     def die_once(marker, item, n_jobs):
         if item == 2 and not marker.exists():
@@ -239,6 +243,7 @@ def test_workers_that_keep_dying_raise():
         list(parallel_map(broken, None, range(2), 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods()))
 )

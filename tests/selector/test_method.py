@@ -46,6 +46,7 @@ def fit(estimator=None, X=X, y=y, **options):
     return ParetoFeatureSelector(estimator, random_state=0, **options).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "kinds", "columns"),
     [
@@ -80,6 +81,7 @@ def test_assess_chooses_the_model_again_in_each_fold():
     assert report.error == pytest.approx(0.09 / 5.09, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [SVC(), make_pipeline(PolynomialFeatures(), LogisticRegression())], ids=["svc", "poly"]
 )

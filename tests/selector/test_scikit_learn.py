@@ -23,6 +23,7 @@ X, y = load_wine(return_X_y=True, as_frame=True)
 QUICK = {"max_evals": 10, "pop_size": 4, "cv": 2, "random_state": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "selector",

@@ -157,6 +157,7 @@ deap_fs.SparseNSGA2(problem, 10, 1000, seed=0).run(checkpoint=sys.argv[1], callb
 """
 
 
+@pytest.mark.slow
 def test_resume_after_kill_9(path):
     command, env = [sys.executable, "-c", CHILD, path], os.environ | {"PYTHONHASHSEED": "7"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as child:
