@@ -26,7 +26,7 @@ from deap_fs.assessment._report import (
 )
 from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
-from deap_fs.assessment._statistics import near_equivalents
+from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
 from deap_fs.data import Folds
 from deap_fs.engines import Scorer, final_model
 from deap_fs.problem import FeatureSelectionProblem
@@ -82,9 +82,14 @@ def assembled(
     outputs = joined(data, [test for _, test in folds], by_method, problem.score_weights)
     validation = problem.validation.on_folds(folds)
     n_train, n_test = np.mean([[len(train), len(test)] for train, test in folds], axis=0)
+    equivalents = _equivalents(problem, masks)
+    # Swapping near-equivalents may change a model little, or much, as it does with spectra.
+    stability = (nogueira_stability(masks) + nogueira_stability(merged(masks, equivalents))) / 2
     report = Assessment(
         fold_errors=fold_errors,
-        error_interval=error_interval(validation, outputs, fold_errors, baselines[CHANCE].mean()),
+        error_interval=error_interval(
+            validation, outputs, fold_errors, baselines[CHANCE].mean(), stability
+        ),
         **_by_size(parts, measure, _has_same_scorer(own, models)),
         baselines=baselines,
         baseline_sizes=counts,
@@ -92,7 +97,7 @@ def assembled(
         costs=costs,
         masks=masks,
         supports=np.array([np.isin(np.arange(data.n_columns), pick) for pick in picks]),
-        equivalents=_equivalents(problem, masks),
+        equivalents=equivalents,
         out_of_fold=outputs,
         response_method=method_read(scorer, problem.estimator, data, outputs.responses),
         positive_class=positive_class(scorer, data),

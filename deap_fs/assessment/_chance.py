@@ -1,6 +1,7 @@
 """What can be predicted without the columns, and how much the error of guessing varies."""
 
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,21 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.metrics import (
+    accuracy_score,
+    average_precision_score,
+    balanced_accuracy_score,
+    brier_score_loss,
+    log_loss,
+    roc_auc_score,
+)
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
+from deap_fs.assessment._predictions import DECISIONS, flat_decisions, response_of
+from deap_fs.assessment._testing import vectorised_errors
 from deap_fs.data import (
     Fold,
     Folds,
@@ -47,13 +57,19 @@ class Chance:
         self.problem, self.data, self.scorer = problem, problem.data, problem.scorer
         self.weights, self.X = problem.score_weights, take_columns(self.data.X, [0])
 
+    @cached_property
+    def _reads_grades(self) -> bool:
+        """Whether the metric is one of probabilities or ranks, where no guess beats the shares."""
+        graded = roc_auc_score, average_precision_score, log_loss, brier_score_loss
+        return self.data.is_single_output and self.scorer.metric in graded
+
     def constant_errors(self, fold: Fold, pick: Mask) -> list[float]:
         """Return a fold's error for each constant prediction. The scorer decides which is best."""
         data = self.data
         models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
         if data.classification:
             models = [DummyClassifier(strategy="prior")]
-        if data.classification and data.is_single_output:
+        if data.classification and data.is_single_output and not self._reads_grades:
             # The classes are fixed for all folds. The rarest class among a fold's training rows
             # would give away which class its test rows have.
             by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
@@ -63,6 +79,7 @@ class Chance:
         weights = data.sample_weight
         params = {} if weights is None else {"sample_weight": weights[fold[0]]}
         errors = [self._fitted_error(model, self.X, fold, **params) for model in models]
+        errors *= 3 if self._reads_grades else 1  # Stored folds have an error for all three models.
         return errors if data.is_single_output else [*errors, self._one_row_error(fold, pick)]
 
     def _one_row_error(self, fold: Fold, pick: Mask) -> float:
@@ -90,7 +107,7 @@ class Chance:
         loss, the best constant is neither the mean nor the median.
         """
         data, train, test = self.data, _thinned(fold[0]), fold[1]
-        if data.has_records:
+        if data.has_records or self._reads_grades:
             return []
         if data.classification:
             return (
@@ -177,6 +194,10 @@ class Chance:
         data, scorer, rng = self.data, self.scorer, np.random.default_rng(0)
         if not (data.classification and data.is_single_output) or scorer.scoring is None:
             return None
+        if self._reads_grades:
+            return None
+        if scorer.metric in (accuracy_score, balanced_accuracy_score) and not scorer.arguments:
+            return scorer.metric if scorer.sign > 0 else None
         rows = rng.permutation(data.n_rows)[:500]
         X, y = take_rows(data.X, rows), take_rows(data.given_y, rows)
         guesses = rng.integers(len(data.classes), size=(3, len(rows)))
@@ -202,6 +223,22 @@ class Chance:
 
     def _error(self, model: Any, rows: np.ndarray, X: Any) -> float:
         """Return a fitted model's error on some rows, for which it is shown X."""
+        with suppress(ValueError, AttributeError), recorded():
+            if quick := vectorised_errors(self.problem.validation, [rows]):
+                method = str(self.scorer.response_method)
+                # A constant ranks no row above another, whichever output the scorer reads.
+                is_flat = (
+                    method == DECISIONS
+                    and isinstance(model, DummyClassifier)
+                    and self._reads_grades
+                )
+                given = (
+                    flat_decisions(self.data, len(rows))
+                    if is_flat
+                    else response_of(model, X, self.data, method)
+                )
+                if np.isfinite(error := quick(given)[0]):
+                    return float(error)
         weights = None if self.weights is None else self.weights[rows]
         y = take_rows(self.data.given_y, rows)
         return self.scorer.errors(try_scorer(self.scorer, model, y, X, sample_weight=weights))

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,10 @@ class Job:
     rival: str | None
     number: int
     rows: Fold
-    inner_cv: Any
     seed: int
     deadline: float
     """On the clock of ``time.time``, which workers share."""
+    inner_cv: Any = None
     checkpoint: Path | None = None
     n_rounds: int = 1
     """How many jobs, this one included, must run one after another before the deadline."""
@@ -78,14 +79,14 @@ def completed(models: OuterModels, part: Part, job: Job) -> Part:
         return part
     model = models.named(part.get("model"), job.seed)
     tester, trained = Tester(model.problem.validation, job.rows), models.data.part(job.rows[0])
-    baselines = _baselines(
-        model, tester, _k_best(model, trained, part["pick"]), trained, part["pick"]
-    )
+    pick = part["pick"]
+    subsets = _baseline_subsets(model, _k_best(model, trained, pick), trained, pick)
+    baselines = _tested(model, tester, subsets, pick)
     if "costs" in part:
         part = part | {"costs": baselines["costs"] | part["costs"]}
     else:
         del baselines["costs"]
-    return baselines | {"responses": tester.outcome(part["pick"])[1]} | part
+    return baselines | {"responses": tester.outcome(pick)[1]} | part
 
 
 def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
@@ -108,20 +109,23 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
             "with larger test folds, or another scoring."
         )
     k_best = _k_best(model, trained, pick)
-    part |= {"pick": pick, "error": error, "responses": responses, "remarks": selection.remarks}
-    part |= {CHANCE: chance, **_baselines(model, tester, k_best, trained, pick)}
-    if isinstance(selector, AnySelector):
-        return part
-    table = fitted.subsets_
-    sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
-    subsets = [table.within(size) for size in sizes]
-    return part | {
-        "search_error": fitted.picked_.search_error,
-        "sizes": sizes,
-        "errors": [tester.error(subset.columns) for subset in subsets],
-        "search_errors": [subset.search_error for subset in subsets],
-        "k_best_errors": [tester.error(k_best.within(size)) for size in sizes],
-    }
+    baselines = _baseline_subsets(model, k_best, trained, pick)
+    part |= {"pick": pick, "error": error, "responses": responses, CHANCE: chance}
+    if not isinstance(selector, AnySelector):
+        table = fitted.subsets_
+        sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
+        subsets = [table.within(size) for size in sizes]
+        by_size = {
+            "errors": [each.columns for each in subsets],
+            "k_best_errors": [*map(k_best.within, sizes)],
+        }
+        if fitted.fast_path:
+            small = [each for name, each in baselines.items() if each and name != ALL_FEATURES]
+            tester.compute_quickly([*chain(*by_size.values()), *small])
+        part |= {key: list(map(tester.error, each)) for key, each in by_size.items()}
+        part |= {"sizes": sizes, "search_errors": [subset.search_error for subset in subsets]}
+        part["search_error"] = fitted.picked_.search_error
+    return part | {"remarks": selection.remarks} | _tested(model, tester, baselines, pick)
 
 
 def _rival_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
@@ -135,16 +139,9 @@ def _rival_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int |
     # The selector may be choosing this fold's model in another worker, so all are tested.
     errors: dict[str | None, float] = {}
     for name in models.choices(trained):
-        model = models.named(name, job.seed)
-        if own_model is not None:
-            model = models.of_rival(own_model) if selection.tables is None else model
+        model = models.named(name, job.seed) if own_model is None else models.of_rival(own_model)
         tester = Tester(model.problem.validation, job.rows)
-        errors[name] = _outcome(
-            tester,
-            model.estimator if own_model is None else own_model,
-            selection,
-            own_model is None,
-        )[0]
+        errors[name] = _outcome(tester, model.estimator, selection)[0]
     return {
         "pick": selection.columns,
         "errors": errors,
@@ -167,12 +164,10 @@ def _test_table(models: OuterModels, job: Job) -> Any:
     return take_rows(models.data.X, job.rows[1])
 
 
-def _outcome(
-    tester: Tester, estimator: Any, selection: Selection, may_use_columns: bool = True
-) -> Outcome:
+def _outcome(tester: Tester, estimator: Any, selection: Selection) -> Outcome:
     """Test the model on a Pipeline's output or, if it needs a table like X, on the columns."""
     if selection.tables is not None:
-        with suppress(*[Exception] * may_use_columns):
+        with suppress(Exception):
             return tester.outcome_on(estimator, *selection.tables)
     return tester.outcome(selection.columns)
 
@@ -181,22 +176,36 @@ def _k_best(model: OuterModel, trained: Dataset, pick: Sequence[int]) -> Ranking
     return Ranking(model.problem, by_f_statistic(trained), pick)
 
 
-def _baselines(
-    model: OuterModel, tester: Tester, k_best: Ranking, trained: Dataset, pick: Sequence[int]
-) -> Part:
-    """Return the errors of the baselines that are subsets, and the sizes of those and the pick."""
-    problem = model.problem
-    size = problem.features.count(pick)
-    subsets = {ALL_FEATURES: k_best.first(None), K_BEST: k_best.first(size)}
-    part: Part = {}
+def _baseline_subsets(
+    model: OuterModel, k_best: Ranking, trained: Dataset, pick: Sequence[int]
+) -> dict[str, list[int] | None]:
+    """Return the columns of each baseline that is a subset, or None if it could not be found."""
+    size = model.problem.features.count(pick)
+    subsets: dict[str, list[int] | None] = {
+        ALL_FEATURES: k_best.first(None),
+        K_BEST: k_best.first(size),
+    }
     if not trained.has_records:
-        part[LASSO], subsets[LASSO] = math.nan, []
+        subsets[LASSO] = None
         with suppress(Exception), recorded():
             by_penalty = by_lasso(trained, k_best.columns, len(pick))
-            subsets[LASSO] = Ranking(problem, by_penalty, pick).first(size)
-    part |= {name: tester.error(columns) for name, columns in subsets.items()}
-    subsets[SELECTOR] = list(pick)
-    return part | {
+            subsets[LASSO] = Ranking(model.problem, by_penalty, pick).first(size)
+    return subsets
+
+
+def _tested(
+    model: OuterModel, tester: Tester, baselines: dict[str, list[int] | None], pick: Sequence[int]
+) -> Part:
+    """Return the errors of the baselines, and the sizes of those and of the pick."""
+    problem, subsets = (
+        model.problem,
+        {SELECTOR: pick} | {name: each or [] for name, each in baselines.items()},
+    )
+    return {
+        **{
+            name: math.nan if each is None else tester.error(each)
+            for name, each in baselines.items()
+        },
         "costs": {name: problem.space.size(_mask(model, each)) for name, each in subsets.items()},
         "counts": {name: problem.features.count(each) for name, each in subsets.items()},
     }

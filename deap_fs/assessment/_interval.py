@@ -1,8 +1,16 @@
 """The interval for the error that the final model will have on new rows.
 
-Two things make that error differ from the cross-validated one. The rows are a sample, whose
-variance a jackknife over the out-of-fold outputs measures with many degrees of freedom. And each
-fit picks other columns, which shows as folds that differ by more than their rows explain.
+Three things make that error differ from the cross-validated one.
+
+- The rows are a sample. A jackknife over the out-of-fold outputs measures this with many degrees of
+  freedom, where the spread of five folds has four.
+- Each fit picks other columns, and the final fit is one more such draw. This matters as far as the
+  picks are unstable, and shows in the spread of the folds.
+- The final fit has more rows, which helps most where the picks are unstable.
+
+The ends are quantiles of a gamma distribution, or for a share of a beta, so they stay in range and
+follow the skew of a few large errors. As in Fay and Feuer's interval for a weighted sum of counts,
+the upper end allows for part of one more error, so a perfect score still gets a width.
 """
 
 import math
@@ -14,126 +22,138 @@ import numpy as np
 from scipy import special
 
 from deap_fs.assessment._predictions import OutOfFold, Responses
-from deap_fs.assessment._statistics import standard_error
+from deap_fs.assessment._statistics import LEVEL, scaled_spread
 from deap_fs.assessment._testing import vectorised_errors
-from deap_fs.data import Dataset, Folds, StandIn, take_rows, try_scorer
+from deap_fs.data import Dataset, StandIn, take_rows, try_scorer
 from deap_fs.engines import CrossValidation
 
-_TAIL = 0.025
-# The jackknife leaves out so many blocks of rows in turn: more for a vectorised scorer, while all
-# its rounds together have at most so many rows, and fewer in time order, so that blocks are long.
-_BLOCKS, _VECTORISED_BLOCKS, _TIME_BLOCKS, _VECTORISED_ROWS = 20, 60, 12, 1_000_000
-_OF_ROWS, _OF_FOLDS, _OF_STEP = 1.0, 0.5, 0.5
+# These four trade width for coverage. They were fitted on simulated tables other than those of
+# `python -m benchmarks coverage`, for 95% on average and over 90% on each kind.
+_FOLDS_SHARE = 0.15  # of the variance, which the folds give even if the picks are stable
+_UNSTABLE_ROWS = 0.5  # times the rows' variance, which wholly unstable picks add to the folds'
+_MORE_ROWS = 1.3  # times the folds' standard error, which they may gain from more rows
+_EXTRA_ERRORS = 0.5
+# One split can't show how stable the picks are, so this stands for 1 - stability.
+_UNKNOWN_INSTABILITY = 0.5
+# The jackknife leaves out so many blocks of rows in turn. A vectorised scorer gets more, while all
+# rounds together have at most so many rows. Rows in time order get the fewest, which are longest.
+_FEWEST_BLOCKS, _BLOCKS, _VECTORISED_BLOCKS, _VECTORISED_ROWS = 12, 20, 60, 1_000_000
+# The effect of one more error is the mean over so many rows.
+_SPOILT_ROWS = 5
 
 
 class Sampling(NamedTuple):
     """How the error of all out-of-fold outputs together depends on the rows that were sampled."""
 
     pooled: float
-    deviation: float
+    standard_error: float
     n_blocks: int
     step: float
-    """What one more badly predicted row would add."""
+    """What one more badly predicted row or group would add."""
 
 
 def error_interval(
-    validation: CrossValidation, outputs: OutOfFold, errors: np.ndarray, chance: float
+    validation: CrossValidation,
+    outputs: OutOfFold,
+    errors: np.ndarray,
+    chance: float,
+    stability: float,
 ) -> tuple[float, float]:
-    """Return the 95% interval, from the outputs and errors of the validation's folds."""
-    folds, data = validation.folds, validation.data
-    is_share = data.classification and not validation.scorer.is_loss and 0 < chance < 1
-    test_to_train = sum(len(test) for _, test in folds) / sum(len(train) for train, _ in folds)
-    return bounds(errors, _sampling(validation, outputs, errors), test_to_train, is_share)
+    """Return the 95% interval, or NaN for one split whose outputs the scorer can't judge.
 
-
-def bounds(
-    errors: np.ndarray, sampling: Sampling | None, test_to_train: float, is_share: bool
-) -> tuple[float, float]:
-    """Return the interval. ``is_share`` says that an error can't exceed 1."""
-    error, n_folds = float(errors.mean()), len(errors)
-    between = standard_error(errors, test_to_train) if n_folds > 1 else 0.0
-    if sampling is None:
-        if n_folds < 2:
-            return math.nan, math.nan
-        sampling = Sampling(error, between, n_folds, 0.0)
-    deviation = math.hypot(_OF_ROWS**0.5 * sampling.deviation, _OF_FOLDS**0.5 * between)
-    deviation *= special.stdtrit(sampling.n_blocks - 1, _TAIL) / special.ndtri(_TAIL)
-    step, is_share = _OF_STEP * sampling.step, is_share and errors.max() <= 1
-    if errors.min() < 0:
-        return error + special.ndtri(_TAIL) * deviation, error - special.ndtri(_TAIL) * deviation
-    low = _quantile(min(error, sampling.pooled), deviation, _TAIL, is_share)
-    high = _quantile(error + step, math.hypot(deviation, step), 1 - _TAIL, is_share)
+    ``errors`` and ``outputs`` are those of the validation's folds, and ``chance`` is the error of
+    guessing. ``stability`` is NaN if every fold kept all columns, or none.
+    """
+    data, error, n_folds = validation.data, float(errors.mean()), len(errors)
+    sampling = jackknife(validation, outputs, errors[-1])
+    if n_folds > 1:
+        # Repeats test the same rows again, so they do not shrink the standard error.
+        n_passes = len(outputs.rows) / len(np.unique(outputs.rows))
+        of_folds = scaled_spread(errors) * math.sqrt(n_passes / n_folds)
+        instability = float(np.nan_to_num(1 - stability).clip(0, 1))
+        sampling = sampling or Sampling(error, of_folds, n_folds, 0.0)
+    elif sampling is None:
+        return math.nan, math.nan
+    else:
+        of_folds, instability = sampling.standard_error, _UNKNOWN_INSTABILITY
+    noise = math.hypot(
+        sampling.standard_error * math.sqrt(1 - _FOLDS_SHARE + _UNSTABLE_ROWS * instability),
+        of_folds * math.sqrt(_FOLDS_SHARE + instability),
+    )
+    noise *= special.stdtrit(sampling.n_blocks - 1, LEVEL / 2) / special.ndtri(LEVEL / 2)
+    # On small folds, R² is biased down by each fold's own mean, and the pooled value is not.
+    best, gain = min(error, sampling.pooled), _MORE_ROWS * instability * of_folds
+    if min(errors.min(), best) < 0:  # The score has no known upper bound.
+        margin = -special.ndtri(LEVEL / 2) * noise
+        return float(best - gain - margin), float(error + margin)
+    is_loss = validation.scorer.is_loss
+    is_share = data.classification and not is_loss and 0 < chance < 1 and errors.max() <= 1
+    least_step = is_share / len(np.unique(data.units[outputs.rows]))
+    step = _EXTRA_ERRORS * max(sampling.step, least_step)
+    low = _quantile(max(best - gain, best / 2), noise, LEVEL / 2, is_share)
+    high = _quantile(error + step, math.hypot(noise, step), 1 - LEVEL / 2, is_share)
     return min(low, error), max(high, error)
 
 
 def _quantile(mean: float, deviation: float, level: float, is_share: bool) -> float:
     """Return a quantile of the gamma distribution with these moments, or for a share the beta."""
     if mean <= 0 or deviation <= 1e-9 * mean:
-        return max(mean, 0.0)
+        return float(mean)
     if not is_share:
-        return float(
-            special.gammaincinv((mean / deviation) ** 2, level) * deviation * (deviation / mean)
-        )
+        shape = (mean / deviation) ** 2
+        return float(special.gammaincinv(shape, level) * mean / shape)
     if (count := mean * (1 - mean) / deviation**2 - 1) <= 0:
         return float(level > 0.5)
     return float(special.betaincinv(count * mean, count * (1 - mean), level))
 
 
-def _sampling(
-    validation: CrossValidation, outputs: OutOfFold, errors: np.ndarray
+def jackknife(
+    validation: CrossValidation, outputs: OutOfFold, last_error: float
 ) -> Sampling | None:
-    """Apply the jackknife, unless the scorer needs more of the model than its outputs."""
+    """Leave out blocks of rows in turn. None means that the scorer needs more than the outputs."""
     data, rows, responses = validation.data, outputs.rows, outputs.responses
-    everything, last = np.arange(len(rows)), np.arange(len(rows))[-len(validation.folds[-1][1]) :]
-    is_quick = vectorised_errors(validation) is not None
-    if not (
-        is_quick or np.isclose(_errors(validation, rows, responses, [last])[0], errors[-1], atol=0)
-    ):
+    everything = np.arange(len(rows))
+    last = everything[-len(validation.folds[-1][1]) :]
+    if not np.isclose(_errors(validation, rows, responses, [last])[0], last_error, 1e-5, 0):
         return None
-    count = np.clip(
-        _VECTORISED_ROWS // len(rows), _TIME_BLOCKS, _VECTORISED_BLOCKS if is_quick else _BLOCKS
-    )
+    most = _VECTORISED_BLOCKS if vectorised_errors(validation) else _BLOCKS
     is_in_time = data.is_in_time_order or validation.folds.forward is not None
-    blocks = _blocks(data, rows, _TIME_BLOCKS if is_in_time else int(count), is_in_time)
+    count = max(_FEWEST_BLOCKS, 0 if is_in_time else min(most, _VECTORISED_ROWS // len(rows)))
+    blocks = _blocks(data, rows, count, is_in_time)
     kept = [everything[blocks != block] for block in range(blocks.max() + 1)]
-    pooled, *others = _errors(validation, rows, responses, [everything, *kept])
-    shifts = np.array(others) - pooled
-    if len(shifts := shifts[np.isfinite(shifts)]) < 2:
+    if len(kept) < 2:
         return None
-    shifts -= shifts.mean()
-    deviation = math.hypot(*shifts) * math.sqrt((len(shifts) - 1) / len(shifts))
-    return Sampling(pooled, deviation, len(shifts), _step(validation, outputs, pooled, shifts))
+    pooled, *others = _errors(validation, rows, responses, [everything, *kept]).tolist()
+    if len(left := np.array(others)[np.isfinite(others)]) < 2 or not math.isfinite(pooled):
+        return None
+    standard_error = scaled_spread(left) * (len(left) - 1) / math.sqrt(len(left))
+    step = float(left.mean() - left.min())
+    if data.classification and data.is_single_output:
+        step = _one_more_error(validation, outputs, pooled)
+    return Sampling(pooled, standard_error, len(left), step)
 
 
 def _blocks(data: Dataset, rows: np.ndarray, count: int, is_in_time: bool) -> np.ndarray:
     """Return the block of each test. A block holds whole groups, and every test of its rows."""
-    _, firsts, units = np.unique(data.units[rows], return_index=True, return_inverse=True)
-    count = min(count, len(firsts))
+    names, units = np.unique_inverse(data.units[rows])
+    count = min(count, len(names))
     if is_in_time:
-        return units * count // len(firsts)
-    return np.random.default_rng(0).permutation(len(firsts))[units] % count
+        return units * count // len(names)
+    return np.random.default_rng(0).permutation(len(names))[units] % count
 
 
-def _step(
-    validation: CrossValidation, outputs: OutOfFold, pooled: float, shifts: np.ndarray
-) -> float:
-    data, rows = validation.data, outputs.rows
-    largest = float(-shifts.min())
-    if not (data.classification and data.is_single_output):
-        return largest
-    # A row of the rarest class gets the outputs of a row of the commonest.
-    target = data.target[rows]
+def _one_more_error(validation: CrossValidation, outputs: OutOfFold, pooled: float) -> float:
+    """Return what it costs if a row or a group of the rarest class looks like the commonest."""
+    rows = outputs.rows
+    target, units = validation.data.target[rows], validation.data.units[rows]
     labels, counts = np.unique_counts(target)
-    by_count = labels[counts.argsort(kind="stable")]
-    rare, common = (np.flatnonzero(target == label) for label in by_count[[0, -1]])
-    picks = np.linspace(0, 1, 5, endpoint=False)
-    steps = []
-    wrong = {method: values.copy() for method, values in outputs.responses.items()}
-    changed = np.isin(rows, rows[rare[(picks * len(rare)).astype(int)]])
-    for values in wrong.values():
-        values[changed] = values[np.resize(common, changed.sum())]
-    steps = _errors(validation, rows, wrong, [np.arange(len(rows))])[0] - pooled
-    return float(np.fmax(steps / len(np.unique(rows[changed])), 0))
+    is_rare, is_common = target == labels[counts.argsort(kind="stable")[[0, -1]], None]
+    spoilt = np.random.default_rng(0).permutation(np.unique(units[is_rare]))[:_SPOILT_ROWS]
+    sources, is_spoilt = np.arange(len(rows)), is_rare & np.isin(units, spoilt)
+    sources[is_spoilt] = np.resize(np.flatnonzero(is_common), is_spoilt.sum())
+    responses = {method: values[sources] for method, values in outputs.responses.items()}
+    (error,) = _errors(validation, rows, responses, [np.arange(len(rows))])
+    return float(np.fmax(error - pooled, 0)) / len(spoilt)
 
 
 def _errors(
@@ -142,21 +162,17 @@ def _errors(
     """Return the error of each set of outputs, or NaN where the scorer can't judge it."""
     data, scorer, weights = validation.data, validation.scorer, validation.weights.of_score
     errors = np.full(len(sets), np.nan)
-    of_each_class = np.unique(data.target, return_index=True)[1] if data.classification else rows
-    quick = vectorised_errors(validation.on_folds(Folds((of_each_class, rows[s]) for s in sets)))
     with suppress(ValueError, KeyError):
-        if quick is not None:
+        if quick := vectorised_errors(validation, [rows[own] for own in sets]):
             errors = quick(responses[str(scorer.response_method)][np.concatenate(sets)])
     classes = data.classes
     if not data.is_single_output:
         classes = np.tile([0, 1], (data.y.shape[1], 1)) if data.is_multilabel else classes[:0]
     for number in np.flatnonzero(~np.isfinite(errors)).tolist():
-        own = sets[number]
+        own, tested = sets[number], rows[sets[number]]
         model = StandIn(classes, {method: values[own] for method, values in responses.items()})
-        X = None if scorer.metric else take_rows(validation.X, rows[own])
-        weighted = None if weights is None else weights[rows[own]]
-        score = try_scorer(
-            scorer, model, take_rows(data.given_y, rows[own]), X, sample_weight=weighted
-        )
+        X = None if scorer.metric else take_rows(validation.X, tested)
+        weighted = {"sample_weight": None if weights is None else weights[tested]}
+        score = try_scorer(scorer, model, take_rows(data.given_y, tested), X, **weighted)
         errors[number] = scorer.errors(score)
     return errors

@@ -24,27 +24,30 @@ def perfect_columns(data: Dataset) -> list[int]:
     """Return the columns that alone tell the target, or one of its outputs, for every row."""
     found: set[int] = set()
     for output in () if data.has_records else data.outputs:
-        limit = max(_SCREENED_ROWS, 3 * len(output.classes))
-        rows = representative_rows(output.target, output.classification, limit)
-        for columns in data.table.column_blocks(len(rows)):
-            suspects = columns[_may_be_perfect(output, columns, rows)]
-            found.update(c for c in suspects.tolist() if _is_perfect(output, c))
+        everything, limit = np.arange(data.n_rows), max(_SCREENED_ROWS, 3 * len(output.classes))
+        # Copies of a row, and the rows of a group, agree in any column without its being a leak.
+        codes = np.unique_inverse(output.target).inverse_indices
+        unrelated = np.unique(data.units * data.n_rows + codes, return_index=True)[1]
+        sample = unrelated[
+            representative_rows(output.target[unrelated], output.classification, limit)
+        ]
+        for columns in data.table.column_blocks(len(sample)):
+            suspects = columns[_may_be_perfect(output, columns, sample)].tolist()
+            suspects = [c for c in suspects if _is_perfect(output, c, unrelated)]
+            found.update(c for c in suspects if _is_perfect(output, c, everything))
     return sorted(found)
 
 
-def _in_order(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+def _in_order(values: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Sort the rows by each column. Return their targets, and where the value stays the same."""
-    values = (
-        data.table.dense(columns)[:, rows] if len(columns) == 1 else data.table.unit(columns, rows)
-    )
-    values = np.nan_to_num(values, nan=np.inf)
+    values = np.where(np.isnan(values), np.inf, values)
     order = values.argsort(axis=1)
     values = np.take_along_axis(values, order, axis=1)
-    return data.target[rows][order], values[:, 1:] == values[:, :-1]
+    return target[order], values[:, 1:] == values[:, :-1]
 
 
 def _may_be_perfect(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    targets, ties = _in_order(data, columns, rows)
+    targets, ties = _in_order(data.table.unit(columns, rows), data.target[rows])
     changes = targets[:, 1:] != targets[:, :-1]
     is_pure = ~(ties & changes).any(axis=1)
     if data.classification:
@@ -56,34 +59,30 @@ def _may_be_perfect(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> np.
     return ~data.table.constant[columns] & (is_sorted | (is_pure & ties.any(axis=1)))
 
 
-def _is_perfect(data: Dataset, column: int) -> bool:
-    (targets,), (ties,) = _in_order(data, np.array([column]), np.arange(data.n_rows))
-    changes, n_rows = targets[1:] != targets[:-1], data.n_rows
-    counts = np.unique_counts(targets).counts
-    is_pure, log_bar = not (ties & changes).any(), math.log(_BY_LUCK / data.n_columns)
-    # The log of the number of ways in which the targets could be ordered.
-    orders = special.gammaln(n_rows + 1) - special.gammaln(counts + 1).sum()
-    is_repeated = np.r_[ties, False] | np.r_[False, ties]
-    if is_pure and is_repeated.mean() >= _REPEATED and ties.sum() >= n_rows / 2:
-        # A row that shares its value with the one before has its target by luck this often.
-        shares = counts[np.unique_inverse(targets).inverse_indices] / n_rows
-        if np.log(shares[1:][ties]).sum() < log_bar and len(np.unique(targets[is_repeated])) > 1:
-            return True
+def _is_perfect(data: Dataset, column: int, rows: np.ndarray) -> bool:
+    """Say whether a column is a code for the target, or puts it in order, and not by luck."""
+    (targets,), (ties,) = _in_order(data.table.dense([column])[:, rows], data.target[rows])
+    changes, log_bar = targets[1:] != targets[:-1], math.log(_BY_LUCK / data.n_columns)
+    _, codes, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    is_pure, is_repeated = not (ties & changes).any(), np.r_[ties, False] | np.r_[False, ties]
+    # A rare class must have repeated values too, or a column of zeros and a few ids would pass.
+    shares = np.bincount(codes, is_repeated) / counts if data.classification else is_repeated.mean()
+    is_code = is_pure and np.min(shares) > 0 and is_repeated.mean() >= _REPEATED
+    # By luck, a row has the target of the one before as often as that target occurs.
+    if is_code and np.log(counts[codes[1:]][ties] / len(rows)).sum() < log_bar:
+        return True
     if data.table.categorical[column]:  # The order of its codes means nothing.
         return False
+    log_orders = special.gammaln(len(rows) + 1) - special.gammaln(counts + 1).sum()
     if data.classification:
-        n_runs = len(counts) + data.table.missing[column]
-        return bool(
-            is_pure and changes.sum() < n_runs and _runs(n_runs, n_rows, counts) - orders < log_bar
-        )
-    ranks = stats.rankdata(np.r_[0, (~ties).cumsum()])
-    is_monotone = abs(_correlations(stats.rankdata(targets)[None], ranks)[0]) >= _PERFECT
-    return bool(is_monotone and math.log(2) - orders < log_bar)
-
-
-def _runs(n_runs: int, n_rows: int, counts: np.ndarray) -> float:
-    """Return the log of at most how many orders of the classes have so few runs."""
-    return math.lgamma(n_runs + 1) + (n_runs - len(counts)) * math.log(n_rows)
+        n_runs = 1 + int(changes.sum())
+        is_sorted = is_pure and n_runs <= len(counts) + data.table.missing[column]
+        # At most so many orders of the targets have so few runs.
+        log_sorted = math.lgamma(n_runs + 1) + (n_runs - len(counts)) * math.log(len(rows))
+        return bool(is_sorted and log_sorted - log_orders < log_bar)
+    ranks = stats.rankdata([targets, np.r_[0, (~ties).cumsum()]], axis=1)
+    is_monotone = abs(_correlations(ranks[:1], ranks[1])[0]) >= _PERFECT
+    return bool(is_monotone and math.log(2) - log_orders < log_bar)
 
 
 def _correlations(rows: np.ndarray, other: np.ndarray) -> np.ndarray:

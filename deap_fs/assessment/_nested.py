@@ -164,12 +164,13 @@ def assess(
                 selectors[name], _, inner[name] = _inside(each, folds, data, seed)
         parts = _stored_parts(stored, given_rivals)
         jobs = [
-            Job(name, number, fold, name in inner and inner[name][number], seed + number, deadline)
+            Job(name, number, fold, seed + number, deadline)
             for name in selectors
             for number, fold in enumerate(folds)
         ]
-        for job in jobs[: len(folds)]:
-            job.checkpoint = stored.side_file(f"fold{job.number}")
+        for job in jobs:
+            job.inner_cv = inner[job.rival][job.number] if job.rival in inner else None
+            job.checkpoint = stored.side_file(f"fold{job.number}") if job.rival is None else None
         remaining = [job for job in jobs if job.number not in parts[job.rival]]
         with progress_bar(len(jobs), "fold", progress) as bar:
             bar.update(len(jobs) - len(remaining))

@@ -90,6 +90,11 @@ def response_of(model: Any, X: Any, data: Dataset, method: str) -> np.ndarray:
     return np.array(values.tolist()) if values.dtype == object else values
 
 
+def flat_decisions(data: Dataset, n_rows: int) -> np.ndarray:
+    """Return the decision values of a model that favours no class."""
+    return np.zeros((n_rows, len(data.classes)) if len(data.classes) > 2 else n_rows)
+
+
 def joined(
     data: Dataset, tests: Sequence[np.ndarray], by_fold: Sequence[Responses], weights: Any
 ) -> OutOfFold:

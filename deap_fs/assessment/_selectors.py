@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,10 +18,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import thread_limited
+from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs.assessment._tracing import columns_behind
 from deap_fs.data import Dataset, draw_folds, is_a_count, is_frame, with_text_labels
-from deap_fs.engines import sources, tabular
+from deap_fs.engines import WORTH_THREADS, sources, tabular
 from deap_fs.selector import ParetoFeatureSelector
 
 PREPARED, UNWEIGHTED = "prepared", "unweighted"
@@ -103,6 +103,13 @@ class AnySelector:
 
     def select(self, trained: Dataset, X_test: Any, seed: int, max_time: float | None) -> Selection:
         """Fit a copy on the training rows, behind `tabular`'s encoder if it fails on them raw."""
+        is_small = trained.table.values.size < WORTH_THREADS
+        with single_threaded() if is_small else nullcontext():
+            return self._select(trained, X_test, seed, max_time)
+
+    def _select(
+        self, trained: Dataset, X_test: Any, seed: int, max_time: float | None
+    ) -> Selection:
         X, X_test = (_as_given(each) for each in (trained.X, X_test))
         fit, table = partial(self._fitted, trained, seed, max_time), trained.table
         is_raw = bool((table.text | table.missing).any())

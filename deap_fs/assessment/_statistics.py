@@ -124,9 +124,13 @@ def standard_error(values: np.ndarray, test_to_train: float, least_spread: float
     Folds share training rows, so the variance of the mean of k values is taken as their variance
     times 1 / k + test_to_train, and not times 1 / k.
     """
-    largest = abs(values).max() or 1.0  # squares of the values themselves could overflow or vanish
-    spread = max(float((values / largest).std(ddof=1) * largest), least_spread)
-    return spread * math.sqrt(1 / len(values) + test_to_train)
+    return max(scaled_spread(values), least_spread) * math.sqrt(1 / len(values) + test_to_train)
+
+
+def scaled_spread(values: np.ndarray) -> float:
+    """Return the standard deviation, of values whose squares could overflow or vanish."""
+    largest = abs(values).max() or 1.0
+    return float((values / largest).std(ddof=1) * largest)
 
 
 def _p_above_zero(gains: np.ndarray, test_to_train: float, least_spread: float) -> float:

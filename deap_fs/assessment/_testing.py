@@ -1,7 +1,7 @@
 """Fitting the model on an outer fold's training rows, and scoring it on the test rows."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,15 +12,27 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import thread_limited
-from deap_fs.assessment._predictions import PREDICT, Responses, response_of, responses_of
+from deap_fs.assessment._predictions import (
+    DECISIONS,
+    PREDICT,
+    PROBABILITIES,
+    Responses,
+    flat_decisions,
+    response_of,
+    responses_of,
+)
 from deap_fs.data import Fold, Folds, take_rows
 from deap_fs.engines import (
     CrossValidation,
     GeneralEngine,
     batch_scorer,
     calls_scorer,
+    engine_for,
     weight_keyword,
 )
+
+# Setting up a fast engine takes about as long as fitting a small model so many times.
+_WORTH_AN_ENGINE = 3
 
 Outcome = tuple[float, Responses]
 
@@ -63,11 +75,27 @@ class Tester:
                 )
         return self._errors[key]
 
+    def compute_quickly(self, subsets: Sequence[Sequence[int]]) -> None:
+        """Let a fast engine, if the model has one, work out the `error` of many subsets."""
+        keys = dict.fromkeys(map(frozenset, subsets))
+        if len(new := [key for key in keys if key and key not in self._errors]) < _WORTH_AN_ENGINE:
+            return
+        columns = [np.array(sorted(key), dtype=np.int64) for key in new]
+        with suppress(Exception), recorded(), closing(engine_for(self.validation, 1, True)) as fast:
+            found = () if isinstance(fast, GeneralEngine) else fast.fold_scores(columns)
+            for key, scores in zip(new, found):
+                if not isinstance(scores, Exception):
+                    self._errors[key] = float(self.scorer.errors(scores[0]))
+
     def _guessed(self) -> Outcome:
         model = DummyClassifier() if self.data.classification else DummyRegressor()
         if self.data.has_records or self.scorer.scoring is None:
             return np.nan, {}  # Only the user's own kind of model can be scored.
-        return self.outcome_on(model, *(np.zeros((len(rows), 1)) for rows in self.fold))
+        error, responses = self.outcome_on(model, *(np.zeros((len(rows), 1)) for rows in self.fold))
+        if PROBABILITIES in responses and self.data.is_single_output:
+            # The other folds' models may give only decision values.
+            responses[DECISIONS] = flat_decisions(self.data, len(self.fold[1]))
+        return error, responses
 
     def _outcome(self, model: Any, X: Any) -> Outcome:
         return self._quick_error(model, X), responses_of(model, X, self.data)
@@ -84,9 +112,8 @@ class Tester:
         if self._vectorised is not None:
             with suppress(ValueError):
                 method = str(self.scorer.response_method)
-                if np.isfinite(
-                    error := self._vectorised(response_of(model, X, self.data, method))[0]
-                ):
+                (error,) = self._vectorised(response_of(model, X, self.data, method))
+                if np.isfinite(error):
                     return float(error)
         return self._error(model, X)
 
@@ -95,14 +122,20 @@ class Tester:
         return vectorised_errors(self.validation)
 
 
-def vectorised_errors(validation: CrossValidation) -> Callable[[np.ndarray], np.ndarray] | None:
+def vectorised_errors(
+    validation: CrossValidation, tests: Sequence[np.ndarray] = ()
+) -> Callable[[np.ndarray], np.ndarray] | None:
     """Return a function from the outputs for all test rows to errors by fold, for a common scorer.
 
-    It raises ValueError for outputs that only the scorer itself can judge.
+    ``tests`` replace the test rows of the folds. The function raises ValueError for
+    outputs that only the scorer itself can judge.
     """
     data, scorer = validation.data, validation.scorer
     if scorer.metric is None or not data.is_single_output:
         return None
+    if tests:
+        trained = np.unique(data.target, return_index=True)[1] if data.classification else tests[0]
+        validation = validation.on_folds(Folds((trained, test) for test in tests))
     if calls_scorer(scores := batch_scorer(validation)):
         return None
 
@@ -111,6 +144,8 @@ def vectorised_errors(validation: CrossValidation) -> Callable[[np.ndarray], np.
             if not np.isin(response, data.classes).all():
                 raise ValueError("A predicted label is not a class of y.")
             response = data.classes.searchsorted(response)
+        elif response.dtype.kind != "f" or not np.isfinite(response).all():
+            raise ValueError("The outputs are not finite floats.")
         return scorer.errors(scores(response[None])[0])
 
     return errors

@@ -15,6 +15,8 @@ from scipy import sparse
 
 # The second is Arrow's name for them.
 _PANDAS_CATEGORIES = "category", "dictionary"
+# Copying columns out of a frame together pays from so many columns, and up to so many rows.
+_READ_TOGETHER, _SHORT_COLUMN = 4, 20_000
 
 
 def is_frame(X: Any) -> bool:
@@ -129,8 +131,25 @@ def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
     if not is_frame(X):
         return ((column, False) for column in X.T)
     if is_pandas_like_dataframe(X):
-        return ((c.to_numpy(), str(c.dtype).startswith(_PANDAS_CATEGORIES)) for _, c in X.items())
+        return _pandas_columns(X)
     return map(_as_array, nw.from_native(X).iter_columns())
+
+
+def _pandas_columns(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
+    """Read the columns of a common dtype of numbers together: a Series for each is slow to make."""
+    dtypes, places = list(X.dtypes), dict[Any, list[int]]()
+    for place, dtype in enumerate(dtypes):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            places.setdefault(dtype, []).append(place)
+    read: dict[int, np.ndarray] = {}
+    for own in places.values():
+        if len(own) >= _READ_TOGETHER and len(X) <= _SHORT_COLUMN:
+            read.update(zip(own, X.iloc[:, own].to_numpy().T))
+    for place, dtype in enumerate(dtypes):
+        if place in read:
+            yield read[place], False
+        else:
+            yield X.iloc[:, place].to_numpy(), str(dtype).startswith(_PANDAS_CATEGORIES)
 
 
 def _as_array(column: Any) -> tuple[np.ndarray, bool]:

@@ -4,7 +4,7 @@ from deap_fs.engines._base import Engine, FastEngine
 from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
 from deap_fs.engines._families import family_of, has_fast_engine
-from deap_fs.engines._general import GeneralEngine
+from deap_fs.engines._general import WORTH_THREADS, GeneralEngine
 from deap_fs.engines._metrics import batch_scorer, calls_scorer
 from deap_fs.engines._outputs import check_outputs
 from deap_fs.engines._prepared import engine_for
@@ -16,6 +16,7 @@ from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
 from deap_fs.engines.preparation import Bins, is_columnwise, is_tabular, sources, tabular
 
 __all__ = [
+    "WORTH_THREADS",
     "Bins",
     "CrossValidation",
     "Engine",

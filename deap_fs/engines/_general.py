@@ -22,7 +22,7 @@ from deap_fs.engines._scoring import FitScorers
 from deap_fs.engines._validation import CrossValidation
 
 # On a table of fewer values, a library's threads cost more than they save.
-_WORTH_THREADS = 200_000
+WORTH_THREADS = 200_000
 # The models of these modules read neither column names nor dtypes from a frame.
 _NUMERIC_FAMILIES = (
     "sklearn.discriminant_analysis",
@@ -56,7 +56,7 @@ class GeneralEngine:
         # scikit-learn's neighbours break ties by thread, so they keep the threads of the caller.
         neighbours = KNeighborsClassifier, KNeighborsRegressor
         has_neighbours = any(isinstance(p, neighbours) for p in parts(self.validation.estimator))
-        return self.validation.data.table.values.size < _WORTH_THREADS and not has_neighbours
+        return self.validation.data.table.values.size < WORTH_THREADS and not has_neighbours
 
     def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterator[list[float] | Exception]:
         if len(subsets) > 1 and worker_count(self.n_jobs) > 1:

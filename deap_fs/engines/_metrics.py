@@ -54,11 +54,13 @@ def graded_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None
     # Releases differ in the labels and arguments that they accept, so the scorer is tried.
     method, sure = str(scorer.response_method), predicting(classes, np.arange(len(classes)))
     weights = None if validation.weights.of_score is None else np.ones(len(classes))
-    try:
-        with recorded(), config_context(enable_metadata_routing=False):
-            scorer(StandIn(classes, {method: sure.responses[method]}), None, classes, weights)
-    except Exception:
-        return None
+    if (trial := (len(classes), weights is None)) not in scorer.passed_trials:
+        try:
+            with recorded(), config_context(enable_metadata_routing=False):
+                scorer(StandIn(classes, {method: sure.responses[method]}), None, classes, weights)
+        except Exception:
+            return None
+        scorer.passed_trials.add(trial)
     return partial(_times, scorer.sign, metric)
 
 

@@ -64,6 +64,8 @@ class Scorer:
         Whether the score is a negated loss, so that the error is -score and not 1 - score.
     name : str
         The same for every spelling of a scorer, such as "accuracy" or "mean_squared_error".
+    passed_trials : set
+        The kinds of input that it has accepted, so that each is tried only once.
     """
 
     def __init__(
@@ -78,6 +80,7 @@ class Scorer:
         self.metric: Callable[..., float] | None = None
         self.arguments: dict[str, Any] = {}
         self.sign, self._takes_array = 1.0, False
+        self.passed_trials: set[tuple[int, bool]] = set()
         self.response_method: str | None = None
         with recorded(), config_context(enable_metadata_routing=False):
             if type(self._call) is _MADE_SCORER:

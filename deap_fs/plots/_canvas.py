@@ -33,10 +33,14 @@ def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
+def legend_label(name: object) -> str:
+    """Escape a name for a legend, where matplotlib hides any that starts with an underscore."""
+    text = literal(name)
+    return f" {text}" if text.startswith("_") else text
+
+
 def add_to_legend(ax: Axes, handles: Sequence[Any], labels: Iterable[object]) -> None:
     """List the artists in the legend, after any that are labelled already."""
     for handle, label in zip(handles, labels):
-        text = literal(label)
-        # matplotlib hides a label that starts with an underscore.
-        handle.set_label(f" {text}" if text.startswith("_") else text)
+        handle.set_label(legend_label(label))
     ax.legend()

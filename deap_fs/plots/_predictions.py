@@ -10,9 +10,9 @@ import numpy as np
 from sklearn import metrics
 from sklearn.calibration import CalibrationDisplay
 
-from deap_fs._checks import check_integer
+from deap_fs._checks import check_integer, require_extra
 from deap_fs.assessment import Assessment
-from deap_fs.plots._canvas import Axes, axes_or_new, literal, shortened
+from deap_fs.plots._canvas import Axes, axes_or_new, legend_label, literal, shortened
 
 _SQUARE = 5.2, 4.8
 # With more classes a legend would hide the curves, and numbers would not fit in the matrix.
@@ -20,6 +20,8 @@ _MOST_NAMED, _MOST_NUMBERED = 10, 15
 # By default, a point of a calibration curve rests on about so many rows.
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
 _MOST_POINTS = 2000
+# More characters of class names would overlap under the matrix.
+_TICK_CHARACTERS = 35
 
 
 def roc_curve(report: Assessment, *, ax: Axes | None = None) -> Axes:
@@ -88,7 +90,7 @@ def precision_recall(report: Assessment, *, ax: Axes | None = None) -> Axes:
         display.line_.set_label(f"{name} (pooled AP {display.average_precision:.2f})")
         if len(contests) == 1:
             ax.axhline(np.average(truth, weights=weights), ls=":", color="0.35", label="chance")
-    return _finished(ax, len(contests), "recall", "precision", "best")
+    return _finished(ax, len(contests), "recall", "precision", "lower left")
 
 
 def calibration(report: Assessment, *, n_bins: int | None = None, ax: Axes | None = None) -> Axes:
@@ -177,11 +179,14 @@ def confusion_matrix(
         display_labels=names,
         include_values=len(labels) <= _MOST_NUMBERED,
         values_format="d" if is_count else ".2f" if normalize else ".3g",
-        xticks_rotation="vertical" if len(labels) * max(map(len, names)) > 40 else "horizontal",
         cmap="Blues",
         colorbar=len(labels) > _MOST_NUMBERED,
         ax=axes_or_new(ax, (side, side)),
     )
+    if len(labels) * max(map(len, names)) > _TICK_CHARACTERS:
+        display.ax_.set_xticks(
+            range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor"
+        )
     display.ax_.set(xlabel="predicted class", ylabel="true class")
     return display.ax_
 
@@ -225,8 +230,9 @@ def predicted_vs_true(report: Assessment, *, output: int = 0, ax: Axes | None = 
         axes_or_new(ax, _SQUARE), kind="actual_vs_predicted", scatter_kwargs=points
     ).ax_
     ax.set(xlabel="true", ylabel="predicted")
-    ax.locator_params(nbins=6)
-    ax.margins(0.03)
+    ticker = require_extra("matplotlib.ticker", "plot")
+    for axis in ax.xaxis, ax.yaxis:  # The display puts ticks at numbers such as 15.78.
+        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     return ax
 
 
@@ -305,17 +311,9 @@ def _contests(report: Assessment, plot: str) -> Iterator[tuple[str, np.ndarray, 
     for place, truth in enumerate(truths.T):
         is_drawn = report.positive_class is None or labels[place] == report.positive_class
         if is_drawn and 0 < truth.sum() < len(truth):
-            name = str(labels[place]) if labels else f"label {place}"
-            name = (
-                name if isinstance(labels and labels[place], str) or not labels else f"class {name}"
-            )
-            # matplotlib hides a label that starts with an underscore.
-            yield (
-                " " * name.startswith("_") + literal(shortened(name)),
-                truth,
-                values[:, place],
-                outputs.weights,
-            )
+            name = f"class {labels[place]}" if labels else f"label {place}"
+            name = labels[place] if labels and isinstance(labels[place], str) else name
+            yield legend_label(shortened(name)), truth, values[:, place], outputs.weights
 
 
 def _finished(ax: Axes, n_curves: int, xlabel: str, ylabel: str, place: Any) -> Axes:

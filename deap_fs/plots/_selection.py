@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from deap_fs._checks import check_integer
 from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, SELECTOR, Assessment
 from deap_fs.data import Table
-from deap_fs.plots._canvas import Axes, axes_or_new, literal, shortened
+from deap_fs.plots._canvas import Axes, axes_or_new, legend_label, literal, shortened
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
 
@@ -272,9 +272,8 @@ def _held_out_errors(ax: Axes, report: Assessment) -> np.ndarray:
     for number, name in enumerate(others):
         if np.isfinite(error := report.baselines[name].mean()):
             size = np.median((report.costs or report.baseline_sizes)[name])
-            # matplotlib hides a label that starts with an underscore.
-            label = " " * name.startswith("_") + literal(shortened(name))
-            ax.plot(size, error, f"C{3 + number % 7}" + "Dsv^P"[number % 5], label=label)
+            style = f"C{3 + number % 7}" + "Dsv^o"[number % 5]
+            ax.plot(size, error, style, ms=9, fillstyle="none", label=legend_label(shortened(name)))
             sizes = np.append(sizes, size)
     return np.sort(sizes)
 

@@ -8,6 +8,7 @@ import joblib
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.datasets import load_wine
+from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
@@ -33,7 +34,10 @@ def run(call, X=X, checkpoint=None, **options):
 def test_one_worker_two_workers_and_dask_agree():
     def results(n_jobs):
         tree = {"estimator": DecisionTreeClassifier(max_features=1), "n_jobs": n_jobs}
-        return [run(call, max_evals=12, **tree) for call in ("fit", "assess")]
+        rivals = {"trees": SelectFromModel(tree["estimator"]), "F": SelectKBest(k=2)}
+        other = assess(RFE(tree["estimator"], step=4), X, y, cv=2, rivals=rivals, n_jobs=n_jobs)
+        ours = [run(call, max_evals=12, **tree) for call in ("fit", "assess")]
+        return ours, repr(other), other.predictions.tolist()
 
     alone = results(1)
     assert results(2) == alone
