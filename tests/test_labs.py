@@ -67,7 +67,7 @@ def verdict(run):
         lab, line = CHECKS[name]
         variables = run(lab)[0]
         if isinstance(answer, Typed):
-            answer = eval(answer, globals() | variables)
+            answer = eval(f"({answer})", globals() | variables)
         text = printed_by(exec, line, variables | {name: answer})[1]
         return re.search(r"Exercise \d: (.*)", text, re.DOTALL)[1]
 
@@ -93,10 +93,18 @@ def test_an_untouched_lab_runs_and_no_exercise_is_answered(run, lab):
     assert verdicts == [(str(i + 1), "not answered yet") for i in range(len(verdicts))]
 
 
-@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize(
+    "name",  # The solution of lab 4 runs a whole assessment, and its last check another.
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (lab == LABS[3]))
+        for name, (lab, _) in CHECKS.items()
+    ],
+)
 def test_the_solution_is_right(run, verdict, name):
-    solution = run(FOLDER / "solutions" / CHECKS[name][0].name)[0]
-    assert verdict(name, solution[name]).startswith("right")
+    script = FOLDER / "solutions" / CHECKS[name][0].name
+    to_type = re.search(f"^# {name} = (.*)", script.read_text(encoding="utf-8"), re.MULTILINE)
+    answer = Typed(to_type[1]) if to_type else run(script)[0][name]
+    assert verdict(name, answer).startswith("right")
 
 
 @pytest.mark.parametrize("name", CHECKS)
@@ -129,6 +137,12 @@ def test_the_finished_nsga2_beats_each_step_before_it(run):
     volumes = [np.mean(runs) for runs in run(LABS[0])[0]["volumes"].values()]
     assert len(volumes) == 4
     assert min(np.divide(volumes[1:], volumes[:-1])) > 1.15
+
+
+def test_the_interval_of_lab_6_holds_the_score_on_new_patients(run):
+    variables = run(LABS[5])[0]
+    low, high = variables["report"].interval
+    assert 0.6 < low < variables["later_score"] < high
 
 
 def crossed(a, b, cut):
@@ -264,6 +278,12 @@ RIGHT = [
     ("policy_steps", lambda agent, env: agent.evaluate(env, 50, every=50).select("steps")),
     ("policy_steps", lambda agent, env: np.mean(agent.evaluate(env, 50, every=1).select("steps"))),
     ("settings", {"do_ga": True, "epsilon": 1, "seed": 1}),
+    ("leak", ["days_in_hospital"]),
+    ("leak", Typed("raw.columns[[-2]]")),
+    ("stand_in", Typed("alternatives['crp'].replacements")),
+    ("risk", Typed("final.predict_proba(patient)[:, 1].round(2)")),
+    ("claim", Typed("report.score, report.interval")),
+    ("claim", Typed("np.round([1 - report.error, *report.interval], 2)")),
 ]
 
 WRONG = [
@@ -337,7 +357,6 @@ WRONG = [
     ("honest", make_pipeline(PCA(20), RidgeClassifier()), "mixes all the columns"),
     ("honest", make_pipeline(CHOSEN_BEFOREHAND, RidgeClassifier()), "leak is still there"),
     ("shift", 3, "at most 2"),
-    ("shift", 0, "no better than chance"),
     ("generalization", lambda agent: (symbols(agent) != "#").mean(), "specificity"),
     ("generalization", lambda agent: (symbols(agent) == "#").sum(axis=1).mean(), "per rule"),
     ("generalization", lambda agent: (symbols(agent, "effect") == "#").mean(), "effects"),
@@ -353,6 +372,19 @@ WRONG = [
     ("settings", {"beta": 0.1}, "Which switch"),
     ("settings", {"beta": 0.0001}, "Knowledge is only"),
     ("settings", {"ga": True}, "raised TypeError"),
+    ("leak", "infection", "the target itself"),
+    ("leak", ["days_in_hospital", "crp"], "'crp' is known before"),
+    ("leak", 10, "name of a column"),
+    ("stand_in", "age", "in the pick already"),
+    ("stand_in", "pulse", "does not win back"),
+    ("risk", Typed("final.predict_proba(patient)[0, 0]"), 'probability of "no"'),
+    ("risk", Typed("final.predict_proba(patient)"), "one probability"),
+    ("risk", Typed("final.predict(patient)"), "`predict_proba`"),
+    ("risk", Typed("final.decision_function(patient)"), "log-odds"),
+    ("claim", Typed("report.score"), "three numbers"),
+    ("claim", Typed("report.error, *report.error_interval"), "1 - error"),
+    ("claim", Typed("report.score + report.spread * np.array([0, -1, 1])"), "spread of the folds"),
+    ("claim", Typed("roc_auc_score(y, final.decision_function(X)), 0.7, 0.9"), "training rows"),
 ]
 
 
@@ -367,3 +399,8 @@ def test_a_usual_mistake_gets_its_hint(verdict, name, answer, hint):
     text = verdict(name, answer)
     assert text.startswith("wrong")
     assert hint in text
+
+
+@pytest.mark.slow
+def test_a_shift_that_is_too_small_gets_its_hint(verdict):
+    assert re.match("wrong.*no better than chance", verdict("shift", 0))
