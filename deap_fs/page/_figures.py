@@ -16,7 +16,7 @@ from deap_fs.assessment import Assessment
 # and no date, one assessment always gives the same file.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "deap-fs"}
 # One such character in a class's name would make the whole image unreadable.
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # matplotlib has one set of settings for all threads.
 _drawing = threading.Lock()
 

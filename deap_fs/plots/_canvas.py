@@ -24,7 +24,8 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
 
 def literal(text: object) -> str:
     """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
-    return str(text).replace("$", r"\$")
+    # Its fonts raise on a lone surrogate, which text read in the wrong encoding may hold.
+    return str(text).encode(errors="backslashreplace").decode().replace("$", r"\$")
 
 
 def shortened(name: str) -> str:

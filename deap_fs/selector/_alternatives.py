@@ -56,8 +56,10 @@ class AlternativeTable(Printed, Sequence[Alternative]):
     Attributes
     ----------
     rows : list of Alternative
-    search_error, standard_error : float
-        Those of the whole pick, on the same folds as the rows.
+    search_error : float
+        That of the whole pick, on the same folds as the rows.
+    standard_error : float
+        The standard error of that error.
     metric : str
         What the errors are, such as "1 - roc_auc".
     notes : tuple of str

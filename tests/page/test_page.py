@@ -160,7 +160,9 @@ def test_several_classes_in_groups_on_one_split():
     X = np.random.default_rng(0).normal(size=(60, 4)) + y[:, None]
     fold = np.arange(42), np.arange(42, 60)
     options = {"estimator": RidgeClassifier(), "groups": np.arange(60) // 6, "cv": [fold]}
-    page = Page(assess(SelectKBest(k=2), X, y, **options).to_html())
+    rivals = {"misread \udce9": SelectKBest(k=1)}
+    page = Page(assess(SelectKBest(k=2), X, y, rivals=rivals, **options).to_html())
+    assert r"misread \udce9" in page.plots["Error by number of features"]
     assert "60 rows in 10 groups" in page.sections["Data"]
     assert "one split, with 42 training and 18 test rows" in page.sections["Methods"]
     assert "t-test" not in page.sections["Methods"]

@@ -197,3 +197,15 @@ def test_a_raw_table_prints_and_converts():
     with config_context(display="text"):
         assert list(selector._repr_mimebundle_()) == ["text/plain"]
         assert not hasattr(selector, "_repr_html_")
+
+
+def test_default_folds_keep_groups_apart_and_sample_a_tall_table():
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.arange(24_000) % 600)
+    X = np.column_stack([rng.normal(size=600)[groups], rng.normal(size=24_000)])
+    y = rng.normal(size=600)[groups]
+    # Within a group, a tree would recall y from the first column.
+    selector = selector_of(DecisionTreeRegressor(), cv=2, required=[0], max_features=1)
+    table = selector.fit(X, y, groups).alternatives(X, y, groups)
+    assert table.search_error > table[0].search_error_without > 0.8
+    assert "of the 24,000 rows" in repr(table)
