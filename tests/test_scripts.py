@@ -35,6 +35,7 @@ def _as_a_new_program(tmp_path, monkeypatch):
         delattr(creator, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: str(path.relative_to(ROOT)))
 def test_script_runs_and_reports_on_a_windows_console(script):
     with redirect_stdout(windows_console()) as console:

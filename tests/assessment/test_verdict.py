@@ -26,6 +26,7 @@ def report_on(X, y, cv=5, **options):
     return assess(selector, X, y, cv=cv)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origins", [np.r_[:80, np.arange(60) % 10], np.arange(150) // 3])
 def test_copies_of_noise_are_chance_and_folds_that_split_them_get_no_verdict(origins):
     X, y = NOISE[origins] + NOISE[: len(origins), ::-1] / 100, origins < (10 if origins[1] else 25)
@@ -151,6 +152,7 @@ def test_an_inner_split_that_cannot_fit_is_named():
         assess(ParetoFeatureSelector(cv=gapped), NOISE, NOISE[:, 0], cv=gapped)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["f1_macro", "precision_macro", "f1_weighted"])
 def test_random_labels_are_chance_under_an_averaged_scorer(scoring):
     report = report_on(NOISE, np.random.default_rng(1).permutation(240) % 3, scoring=scoring)
@@ -168,6 +170,7 @@ def test_chance_is_the_constant_that_the_scorer_rates_best():
     assert not report.beats("chance")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_shared", [1, 4])
 def test_columns_that_name_subjects_withhold_the_verdict_until_groups_are_given(n_shared):
     subjects = np.random.default_rng(1).permutation(240) // 4

@@ -210,7 +210,10 @@ def expected_scores(X, y, model, keyword, scoring, weights, folds):
     return np.array(scores)
 
 
-@pytest.mark.parametrize("seed", [*range(60), 954])
+MORE_SEEDS = [pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 60)]
+
+
+@pytest.mark.parametrize("seed", [*range(20), *MORE_SEEDS, 954])
 def test_errors_equal_those_of_cross_val_score(seed):
     assert_equal_errors(*draw_case(seed))
 
