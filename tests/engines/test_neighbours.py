@@ -161,3 +161,13 @@ def test_the_plan_adds_each_subsets_columns_exactly_once(seed, n_masks):
         buffers[target] = reached[subset] = buffers[source] + columns[start:stop].tolist()
     assert [sorted(reached[i]) for i in range(n_masks)] == [list(each) for each in subsets]
     assert len(buffers) <= 3 + np.log2(n_masks)
+
+
+def test_queries_that_fill_several_groups_of_blocks_get_their_own_neighbours():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3203, 60)), rng.normal(size=3203)
+    model, cv = KNeighborsRegressor(3), [(np.arange(3000), np.arange(3000, 3203))]
+    problem = FeatureSelectionProblem(X, y, model, cv=cv, n_jobs=1)
+    expected = 1 - splitters.cross_val_score(model, X, y, cv=cv)
+    assert problem.fold_errors([[1] * 60])[0] == pytest.approx(expected)
+    assert "_fitter" not in vars(problem._engine.general)

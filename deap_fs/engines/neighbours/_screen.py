@@ -35,6 +35,9 @@ _UNDERFLOW = 1e-17
 _FAR, _HIGHEST_LIMIT = 1e9, 1e12
 # So many recent queries are remembered, to answer their copies.
 _MEMO = 64
+# Blocks of queries go through the plan together, so that a wide table is read once for all of them.
+# Their buffers hold at most so many values, which is 2 MB; more would push the table out of cache.
+_GROUP_VALUES = 500_000
 
 
 @kernel
@@ -56,8 +59,10 @@ def answer_folds(
     table = _vectors(len(value_rows) * width // LANES, 0)
     # A buffer holds each training row's distances, then the queries' own squared norms.
     span = (most + 1) * LANES
-    sums = _vectors(n_buffers * (most + 1), most + 1)
-    minima = _vectors(most // TILE + TILE, 0)
+    n_together = max(1, min(most_queries // LANES, _GROUP_VALUES // (n_buffers * span)))
+    stride, n_minima = n_together * span, (most // TILE + TILE) * LANES
+    sums = _vectors(n_buffers * stride // LANES, stride // LANES)
+    all_minima = _vectors(n_together * n_minima // LANES, 0)
     best, limits = _vectors(vote[0], 0), _vectors(2, 0)
     hits = np.zeros(most, np.int64)
     candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
@@ -69,28 +74,31 @@ def answer_folds(
         values = data[0][part[0] % len(data[0])]
         unit, offset = _fold_scaling(data, part[0], rounding[2], scaling)
         _pack(values, value_rows, scaling, unit, train, test, table, most, width)
-        for i in range(len(minima)):
-            minima[i] = np.inf
+        for i in range(len(all_minima)):
+            all_minima[i] = np.inf
         memo = np.zeros((len(edges), _MEMO), np.int64)
-        for first in range(0, len(test), LANES):
+        for leader in range(0, len(test), n_together * LANES):
+            n_blocks = min(n_together, _whole_vectors(len(test) - leader) // LANES)
             for step in steps:
-                added, start = step_columns[step[START] : step[STOP]], step[TARGET] * span
-                places = width, most + first, step[SOURCE] * span, start, span
-                _add_columns(table, added, sums, places, minima, n_tiles)
+                added, start = step_columns[step[START] : step[STOP]], step[TARGET] * stride
+                places = width, most + leader, step[SOURCE] * stride, start, span, n_minima
+                _add_columns(table, added, sums, places, all_minima, n_tiles, n_blocks)
                 subset = step[SUBSET]
                 if subset < 0:
                     continue
-                distances = sums[start : start + span]
                 columns = members[edges[subset] : edges[subset + 1]]
                 exact = values, value_rows, scaling[0], scaling[1], columns
                 answer = answers[subset, part[3] : part[4]]
-                _kth_distances(distances, minima, n_tiles, best, hits)
-                kth, norms = best[-LANES:], distances[-LANES:]
-                _error_bounds(kth, norms, len(columns), len(steps), offset, rounding, limits)
-                lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
-                _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
-                found = candidates, counts, distances, limits[LANES:]
-                settle(found, exact, train, test[first:], vote, scratch, answer[first:])
+                for block in range(n_blocks):
+                    first, minima = leader + block * LANES, all_minima[block * n_minima :]
+                    distances = sums[start + block * span : start + (block + 1) * span]
+                    _kth_distances(distances, minima, n_tiles, best, hits)
+                    kth, norms = best[-LANES:], distances[-LANES:]
+                    _error_bounds(kth, norms, len(columns), len(steps), offset, rounding, limits)
+                    lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
+                    _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
+                    found = candidates, counts, distances, limits[LANES:]
+                    settle(found, exact, train, test[first:], vote, scratch, answer[first:])
 
 
 @kernel
@@ -158,23 +166,28 @@ def _add_columns(
     places: tuple,
     minima: np.ndarray,
     n_tiles: int,
+    n_blocks: int,
 ) -> None:
-    """Carry out one step of the plan, and note the lowest distance in each tile."""
-    width, block, source, target, span = places
-    norms = load(sums, source + span - LANES)
-    for column in columns:
-        norms = plus_square(norms, load(table, column * width + block))
-    store(sums, target + span - LANES, norms)
+    """Carry out one step of the plan for some blocks, and note the lowest distance in each tile."""
+    width, leader, source, target, span, n_minima = places
     for first in range(0, max(1, len(columns)), _CHUNK):
         last = min(first + _CHUNK, len(columns))
-        for tile in range(n_tiles):
-            partial = zero_tile()
+        for block in range(n_blocks):
+            at, end = leader + block * LANES, (block + 1) * span - LANES
+            norms = load(sums, source + end)
             for i in range(first, last):
-                start = columns[np.uint64(i)] * width
-                queries = load(table, start + block)
-                partial = add_squared_diffs(partial, queries, table, start + tile * TILE)
-            offset = tile * TILE * LANES
-            store(minima, tile * LANES, add_tile(partial, sums, source + offset, target + offset))
+                norms = plus_square(norms, load(table, columns[np.uint64(i)] * width + at))
+            store(sums, target + end, norms)
+        for tile in range(n_tiles):
+            for block in range(n_blocks):
+                at, partial = leader + block * LANES, zero_tile()
+                for i in range(first, last):
+                    start = columns[np.uint64(i)] * width
+                    queries = load(table, start + at)
+                    partial = add_squared_diffs(partial, queries, table, start + tile * TILE)
+                offset = block * span + tile * TILE * LANES
+                lowest = add_tile(partial, sums, source + offset, target + offset)
+                store(minima, block * n_minima + tile * LANES, lowest)
         source = target
 
 
