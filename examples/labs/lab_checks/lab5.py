@@ -98,7 +98,7 @@ def gets_right(function):
 
 @exercise(3)
 def policy_steps(function):
-    cases = [_trained(2), _trained(150)]
+    cases = [_trained(2), _trained(500)]
     before = [list(agent.population) for agent, _ in cases]
     right = np.array(
         [a.evaluate(env, 50, every=50, progress=False)[-1]["steps"] for a, env in cases]
