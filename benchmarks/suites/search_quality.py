@@ -1,74 +1,39 @@
-"""The five searches by the hypervolume of (search error, log size / log D) at (1, 1)."""
+"""The five searches on training and on test rows, and the time that such a study takes."""
 
-import warnings
 from typing import Any
 
 import joblib
-import numpy as np
 
 import deap_fs
-from benchmarks.harness import TALL, WIDE, Options, table
-from deap_fs import indicators
+from benchmarks.harness import WIDE, Options, duration, table, timed
 
-OURS, BASELINES = "SparseNSGA2", ("NSGA2", "MOFSRFGA", "SparseEA", "DAEA")
-
-
-def _fronts(X: Any, y: Any, budgets: tuple[int, int], seed: int) -> dict[tuple, np.ndarray]:
-    warnings.filterwarnings("ignore", "The least populated class")
-    problem = deap_fs.FeatureSelectionProblem(X, y, n_jobs=1)
-    runs = [(OURS, budgets[0]), *((name, budget) for budget in budgets for name in BASELINES)]
-    return {
-        (name, budget): getattr(deap_fs, name)(problem, max_evals=budget, seed=seed).run().F
-        for name, budget in runs
-    }
+NAMES = "SparseNSGA2", "NSGA2", "MOFSRFGA", "SparseEA", "DAEA"
+SEARCHES = {name: getattr(deap_fs, name) for name in NAMES}
+_MEASURES = "train_hypervolume", "test_hypervolume", "test_error", "size", "seconds"
 
 
-def log_sized(front: np.ndarray, n_columns: int) -> np.ndarray:
-    """Put sizes on the scale on which each doubling costs the same, from 0 to 1."""
-    return np.column_stack([front[:, 0], np.log(front[:, 1]) / np.log(n_columns)])
+def study_of(
+    methods: dict[str, Any], names: tuple[str, ...], n_runs: int, options: Options
+) -> deap_fs.Study:
+    """Run a study of 5,000 evaluations on all cores, and print its tables and its time."""
+    datasets = {name: options.load(name) for name in options.available(names) or ["breast_cancer"]}
+    n_runs, max_evals = (2, 120) if options.quick else (n_runs, 5000)
+    settings = {"n_runs": n_runs, "max_evals": max_evals, "seed": 0, "task": "classification"}
+    seconds, results = timed(
+        lambda: deap_fs.study(methods, datasets, log_size=True, n_jobs=-1, **settings)
+    )
+    print(f"\n```text\n{results.summary(_MEASURES)}\n```")
+    row = table("The whole study", "Searches", "Data sets", "Runs", "Cores", "Time")
+    row(len(methods), len(datasets), n_runs, joblib.cpu_count(), duration(seconds))
+    return results
 
 
 def run(options: Options) -> None:
-    small, large = budgets = (120, 480) if options.quick else (5000, 20_000)
-    n_seeds = 2 if options.quick else 10
-    labels = [f"{name} {budget:,}" for budget in budgets for name in BASELINES]
-    header = f"{OURS} {small:,}", *labels, f"p against the best at {large:,}"
-    row = table(f"Mean hypervolume over {n_seeds} seeds, by evaluations", "Data", *header)
-    first_runs = {}
-    for name in options.available(WIDE + TALL) or ["breast_cancer"]:
-        X, y = options.load(name)
-        # Quality doesn't depend on timing, so the seeds share the cores.
-        runs = joblib.Parallel(-1)(
-            joblib.delayed(_fronts)(X, y, budgets, seed) for seed in range(n_seeds)
-        )
-        first_runs[name] = runs[0]
-        fronts = {key: [log_sized(each[key], X.shape[1]) for each in runs] for key in runs[0]}
-        volumes = compared(fronts).values["hypervolume"]
-        rival = max(((each, large) for each in BASELINES), key=lambda key: volumes[key].mean())
-        duel = compared({key: fronts[key] for key in ((OURS, small), rival)})
-        (p_value,) = duel.p_values("hypervolume").values()
-        row(name, *(f"{each.mean():.4f}" for each in volumes.values()), f"{p_value:.2g}")
+    results = study_of(SEARCHES, WIDE, 30, options)
     if options.figures:
-        _plot(first_runs, [(OURS, small), *((name, large) for name in BASELINES)], options)
+        from matplotlib import pyplot
 
-
-def compared(fronts: dict) -> indicators.Comparison:
-    """Compare methods by the hypervolume of their runs at (1, 1)."""
-    return indicators.compare(fronts, ref_point=(1, 1), indicators=["hypervolume"])
-
-
-def _plot(runs: dict[str, dict], keys: list[tuple[str, int]], options: Options) -> None:
-    from matplotlib import pyplot
-
-    n_rows = -(-len(runs) // 3)
-    figure, axes = pyplot.subplots(n_rows, 3, figsize=(11, 2.7 * n_rows), layout="constrained")
-    for ax, (name, fronts) in zip(axes.flat, runs.items()):
-        for key in keys:
-            error, size = fronts[key].T
-            style = {"color": "black", "zorder": 3} if key[0] == OURS else {}
-            ax.step(size, error, ".-", where="post", label=f"{key[0]}, {key[1]:,}", **style)
-        ax.set(title=name, xscale="log", xlabel="features", ylabel="search error", ylim=0)
-    for ax in axes.flat[len(runs) :]:
-        ax.set_axis_off()
-    figure.legend(*axes.flat[0].get_legend_handles_labels(), loc="lower right", title="Evaluations")
-    figure.savefig(options.figures / "search_quality.png", dpi=90)
+        deap_fs.plots.median_fronts(results)
+        pyplot.savefig(options.figures / "search_quality.png", dpi=90)
+        deap_fs.plots.convergence(results)
+        pyplot.savefig(options.figures / "search_convergence.png", dpi=90)
