@@ -359,6 +359,10 @@ def undefined_on_the_test_rows(model, X, y):
         ({"datasets": WINE | {"d": (X, y, {"group": y})}}, "'group' is no option"),
         ({"scorer": "f1"}, "'scorer' is no option"),
         ({"scoring": undefined_on_the_test_rows}, r"datasets\['wine'\]: The scorer gave"),
+        (
+            {"datasets": {"d": (X, np.isin(np.arange(178), (3, 99)))}, "scoring": "roc_auc"},
+            "In the 124 training rows of a run: The scorer needs every class",
+        ),
         ({"cv": [([0], [1])]}, "Pass lists of rows as outer_cv"),
         ({"test_size": 30}, "test_size must be a share"),
         ({"n_runs": 0}, "n_runs must be"),

@@ -92,8 +92,12 @@ class Benchmark:
         """Return a problem that holds only a run's training rows, with an empty cache."""
         # The methods of a run follow one another, so its rows are read and folded once for all.
         if (latest := self._latest) is None or latest[0] != run:
-            data = self.whole.data.part(self.splits[run][0])
-            folds = draw_folds(self._cv, data, self.seeds[run], self._scoring)
+            train = self.splits[run][0]
+            try:
+                data = self.whole.data.part(train)
+                folds = draw_folds(self._cv, data, self.seeds[run], self._scoring)
+            except ValueError as error:
+                raise ValueError(f"In the {len(train)} training rows of a run: {error}") from error
             problem = FeatureSelectionProblem(data, None, cv=folds, n_jobs=1, **self._options)
             self._latest = latest = run, problem
         return latest[1].on_folds(latest[1].folds, 1)
