@@ -223,6 +223,9 @@ class SparseNSGA2(Search):
     lowered an error in this run, and from their feature scores. Most children are made next to
     the front. No mask is proposed twice, and only one mask per objective vector survives.
 
+    On few rows, it can fit the folds with a handful of columns that predict new rows poorly.
+    `study` scores its front on test rows.
+
     Parameters
     ----------
     problem, pop_size, max_evals, seed
