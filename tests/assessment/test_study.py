@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from deap import tools
-from distributed import Client, LocalCluster
 from scipy import sparse
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.linear_model import Ridge
@@ -153,6 +152,7 @@ def test_the_test_rows_have_no_effect_on_a_search():
     assert test_1 != test_2
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_class_of_two_rows_is_on_both_sides_without_a_warning():
     labels = y.copy()
     labels[[5, 100]] = 3
@@ -223,6 +223,8 @@ def test_another_threads_draws_leave_a_workers_run_alone():
 
 @pytest.mark.slow
 def test_one_worker_two_workers_and_dask_agree():
+    from distributed import Client, LocalCluster  # slow to import
+
     class Local(NSGA2):  # Like a notebook's, it can't be imported by a worker.
         def register(self, toolbox, rng=None):
             super().register(toolbox, rng)
