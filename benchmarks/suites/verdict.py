@@ -129,7 +129,7 @@ SIGNAL: dict[str, Case] = {
 }
 
 
-def report_of(case: Case, seed: int, max_evals: int) -> deap_fs.Assessment:
+def report_of(case: Case, seed: int, max_evals: int | None) -> deap_fs.Assessment:
     """Assess a selector on a table of the case, whose shape the seed also draws."""
     rng = np.random.default_rng(seed)
     X, y, options, outer = case(rng, int(rng.integers(70, 200)), int(rng.integers(5, 40)))
@@ -139,12 +139,13 @@ def report_of(case: Case, seed: int, max_evals: int) -> deap_fs.Assessment:
     return deap_fs.assess(selector, X, y, progress=False, **outer)
 
 
-def _beats_chance(case: Case, seed: int, max_evals: int) -> bool:
+def _beats_chance(case: Case, seed: int, max_evals: int | None) -> bool:
     return report_of(case, seed, max_evals).beats("chance")
 
 
 def run(options: Options) -> None:
-    n_seeds, max_evals = (1, 12) if options.quick else (40, 20)
+    # With a small budget, the selector would not choose its model as it does by default.
+    n_seeds, max_evals = (1, 12) if options.quick else (10, None)
     seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
     for title, cases in ("Level, on noise", NOISE), ("Power, on signal", SIGNAL):
         row = table(title, "Data", '"Better than chance"')

@@ -27,7 +27,7 @@ from deap_fs.assessment._report import (
 from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
-from deap_fs.data import Folds
+from deap_fs.data import Dataset, Folds
 from deap_fs.engines import Scorer, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import DESCRIPTIONS, model_and_scoring
@@ -51,7 +51,7 @@ def assembled(
     del folds[len(parts) :]
     by_rival = {name: [each.get(n, {}) for n in range(len(parts))] for name, each in rivals.items()}
     notes = [*data.notes, *folds.notes, *_notes(models, own, parts, n_drawn)]
-    notes += [note for name, each in by_rival.items() for note in _rival_notes(name, each)]
+    notes += [note for name, each in by_rival.items() for note in _rival_notes(data, name, each)]
     measure = problem.space.size_name
     if count_columns(parts) and has_own_sizes(problem):
         measure = "features"
@@ -200,11 +200,14 @@ def _notes(models: OuterModels, own: Selector, parts: list[Part], n_drawn: int) 
     yield from _selector_notes("the selection", parts)
 
 
-def _rival_notes(name: str, parts: list[Part]) -> Iterator[str]:
+def _rival_notes(data: Dataset, name: str, parts: list[Part]) -> Iterator[str]:
     if n_skipped := parts.count({}):
         yield f"max_time left no time for {name} in {n_skipped} of {len(parts)} folds."
     if failures := [part["failure"] for part in parts if "failure" in part]:
         yield f"{name} failed in {len(failures)} of {len(parts)} folds, first with {failures[0]}"
+    picked = {column for part in parts for column in part.get("pick", ())}
+    if counters := [column for column in data.structure.telling_counters if column in picked]:
+        yield f"{name} picked {data.table.describe(counters)}, which may only number the rows."
     yield from _selector_notes(name, parts)
 
 

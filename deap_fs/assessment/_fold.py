@@ -115,7 +115,7 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
         table = fitted.subsets_
         sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
         subsets = [table.within(size) for size in sizes]
-        by_size = {
+        by_size: dict[str, list[Any]] = {
             "errors": [each.columns for each in subsets],
             "k_best_errors": [*map(k_best.within, sizes)],
         }

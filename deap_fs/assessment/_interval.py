@@ -40,6 +40,7 @@ _UNKNOWN_INSTABILITY = 0.5
 _FEWEST_BLOCKS, _BLOCKS, _VECTORISED_BLOCKS, _VECTORISED_ROWS = 12, 20, 60, 1_000_000
 # The effect of one more error is the mean over so many rows.
 _SPOILT_ROWS = 5
+_ROUNDING = 1e-9
 
 
 class Sampling(NamedTuple):
@@ -65,7 +66,9 @@ def error_interval(
     guessing. ``stability`` is NaN if every fold kept all columns, or none.
     """
     data, error, n_folds = validation.data, float(errors.mean()), len(errors)
-    sampling = jackknife(validation, outputs, errors[-1])
+    # Whole stretches of time are good or bad together, which only the folds' own errors show.
+    has_stretches = data.is_in_time_order and n_folds > 1
+    sampling = None if has_stretches else jackknife(validation, outputs, errors[-1])
     if n_folds > 1:
         # Repeats test the same rows again, so they do not shrink the standard error.
         n_passes = len(outputs.rows) / len(np.unique(outputs.rows))
@@ -83,22 +86,34 @@ def error_interval(
     noise *= special.stdtrit(sampling.n_blocks - 1, LEVEL / 2) / special.ndtri(LEVEL / 2)
     # On small folds, R² is biased down by each fold's own mean, and the pooled value is not.
     best, gain = min(error, sampling.pooled), _MORE_ROWS * instability * of_folds
-    if min(errors.min(), best) < 0:  # The score has no known upper bound.
+    is_loss = validation.scorer.is_loss
+    # Rounding can put a perfect score a little above 1. A higher one has no known bound.
+    if min(errors.min(), best) < (0 if is_loss else -_ROUNDING):
         margin = -special.ndtri(LEVEL / 2) * noise
         return float(best - gain - margin), float(error + margin)
-    is_loss = validation.scorer.is_loss
-    is_share = data.classification and not is_loss and 0 < chance < 1 and errors.max() <= 1
+    # A correlation or a kappa, which can fall below 0, is known by its chance level of 0.
+    is_share = data.classification and not is_loss and chance < 1 - _ROUNDING and errors.max() <= 1
     least_step = is_share / len(np.unique(data.units[outputs.rows]))
     step = _EXTRA_ERRORS * max(sampling.step, least_step)
-    low = _quantile(max(best - gain, best / 2), noise, LEVEL / 2, is_share)
+    # Near a score of 0, as when a rare class is never found, one more hit is allowed for likewise.
+    hit = (
+        _EXTRA_ERRORS * max(0, 2 * error - 1) / _fewest_units(data, outputs.rows) if is_share else 0
+    )
+    low = _quantile(max(best - gain - hit, best / 2), math.hypot(noise, hit), LEVEL / 2, is_share)
     high = _quantile(error + step, math.hypot(noise, step), 1 - LEVEL / 2, is_share)
     return min(low, error), max(high, error)
+
+
+def _fewest_units(data: Dataset, rows: np.ndarray) -> int:
+    """Return in how many rows or groups the rarest class was tested."""
+    pairs = np.unique(data.target[rows] * data.n_rows + data.units[rows])
+    return int(np.unique_counts(pairs // data.n_rows).counts.min())
 
 
 def _quantile(mean: float, deviation: float, level: float, is_share: bool) -> float:
     """Return a quantile of the gamma distribution with these moments, or for a share the beta."""
     if mean <= 0 or deviation <= 1e-9 * mean:
-        return float(mean)
+        return max(float(mean), 0.0)
     if not is_share:
         shape = (mean / deviation) ** 2
         return float(special.gammaincinv(shape, level) * mean / shape)

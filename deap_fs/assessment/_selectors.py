@@ -73,6 +73,12 @@ class AnySelector:
         # A step of another library may as well prepare as select, unless it wraps a model.
         sure = [s for s in selecting if hasattr(s, "get_support") or hasattr(s, "estimator")]
         self.core = (sure or selecting)[-1]
+        for step in steps if len(steps) > 1 else ():
+            if not hasattr(step, "transform"):
+                raise TypeError(
+                    f"{argument} has a step without a transform method, {type(step).__name__}: "
+                    "move it into the estimator, or remove it."
+                )
         named = [(f"step{number}", step) for number, step in enumerate(steps)]
         self.preparation = [
             (name, step)
@@ -113,21 +119,29 @@ class AnySelector:
         X, X_test = (_as_given(each) for each in (trained.X, X_test))
         fit, table = partial(self._fitted, trained, seed, max_time), trained.table
         is_raw = bool((table.text | table.missing).any())
+        encoder = None
         try:
-            return self._selection(*fit(X, trained.given_y), X, X_test)
+            fitted = fit(X, trained.given_y)
         except Exception as error:
             # A selector of another library may take nothing but arrays.
             if not (is_raw or is_frame(X) or hasattr(trained.given_y, "iloc")):
                 raise
             try:
-                if not is_raw:
-                    arrays = np.asarray(X), np.asarray(X_test)
-                    return self._selection(*fit(arrays[0], trained.y), *arrays)
-                encoder = self._encoder(trained)
-                numbers = encoder.fit_transform(X, trained.given_y)
-                picked = self._selection(*fit(numbers, trained.y), numbers, None)
+                if is_raw:
+                    encoder = self._encoder(trained)
+                    X, X_test = encoder.fit_transform(X, trained.given_y), None
+                else:
+                    X, X_test = np.asarray(X), np.asarray(X_test)
+                fitted = fit(X, trained.y)
             except Exception as second:
-                raise (second if is_raw else error) from None
+                # Without steps of its own, the first error only says that X is not all numbers.
+                if is_raw and not self.preparation:
+                    raise second from None
+                error.add_note(f"On an array of numbers it raised {second!r}")
+                raise error from None
+        picked = self._selection(*fitted, X, X_test)
+        if encoder is None:
+            return picked
         columns = np.unique(sources(encoder, table.names)[list(picked.columns)])
         return Selection(tuple(columns.tolist()), None, [PREPARED, *picked.remarks])
 
@@ -185,7 +199,12 @@ class AnySelector:
         columns = columns_behind(
             steps[: self._place + 1], partial(transform, n_steps=self._place + 1), X
         )
-        return Selection(columns, None if X_test is None else (output, transform(X_test)), remarks)
+        # The test rows may have the only missing values. The model then gets the columns of X.
+        with suppress(Exception):
+            return Selection(
+                columns, None if X_test is None else (output, transform(X_test)), remarks
+            )
+        return Selection(columns, None, remarks)
 
 
 def check_inner_cv(cv: Any, argument: str) -> None:

@@ -89,7 +89,7 @@ class Tester:
 
     def _guessed(self) -> Outcome:
         model = DummyClassifier() if self.data.classification else DummyRegressor()
-        if self.data.has_records or self.scorer.scoring is None:
+        if self.data.has_records:
             return np.nan, {}  # Only the user's own kind of model can be scored.
         error, responses = self.outcome_on(model, *(np.zeros((len(rows), 1)) for rows in self.fold))
         if PROBABILITIES in responses and self.data.is_single_output:

@@ -274,7 +274,7 @@ def _held_out_errors(ax: Axes, report: Assessment) -> np.ndarray:
             size = np.median((report.costs or report.baseline_sizes)[name])
             style = f"C{3 + number % 7}" + "Dsv^o"[number % 5]
             ax.plot(size, error, style, ms=9, fillstyle="none", label=legend_label(shortened(name)))
-            sizes = np.append(sizes, size)
+            sizes = np.append(sizes, size if report.costs else np.ceil(size))
     return np.sort(sizes)
 
 

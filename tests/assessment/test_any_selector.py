@@ -153,6 +153,20 @@ def test_picks_are_traced_through_any_step(step, table, target, needed):
     assert np.flatnonzero(report.supports[0]).tolist() == list(needed)
 
 
+def test_a_value_that_is_missing_only_in_test_rows_stops_no_pipeline():
+    table = np.where(np.arange(80)[:, None] == 3, np.nan, X)
+    report = assess(make_pipeline(StandardScaler(), K_BEST), table, y, estimator=MODEL, cv=FOLDS)
+    assert report.supports[:, [1, 4]].all()
+    assert report.error < 0.3
+
+
+def test_a_row_number_is_named_whoever_picks_it():
+    table, labels = np.c_[np.arange(80), X], np.arange(80) // 40
+    report = assess(K_BEST, table, labels, cv=2, rivals={"one": fs.SelectKBest(k=1)})
+    assert not report.beats("chance")
+    assert "one picked column 'x0', which may only number the rows." in report.notes
+
+
 def test_a_selector_that_takes_only_arrays_gets_one():
     report = assess(Bare(), pd.DataFrame(X), pd.Series(y), estimator=MODEL, cv=FOLDS)
     assert report.supports.tolist() == [Bare().fit(X[t], y[t]).support_.tolist() for t, _ in FOLDS]
@@ -280,6 +294,9 @@ class NoSupport(BaseEstimator):
         ({"selector": make_pipeline(StandardScaler(), MODEL)}, TypeError, "must be a feature"),
         ({"selector": NoSupport()}, TypeError, "neither get_support"),
         ({"selector": fs.RFECV(MODEL, cv=FOLDS)}, ValueError, "lists rows of the whole table"),
+        ({"selector": make_pipeline(NoSupport(), K_BEST)}, TypeError, "without a transform"),
+        ({"selector": fs.SelectKBest(k=-1), "X": RAW}, ValueError, "'k' parameter"),
+        ({"selector": make_pipeline(ENCODER, fs.SelectKBest(k=-1)), "X": RAW}, ValueError, "'k'"),
         ({"rivals": [K_BEST]}, TypeError, "rivals must be a dict"),
         ({"rivals": {"chance": K_BEST}}, ValueError, "can't have the name 'chance'"),
         ({"rivals": {"PCA": PCA()}}, TypeError, r"rivals\['PCA'\] must be a feature selector"),

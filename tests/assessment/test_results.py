@@ -102,6 +102,34 @@ def test_a_perfect_score_leaves_room_for_errors_in_a_rare_class():
     assert report.interval[0] == pytest.approx(0.025 ** (1 / 6), abs=0.18)
 
 
+def test_a_class_that_is_never_found_leaves_room_for_hits():
+    labels = np.arange(120) % 20 == 3
+    report = assess(K_BEST, X, labels, estimator=GaussianNB(), scoring="recall", cv=3)
+    assert report.score == report.interval[0] == 0
+    assert report.interval[1] == pytest.approx(1 - 0.025 ** (1 / 6), abs=0.18)
+
+
+def test_a_score_that_rounding_puts_above_one_keeps_its_bound():
+    def accuracy(model, X, y):
+        return np.mean(model.predict(X) == y) + 3e-16
+
+    table = (
+        X
+        + 20 * ((y == "ill") & (np.arange(120) != FOLDS[0][1][y[FOLDS[0][1]] == "ill"][0]))[:, None]
+    )
+    report = assess(K_BEST, table, y, scoring=accuracy, cv=FOLDS)
+    assert report.fold_errors.min() < 0 < report.error
+    assert 0.9 < report.interval[0] < report.interval[1] <= 1
+
+
+def test_rows_in_time_order_get_the_interval_of_their_folds():
+    walks = X.cumsum(axis=0)
+    report = assess(KEEP_ALL, walks, walks[:, 0] + X[::-1, 1] / 9, estimator=Ridge())
+    expected = 2 * stats.t.isf(0.025, 4) * stats.sem(report.fold_errors)
+    assert "row order" in report.baselines
+    assert np.ptp(report.interval) == pytest.approx(expected, rel=0.1)
+
+
 def test_groups_and_repeats_do_not_count_as_more_rows():
     def width(X, y, **options):
         return np.ptp(
@@ -135,7 +163,7 @@ def test_any_scorer_gets_an_interval():
 
 
 @settings(max_examples=6, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.sampled_from(["accuracy", "f1_macro", "neg_log_loss"]))
+@given(st.integers(0, 999), st.sampled_from(["accuracy", "recall_macro", "neg_log_loss"]))
 def test_the_interval_holds_the_score_and_stays_in_range(seed, scoring):
     rng = np.random.default_rng(seed)
     labels = rng.permutation(24) % rng.integers(2, 4)
