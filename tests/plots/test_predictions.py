@@ -45,7 +45,9 @@ def test_curves_are_those_of_the_weighted_predictions(report):
 
 def test_calibration_counts_a_weight_as_so_many_rows(report):
     truth = (y == report.positive_class).repeat(WEIGHTS)
-    observed, predicted = calibration_curve(truth, report.predictions.repeat(WEIGHTS), n_bins=1)
+    observed, predicted = calibration_curve(
+        truth, report.predictions.repeat(WEIGHTS), n_bins=1, strategy="quantile"
+    )
     points = plots.calibration(report, n_bins=1).lines[0].get_xydata()
     assert points == pytest.approx(np.c_[predicted, observed])
     plain = classified(scoring="neg_log_loss")
