@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 from sklearn.svm import LinearSVC, LinearSVR
 
@@ -15,14 +16,17 @@ _MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
 
 
 def family_of(estimator: Any) -> str:
-    """Return "trees", "neighbours", "linear" or "other", looking inside any wrappers."""
+    """Return "trees", "neighbours", "bayes", "linear" or "other", looking inside wrappers."""
     models = list(parts(final_model(estimator)))
     if any(map(is_made_of_trees, models)):
         return "trees"
     if any(hasattr(model, "n_neighbors") for model in models):
         return "neighbours"
-    mixes = any(isinstance(part, _MIXING_STEPS) for part in parts(estimator))
-    return "linear" if any(map(_is_linear, models)) and not mixes else "other"
+    if any(isinstance(part, _MIXING_STEPS) for part in parts(estimator)):
+        return "other"
+    if any(isinstance(model, GaussianNB) for model in models):
+        return "bayes"
+    return "linear" if any(map(_is_linear, models)) else "other"
 
 
 def has_fast_engine(estimator: Any) -> bool:

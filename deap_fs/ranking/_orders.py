@@ -16,6 +16,7 @@ ORDERS = {
         2,
     ),
     "trees": (["_boosting:elimination", "_linear:forward", "_boosting:residual"], 2),
+    "bayes": (["_bayes:bayes", "_linear:forward"], 2),
     "other": (["_linear:forward", "_soft_neighbours:soft_neighbours", "_boosting:residual"], 2),
 }
 

@@ -92,7 +92,8 @@ def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effor
     sizes = [*(size for step in steps if (size := space.min_size - 1 + step) < largest), largest]
 
     n_tested = _TESTED_SIZES * (2 if family == "neighbours" else 1) * is_cheap
-    seeks_pairs = family != "linear" and (max_evals is None or max_evals >= 100)
+    is_additive = family in ("linear", "bayes")
+    seeks_pairs = not is_additive and (max_evals is None or max_evals >= 100)
     search_evals = 0
     if max_evals is not None:
         orders = orders[: max(1, max_evals // _EVALS_PER_ORDER)]
@@ -111,7 +112,7 @@ def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effor
         n_folds=5 if is_cheap or is_small else 3,
         n_repeats=2 if is_cheap and is_small and family != "linear" else 1,
         n_tested=n_tested,
-        votes=is_cheap and (is_wide or family == "neighbours"),
+        votes=is_cheap and family == "neighbours",
         races=not (is_cheap or has_costs),
         seeks_pairs=seeks_pairs,
         search_evals=search_evals,

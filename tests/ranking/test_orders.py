@@ -8,9 +8,11 @@ from scipy.stats import zscore
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
+from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem
 from deap_fs.ranking import Lookahead, Sample, interaction_order, orders_for, value_order
+from deap_fs.ranking._bayes import bayes_order
 from deap_fs.ranking._boosting import elimination_order, residual_order
 from deap_fs.ranking._boosting_kernel import boost
 from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order
@@ -26,6 +28,7 @@ LABELS = AMOUNTS.argsort().argsort() ** 2 // 600
 POOL, ROWS = np.array([4, 0, 7, 2, 8, 1, 3, 6, 5]), np.arange(40)
 EVERY_ORDER = list(dict.fromkeys(order for family in ORDERS for order in orders_for(family)))
 EVERY_ORDER.remove(logistic_order)  # It needs two classes and more rows.
+EVERY_ORDER.remove(bayes_order)  # It needs classes.
 each_target = pytest.mark.parametrize("y", [AMOUNTS, LABELS], ids=["regression", "classes"])
 
 
@@ -38,10 +41,10 @@ def subsets_of(order, X, y, size, estimator=None, **options):
     return order(Sample(problem, np.arange(len(y)), size))
 
 
-def greedy(loss, size):
+def greedy(loss, size, pool=POOL):
     chosen = []
     for _ in range(size):
-        rest = [column for column in POOL.tolist() if column not in chosen]
+        rest = [column for column in pool.tolist() if column not in chosen]
         chosen.append(min(rest, key=lambda column: loss([*chosen, column])))
     return chosen
 
@@ -185,6 +188,24 @@ def test_logistic_elimination_keeps_to_its_rows_groups_and_required_columns():
     )
     assert own == other
     assert sorted(own) == [1, 3, 4, 5, 6, 7, 8]
+
+
+def test_the_bayes_order_is_forward_selection_by_the_models_brier_score():
+    def brier_score(columns):
+        chances = GaussianNB().fit(X[:30, columns], LABELS[:30]).predict_proba(X[:30, columns])
+        return ((chances - (LABELS[:30, None] == np.unique(LABELS[:30]))) ** 2).sum()
+
+    pool = POOL[:6]
+    sample = Sample(FeatureSelectionProblem(X, LABELS), ROWS[:30], 6, pool)
+    assert bayes_order(sample)[-1] == greedy(brier_score, 6, pool)
+
+
+def test_the_bayes_order_finds_a_column_that_differs_only_in_variance():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 200)), np.arange(400) % 2
+    X[:, 150] *= 1 + y
+    X[:, :2] += y[:, None]
+    assert sorted(subsets_of(bayes_order, X, y, 3, required=[0])[-1]) == [1, 150]
 
 
 def test_the_value_order_starts_with_what_is_cheap_for_its_worth():
