@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +21,7 @@ from deap_fs.engines._estimators import parts
 from deap_fs.engines._scoring import FitScorers
 from deap_fs.engines._validation import CrossValidation
 
-# On a table of fewer values, a library's threads cost more than they save.
+# On a subset of fewer values, a library's threads cost more than they save.
 WORTH_THREADS = 200_000
 # The models of these modules read neither column names nor dtypes from a frame.
 _NUMERIC_FAMILIES = (
@@ -52,11 +52,14 @@ class GeneralEngine:
         return Workers(_in_worker, self._fitter, self.n_jobs)
 
     @cached_property
-    def _limits_threads(self) -> bool:
-        # scikit-learn's neighbours break ties by thread, so they keep the threads of the caller.
+    def _has_neighbours(self) -> bool:
         neighbours = KNeighborsClassifier, KNeighborsRegressor
-        has_neighbours = any(isinstance(p, neighbours) for p in parts(self.validation.estimator))
-        return self.validation.data.table.values.size < WORTH_THREADS and not has_neighbours
+        return any(isinstance(part, neighbours) for part in parts(self.validation.estimator))
+
+    def _thread_limit(self, columns: np.ndarray) -> AbstractContextManager[Any]:
+        is_small = self.validation.data.n_rows * len(columns) < WORTH_THREADS
+        # scikit-learn's neighbours break ties by thread, so they keep the threads of the caller.
+        return single_threaded() if is_small and not self._has_neighbours else nullcontext()
 
     def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterator[list[float] | Exception]:
         if len(subsets) > 1 and worker_count(self.n_jobs) > 1:
@@ -65,13 +68,12 @@ class GeneralEngine:
 
     def completed(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
         """Return the fold scores of a subset, fitting only where ``known`` has no finite one."""
-        with repeatable(), single_threaded() if self._limits_threads else nullcontext():
+        with repeatable(), self._thread_limit(columns):
             return self._fitter.fold_scores(columns, known)
 
     def apply(self, function: Callable[[Any, Any], Any], columns: np.ndarray) -> Any:
         """Fit a subset on the first fold, and return ``function(model, test rows of X)``."""
-        limit = single_threaded() if self._limits_threads else nullcontext()
-        with limit, config_context(enable_metadata_routing=False):
+        with self._thread_limit(columns), config_context(enable_metadata_routing=False):
             return function(*next(self._fitter._fitted(columns, np.zeros(1, np.intp)))[1:])
 
     def close(self) -> None:

@@ -352,17 +352,20 @@ class FeatureSelectionProblem(CheckpointMixin):
         return twin
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Span a run, whose failures give one warning at the end, and other warnings one each."""
+    def running(self) -> Iterator[bool]:
+        """Span a run, whose failures give one warning at the end, and other warnings one each.
+
+        It yields whether the run is the outermost one, and not a step of a selector's fit.
+        """
         if self._is_running:
-            yield
+            yield False
             return
         # An extreme column leaves other subsets alone, but a search would quietly pass it over.
         self._check_columns(self.data.table.extreme)
         self._is_running, self._relay = True, Relay()
         self.record.forget_failures()
         try:
-            yield
+            yield True
         finally:
             self._is_running = False
             self.close()

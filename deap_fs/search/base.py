@@ -145,7 +145,7 @@ class Search(ABC):
             nullcontext()
             if checkpoint is None
             else self._checkpoint(checkpoint, patience, stats) as file,
-            self.problem.running(),
+            self.problem.running() as is_outermost,
             progress_bar(self.max_evals, "eval", progress) as bar,
         ):
 
@@ -170,7 +170,7 @@ class Search(ABC):
                 result.feature_groups = {}  # Its sizes count columns.
             if not len(result.front) and not result.interrupted:
                 self.problem.raise_first_failure()
-                if result.stop_reason == "max_time":
+                if result.stop_reason == "max_time" and is_outermost:
                     warnings.warn(
                         "max_time ran out before any subset was evaluated, so the search's "
                         "front is empty: allow more time, or use fewer rows or a quicker model.",

@@ -159,7 +159,8 @@ class Consensus:
         self.runner.check_time()
         search = SparseNSGA2(problem, min(self.pop_size, budget), budget, self.seed)
         search.first_subsets = [row.columns for row in self._table()]
-        front = self.runner.front_of(search)
+        with problem.running():
+            front = self.runner.front_of(search)
         self.searched += [mask.indices for mask in thinned(front, n_challengers)]
         self.judge.errors(self.searched)
 

@@ -45,7 +45,7 @@ def n_jobs_seen(estimator, find=lambda fitted: fitted, table=(X, y), n_jobs=None
         return find(fitted).n_jobs or 0
 
     problem = FeatureSelectionProblem(*table, estimator, scoring=scorer, n_jobs=n_jobs)
-    masks = np.eye(table[0].shape[1], dtype=bool)[:2]
+    masks = ~np.eye(table[0].shape[1], dtype=bool)[:2]
     return set((1 - problem.fold_errors(masks)).ravel())
 
 
@@ -66,10 +66,12 @@ def test_a_booster_has_one_thread_on_a_small_table_and_the_same_score(booster, w
     assert error == pytest.approx(1 - expected)
 
 
-def test_on_a_large_table_a_booster_is_limited_only_in_workers():
-    large = np.random.default_rng(0).normal(size=(200, 1000)), np.arange(200) % 2
+def test_on_a_large_subset_a_booster_is_limited_only_in_workers():
+    large = np.random.default_rng(0).normal(size=(200, 1001)), np.arange(200) % 2
     default, chosen = BOOSTERS[0], LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=2)
     assert n_jobs_seen(default, table=large) == {0}
+    problem = FeatureSelectionProblem(*large, default, scoring=lambda fit, X, y: fit.n_jobs or 0)
+    assert 1 - problem(np.arange(1001) < 10)[0] == 1
     assert n_jobs_seen(chosen) == {2}
     assert n_jobs_seen(default, table=large, n_jobs=2) == n_jobs_seen(chosen, n_jobs=2) == {1}
 

@@ -1,6 +1,7 @@
 """The default method: the model that it chooses, its effort, its time and what it prints."""
 
 import re
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,7 +118,6 @@ def test_a_tall_table_is_judged_on_a_sample_that_grows_until_the_pick_stays(fits
 @pytest.mark.parametrize(
     ("search", "seconds"), [("consensus", 0.5), ("consensus", 25), ("nsga2", 0.1), ("nsga2", 1e-6)]
 )
-@pytest.mark.filterwarnings("ignore:max_time ran out")
 def test_max_time_returns_the_best_so_far(search, seconds, fits):
     options = {"search": search, "pop_size": 4, "max_time": seconds, "cv": 3}
     selector = fit(Counted(max_depth=4), **options)
@@ -125,6 +125,11 @@ def test_max_time_returns_the_best_so_far(search, seconds, fits):
     if search == "consensus":
         assert {3, 8} <= set(selector.picked_.columns)
         assert len(fits) <= seconds + 2
+
+
+def test_a_search_that_gets_no_time_does_not_warn_of_a_front_that_the_user_never_sees(fits):
+    with warnings.catch_warnings(action="error"):
+        assert fit(Counted(random_state=0), search="nsga2", max_time=1e-6).support_.any()
 
 
 def test_ample_time_changes_nothing():
