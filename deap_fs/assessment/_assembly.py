@@ -11,7 +11,7 @@ import numpy as np
 from deap_fs.assessment._chance import Chance, best_predictor
 from deap_fs.assessment._fold import Part, Selector
 from deap_fs.assessment._interval import error_interval
-from deap_fs.assessment._leaks import doubts, perfect_columns
+from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters
 from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._origin import Origin
 from deap_fs.assessment._predictions import joined, method_read, positive_class
@@ -27,7 +27,7 @@ from deap_fs.assessment._report import (
 from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
-from deap_fs.data import Dataset, Folds
+from deap_fs.data import Folds
 from deap_fs.engines import Scorer, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import DESCRIPTIONS, model_and_scoring
@@ -51,7 +51,12 @@ def assembled(
     del folds[len(parts) :]
     by_rival = {name: [each.get(n, {}) for n in range(len(parts))] for name, each in rivals.items()}
     notes = [*data.notes, *folds.notes, *_notes(models, own, parts, n_drawn)]
-    notes += [note for name, each in by_rival.items() for note in _rival_notes(data, name, each)]
+    rival_counters = {}
+    for name, each in by_rival.items():
+        picked = {column for part in each for column in part.get("pick", ())}
+        if counters := picked_counters(data, picked, isinstance(selectors[name], AnySelector)):
+            rival_counters[name] = data.table.describe(counters)
+        notes += _rival_notes(name, selectors[name], each, rival_counters.get(name))
     measure = problem.space.size_name
     if count_columns(parts) and has_own_sizes(problem):
         measure = "features"
@@ -94,6 +99,7 @@ def assembled(
         baselines=baselines,
         baseline_sizes=counts,
         rivals=tuple(rivals),
+        rival_counters=rival_counters,
         costs=costs,
         masks=masks,
         supports=np.array([np.isin(np.arange(data.n_columns), pick) for pick in picks]),
@@ -121,7 +127,7 @@ def assembled(
         notes=tuple(notes),
         perfect_columns=tuple(data.table.names[column] for column in perfect_columns(data)),
     )
-    report.doubts = tuple(doubts(report, data, folds))
+    report.doubts = tuple(doubts(report, data, folds, isinstance(own, AnySelector)))
     return report
 
 
@@ -200,14 +206,20 @@ def _notes(models: OuterModels, own: Selector, parts: list[Part], n_drawn: int) 
     yield from _selector_notes("the selection", parts)
 
 
-def _rival_notes(data: Dataset, name: str, parts: list[Part]) -> Iterator[str]:
+def _rival_notes(
+    name: str, rival: Selector, parts: list[Part], counters: str | None
+) -> Iterator[str]:
     if n_skipped := parts.count({}):
         yield f"max_time left no time for {name} in {n_skipped} of {len(parts)} folds."
     if failures := [part["failure"] for part in parts if "failure" in part]:
         yield f"{name} failed in {len(failures)} of {len(parts)} folds, first with {failures[0]}"
-    picked = {column for part in parts for column in part.get("pick", ())}
-    if counters := [column for column in data.structure.telling_counters if column in picked]:
-        yield f"{name} picked {data.table.describe(counters)}, which may only number the rows."
+    if counters:
+        yield f"{name} picked {counters}, which may only number the rows."
+    if isinstance(rival, AnySelector) and rival.final_model is not None:
+        yield (
+            f"{name} was scored with its own model, {type(rival.final_model).__name__}, so a gain "
+            "may come from the model. To compare the picks alone, drop its Pipeline's last step."
+        )
     yield from _selector_notes(name, parts)
 
 

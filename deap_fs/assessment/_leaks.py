@@ -1,7 +1,7 @@
 """Causes, other than real signal, that could give a pick a low error."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 from scipy import special, stats
@@ -90,7 +90,17 @@ def _correlations(rows: np.ndarray, other: np.ndarray) -> np.ndarray:
     return rows @ other / (np.linalg.norm(rows, axis=1) * np.linalg.norm(other)).clip(1e-300)
 
 
-def doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
+def picked_counters(data: Dataset, picked: Container[int], is_foreign: bool) -> list[int]:
+    """Return the picked columns that may only number the rows.
+
+    Our own selector takes a plain row number only on request, so that counts only if it tells the
+    target. A selector of another kind takes one unasked.
+    """
+    counters = {*data.structure.telling_counters, *(data.counters.certain if is_foreign else ())}
+    return sorted(column for column in counters if column in picked)
+
+
+def doubts(report: Assessment, data: Dataset, folds: Folds, is_foreign: bool) -> Iterator[str]:
     """Yield each cause, other than real signal, that could give the pick a low error."""
     # Recalling copies removes their share of the error, or twice that if pairs of rows are scored.
     recalling = report.baselines[CHANCE] * max(0.0, 1 - 2 * folds.copied_share)
@@ -103,11 +113,11 @@ def doubts(report: Assessment, data: Dataset, folds: Folds) -> Iterator[str]:
     by_order = report.baselines.get(ROW_ORDER, ())
     if not data.is_single_output and not np.isfinite(by_order).all():
         yield "the rows seem to be in time order, and the scorer can't judge the order alone"
-    picked, structure, table = report.supports.sum(axis=0), data.structure, data.table
-    if suspects := [column for column in structure.telling_counters if picked[column]]:
+    picked, table = np.flatnonzero(report.supports.any(axis=0)).tolist(), data.table
+    if suspects := picked_counters(data, picked, is_foreign):
         yield f"the pick has {table.describe(suspects)}, which may only number the rows"
     judged = table, data.target, data.classification
-    suspects = [c for c in np.flatnonzero(picked).tolist() if names_groups(*judged, c, folds)]
+    suspects = [c for c in picked if names_groups(*judged, c, folds)]
     if suspects and not folds.copied_share:
         yield (
             f"rows with the same value in {table.describe(suspects)} share their target and "

@@ -68,6 +68,9 @@ class Assessment(Printed):
         The number of features by fold, for those of the ``baselines`` that have any.
     rivals : tuple of str
         Which of the ``baselines`` were given as rivals.
+    rival_counters : dict of str
+        For each rival that picked row numbers or ids, those columns in words. Its score may be too
+        high.
     costs : dict of ndarray
         What the subsets of "selector" and of those baselines cost in each fold. It is empty
         without costs.
@@ -140,6 +143,7 @@ class Assessment(Printed):
     baselines: dict[str, np.ndarray]
     baseline_sizes: dict[str, np.ndarray]
     rivals: tuple[str, ...]
+    rival_counters: dict[str, str]
     costs: dict[str, np.ndarray]
     masks: np.ndarray
     supports: np.ndarray
@@ -354,6 +358,12 @@ class Assessment(Printed):
         if len(self.fold_errors) == 1 and not self.n_guesses:
             return "One split can't tell a gain over the baselines from luck: use several folds."
         if CHANCE in known and not self._is_clear_gain(CHANCE):
+            if self.error_interval[1] < self.baselines[CHANCE].mean():
+                return (
+                    "The selection is no better than chance by the paired test, though its "
+                    "interval excludes chance: the folds are too few or too uneven for the test. "
+                    "Assess with more folds (cv=) or more rows."
+                )
             return (
                 "The selection is no better than chance: nothing shows that it predicts new rows."
             )
@@ -370,8 +380,16 @@ class Assessment(Printed):
             degree = (
                 "better" if self.beats(name) else "not clearly better" if lower else "no better"
             )
-            phrases.append(f"{degree} than {name}")
-        return f"The selection is {'; '.join(phrases) or 'without a baseline to compare with'}."
+            phrases.append(f"{degree} than {self._labelled(name)}")
+        unfair = " Drop row numbers and ids from X for a fair comparison." * bool(
+            self.rival_counters
+        )
+        compared = "; ".join(phrases) or "without a baseline to compare with"
+        return f"The selection is {compared}.{unfair}"
+
+    def _labelled(self, baseline: str) -> str:
+        counters = self.rival_counters.get(baseline)
+        return f"{baseline} (with {counters})" if counters else baseline
 
     def to_html(
         self,
@@ -414,12 +432,13 @@ class Assessment(Printed):
         (fewest, most), n_folds = self.size_range, len(self.masks)
         sizes = f"{fewest} to {most}" if fewest < most else str(most)
         search = f" The search error was {self.search_error:.3g}."
+        names_doubts = all(doubt in self.verdict for doubt in self.doubts)
         return [
             f"{self.headline}, with {sizes} of {len(self.feature_names):,} features.",
             f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
             f"deviation over {n_folds} folds).{search * math.isfinite(self.search_error)}",
             self.verdict,
-            *self.leaks[: bool(self.perfect_columns)],
+            *self.leaks[: bool(self.perfect_columns) if names_doubts else None],
             *self.notes,
             self.baseline_table(),
             *[self.size_table()] * bool(len(self.sizes)),
@@ -432,7 +451,7 @@ class Assessment(Printed):
 
         def cells(name: str, errors: np.ndarray, size: Any) -> list[str]:
             return [
-                name,
+                self._labelled(name),
                 *(f"{np.median(self.costs.get(name, 0)):g}" for _ in cost),
                 f"{np.median(size):g}",
                 _with_spread(errors),

@@ -204,8 +204,8 @@ class Dataset:
         return (
             *self._task_notes,
             *self.table.notes,
-            f"Row numbers, ids and timestamps say nothing of new rows, so "
-            f"{self.table.describe(counters)} can be selected only through required=.",
+            f"Row numbers, ids and timestamps say nothing of new rows, so this library's own "
+            f"searches select {self.table.describe(counters)} only through required=.",
         )
 
     @property

@@ -93,7 +93,11 @@ def _verdict(report: Assessment) -> str:
 
 
 def _leaks(report: Assessment) -> Iterator[str]:
-    yield from map(_paragraph, report.leaks or ["None was found."])
+    of_rivals = [
+        f"The rival {name} picked {counters}, which may only number the rows and raise its score."
+        for name, counters in report.rival_counters.items()
+    ]
+    yield from map(_paragraph, [*report.leaks, *of_rivals] or ["None was found."])
     yield _note(
         "The checks look for a column that alone predicts perfectly, for row numbers and ids in "
         "the pick, and for folds that split copies of a row or mix up time. They can't see a "

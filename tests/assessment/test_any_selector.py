@@ -1,6 +1,7 @@
 """Selectors of other libraries, and rivals, against scikit-learn's own nested cross-validation."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -336,3 +337,34 @@ def test_a_checkpoint_keeps_each_rival_and_refuses_another_selector(tmp_path, mo
         run(fs.SelectKBest(k=3))
     with pytest.raises(StorageError, match="estimator"):
         run(estimator=GaussianNB())
+
+
+def test_an_id_that_tells_little_is_named_too_if_a_foreign_selector_picks_it():
+    table, everything = pd.DataFrame(X).assign(id=np.arange(80) * 37 % 80), fs.VarianceThreshold()
+    report = assess(everything, table, y, estimator=GaussianNB(), cv=FOLDS)
+    assert report.doubts == ("the pick has column 'id', which may only number the rows",)
+    assert len(report.leaks) == 1
+    assert "own searches select column 'id' only through required=" in repr(report)
+    assert "The pick has column 'id'" in repr(replace(report, fold_errors=np.ones(2)))
+    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, cv=2, random_state=0)
+    report = assess(ours, table, y, cv=4, rivals={"all": everything, "two": K_BEST})
+    assert (report.rival_counters, report.doubts) == ({"all": "column 'id'"}, ())
+    assert "than all (with column 'id');" in report.verdict
+    assert [row[0] for row in report.baseline_table()[1][-2:]] == ["all (with column 'id')", "two"]
+
+
+def test_a_note_names_a_rivals_own_model():
+    rivals = {"whole": make_pipeline(K_BEST, GaussianNB()), "bare": K_BEST}
+    notes = assess(K_BEST, X, y, estimator=MODEL, cv=FOLDS, rivals=rivals).notes
+    (note,) = (each for each in notes if "its own model" in each)
+    assert note.startswith("whole was scored with its own model, GaussianNB")
+
+
+def test_the_verdict_blames_the_folds_if_the_interval_excludes_chance():
+    report = assess(K_BEST, X, y, estimator=MODEL, scoring="roc_auc", cv=FOLDS)
+    uneven = replace(report, fold_errors=np.array([0.2, 0.4]), error_interval=(0.2, 0.45))
+    assert not uneven.beats("chance")
+    for words in "no better than chance", "too few or too uneven", "more folds":
+        assert words in uneven.verdict
+    assert "nothing shows" not in uneven.verdict
+    assert "nothing shows" in replace(uneven, error_interval=(0.2, 0.55)).verdict
