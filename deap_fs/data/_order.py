@@ -31,6 +31,8 @@ _DEGREE = 5
 _SHORTLIST, _LEAST_SMOOTHNESS = 64, 0.05
 # Further sort keys are sought among so many of the first columns, where tables usually have them.
 _MAX_KEY_COLUMNS = 100
+# Fewer bands of a column than this could be a series that changed its level once.
+_MIN_BANDS = 3
 
 
 def find_order(
@@ -60,6 +62,9 @@ def find_order(
     keys = values[monotone & moves.any(axis=1)]
     if not classification and any(_is_a_clock(key, y) for key in keys):
         return "time"
+    if not len(keys):
+        is_in_bands = np.fromiter(map(_is_in_bands, values), bool)
+        keys, monotone = values[is_in_bands], monotone | is_in_bands
     key = max(keys, key=lambda each: len(np.unique(each)), default=None)
     # A table that is sorted by several columns, or a factorial design, has further keys.
     inner = {} if key is None else _inner_keys(table, columns, rows, key)
@@ -219,6 +224,18 @@ def _inner_keys(
         found.update(zip(columns[is_key].tolist(), values[is_key]))
         tied &= ~np.diff(values[is_key]).any(axis=0)
     return found
+
+
+def _is_in_bands(column: np.ndarray) -> bool:
+    """Say whether rows are sorted by bands of a column, such as decades of age, but not within."""
+    rising = column if column[0] < column[-1] else -column
+    is_cut = np.maximum.accumulate(rising)[:-1] < np.minimum.accumulate(rising[::-1])[-2::-1]
+    bands = np.cumsum(np.r_[False, is_cut])
+    is_large = np.bincount(bands) >= _MIN_ROWS // 2
+    if is_large.sum() < _MIN_BANDS or is_large[bands].mean() < 0.9:
+        return False
+    within = _autocorrelation(_without_means(bands, column[None]), bands, 1)[0]
+    return bool(within < _COLUMN_CORRELATION["other"])
 
 
 def _has_levels(key: np.ndarray) -> bool:

@@ -33,6 +33,15 @@ def test_rows_sorted_by_two_columns(as_labels):
     assert Dataset(X, y).structure.order != "time"
 
 
+@pytest.mark.parametrize("as_labels", [False, True])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_rows_sorted_by_bands_of_age(as_labels, direction):
+    ages = np.random.default_rng(1).integers(40, 90, 256)
+    ages = ages[np.argsort(direction * (ages // 10), kind="stable")]
+    y = ages / 8 + NOISE[:, 0]
+    assert Dataset(np.c_[ages, NOISE[:, 1:]], y > 8 if as_labels else y).structure.order == "sorted"
+
+
 def test_a_walk_along_year_and_month_is_still_in_time_order():
     X = np.c_[np.arange(256) // 12, np.arange(256) % 12, NOISE[:, 1]]
     assert Dataset(X, NOISE[:, 0].cumsum()).structure.order == "time"
