@@ -75,9 +75,9 @@ def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effor
     is_cheap = has_fast_engine(problem.estimator) and data.is_single_output
     rows_per_gene = data.n_rows / max(1, len(space.genes))
     is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_gene < 1
-    orders = orders_for(family, only_stable=not is_cheap and rows_per_gene < _ROWS_PER_GENE)
-    if family == "neighbours" and data.classification:
-        del orders[2:]
+    # Labels tell less than amounts, so greedy orders overfit them even where they are tested.
+    overfits = data.classification and (family == "neighbours" or (family == "linear" and is_wide))
+    orders = orders_for(family, overfits or (not is_cheap and rows_per_gene < _ROWS_PER_GENE))
     if has_costs := space.size_name == "cost":
         orders.insert(1, value_order)
 

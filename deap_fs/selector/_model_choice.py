@@ -28,6 +28,9 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
     """
     first = next(iter(problems.values()))
     data, space = first.data, first.space
+    if first.scorer.name == "log_loss":
+        # Neighbours can give the true class no chance, which is too rare and costly to test for.
+        problems = {n: p for n, p in problems.items() if family_of(p.estimator) != "neighbours"}
     folds = resamples_of(sampled_folds(first.folds, data, _MAX_ROWS), data.n_rows)[-_MAX_FOLDS:]
     sizes = [min(space.min_size - 1 + size, space.max_size or data.n_columns) for size in _SIZES]
     samples = [Sample(first, train, sizes[-1]) for train, _ in folds]

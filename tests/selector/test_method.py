@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.datasets import make_circles
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
@@ -130,6 +131,21 @@ def test_max_time_returns_the_best_so_far(search, seconds, fits):
 def test_a_search_that_gets_no_time_does_not_warn_of_a_front_that_the_user_never_sees(fits):
     with warnings.catch_warnings(action="error"):
         assert fit(Counted(random_state=0), search="nsga2", max_time=1e-6).support_.any()
+
+
+def test_neighbours_are_not_the_default_under_the_log_loss():
+    # Neighbours are perfect on these rings, until a new row falls between them.
+    rings, labels = make_circles(120, noise=0.03, factor=0.5, random_state=0)
+    models = [fit(None, rings, labels, scoring=s).estimator_[-1] for s in (None, "neg_log_loss")]
+    assert [type(model).__name__ for model in models] == ["KNNClassifier", "LogisticRegression"]
+
+
+def test_the_allowance_keeps_growing_past_the_sizes_that_were_tested():
+    wide = np.random.default_rng(0).normal(size=(500, 400))
+    rows = fit(Ridge(), wide, wide[:, 0] + np.sin(9 * wide[:, 1]), max_features=200).subsets_
+    by_size = {row.size: row.allowance for row in rows}
+    assert by_size[200] > 2 * by_size[50]
+    assert rows.pick().size < 5
 
 
 def test_ample_time_changes_nothing():
