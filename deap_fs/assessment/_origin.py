@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from deap_fs.data import Dataset
-from deap_fs.selector import ParetoFeatureSelector, pick_on
+from deap_fs.selector import ParetoFeatureSelector, Provenance, pick_on
 
 _ALWAYS_NAMED = "deap_fs", "sklearn", "numpy", "scipy"
 _SPELLINGS = {"deap_fs": "deap-fs", "sklearn": "scikit-learn", "numpy": "NumPy", "scipy": "SciPy"}
@@ -21,8 +21,15 @@ class Origin(NamedTuple):
     """The selector, the rivals and the other arguments that were given, as they print."""
     versions: dict[str, str]
     """Those of Python, of this library and of the libraries that the estimators are from."""
-    pick: tuple[str, ...]
-    """The features that the selector holds, if it was passed fitted on these very data."""
+    provenance: Provenance | None = None
+    """What identifies the selection on all rows, if the selector is a `ParetoFeatureSelector`."""
+    model: str | None = None
+    """The model that goes with the `pick`, which the folds need not have chosen too."""
+
+    @property
+    def pick(self) -> tuple[str, ...]:
+        """The selector's features, if it was passed fitted on these data with these settings."""
+        return self.provenance.names if self.provenance else ()
 
 
 def origin_of(data: Dataset, arguments: Mapping[str, Any]) -> Origin:
@@ -37,7 +44,9 @@ def origin_of(data: Dataset, arguments: Mapping[str, Any]) -> Origin:
         if version := getattr(sys.modules.get(name), "__version__", None):
             versions[_SPELLINGS.get(name, name)] = str(version)
     settings = {name: _printed(value) for name, value in given.items()}
-    return Origin(settings, versions, pick_on(given["selector"], data))
+    if not isinstance(given["selector"], ParetoFeatureSelector):
+        return Origin(settings, versions)
+    return Origin(settings, versions, *pick_on(given["selector"], data))
 
 
 def _printed(value: Any) -> str:

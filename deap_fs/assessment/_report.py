@@ -113,7 +113,7 @@ class Assessment(Printed):
         Of the outer folds. The selection in fold i had ``seed + i``.
     origin : Origin
         The ``settings`` and ``versions`` of the run, and the ``pick`` of a selector that was passed
-        fitted on the same data.
+        fitted on the same data, with the settings that it has now.
     folds : list of (train, test) rows
     n_train, n_test : float
         The mean number of rows on each side of a fold.
@@ -408,7 +408,8 @@ class Assessment(Printed):
             The file to write.
         title : str
         alternatives : AlternativeTable, optional
-            What ``selector.alternatives`` returned, to show beside the pick.
+            What ``selector.alternatives`` returned, to show beside the pick. It must be of the
+            assessed selector, with the same settings and data.
 
         Returns
         -------

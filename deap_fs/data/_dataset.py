@@ -75,6 +75,7 @@ class Dataset:
         self.table = X if isinstance(X, Table) else Table(X, feature_names)
         self.n_rows, self.n_columns = self.table.n_rows, self.table.n_columns
         self.y, self.given_y, columns, is_category = read_target(y, self.n_rows)
+        _warn_if_misaligned(X, y)
         self.groups = None if groups is None else per_row("groups", groups, self.n_rows)
         self.sample_weight = None if sample_weight is None else self._weights(sample_weight)
         self.is_single_output = self.y.ndim == 1 and not self.has_records
@@ -131,11 +132,10 @@ class Dataset:
         A ``table`` that was made from these rows takes the place of X.
         """
         given = self.given_y, self.groups, self.sample_weight
-        X = table or take_rows(self.table.X, rows)
+        X = table or Table(take_rows(self.table.X, rows), self.table.names)
         y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
-        names = self.table.names
-        part = Dataset(X, y, groups=groups, sample_weight=weights, task=task, feature_names=names)
+        part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
         part.counters = Counters([], []) if table else self.counters
         return part
 
@@ -263,3 +263,15 @@ class Dataset:
         if (weights < 0).any() or not weights.any():
             raise ValueError("sample_weight must not be negative, nor zero in every row.")
         return weights
+
+
+def _warn_if_misaligned(X: Any, y: Any) -> None:
+    if not (hasattr(X, "iloc") and hasattr(y, "iloc")) or X.index.equals(y.index):
+        return
+    if set(X.index) == set(y.index):
+        warnings.warn(
+            "The indexes of X and y hold the same labels in different orders, but rows are paired "
+            "by position. Pass y.loc[X.index] to pair them by label, or y.to_numpy() if the "
+            "positions are right.",
+            stacklevel=4,
+        )

@@ -13,7 +13,14 @@ from deap_fs.engines._trial import check_columns
 from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines._weights import weight_keyword
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
-from deap_fs.engines.preparation import Bins, is_columnwise, is_tabular, sources, tabular
+from deap_fs.engines.preparation import (
+    Bins,
+    is_columnwise,
+    is_tabular,
+    respellings,
+    sources,
+    tabular,
+)
 
 __all__ = [
     "WORTH_THREADS",
@@ -38,6 +45,7 @@ __all__ = [
     "is_columnwise",
     "is_tabular",
     "parts",
+    "respellings",
     "sources",
     "tabular",
     "weight_keyword",

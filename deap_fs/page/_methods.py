@@ -57,6 +57,8 @@ def _sentences(report: Assessment) -> Iterator[str]:
         f"training rows alone. The model ({report.model_name}) was then fitted to the selected "
         "features of those rows, and scored on the test rows."
     )
+    if origin.model not in (None, report.model_name):
+        yield f"Fitted on all rows, the selector uses {origin.model}, as its final model does."
     if report.is_weighted:
         yield "The rows had sample weights."
     yield f"With {picked_sizes(report)}, the result was: {report.headline}."

@@ -39,6 +39,13 @@ def to_html(
             "alternatives must be what selector.alternatives(X, y) returns, "
             f"got {type(alternatives).__name__}."
         )
+    if alternatives is not None:
+        ours, theirs = report.origin.provenance, alternatives.provenance
+        if difference := ours.difference(theirs) if ours and theirs else "another selector":
+            raise ValueError(
+                f"alternatives does not belong to this assessment, but to {difference}. Fit the "
+                "assessed selector on the assessed data, and call its alternatives again."
+            )
     # A name that was read in the wrong encoding may hold characters that UTF-8 can't.
     page = _document(report, str(title), alternatives).encode(errors="backslashreplace")
     if file is None:
@@ -136,9 +143,12 @@ def _pick(report: Assessment, alternatives: AlternativeTable | None) -> Iterator
     if names := report.origin.pick:
         yield _paragraph(
             f"Fitted on all rows, the selector picked {counted(len(names), 'feature')}: "
-            f"{name_list(names, 200)}."
+            f"{name_list(names, 200)}. Its final model is {report.origin.model}."
         )
-        yield _note("The score above is that of the procedure, which each fold ran anew.")
+        yield _note(
+            "The score above is that of the procedure, which each fold ran anew. The folds were "
+            f"scored with {report.model_name}."
+        )
     if alternatives is not None:
         yield f'<div class="scroll wide">{alternatives._repr_html_()}</div>'
 

@@ -9,6 +9,7 @@ from deap_fs.selector._methods import check_parameters as check_parameters
 from deap_fs.selector._model import DESCRIPTIONS as DESCRIPTIONS
 from deap_fs.selector._model import default_models as default_models
 from deap_fs.selector._model import model_and_scoring as model_and_scoring
+from deap_fs.selector._provenance import Provenance as Provenance
 from deap_fs.selector._subsets import Subset, SubsetTable
 from deap_fs.selector._subsets import fold_spread as fold_spread
 

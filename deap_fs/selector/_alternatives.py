@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from deap_fs._runtime.threads import single_threaded
 from deap_fs._tables import Part, Printed, name_list
 from deap_fs.data import take_columns, take_rows
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.selector._provenance import Provenance
 from deap_fs.selector._shortlist import Shortlist
 from deap_fs.selector._subsets import subset_row
 
@@ -64,6 +65,8 @@ class AlternativeTable(Printed, Sequence[Alternative]):
         What the errors are, such as "1 - roc_auc".
     notes : tuple of str
         How the candidates were shortlisted, and whether the rows were sampled.
+    provenance : object
+        Identifies the data, the settings and the pick, so that a report can refuse another's table.
     """
 
     rows: list[Alternative]
@@ -71,6 +74,7 @@ class AlternativeTable(Printed, Sequence[Alternative]):
     standard_error: float
     metric: str
     notes: tuple[str, ...] = ()
+    provenance: Provenance | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.rows)

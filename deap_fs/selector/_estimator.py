@@ -14,7 +14,7 @@ from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
 from deap_fs._tables import html_parts, name_list
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
-from deap_fs.engines import declared_task, parts
+from deap_fs.engines import declared_task, final_model, parts
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint
@@ -22,6 +22,7 @@ from deap_fs.selector._final_model import fit_final_model
 from deap_fs.selector._fit_record import FitRecord
 from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
 from deap_fs.selector._model import DESCRIPTIONS
+from deap_fs.selector._provenance import Provenance, digest_of, settings_of
 from deap_fs.selector._subsets import Selection, Subset
 
 _FITTED = (
@@ -204,7 +205,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         features, self.estimator_ = problem.features, problem.estimator
         self.task_, self._saw_missing = data.task, data.has_missing
         self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
-        self._record = FitRecord(problem, self.cv, seed)
+        self._record, self._settings = FitRecord(problem, self.cv, seed), settings_of(self)
         return self.repick(self.pick)
 
     def _notes(self, was_cut_short: bool) -> tuple[str, ...]:
@@ -310,7 +311,11 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
                 scoring=record.scoring,
                 **options,
             )
-            return find_alternatives(problem, self.picked_.columns, max_candidates, self.progress)
+            table = find_alternatives(problem, self.picked_.columns, max_candidates, self.progress)
+        table.provenance = Provenance(
+            digest_of(data), self._settings, self.subsets_.rule, self.picked_.names
+        )
+        return table
 
     def transform(self, X: Any) -> Any:
         """Keep the picked columns, with their values and dtypes.
@@ -379,10 +384,22 @@ def fit_on(selector: ParetoFeatureSelector, data: Dataset) -> tuple[str | None, 
     return selector._default, selector._was_cut_short
 
 
-def pick_on(selector: Any, data: Dataset) -> tuple[str, ...]:
-    """Return the names in a selector's pick, if it is ours and was fitted on these data."""
-    is_fitted = isinstance(selector, ParetoFeatureSelector) and hasattr(selector, "picked_")
-    return selector.picked_.names if is_fitted and selector._record.matches(data) else ()
+def pick_on(selector: ParetoFeatureSelector, data: Dataset) -> tuple[Provenance, str | None]:
+    """Describe a selector on these data, and name the model that `final_model` would fit.
+
+    The pick and the model are known only if it was fitted on them, with its present settings.
+    """
+    present = Provenance(digest_of(data), settings_of(selector), selector.pick)
+    if not (
+        hasattr(selector, "picked_")
+        and (selector._settings, selector.subsets_.rule) == (present.settings, present.rule)
+        and selector._record.matches(data)
+    ):
+        return present, None
+    default, model = selector._default, type(final_model(selector.estimator_)).__name__
+    return present._replace(names=selector.picked_.names), DESCRIPTIONS[
+        default
+    ] if default else model
 
 
 def _removes_or_takes_nan(part: Any) -> bool:

@@ -24,7 +24,7 @@ from deap_fs.data import (
     take_columns,
     with_text_labels,
 )
-from deap_fs.engines import CrossValidation
+from deap_fs.engines import CrossValidation, respellings
 
 
 def fit_final_model(
@@ -160,6 +160,9 @@ def _with_pandas_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
         if dtype == "category":
             # A model may read the codes, so each known label keeps its own, and new ones follow.
             column, known = X[name].astype("category").cat, dtype.categories.tolist()
+            if spelled := respellings(column.categories, dtype.categories):
+                labels = X[name].astype(object).map(lambda x, to=spelled: to.get(x, x))
+                column = labels.astype("category").cat
             new = column.categories.difference(known, sort=False).tolist()
             X[name] = column.set_categories(known + new, ordered=dtype.ordered)
         elif X[name].dtype != dtype and X[name].isna().all():

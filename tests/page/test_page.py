@@ -1,5 +1,6 @@
 """The report page, read back by an HTML parser and its plots by an XML parser."""
 
+import copy
 import pickle
 import sys
 from base64 import b64decode
@@ -13,6 +14,7 @@ import pandas as pd
 import pytest
 import sklearn
 from matplotlib import pyplot
+from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 
@@ -186,3 +188,44 @@ def test_a_notebook_reads_no_markup_and_no_formula(study):
         assert html.startswith('<div class="tex2jax_ignore mathjax_ignore"')
         assert SCRIPT in Page(html).text
         assert PRICE in Page(html).text
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+@pytest.mark.parametrize(
+    ("change", "is_shown"),
+    [({"n_jobs": 1}, True), ({"estimator__C": 9}, False), ({"pick": "knee"}, False)],
+)
+def test_a_pick_of_other_settings_is_left_out(study, change, is_shown):
+    _, selector, X, y = study
+    report = assess(copy.deepcopy(selector).set_params(**change), X, y, cv=2)
+    assert ("The pick" in Page(report.to_html()).sections) == is_shown
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_alternatives_must_be_of_the_assessed_pick(study):
+    X, y = study[2:]
+    selector = ParetoFeatureSelector(RidgeClassifier(), max_features=3, cv=2, random_state=0)
+    before = assess(selector, X, y, cv=2)
+    table = selector.fit(X, y).alternatives(X, y)
+    after = assess(selector, X, y, cv=2)
+    for report in before, after:
+        assert "search error without" in report.to_html(alternatives=table)
+    others = {
+        "other data": clone(selector).fit(X[::-1], y[::-1]).alternatives(X[::-1], y[::-1]),
+        "another cv": clone(selector).set_params(cv=3).fit(X, y).alternatives(X, y),
+        "another pick": selector.repick(1).alternatives(X, y),
+    }
+    for words, table in others.items():
+        for report in before, after:
+            with pytest.raises(ValueError, match=f"alternatives does not belong.*{words}"):
+                report.to_html(alternatives=table)
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_the_final_model_is_named_beside_that_of_the_folds(study):
+    X, y = study[2:]
+    selector = ParetoFeatureSelector(max_evals=12, pop_size=4, random_state=0).fit(X, y)
+    page = Page(assess(selector, X, y, estimator=RidgeClassifier(), cv=2).to_html())
+    for section in "The pick", "Methods":
+        assert "nearest neighbours" in page.sections[section]
+        assert "RidgeClassifier" in page.sections[section]

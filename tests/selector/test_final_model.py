@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from deap_fs import ParetoFeatureSelector, tabular
+from deap_fs import ParetoFeatureSelector, assess, tabular
 
 PICKED = ["dose", "site", "age"]
 
@@ -169,3 +169,42 @@ def test_other_columns_are_refused(patients):
     selector.set_params(required=[1, 2, 4]).fit(X.to_numpy(), y)
     with pytest.raises(ValueError, match="another order"):
         selector.final_model(X.to_numpy()[:, ::-1], y)
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "read_as"),
+    [
+        (["01", "02", "03"], [3, 1, 7], ["03", "01", "new"]),
+        (["01", "02", "03"], [3.0, np.nan], ["03", "new"]),
+        (pd.Categorical([4.0, 5.0, 6.5]), ["4.0", "6.50"], [4.0, 6.5]),
+        (["01", "001", "2"], [1, 2], ["new", "2"]),
+        ([str(10**17), "2", "3"], [10**17 + 1], ["new"]),
+    ],
+)
+def test_a_code_is_known_by_the_number_that_it_spells(trained, given, read_as):
+    model = tabular(Ridge()).fit(pd.DataFrame({"code": trained}), [1.5, 4, 9])
+    given, read_as = (pd.DataFrame({"code": each}) for each in (given, read_as))
+    assert model.predict(given).tolist() == model.predict(read_as).tolist()
+
+
+def test_a_pandas_categorical_gets_its_spelling_back_for_any_model():
+    codes = np.arange(60) % 3
+    X = pd.DataFrame({"stage": pd.Categorical([f"0{code}" for code in codes])})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    final = ParetoFeatureSelector(model, cv=2, random_state=0).fit(X, codes).final_model(X, codes)
+    assert final.predict(pd.DataFrame({"stage": [2, 0, 1]})).tolist() == [2, 0, 1]
+
+
+def test_indexes_in_different_orders_get_one_warning():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
+    y, selector = X["a"].set_axis([1, 0, *range(2, 40)]), ParetoFeatureSelector(Ridge(), cv=2)
+    for call in (
+        selector.fit,
+        selector.final_model,
+        selector.alternatives,
+        lambda X, y: assess(selector, X, y, cv=3),
+    ):
+        with pytest.warns(UserWarning, match="same labels in different orders") as caught:
+            call(X, y)
+        assert len(caught) == 1
+    selector.fit(X, y.set_axis(range(1, 41)))  # Other labels say nothing of the order.

@@ -1,5 +1,8 @@
 """How `TableEncoder` encodes numbers and categories. Outputs have a row per output column."""
 
+from collections import Counter
+from collections.abc import Collection, Iterable
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
@@ -52,6 +55,7 @@ class Categories:
     """Encodes one column of labels by a table with a column of outputs for each label.
 
     Labels are taken in the order in which they first appear, so their spelling changes nothing.
+    A label that training never saw is read as the known one that spells the same number, if any.
 
     Attributes
     ----------
@@ -89,11 +93,34 @@ class Categories:
 
     def transform(self, column: Column) -> np.ndarray:
         """Return the outputs of any rows."""
-        return self.outputs.take(self._codes(*column.categories()), axis=1)
+        codes, labels = column.categories()
+        known = respellings(labels, self.places)
+        return self.outputs.take(self._codes(codes, [known.get(x, x) for x in labels]), axis=1)
 
     def _codes(self, codes: np.ndarray, labels: list[str]) -> np.ndarray:
         unknown = len(self.places)
         return np.array([self.places.get(label, unknown) for label in [*labels, None]])[codes]
+
+
+def respellings(labels: Iterable[Any], known: Collection[Any]) -> dict[Any, Any]:
+    """Map each unknown label to the known one that spells the same number, if just one does.
+
+    A trip through a CSV file turns "01" into 1, and one through a form turns 4.0 into "4.0".
+    """
+    new = {x: number for x in labels if x not in known and (number := _number(x)) is not None}
+    if not new:
+        return {}
+    numbers = list(map(_number, known))
+    counts, spellings = Counter(numbers), dict(zip(numbers, known))
+    return {label: spellings[number] for label, number in new.items() if counts[number] == 1}
+
+
+def _number(label: Any) -> Decimal | None:
+    try:
+        number = Decimal(str(label))  # As floats, long codes would be equal to their neighbours.
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() else None
 
 
 class Bins:
