@@ -71,7 +71,7 @@ def design_matrix(
         if 2 < codes.max() + 1 <= MAX_DUMMIES:
             counts = np.bincount(codes)
             common = np.flatnonzero(counts >= min(_ROWS_PER_DUMMY, counts.max()))
-            blocks[place] = codes == common[:, None]
+            blocks[place] = (codes == common[:, None]).astype(np.float64)
     widths = np.array(list(map(len, blocks)))
     return terms if widths.max() == 1 else np.concatenate(blocks), widths
 
