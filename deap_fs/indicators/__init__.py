@@ -18,7 +18,7 @@ from deap_fs.indicators._volume import hypervolume, normalised_hypervolume
 # For the other folders of this package. Only the names in __all__ are public.
 from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
 from deap_fs.indicators._scaling import ROUNDING
-from deap_fs.indicators._significance import friedman, holm, rank_sum
+from deap_fs.indicators._significance import friedman, holm, rank_sum, tied
 
 __all__ = [
     "Comparison",

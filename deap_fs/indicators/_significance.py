@@ -1,20 +1,38 @@
 """The tests by which methods are compared. SciPy's are slow to import, so they load when used."""
 
 import math
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+
+# Values this close, relative to their size, are tied. It covers sums of errors that were each
+# rounded; a larger tolerance would hide one feature's share of a hypervolume on a wide table.
+_TIE_TOLERANCE = 1e-9
+
+
+def tied(values: Any) -> np.ndarray:
+    """Return the values, with those that differ only by rounding set to the lowest of them."""
+    values = np.array(values, dtype=float)
+    order = np.argsort(values)
+    for lower, higher in pairwise(order):
+        if math.isclose(values[lower], values[higher], rel_tol=_TIE_TOLERANCE):
+            values[higher] = values[lower]
+    return values
 
 
 def rank_sum(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
     """Return the two-sided Mann-Whitney p-value, and 1, 0 or -1 as ``first`` ranks higher or lower.
 
-    Samples that are empty, or that hold one value between them, do not differ.
+    Values that are equal up to rounding are ties. Samples that are empty, or that hold one value
+    between them, do not differ.
     """
     from scipy.stats import mannwhitneyu
 
-    if not (len(first) and len(second) and np.ptp([*first, *second])):
+    pooled = tied([*first, *second])
+    if not (len(first) and len(second) and np.ptp(pooled)):
         return 1.0, 0
-    test = mannwhitneyu(first, second)
+    test = mannwhitneyu(pooled[: len(first)], pooled[len(first) :])
     return float(test.pvalue), int(np.sign(2 * test.statistic - len(first) * len(second)))
 
 
@@ -29,12 +47,12 @@ def holm(p_values: list[float]) -> list[float]:
 def friedman(losses: np.ndarray) -> tuple[np.ndarray, float]:
     """Return each column's mean rank over the rows, and the p-value of Friedman's test.
 
-    The lowest value in a row has rank 1, and equal values share their ranks. The test needs three
-    columns and two rows; with fewer, its p-value is NaN.
+    The lowest value in a row has rank 1, and values that are equal up to rounding share their
+    ranks. The test needs three columns and two rows; with fewer, its p-value is NaN.
     """
     from scipy.stats import friedmanchisquare, rankdata
 
-    ranks, p_value = rankdata(losses, axis=1), math.nan
+    ranks, p_value = rankdata(list(map(tied, losses)), axis=1), math.nan
     if len(ranks) >= 2 and ranks.shape[1] >= 3:
         p_value = float(friedmanchisquare(*ranks.T).pvalue) if np.ptp(ranks) else 1.0
     return ranks.mean(axis=0), p_value

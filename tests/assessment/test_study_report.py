@@ -195,3 +195,18 @@ def test_bad_arguments():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+@pytest.mark.parametrize("measure", ["test_error", "test_hypervolume", "test_igd_plus"])
+def test_values_that_differ_only_by_rounding_are_ties(measure):
+    row = {"a": [0.3] * 5, "b": [0.1 + 0.2] * 5, "c": [0.3 + 3e-13] * 5}
+    results = by_error({"d": row, "e": row})
+    assert results.mean_ranks(measure) == {"a": 2, "b": 2, "c": 2}
+    assert results.friedman_p_value(measure) == 1
+    assert results.p_values(measure)["d"] == {"b": 1, "c": 1}
+    assert results.to_latex(measure).count("mathbf") == 6
+
+
+def test_small_values_beside_a_huge_one_are_not_ties():
+    results = by_error({"d": {"a": [2e-15], "b": [1e-15], "c": [1e15]}})
+    assert results.mean_ranks("test_error") == {"a": 2, "b": 1, "c": 3}

@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_fs._arrays import safe_range
 from deap_fs.assessment.studies._method import Run
-from deap_fs.indicators import ROUNDING, igd_plus, non_dominated, normalised_hypervolume
+from deap_fs.indicators import ROUNDING, igd_plus, non_dominated, normalised_hypervolume, tied
 from deap_fs.problem import FeatureSelectionProblem
 
 TITLES = {
@@ -24,6 +24,8 @@ TITLES = {
     "seconds": "Seconds",
 }
 MAXIMISED = ("test_hypervolume", "train_hypervolume")
+# A scaled distance below this is rounding noise, which no relative tolerance would tie with 0.
+_NO_DISTANCE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +94,11 @@ def measured(runs: dict[str, list[Run | None]], scale: Scale) -> dict[str, dict[
         for name, at, run in finished:
             points = getattr(run, side)
             values[f"{side}_hypervolume"][name][at] = scale.hypervolume(points)
-            values[f"{side}_igd_plus"][name][at] = igd_plus(scale(points), reference)
+            distance = igd_plus(scale(points), reference)
+            values[f"{side}_igd_plus"][name][at] = 0 if distance < _NO_DISTANCE else distance
     for name, at, run in finished:
         searched, tested = run.train[:, scale.error], run.test[:, scale.error]
-        pick, luckiest = (np.lexsort((run.sizes, errors))[0] for errors in (searched, tested))
+        pick, luckiest = (np.lexsort((run.sizes, tied(errors)))[0] for errors in (searched, tested))
         for key, value in (
             ("search_error", searched[pick]),
             ("test_error", tested[pick]),

@@ -20,7 +20,7 @@ from deap_fs.assessment.studies._measures import MAXIMISED, TITLES, Scale, measu
 from deap_fs.assessment.studies._method import Run
 from deap_fs.assessment.studies._tables import MeasureTable, mean
 from deap_fs.data import Fold
-from deap_fs.indicators import friedman, holm, non_dominated, rank_sum
+from deap_fs.indicators import friedman, holm, non_dominated, rank_sum, tied
 
 _MAIN = "test_hypervolume"
 _LEVEL = 0.05
@@ -256,7 +256,7 @@ class Study(Printed):
         check_choice("rows", rows, ("test", "train"))
         volumes, fronts = self._samples(f"{rows}_hypervolume"), {}
         for method, runs in self._finished(dataset).items():
-            order = np.argsort(volumes[dataset][method], kind="stable")
+            order = np.argsort(tied(volumes[dataset][method]), kind="stable")
             fronts[method] = non_dominated(getattr(runs[order[(len(runs) - 1) // 2]], rows))
         return fronts
 

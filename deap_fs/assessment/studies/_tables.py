@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deap_fs.indicators import tied
+
 MARKS = {1: "+", 0: "=", -1: "-"}
 _DIGITS = 4
 # Outside these powers of ten, a number is shown with an exponent.
@@ -82,6 +84,7 @@ class MeasureTable:
         rows = [["data set", *map(named, self.ranks)]]
         for dataset, samples in self.samples.items():
             means = {method: mean(values) for method, values in samples.items() if len(values)}
+            means = dict(zip(means, tied(list(means.values()))))
             best = (max if self.is_maximised else min)(means.values(), default=math.nan)
             style = _number_format(max(map(abs, means.values()), default=0))
             rows.append([named(dataset)])
