@@ -40,6 +40,14 @@ _COUNTS = "gen", "nevals", "evals"
 _KPIS = "distinct_masks", "front_size", "left_out", "gen_time"
 
 
+class _Default(int):
+    """A default value, which its type tells from the same number given by the caller."""
+
+
+POP_SIZE: int = _Default(60)
+MAX_EVALS: int = _Default(20_000)
+
+
 class Search(ABC):
     """The base of all searches. A subclass only has to `register` its operators.
 
@@ -63,18 +71,19 @@ class Search(ABC):
     """
 
     pc = 1.0
+    _left_open: tuple[str, ...] = ()
 
     def __init__(
         self,
         problem: FeatureSelectionProblem,
-        pop_size: int = 60,
-        max_evals: int = 20_000,
+        pop_size: int = POP_SIZE,
+        max_evals: int = MAX_EVALS,
         seed: Any = None,
     ) -> None:
         self.problem = check_problem(problem)
-        self.pop_size = check_integer("pop_size", pop_size, minimum=2)
+        self.pop_size = int(check_integer("pop_size", pop_size, minimum=2))
         check_population_size(pop_size, problem.n_features)
-        self.max_evals = check_integer("max_evals", max_evals)
+        self.max_evals = int(check_integer("max_evals", max_evals))
         if max_evals < pop_size:
             raise ValueError(
                 f"max_evals={max_evals} is below pop_size={pop_size}, so not even the first "
@@ -83,6 +92,15 @@ class Search(ABC):
         if not hasattr(seed, "random"):
             seeded_stream(seed)  # refuses a bad seed now
         self.seed = seed
+        given = {"pop_size": pop_size, "max_evals": max_evals, "seed": seed}
+        self._left_open = tuple(
+            name for name, value in given.items() if value is None or isinstance(value, _Default)
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._left_open:
+            self._left_open = tuple(each for each in self._left_open if each != name)
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         settings = f"pop_size={self.pop_size}, max_evals={self.max_evals}, seed={self.seed!r}"
@@ -184,10 +202,12 @@ class Search(ABC):
 
     def _checkpoint(self, path: FilePath, patience: int | None, stats: Any) -> Checkpoint:
         options = vars(self) | {"seed": None if self._draws_seed else self.seed}
+        options.pop("_left_open", None)
         settings = {"method": type(self), "patience": patience} | options
         if stats is not None:
             settings["statistics"] = statistics_settings(stats)
         defaults = defaults_of(type(self)) | defaults_of(StopRules)
+        defaults |= {key: int(each) for key, each in defaults.items() if isinstance(each, _Default)}
         return Checkpoint(path, "search checkpoint", settings, defaults)
 
     def _scheme(self, checkpoint: Checkpoint | None = None, stats: Any = None) -> "_SearchScheme":
@@ -215,6 +235,11 @@ class Search(ABC):
                 state.n_evals += 1
         update_archive(state.halloffame, [mask for mask in state.offspring if mask.fitness.valid])
         state.logbook.stop_reason = "interrupted"
+
+
+def is_left_open(search: Search, setting: str) -> bool:
+    """Say whether a search's ``pop_size``, ``max_evals`` or ``seed`` was never given or set."""
+    return setting in search._left_open
 
 
 def _log_fields(objectives: Objectives, stats: Any) -> list[str]:

@@ -16,7 +16,7 @@ from deap_fs.operators import (
     selNSGA2,
 )
 from deap_fs.problem import FeatureSelectionProblem, SearchSpace
-from deap_fs.search.base import Search
+from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 
 
@@ -156,8 +156,8 @@ class MOFSRFGA(Search):
     def __init__(
         self,
         problem: FeatureSelectionProblem,
-        pop_size: int = 60,
-        max_evals: int = 20_000,
+        pop_size: int = POP_SIZE,
+        max_evals: int = MAX_EVALS,
         seed: Any = None,
         *,
         scores: Any = "relieff",

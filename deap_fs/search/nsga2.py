@@ -6,7 +6,7 @@ from deap_fs._checks import check_choice, check_probability
 from deap_fs._randomness import Stream, seeded_stream
 from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selNSGA2, varTournament
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.search.base import Search
+from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 
 CROSSOVERS: dict[str, Any] = {"single_point": cxOnePoint, "uniform": cxUniform}
@@ -47,8 +47,8 @@ class NSGA2(Search):
     def __init__(
         self,
         problem: FeatureSelectionProblem,
-        pop_size: int = 60,
-        max_evals: int = 20_000,
+        pop_size: int = POP_SIZE,
+        max_evals: int = MAX_EVALS,
         pc: float = 0.9,
         pm: float | None = None,
         crossover: str = "single_point",

@@ -13,7 +13,7 @@ from deap_fs._randomness import Stream, log_uniform, pick, sample, stream
 from deap_fs.operators import pareto_ranks, selBinaryTournament, selDistinctNSGA2
 from deap_fs.problem import FeatureSelectionProblem, digest, make_room
 from deap_fs.ranking import MAX_POOL, f_scores, lookahead_for
-from deap_fs.search.base import Search
+from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
 from deap_fs.search.registration import gene_scores, register_feasible, register_problem
 
 # These trade exploring new subsets against refining the front.
@@ -254,8 +254,8 @@ class SparseNSGA2(Search):
     def __init__(
         self,
         problem: FeatureSelectionProblem,
-        pop_size: int = 60,
-        max_evals: int = 20_000,
+        pop_size: int = POP_SIZE,
+        max_evals: int = MAX_EVALS,
         seed: Any = None,
         *,
         scores: Any = None,

@@ -380,3 +380,30 @@ def test_bad_input_is_refused_before_any_run(options, message, monkeypatch):
         options["methods"] = {"a": NSGA2, "also": options.pop("also")}
     with pytest.raises((TypeError, ValueError), match=message):
         small(**options)
+
+
+def test_a_methods_own_setting_stays_even_if_it_equals_the_default():
+    made = {}
+
+    def assigned(problem):
+        search = DAEA(problem)
+        search.pop_size = 60
+        return search
+
+    def spy(name, factory):
+        def make(problem):
+            made[name] = factory(problem)
+            return made[name]
+
+        return make
+
+    factories = {
+        "open": SparseNSGA2,
+        "keyword": lambda problem: NSGA2(problem, pop_size=60),
+        "positions": lambda problem: DAEA(problem, 60, 20_000),
+        "assigned": assigned,
+    }
+    methods = {name: spy(name, factory) for name, factory in factories.items()}
+    small(methods, {"d": (X[:, :4], y)}, n_runs=1, max_evals=120)
+    settings = [(search.pop_size, search.max_evals) for search in made.values()]
+    assert settings == [(8, 120), (60, 120), (60, 20_000), (60, 120)]

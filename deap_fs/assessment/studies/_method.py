@@ -13,8 +13,8 @@ import numpy as np
 from deap_fs.algorithms import Callback, RunState
 from deap_fs.assessment.studies._benchmark import Benchmark
 from deap_fs.assessment.studies._streams import seeded_globals
-from deap_fs.search import Result, Search
-from deap_fs.storage import defaults_of, users_methods
+from deap_fs.search import Result, Search, is_left_open
+from deap_fs.storage import users_methods
 
 # SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
 _TRIED_GENERATIONS = 2
@@ -163,9 +163,8 @@ class Method:
                 "A method must search the problem that it is given, which holds the training "
                 "rows. Pass the problem's options to study."
             )
-        defaults = defaults_of(Search)
         for key in self._open:
-            if key not in self._passed and getattr(search, key) == defaults[key]:
+            if key not in self._passed and is_left_open(search, key):
                 setattr(search, key, settings[key])
         if search.max_evals < search.pop_size:
             raise ValueError(

@@ -52,8 +52,8 @@ def study(
     methods : mapping
         For each name, a search class or a function that makes a search from a problem. It gets
         those of the keywords ``max_evals``, ``pop_size`` and ``seed`` that it takes, unless a
-        ``functools.partial`` has bound them. Any others are set in the search if they still have
-        their defaults. The first method is the baseline of the tables.
+        ``functools.partial`` has bound them. Any others are set in the search, unless it was given
+        its own. The first method is the baseline of the tables.
     datasets : mapping
         For each name, ``(X, y)`` as in `FeatureSelectionProblem`, or ``(X, y, options)``. That dict
         holds the data set's own options, such as ``groups``, ``costs`` or ``outer_cv``.
