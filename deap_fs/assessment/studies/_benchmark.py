@@ -53,6 +53,11 @@ class Benchmark:
         options = dict(options)
         self._test_size, self._outer_cv = options.pop("test_size"), options.pop("outer_cv")
         self.whole = FeatureSelectionProblem(X, y, n_jobs=1, **options)
+        if not self.whole.objectives.scorers:
+            raise ValueError(
+                "A study compares errors on training and test rows, but none of objectives "
+                "depends on the rows: add 'error' or a scorer."
+            )
         self._cv = options.pop("cv", _PARAMETERS["cv"].default)
         # The default model is that of the whole table, as only test rows may have missing values.
         self._options = options | {"estimator": self.whole.estimator}
@@ -76,6 +81,13 @@ class Benchmark:
         self.seeds, self.splits = seeds, Folds()
         if self._outer_cv is not None:
             given = draw_folds(self._outer_cv, data, seeds[0], scoring)
+            for number, (train, test) in enumerate(given):
+                if len(shared := np.intersect1d(train, test)):
+                    raise ValueError(
+                        f"Split {number} of outer_cv both trains and tests on {len(shared)} "
+                        f"row(s), such as row {shared[0]}, so its test errors would not be held "
+                        "out: leave the test rows out of the training rows."
+                    )
             self.splits.extend(given[run % len(given)] for run in range(len(seeds)))
             self.splits.notes = given.notes
         elif _has_independent_rows(data):
