@@ -90,6 +90,14 @@ def _read(objective: Any, scoring: Any) -> _Entry:
     if name is not None and _takes(objective, 1):
         return _Entry("function", name, objective)
     if _takes(objective, 3):
+        # Only scikit-learn's scorer objects, which route metadata, have a declared direction.
+        if name is not None and not hasattr(objective, "get_metadata_routing"):
+            raise TypeError(
+                f"objectives pairs the name {name!r} with a function of (estimator, X, y), which "
+                "could be a loss to minimise or a score to maximise. Pair the name with "
+                "make_scorer(metric), with greater_is_better=False for a loss. Or pass the "
+                "function without a name, as a scorer: higher is then better, so negate a loss."
+            )
         return _Entry("scorer", name, objective)
     remedy = (
         "give it a name, as in ('name', function)"

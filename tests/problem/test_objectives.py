@@ -158,6 +158,7 @@ def test_a_scorer_that_the_model_cannot_serve_is_named():
         (["error", last_column], {}, "give it a name"),
         (["error", recall_score], {}, "make_scorer"),
         (["error", (last_column, "last")], {}, "Each of objectives"),
+        (["size", ("missed", lambda model, X, y: 1)], {}, "'missed'.*greater_is_better=False"),
         (["error", 3], {}, "Each of objectives"),
         (["size", ("features", last_column)], {}, "called 'features'"),
         (["size", ("size", last_column)], {}, "called 'size'"),
@@ -184,3 +185,14 @@ def test_workers_give_the_same_values():
     one, two = (make(objectives, fast_path=False, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert two.evaluate_batch(masks) == one.evaluate_batch(masks)
     two.close()
+
+
+def test_both_ways_to_give_a_loss_minimise_it():
+    def missed(truth, predicted):
+        return np.sum((predicted == 1) & (truth == 0))
+
+    def negated(model, X, y):
+        return -missed(y, model.predict(X))
+
+    problem = make([("missed", make_scorer(missed, greater_is_better=False)), negated])
+    assert problem(MASK) == pytest.approx([1 - error(make_scorer(missed))] * 2)
