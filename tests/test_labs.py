@@ -305,6 +305,8 @@ WRONG = [
     ("first_front", lambda points: set(sweep(points)), "keep every copy"),
     ("first_front", lambda points: [points.index(p) for p in sweep(points)], "their positions"),
     ("first_front", lambda p: front_of(p, lambda a, b: all(np.less(a, b))), "ties in one"),
+    ("first_front", lambda p: front_of(p, lambda a, b: a[0] <= b[0] and a[1] < b[1]), "the second"),
+    ("first_front", lambda p: front_of(p, lambda a, b: a[0] < b[0] and a[1] <= b[1]), "the first"),
     ("first_front", lambda p: front_of(p, lambda a, b: all(np.less_equal(a, b))), "itself"),
     ("first_front", lambda points: [p for p in points if p not in sweep(points)], "the others"),
     ("crowding", with_ends(lambda *case: shares(*case).sum()), "the sum"),

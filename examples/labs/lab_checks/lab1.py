@@ -103,6 +103,10 @@ def first_front(function):
         ([(0.4, 3), (0.2, 2), (0.2, 2)],),
         ([(0.1, 9), (0.5, 5), (0.6, 6), (0.7, 7), (0.4, 1), (0.2, 3)],),
         ([(0.5, 1), (0.1, 3)],),
+        # A tie in either objective, with the dominated point first and last.
+        ([(0.1, 3), (0.2, 3)],),
+        ([(0.2, 3), (0.1, 3)],),
+        ([(0.3, 1), (0.3, 2)],),
     ]
     mistakes = {
         "Equal points do not dominate each other, so keep every copy.": (
@@ -114,6 +118,12 @@ def first_front(function):
         ),
         "A point that ties in one objective and is worse in the other is dominated.": (
             partial(_front, beats=_better_in_both)
+        ),
+        "Of two points that tie in the second objective, the one with the lower first wins.": (
+            partial(_front, beats=lambda a, b: a[0] <= b[0] and a[1] < b[1])
+        ),
+        "Of two points that tie in the first objective, the one with the lower second wins.": (
+            partial(_front, beats=lambda a, b: a[0] < b[0] and a[1] <= b[1])
         ),
         "Those are the dominated points. Return the others.": (
             lambda points: [point for point in points if point not in _front(points)]
