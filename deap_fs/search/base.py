@@ -81,9 +81,9 @@ class Search(ABC):
         seed: Any = None,
     ) -> None:
         self.problem = check_problem(problem)
-        self.pop_size = int(check_integer("pop_size", pop_size, minimum=2))
+        self.pop_size = check_integer("pop_size", pop_size, minimum=2)
         check_population_size(pop_size, problem.n_features)
-        self.max_evals = int(check_integer("max_evals", max_evals))
+        self.max_evals = check_integer("max_evals", max_evals)
         if max_evals < pop_size:
             raise ValueError(
                 f"max_evals={max_evals} is below pop_size={pop_size}, so not even the first "

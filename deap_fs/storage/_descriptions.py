@@ -24,7 +24,7 @@ from deap_fs.storage._variables import is_users, users_methods, variables
 ORIGIN = "_checkpoint_origin"
 _LONGEST = 64  # a collection of more items is replaced by its digest, to keep the file small
 _SIMPLE = {type(None), bool, int, float, str, bytes}
-_NO_EFFECT_ON_RESULTS = ("n_jobs", "verbose")
+_NO_EFFECT_ON_RESULTS = ("_left_open", "n_jobs", "verbose")
 # NumPy seeds an unseeded generator with 128 random bits, and has no other way to tell it from a
 # seeded one. Such a seed is shorter than this once in four billion times.
 _LONGEST_CHOSEN_SEED = 96
