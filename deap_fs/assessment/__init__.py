@@ -10,6 +10,7 @@ from deap_fs.assessment._report import ROW_ORDER as ROW_ORDER
 from deap_fs.assessment._report import SELECTOR as SELECTOR
 from deap_fs.assessment._report import Assessment, Comparison
 from deap_fs.assessment._statistics import nogueira_stability
+from deap_fs.assessment.studies import Run as Run
 from deap_fs.assessment.studies import Study, study
 
 __all__ = [

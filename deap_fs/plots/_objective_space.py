@@ -1,10 +1,12 @@
 """Fronts, and the region that a front dominates."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs.assessment import Run, Study
 from deap_fs.indicators import Maximise, Points, hypervolume, non_dominated, read_point
 from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new
 from deap_fs.plots._fronts import Fronts, format_axis
@@ -60,6 +62,11 @@ def fronts(
     >>> ax.get_xlabel(), ax.get_xscale()
     ('features', 'log')
     """
+    if _is_of_a_study(sets):
+        raise TypeError(
+            "A study's run has a front on the training rows and one on the test rows. Draw them "
+            "with plots.median_fronts(study, dataset), or pass run.train or run.test."
+        )
     given = Fronts(sets, labels, reference, objective_names, maximise)
     if given.result is not None and objectives is None and len(given.signs) > 2:
         return draw_parallel(given, given.shown(None), log_size, ax)
@@ -69,6 +76,14 @@ def fronts(
     if given.labels:
         add_to_legend(ax, handles, given.labels)
     return ax
+
+
+def _is_of_a_study(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return any(map(_is_of_a_study, value.values()))
+    if type(value) in (list, tuple):
+        return any(map(_is_of_a_study, value))
+    return isinstance(value, Run | Study)
 
 
 def dominated_region(

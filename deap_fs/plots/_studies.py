@@ -31,7 +31,8 @@ def median_fronts(
     rows : {"test", "train"}, default "test"
         The rows on which the fronts are scored.
     objectives : pair of int, optional
-        The objectives on the x and y axes; by default the size and the error.
+        The objectives on the x and y axes; by default the size and the error. Of three or more,
+        the title names those that are not drawn.
     ax : matplotlib.axes.Axes, optional
         The axes to draw one data set on. By default a new figure is made.
 
@@ -58,6 +59,10 @@ def median_fronts(
             names = names if rows == "test" else list(scale.names)
             shown = objectives or scale.plotted
             fronts(by_method, objectives=shown, objective_names=names, ax=ax)
+            drawn = [names.index(each) if isinstance(each, str) else each for each in shown]
+            if others := [each for at, each in enumerate(names) if at not in drawn]:
+                x, y = (names[at] for at in drawn)
+                ax.set_title(literal(f"{name}: {y} against {x}\n(not drawn: {', '.join(others)})"))
         return list(by_method)
 
     return _panels(study, dataset, ax, draw)
@@ -104,8 +109,8 @@ def _panels(
     names = study.datasets if dataset is None else [check_choice("dataset", dataset, study.runs)]
     if len(names) == 1:
         ax = axes_or_new(ax)
-        draw(names[0], ax)
         ax.set_title(literal(names[0]))
+        draw(names[0], ax)
         return ax
     if ax is not None:
         raise ValueError(f"ax has room for one data set: pass one of {names} as dataset.")
@@ -116,11 +121,11 @@ def _panels(
     axes = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
     handles = []
     for name, panel in zip(names, axes):
+        panel.set_title(literal(name))
         # A panel that lacks a method has other colours, and so keeps its own legend.
         if draw(name, panel) == study.methods:
             panel.get_legend().remove()
             handles = panel.get_legend_handles_labels()[0]
-        panel.set_title(literal(name))
     for panel in axes[len(names) :]:
         panel.remove()
     if handles:

@@ -36,7 +36,7 @@ from deap_fs.problem._cache import Record, digest, make_room, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._features import Features
-from deap_fs.problem._objectives import ObjectiveList, Objectives
+from deap_fs.problem._objectives import ObjectiveList, Objectives, check_positive_class
 from deap_fs.problem._space import SearchSpace
 
 # If the first subsets all fail, so many random ones are tried before the estimator is given up.
@@ -173,6 +173,8 @@ class FeatureSelectionProblem(CheckpointMixin):
             )
             self.objectives = Objectives(listed, validation.scorers, space)
             check_outputs(validation)
+            if data.is_single_output:
+                check_positive_class(self.objectives, data.classes)
             self._start(validation, space, n_jobs, fast_path)
             # The models of fast engines take any ordinary numbers, and `tabular` any column.
             if not (isinstance(self._engine, FastEngine) or is_tabular(estimator)):

@@ -44,7 +44,7 @@ def small(methods=None, datasets=WINE, **options):
 
 def content(results):
     return [
-        (run.train.tolist(), run.test.tolist(), run.history.tolist(), list(map(list, run.subsets)))
+        (run.train.tolist(), run.test.tolist(), run.history.tolist(), list(map(list, run.columns)))
         for by_method in results.runs.values()
         for runs in by_method.values()
         for run in runs
@@ -63,7 +63,7 @@ def predictions(results, model, X, y):
     """Yield each subset's test objectives, with the targets and a refitted model's predictions."""
     ((by_method, splits),) = zip(results.runs.values(), results.splits.values())
     for run, (train, test) in zip(by_method["a"], splits):
-        for columns, values in zip(run.subsets, run.test):
+        for columns, values in zip(run.columns, run.test):
             part = X.iloc[:, columns] if hasattr(X, "iloc") else X[:, columns]
             rows = getattr(part, "iloc", part)
             yield values, y[test], model.fit(rows[train], y[train]).predict(rows[test])
@@ -99,7 +99,7 @@ def test_regression_with_a_users_model_scorer_and_constraints():
     results = small(datasets={"d": (table, target, own)}, **options)
     for values, *pair in predictions(results, Ridge(0.1), table, target):
         assert values[0] == pytest.approx(mean_absolute_error(*pair))
-    assert all(2 in s and len(s) <= 4 for run in results.runs["d"]["a"] for s in run.subsets)
+    assert all(2 in s and len(s) <= 4 for run in results.runs["d"]["a"] for s in run.columns)
     volumes = results.values["test_hypervolume"]["d"]["a"]
     assert ((volumes > 0) & (volumes < 1)).all()
 
@@ -112,7 +112,7 @@ def test_any_objectives_are_scored_on_the_test_rows_and_scaled():
         errors = [np.mean(predicted[truth == 1] != 1), np.mean(predicted != truth)]
         assert values[2:] == pytest.approx(errors)
     run, scale = results.runs["wine"]["a"][0], results.scales["wine"]
-    expected = [[2 * len(columns), -columns.max()] for columns in run.subsets]
+    expected = [[2 * len(columns), -columns.max()] for columns in run.columns]
     assert run.train[:, :2].tolist() == run.test[:, :2].tolist() == expected
     assert (scale.low.tolist(), scale.high.tolist()) == ([0, -12, 0, 0], [26, 0, 1, 1])
     assert results.values["search_error"]["wine"]["a"][0] == run.train[:, 3].min()
@@ -120,6 +120,7 @@ def test_any_objectives_are_scored_on_the_test_rows_and_scaled():
     assert results.values["test_hypervolume"]["wine"]["a"][0] == pytest.approx(volume)
     ax = plots.median_fronts(results)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("cost", "test error")
+    assert ax.get_title().startswith("wine: test error against cost\n(not drawn: last, ")
 
 
 def test_methods_share_a_runs_rows_folds_and_seed_but_no_cache():
@@ -411,3 +412,9 @@ def test_a_methods_own_setting_stays_even_if_it_equals_the_default():
     small(methods, {"d": (X[:, :4], y)}, n_runs=1, max_evals=120)
     settings = [(search.pop_size, search.max_evals) for search in made.values()]
     assert settings == [(8, 120), (60, 120), (60, 20_000), (60, 120)]
+
+
+def test_a_runs_subsets_are_names():
+    frame = pd.DataFrame(X).add_prefix("c")
+    (run,) = small(datasets={"d": (frame, y)}, n_runs=1).runs["d"]["a"]
+    assert run.subsets == [list(frame.columns[columns]) for columns in run.columns]

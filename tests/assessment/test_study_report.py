@@ -20,7 +20,10 @@ def run_of(train, test=None, history=None):
     train, test = np.array(train, float), np.array(train if test is None else test, float)
     history = np.c_[np.full(len(train), 60), train] if history is None else np.array(history)
     sizes = train[:, 1].astype(int)
-    return Run(train, test, list(map(np.arange, sizes)), sizes, history, 200, 1.5)
+    columns = list(map(np.arange, sizes))
+    return Run(
+        train, test, [list(map(str, each)) for each in columns], columns, sizes, history, 200, 1.5
+    )
 
 
 def study_of(runs, problem=TEN_COLUMNS, log_size=False):
@@ -110,7 +113,7 @@ def test_friedman_ranks(measure):
 
 def test_the_printed_table():
     results = by_error(ERRORS)
-    assert str(results.summary("test_error")).splitlines()[-6:] == [
+    assert results.summary("test_error").splitlines()[-6:] == [
         "data set          base             good               poor",
         "one               0.2200 ± 0.0158  0.1200 ± 0.0158 +  0.3200 ± 0.0158 -",
         "two               0.2200 ± 0.0158  0.1906 ± 0.0242 =  0.2200 ± 0.0158 =",
@@ -118,6 +121,8 @@ def test_the_printed_table():
         "wins/ties/losses  baseline         1/1/1              0/1/2",
         "mean rank         1.83             1.33               2.83",
     ]
+    assert "<table" in results.summary()._repr_html_()
+    assert repr(results.summary()) == results.summary()
     assert repr(pickle.loads(pickle.dumps(results))).count("mean rank") == len(results.values)
 
 
@@ -187,6 +192,8 @@ def test_bad_arguments():
         (lambda: results.summary("hv"), "measure must be one of"),
         (lambda: results.to_latex(baseline="best"), "baseline must be one of 'base'"),
         (lambda: results.wins_ties_losses(level=5), "level must be"),
+        (lambda: plots.fronts(results.runs["one"]), "median_fronts"),
+        (lambda: plots.fronts(results.runs["one"]["base"][0]), "median_fronts"),
         (lambda: results.to_frame("excel"), "backend must be"),
         (lambda: plots.median_fronts(results, rows="all"), "rows must be"),
         (lambda: plots.convergence(results, "four"), "dataset must be one of 'one'"),

@@ -196,3 +196,13 @@ def test_both_ways_to_give_a_loss_minimise_it():
 
     problem = make([("missed", make_scorer(missed, greater_is_better=False)), negated])
     assert problem(MASK) == pytest.approx([1 - error(make_scorer(missed))] * 2)
+
+
+@pytest.mark.parametrize("name", ["recall", "f1", "average_precision"])
+def test_a_scorer_without_its_positive_class_is_named(name):
+    labels = np.array(["bad", "good"])[y]
+    with pytest.raises(ValueError, match=f"'{name}' takes 1 .*make_scorer.*pos_label='good'"):
+        FeatureSelectionProblem(X, labels, GaussianNB(), objectives=["roc_auc", name])
+    named = make_scorer(recall_score, pos_label="good")
+    problem = FeatureSelectionProblem(X, labels, GaussianNB(), objectives=["roc_auc", named])
+    assert problem(MASK) == pytest.approx((error("roc_auc"), error("recall")))

@@ -31,7 +31,9 @@ class Run:
     train, test : ndarray
         The objectives of each subset of the search's front, in the search and on the test rows.
         The order is that of ``Result.F``. Rows of ``test`` may dominate each other.
-    subsets : list of ndarray
+    subsets : list of list of str
+        The names of the features of each subset, as in ``Result.subsets``.
+    columns : list of ndarray
         The positions of the columns of each subset.
     sizes : ndarray
         The number of features in each subset.
@@ -44,7 +46,8 @@ class Run:
 
     train: np.ndarray
     test: np.ndarray
-    subsets: list[np.ndarray]
+    subsets: list[list[str]]
+    columns: list[np.ndarray]
     sizes: np.ndarray
     history: np.ndarray
     n_evals: int
@@ -113,13 +116,14 @@ class Method:
             with tester.running():
                 test = np.array(tester.evaluate_batch(masks))
                 tester.raise_first_failure()
-        subsets = [np.flatnonzero(mask).astype(np.int32) for mask in masks]
+        subsets = result.subsets
         history = np.column_stack([list(found.values()), list(found)])
         return Run(
             train=result.F,
             test=test,
             subsets=subsets,
-            sizes=np.array([result.features.count(columns.tolist()) for columns in subsets]),
+            columns=[np.flatnonzero(mask).astype(np.int32) for mask in masks],
+            sizes=np.array(list(map(len, subsets))),
             history=history[np.isfinite(history).all(axis=1)],
             n_evals=result.n_evals,
             seconds=seconds,

@@ -40,8 +40,8 @@ class Study(Printed):
     ----------
     runs : dict
         ``runs[dataset][method]`` lists the runs, with None for one that failed. A run has the
-        ``subsets`` of its front as positions of columns, their ``sizes``, and their objectives as
-        the arrays ``train`` and ``test``.
+        ``subsets`` of its front as names, their ``columns`` as positions, their ``sizes``, and
+        their objectives as the arrays ``train`` and ``test``.
     scales : dict
         For each data set, the ``names`` of the objectives, and the ``low`` and ``high`` values
         that the indicators map to 0 and 1.
@@ -169,7 +169,7 @@ class Study(Printed):
         *,
         baseline: str | None = None,
         level: float = _LEVEL,
-    ) -> Printed:
+    ) -> str:
         """Return the tables of some measures.
 
         Parameters
@@ -180,14 +180,13 @@ class Study(Printed):
 
         Returns
         -------
-        object
-            It prints as the study does, in a terminal or in a notebook.
+        str
+            The text of the tables. A notebook shows them as HTML.
         """
-        parts: list[Part] = [self._introduction(baseline, level)]
-        for measure in _listed(measures):
-            table = self._table(measure, baseline, level)
-            parts += [self._title(measure), table.cells()]
-        return _Summary(parts)
+        tables = _Tables(self._tables(measures, baseline, level))
+        text = _Summary(tables)
+        text.html = tables._repr_html_()
+        return text
 
     def to_latex(
         self,
@@ -284,7 +283,16 @@ class Study(Printed):
         return {name: list(map(logbook, runs)) for name, runs in self._finished(dataset).items()}
 
     def _parts(self) -> list[Part]:
-        return list(self.summary(list(TITLES))._parts())
+        return self._tables(list(TITLES), None, _LEVEL)
+
+    def _tables(
+        self, measures: str | Sequence[str], baseline: str | None, level: float
+    ) -> list[Part]:
+        parts: list[Part] = [self._introduction(baseline, level)]
+        for measure in _listed(measures):
+            table = self._table(measure, baseline, level)
+            parts += [self._title(measure), table.cells()]
+        return parts
 
     def _finished(self, dataset: str) -> dict[str, list[Run]]:
         runs = self.runs[check_choice("dataset", dataset, self.runs)]
@@ -365,11 +373,23 @@ class Study(Printed):
 
 
 @dataclass(repr=False)
-class _Summary(Printed):
+class _Tables(Printed):
     parts: list[Part]
 
     def _parts(self) -> list[Part]:
         return self.parts
+
+
+class _Summary(str):
+    """Text that shows without quotes at a prompt, and as HTML in a notebook."""
+
+    html: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.html
 
 
 def describe_failures(failures: dict[Key, Exception], n_runs: int) -> str:
