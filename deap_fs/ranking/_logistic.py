@@ -10,8 +10,10 @@ from scipy.special import expit
 from deap_fs.ranking._ridge import Design, model_penalty
 from deap_fs.ranking._sample import Sample, Subsets
 
-# With fewer rows for each term, the coefficients of a fit to all of them are mostly noise.
-_ROWS_PER_TERM = 5
+# With fewer rows for each gene, the coefficients of a fit to all of them are mostly noise.
+_ROWS_PER_GENE = 5
+# A Newton step for more terms would take seconds.
+_MAX_TERMS = 2000
 # While more genes than this are left, a round drops more of them, after a single Newton step.
 _MANY_GENES = 60
 # Newton's method stops once a step would lower the deviance of all rows by less than this.
@@ -21,7 +23,9 @@ _TOLERANCE, _MAX_STEPS = 0.05, 20
 def elimination_order(sample: Sample) -> Subsets:
     """Drop the genes that move the log odds least, and fit again. It needs two classes."""
     design = sample.shared(Design)
-    if not sample.has_two_classes or design.n_rows < _ROWS_PER_TERM * len(design.terms):
+    # This goes by the whole table, so that an order which serves all rows is tested in the folds.
+    is_tall = sample.data.n_rows >= _ROWS_PER_GENE * len(sample.space.genes)
+    if not (sample.has_two_classes and is_tall and len(design.terms) <= _MAX_TERMS):
         return []
     # Near a probability of one half, the deviance curves a quarter as much as the squared loss.
     penalty, variances = model_penalty(sample) / 4, np.vecdot(design.terms, design.terms)

@@ -82,7 +82,7 @@ class Resamples:
         noise = curves.std(axis=0, ddof=min(1, len(curves) - 1))
         noise /= n_independent(self.folds, self.problem.data.n_rows) ** 0.5
         # The curves bend between the sizes that were tested, so only those tell the gap. Past the
-        # largest, it grows with the size, as each further column is one more choice.
+        # largest of these rows, it is taken to stay as it is.
         is_tested = np.isin(sizes, np.concatenate([curve[0] for curve in tested]))
         is_tested |= not is_tested.any()
         logs = np.log(np.minimum(sizes, sizes[is_tested].max()))
@@ -92,7 +92,8 @@ class Resamples:
         gaps *= np.mean([len(train) / (len(train) + len(test)) for train, test in self.folds])
         # Choosing on the same rows can only flatter. A gap below zero is noise, and earns nothing.
         allowances = np.maximum(nearness @ gaps / np.maximum(nearness.sum(axis=1), 1e-300), 0.0)
-        allowances *= np.maximum(1.0, sizes / sizes[is_tested].max())
+        # Past all that was tested, each further column is one more choice.
+        allowances *= np.maximum(1.0, sizes / max(curve[0].max() for curve in tested))
         return [
             row._replace(allowance=float(allowance), uncertainty=float(uncertainty))
             for row, allowance, uncertainty in zip(rows, allowances, noise)
