@@ -41,7 +41,7 @@ def test_the_default_scales_inside_the_fold():
         (X + 1e9, y),
         (X.tolist(), y.tolist()),
         (np.asfortranarray(X), np.array(["no", "yes"])[y]),
-        (FRAME.astype("Float64"), pd.Series(y, index=np.arange(90)[::-1], dtype="category")),
+        (FRAME.astype("Float64"), pd.Series(y, index=np.arange(90, 0, -1), dtype="category")),
         (sparse.csr_array(X), y > 0),
         (sparse.coo_matrix(X), y[:, None]),
     ],
