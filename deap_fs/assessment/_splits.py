@@ -59,7 +59,7 @@ def nested_splits(
             if min(len(train) for train, _ in inner_folds(inner_cv, outer)) >= min_train:
                 return outer, [inner_cv] * len(outer)
 
-    outer = draw_folds(candidates[-1], data, seed, scoring)
+    outer = held_apart(draw_folds(candidates[-1], data, seed, scoring), "cv")
     inner = [inner_cv] * len(outer)
     if outer.forward and is_a_count(inner_cv):
         count, gap = inner_cv or _INNER_FOLDS, outer.forward.gap
@@ -77,7 +77,19 @@ def outer_folds(outer_cv: Any, inner_cv: Any, data: Dataset, seed: int, scoring:
         if forward:
             return nested_splits(outer_cv, inner_cv, data, seed, scoring, 2)[0]
     cv = min(_OUTER_FOLDS, most_folds(data)) if outer_cv is None else outer_cv
-    return draw_folds(cv, data, seed, scoring)
+    return held_apart(draw_folds(cv, data, seed, scoring), "cv")
+
+
+def held_apart(folds: Folds, argument: str) -> Folds:
+    """Return outer folds, unless one of them trains on a row that it tests."""
+    for number, (train, test) in enumerate(folds):
+        if len(shared := np.intersect1d(train, test)):
+            raise ValueError(
+                f"Split {number} of {argument} both trains and tests on {len(shared)} row(s), such "
+                f"as row {shared[0]}, so its test errors would not be held out: leave the test "
+                "rows out of the training rows."
+            )
+    return folds
 
 
 def _forward_splitter(n_folds: int, gap: int, n_rows: int, min_train: int) -> TimeSeriesSplit:

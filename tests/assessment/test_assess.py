@@ -206,3 +206,10 @@ def test_stability_equals_mean_overlap_corrected_for_chance():
     assert np.isnan(nogueira_stability(np.ones((3, 4))))
     with pytest.raises(ValueError, match="a row of booleans per subset"):
         nogueira_stability([1, 0])
+
+
+@pytest.mark.parametrize("selector", [ParetoFeatureSelector(), SelectKBest(k=1)])
+def test_outer_folds_that_train_on_their_test_rows_are_refused(selector):
+    table, rows = np.random.default_rng(0).normal(size=(40, 3)), np.arange(40)
+    with pytest.raises(ValueError, match="Split 0 of cv both trains and tests on 10 row"):
+        assess(selector, table, rows % 2, cv=[(rows, rows[30:])])

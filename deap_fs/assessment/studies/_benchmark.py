@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from deap_fs._randomness import sample
+from deap_fs.assessment._splits import held_apart
 from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem
 
@@ -80,14 +81,7 @@ class Benchmark:
         data, scoring = self.whole.data, self._scoring
         self.seeds, self.splits = seeds, Folds()
         if self._outer_cv is not None:
-            given = draw_folds(self._outer_cv, data, seeds[0], scoring)
-            for number, (train, test) in enumerate(given):
-                if len(shared := np.intersect1d(train, test)):
-                    raise ValueError(
-                        f"Split {number} of outer_cv both trains and tests on {len(shared)} "
-                        f"row(s), such as row {shared[0]}, so its test errors would not be held "
-                        "out: leave the test rows out of the training rows."
-                    )
+            given = held_apart(draw_folds(self._outer_cv, data, seeds[0], scoring), "outer_cv")
             self.splits.extend(given[run % len(given)] for run in range(len(seeds)))
             self.splits.notes = given.notes
         elif _has_independent_rows(data):
