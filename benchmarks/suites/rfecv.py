@@ -11,7 +11,7 @@ from benchmarks.harness import Options, duration, table, timed
 from benchmarks.tables import TABLES
 from deap_fs import ParetoFeatureSelector
 
-# The method's constants were chosen on these tables. The others were run only afterwards.
+# The method's constants were chosen on these tables. The others are held out.
 TUNED = (
     *("ad_data", "attrition", "churn", "lending_club"),
     *("hepatic", "meats", "ames", "permeability"),
