@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from sklearn import config_context, datasets
 from sklearn import model_selection as splitters
 from sklearn.base import clone, is_classifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -167,6 +168,54 @@ def test_more_columns_than_rows(model, scaled):
     X, y = table(model, n_rows=30, n_columns=400)
     masks = [*some_masks(400, 2), *some_masks(400, 3, 0.02), *some_masks(400, 2, 0.045)]
     assert_matches(X, y, behind(model, scaled), masks, tolerance=1e-7)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [Ridge(), Ridge(0.01, fit_intercept=False), RidgeClassifier(class_weight="balanced")],
+    ids=repr,
+)
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "cv",
+    [
+        splitters.KFold(5, shuffle=True, random_state=0),
+        splitters.TimeSeriesSplit(3),
+        [(np.arange(40) % 25, np.arange(25, 36)), (np.arange(11, 36), np.arange(11))],
+    ],
+    ids=["shuffled", "time series", "bootstrap"],
+)
+def test_a_ridge_over_pairs_of_rows(model, weighted, cv):
+    X, y = table(model, n_rows=36, n_columns=200)
+    weights = np.arange(36) % 5 / 2 if weighted else None
+    masks = [*some_masks(200, 2), np.arange(200) < 20, np.arange(200) < 3, *some_masks(200, 1, 0.9)]
+    assert_matches(X, y, model, masks, cv=cv, sample_weight=weights)
+
+
+@pytest.mark.parametrize("shape", [(30, 200), (1800, 8)], ids=["wide", "tall"])
+@each_scaling
+def test_a_far_row_costs_no_digits_in_the_fold_that_tests_it(shape, scaled):
+    X, y = table(Ridge(), *shape)
+    X[-1, :4] = 1e9
+    # The row would drown the others in the fold's error, so the scorer leaves it out.
+    scoring = make_scorer(lambda y, predicted: -np.mean((y - predicted)[:-1] ** 2))
+    model, cv = behind(Ridge(), scaled), splitters.KFold(3)
+    problem = FeatureSelectionProblem(X, y, model, cv=cv, scoring=scoring)
+    found = problem._engine.batch_scores([np.arange(shape[1])])[0, 2]
+    expected = splitters.cross_val_score(model, X, y, cv=cv, scoring=scoring)[2]
+    assert found == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("model", [*MODELS[:3], LinearDiscriminantAnalysis()], ids=repr)
+@each_scaling
+def test_folds_that_share_one_pass_over_many_rows(model, scaled):
+    X, y = table(model, n_rows=2000)
+    X[:, 3] += np.arange(2000) / 10  # Each fold has its own mean.
+    X[:, 4] += 1e6
+    X[:, 5] = 0.1 * (np.arange(2000) < 100)  # It is constant in one fold.
+    masks, estimator = [[1] * 8, [1, 1, 1, 1] + [0] * 4], behind(model, scaled)
+    for cv in splitters.KFold(4), splitters.ShuffleSplit(2, test_size=0.5, random_state=0):
+        assert_matches(X, y, estimator, masks, cv=cv)
 
 
 @each_linear_model

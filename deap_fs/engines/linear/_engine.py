@@ -1,6 +1,7 @@
 """The fast engine for LinearRegression, Ridge, RidgeClassifier and LinearDiscriminantAnalysis."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from numbers import Real
 from typing import Any
 
@@ -25,7 +26,8 @@ from deap_fs.engines.linear._decisions import (
 )
 from deap_fs.engines.linear._discriminant import Discriminants
 from deap_fs.engines.linear._gram import PER_SECOND
-from deap_fs.engines.linear._least_squares import NEAR, Columns, Regression
+from deap_fs.engines.linear._least_squares import NEAR, Columns
+from deap_fs.engines.linear._regression import Regression
 
 # Up to this many columns, one Gram matrix per fold is cheap however few the rows.
 _FEW_COLUMNS = 128
@@ -82,7 +84,7 @@ class LinearEngine(FastEngine):
         table, n_folds = validation.data.table, len(validation.folds)
         n_targets = len(regression.targets)
         self.max_columns = max(1, int((WORKING_VALUES / n_folds) ** 0.5) - n_targets)
-        self.whole = None
+        self.whole, self.most_rows = None, max(len(train) for train, _ in validation.folds)
         if table.n_columns <= min(self.max_columns, max(_FEW_COLUMNS, table.n_rows)):
             self.whole = self.kind(regression, np.arange(table.n_columns))
         # A squared error follows from the Gram matrix of the test rows, without predicting each.
@@ -121,7 +123,19 @@ class LinearEngine(FastEngine):
         return not self.regression.tol or solver_gets_near(self, self.decisions, subsets, NEAR)
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
-        return cut_batches(subsets, self.batch_size, None if self.whole else self._shared_width)
+        if self.whole:
+            yield from cut_batches(subsets, self.batch_size)
+            return
+        for is_dual, run in groupby(subsets, self._is_dual):
+            if is_dual:
+                size = batch_size_for(len(self.regression.targets) * self.regression.origins.size)
+                yield from cut_batches(list(run), min(size, self.batch_size))
+            else:
+                yield from cut_batches(list(run), self.batch_size, self._shared_width)
+
+    def _is_dual(self, columns: np.ndarray) -> bool:
+        """Say whether a subset is solved over pairs of rows in every fold, and needs no matrix."""
+        return self.regression.has_dual and len(columns) >= self.most_rows
 
     def _shared_width(self, batch: Subsets) -> float:
         """Return the width up to which a shared Gram matrix is as cheap as one for each subset."""
@@ -155,7 +169,8 @@ class LinearEngine(FastEngine):
         batch, regression, tested = Batch.of(subsets), self.regression, self.validation.tested
         n_used, n_folds = len(batch.used), len(tested.sizes)
         decisions = np.empty((len(subsets), len(regression.targets), len(tested.rows)))
-        if not self.whole and n_folds * n_used * min(n_used, regression.n_rows) > WORKING_VALUES:
+        is_too_large = n_folds * n_used * min(n_used, regression.n_rows) > WORKING_VALUES
+        if is_too_large and not (self.whole or all(map(self._is_dual, subsets))):
             return np.full_like(decisions, np.nan)
         part, columns = self.whole or self.kind(regression, batch.used), batch.used[batch.members]
         coefficients, intercepts = part.solve(columns if self.whole else batch.members, batch.edges)

@@ -1,93 +1,25 @@
 """A least squares problem in each fold, solved for any subset of its columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.linear_model import LinearRegression
-from sklearn.utils.class_weight import compute_sample_weight
 
 from deap_fs._runtime.pauses import pause
-from deap_fs.engines._scaling import ScaledColumns, column_moments
-from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._check import SIGNS
+from deap_fs.engines.linear._dual import SLIGHTEST_RIDGE, solve_dual
 from deap_fs.engines.linear._gram import solve_subsets
+from deap_fs.engines.linear._regression import Regression
 
 # Blocks of this many values stay in the processor's cache.
 _BLOCK_VALUES = 100_000
-_EPS = np.finfo(np.float64).eps
-# Singular values under this share of the largest are within float32's rounding of it.
-_FLOAT32_CUTOFF = 3e-5
 # An iterative solver stops near the optimum if their predictions differ by this share of their
 # standard deviation. That changes R² by about the square of it.
 NEAR = 0.02
-# LSQR also stops after twice as many steps as columns, so a tighter tol is not relied on.
-_LSQR_TOL = 1e-4
 # This share of the largest eigenvalue lies midway between rounded zeros and usable ones.
 _SLIGHT_RIDGE = 1e-9
-
-
-class Regression:
-    """What a linear model is fitted to in each fold: targets, weights, origins and factors.
-
-    Attributes
-    ----------
-    targets : ndarray of shape (targets, rows)
-        y, or for a classifier a row of ±1 per class; two classes need only the second's.
-    origins, factors : ndarray of shape (folds, columns + targets)
-        The model sees ``(value - origin) * factor``.
-    tol : float
-        The relative residual at which the model's solver stops, or 0 if it is a direct one.
-    n_rows : int
-        The fewest training rows of any fold.
-    """
-
-    def __init__(
-        self, validation: CrossValidation, columns: ScaledColumns, model: Any, n_jobs: int | None
-    ) -> None:
-        data, self.folds, self.weights = validation.data, validation.folds, validation.weights
-        self.values, self.y, self.model, self.n_jobs = columns.unpacked(), data.y, model, n_jobs
-        self.n_rows, self.tol = min(len(train) for train, _ in self.folds), 0.0
-        self.class_weight = getattr(model, "class_weight", None)
-        self.alpha = float(getattr(model, "alpha", 0.0))
-        self.is_ridge, self.is_scaled = hasattr(model, "alpha"), columns.scaler is not None
-        self.cutoff = 0.0
-        if data.table.is_sparse:
-            self.tol = max(getattr(model, "tol", 0.0), _EPS if self.is_ridge else _LSQR_TOL)
-        elif type(model) is LinearRegression:
-            self.cutoff = _rank_cutoff(model, len(self.folds[0][0]))
-        # In float32, scikit-learn's own rounding decides the rank of nearly collinear columns.
-        self.rank_is_noisy = not self.is_ridge and columns.dtype == np.float32
-        if self.rank_is_noisy:
-            self.cutoff = max(self.cutoff, _FLOAT32_CUTOFF)
-        self.targets = data.target[None]
-        if data.classification:
-            labels = np.arange(len(data.classes))[len(data.classes) == 2 :, None]
-            self.targets = np.where(data.target == labels, 1.0, -1.0)
-            self.class_counts = validation.class_totals(None)
-        shape = len(self.folds), data.table.n_columns + len(self.targets)
-        self.origins, self.factors = np.zeros(shape), np.ones(shape)
-        self.factors[:, : data.table.n_columns] = columns.factors
-        for fold, (train, _) in enumerate(
-            self.folds if getattr(model, "fit_intercept", True) else ()
-        ):
-            weights = self.training_weights(fold)
-            means = [
-                column_moments(part, train, weights, only_means=True)[0]
-                for part in (self.values, self.targets)
-            ]
-            self.origins[fold] = np.concatenate(means)
-
-    def training_weights(self, fold: int) -> np.ndarray | None:
-        """Return a weight for every row, valid for the fold's training rows."""
-        given = self.weights.of_model
-        if not self.class_weight:
-            return given
-        train, weights = self.folds[fold][0], np.zeros(len(self.y))
-        weights[train] = compute_sample_weight(self.class_weight, self.y[train])
-        return weights if given is None else weights * given
 
 
 class Columns:
@@ -96,29 +28,37 @@ class Columns:
     def __init__(self, regression: Regression, columns: np.ndarray) -> None:
         self.regression, self.columns, self.folds = regression, columns, regression.folds
         n_columns, self.n_targets = regression.values.shape[0], len(regression.targets)
-        values = regression.values
-        self.values = values if len(columns) == n_columns else values[columns]
-        if sparse.issparse(values):
-            self.values = self.values.tocsc()
-        both = np.concatenate([columns, n_columns + np.arange(self.n_targets)])
+        self._both = both = np.concatenate([columns, n_columns + np.arange(self.n_targets)])
         self.origins, self.factors = regression.origins[:, both], regression.factors[:, both]
 
-    def blocks(self, fold: int, rows: np.ndarray, weights: np.ndarray | None) -> Iterator[Any]:
-        """Yield rows as the model sees them, a few at a time and transposed, targets last."""
+    @cached_property
+    def values(self) -> Any:
+        """The table in these columns."""
+        values = self.regression.values
+        values = values if len(self.columns) == values.shape[0] else values[self.columns]
+        return values.tocsc() if sparse.issparse(values) else values
+
+    def _centred(self, rows: np.ndarray, origins: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+        """Yield a few rows at a time, with their values less the origins, transposed."""
         height = max(512, _BLOCK_VALUES // len(self.columns))
         for start in range(0, len(rows), height):
             pause()
             some = rows[start : start + height]
             block = np.empty((self.origins.shape[1], len(some)))
-            own, origins = block[: len(self.columns)], self.origins[fold, :, None]
+            own = block[: len(self.columns)]
             if sparse.issparse(self.values):
                 values = self.values[:, some].toarray()
             elif (np.diff(some) == 1).all():  # Consecutive rows need not be gathered first.
                 values = self.values[:, some[0] : some[-1] + 1]
             else:
                 values = self.values.take(some, axis=1, out=own, mode="clip")
-            np.subtract(values, origins[: len(own)], out=own)
-            block[len(own) :] = self.regression.targets[:, some] - origins[len(own) :]
+            np.subtract(values, origins[: len(own), None], out=own)
+            block[len(own) :] = self.regression.targets[:, some] - origins[len(own) :, None]
+            yield some, block
+
+    def blocks(self, fold: int, rows: np.ndarray, weights: np.ndarray | None) -> Iterator[Any]:
+        """Yield rows as the model sees them, a few at a time and transposed, targets last."""
+        for some, block in self._centred(rows, self.origins[fold]):
             if self.regression.is_scaled:
                 block *= self.factors[fold, :, None]
             if weights is not None:
@@ -129,9 +69,36 @@ class Columns:
         return self.blocks(fold, self.folds[fold][0], self.regression.training_weights(fold))
 
     @cached_property
+    def _part_sums(self) -> list[tuple[np.ndarray, ...]]:
+        """For each fold's test rows: their means, and their sums and products about those."""
+        parts = []
+        for means, (_, test) in zip(self.regression.part_means[self._both].T, self.folds):
+            sums, products = np.zeros(len(means)), np.zeros((len(means), len(means)))
+            for _, block in self._centred(test, means):
+                sums += block.sum(axis=1)
+                products += block @ block.T
+            parts.append((means, sums, products))
+        return parts
+
+    def _gram_of_parts(self, fold: int, parts: Iterable[int]) -> np.ndarray:
+        """Return the Gram matrix of some folds' test rows, as this fold's model sees them.
+
+        Nothing is taken from a total, so the rows that are left out can't cost any digits.
+        """
+        gram = np.zeros((len(self._both), len(self._both)))
+        for part in parts:
+            means, sums, products = self._part_sums[part]
+            shift = means - self.origins[fold]
+            half = np.outer(shift, sums + shift * (len(self.folds[part][1]) / 2))
+            gram += products + (half + half.T)
+        return gram * self.factors[fold] * self.factors[fold, :, None]
+
+    @cached_property
     def grams(self) -> np.ndarray:
         """The Gram matrix of each fold's training rows."""
         folds = range(len(self.folds))
+        if self.regression.part_means is not None:
+            return np.array([self._gram_of_parts(f, (g for g in folds if g != f)) for f in folds])
         return np.array([sum(b @ b.T for b in self._training_blocks(fold)) for fold in folds])
 
     @cached_property
@@ -140,7 +107,10 @@ class Columns:
         weights, grams = self.regression.weights.of_score, []
         for fold, (_, test) in enumerate(self.folds):
             total = len(test) if weights is None else weights[test].sum()
-            grams.append(sum(b @ b.T for b in self.blocks(fold, test, weights)) / total)
+            if weights is None and self.regression.part_means is not None:
+                grams.append(self._gram_of_parts(fold, [fold]) / total)
+            else:
+                grams.append(sum(b @ b.T for b in self.blocks(fold, test, weights)) / total)
         return np.array(grams)
 
     @cached_property
@@ -179,6 +149,12 @@ class Columns:
             found, solved = solve_subsets(
                 grams, found.shape[1], members, edges, settings, regression.n_jobs
             )
+        for subset in np.flatnonzero(~is_narrow) if regression.has_dual else ():
+            places = slice(*edges[subset : subset + 2])
+            columns = self.columns[members[places]]
+            wide = [f for f, (train, _) in enumerate(self.folds) if len(train) <= len(columns)]
+            found[wide, :, places] = solve_dual(regression, columns, wide)
+            solved[wide, subset] = True
         may_be_singular = not (regression.is_ridge or regression.rank_is_noisy)
         for fold, subset in zip(*np.nonzero(~solved)):
             pause()
@@ -220,11 +196,10 @@ class Columns:
         return moved <= NEAR**2 * fits[:, :-1].sum(axis=1) * norms[:, -1]
 
     def _solve_directly(self, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
-        """Solve for collinear columns, or for more columns than rows."""
+        """Solve for collinear columns or, without a ridge, for more columns than rows."""
         regression = self.regression
         if regression.is_ridge:
-            # A ridge this slight leaves the answer to rounding.
-            if regression.alpha > 1e3 * _EPS * np.einsum("ij,ij", X, X):
+            if regression.alpha > SLIGHTEST_RIDGE * np.einsum("ij,ij", X, X):
                 return _ridge(X, Y, regression.alpha)
         elif not regression.rank_is_noisy:
             return _shortest_fit(X, Y, regression.cutoff)
@@ -232,8 +207,6 @@ class Columns:
 
 
 def _ridge(X: np.ndarray, Y: np.ndarray, alpha: float) -> np.ndarray:
-    if X.shape[1] >= len(X):
-        return X.T @ np.linalg.solve(X @ X.T + alpha * np.eye(len(X)), Y)
     left, singular, right = np.linalg.svd(X, full_matrices=False)
     return (right.T * (singular / (singular**2 + alpha))) @ (left.T @ Y)
 
@@ -271,13 +244,3 @@ def _shortest_fit(X: np.ndarray, Y: np.ndarray, cutoff: float) -> np.ndarray:
             vectors = vectors[:, kept]
             return X.T @ (vectors / squares[kept] @ (vectors.T @ Y))
     return linalg.lstsq(X, Y, cutoff, check_finite=False)[0]
-
-
-def _rank_cutoff(model: Any, n_rows: int) -> float:
-    """Return the share of the largest singular value under which LinearRegression sees none."""
-    tol = getattr(model, "tol", 0.0)
-    # Releases differ in whether tol applies to dense data, so this one is asked.
-    probe = LinearRegression(**model.get_params() | {"fit_intercept": False})
-    if tol and probe.fit(np.diag([1.0, tol / 2]), [1.0, 1.0]).rank_ < 2:
-        return float(tol)
-    return _EPS * n_rows
