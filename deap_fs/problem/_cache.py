@@ -1,11 +1,17 @@
 """What a problem remembers of the masks that it has evaluated."""
 
 from hashlib import blake2b
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
+
+import numpy as np
+
+from deap_fs._individuals import unpack_key
 
 # A full cache takes about 150 MB.
 CAPACITY = 1_000_000
+# Keys of up to so many bytes are unpacked together. For longer ones, the calls cost little.
+_SHORT_KEY = 32
 
 
 class Record:
@@ -73,6 +79,17 @@ def text_of(error: Exception) -> str:
 def digest(key: bytes) -> bytes:
     """Shorten a mask's key to 16 bytes, so that an entry's size doesn't follow the columns."""
     return blake2b(key, digest_size=16).digest()
+
+
+def subsets_of(keys: list[bytes], length: int) -> list[np.ndarray]:
+    """Return the columns of each mask, from its key."""
+    width = (length + 7) // 8
+    if width > _SHORT_KEY or len(joined := b"".join(keys)) < width * len(keys) or len(keys) < 4:
+        return [unpack_key(key, length) for key in keys]
+    # Packed bits end to end are the key of one long mask.
+    owners, columns = np.divmod(unpack_key(joined, 8 * len(joined)), 8 * width)
+    edges = owners.searchsorted(np.arange(len(keys) + 1)).tolist()
+    return [columns[start:stop] for start, stop in pairwise(edges)]
 
 
 def make_room(entries: dict) -> None:

@@ -203,3 +203,11 @@ def test_bad_masks_are_refused():
         problem(Mask([1, 0, 1]))
     with pytest.raises(ValueError, match="empty mask"):
         problem.fold_errors([[0] * 13])
+
+
+@pytest.mark.parametrize("length", [1, 8, 13, 100, 256, 300])
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_a_batch_of_keys_gives_back_its_columns(length, share):
+    flags = np.random.default_rng(0).random((20, length)) < share
+    subsets = cache.subsets_of([Mask(row).key() for row in flags], length)
+    assert [each.tolist() for each in subsets] == [np.flatnonzero(row).tolist() for row in flags]
