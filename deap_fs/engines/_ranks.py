@@ -9,9 +9,11 @@ import numpy as np
 from deap_fs._runtime.jit import kernel
 
 # So many values are compared without a branch. Those past a bucket's end are higher, and count 0.
-_STEP = 4
+_STEP = 2
 # A bucket with more values is sorted and bisected, which bounds the time for any distribution.
 _CROWDED = 24
+# A bucket is at least so many times as wide as a near tie, which is only noticed within a bucket.
+_LEAST_WIDTH = 1e4
 
 
 @kernel
@@ -30,7 +32,7 @@ def rank_scores(
         most = max(most, contest[3] - contest[2], contest[5] - contest[4])
     lower, tied = np.empty((2, most)), np.empty((2, most))
     own, others = np.empty(most), np.empty(most)
-    room = np.empty((4, 2 * most + 2 * _STEP)), np.empty((3, 2 * most + 2 * _STEP), np.uint32)
+    room = np.empty((4, 2 * most + 2 * _STEP)), np.empty((4, 2 * most + 2 * _STEP), np.uint32)
     for subset in range(len(responses)):
         for number in range(len(table)):
             contest = table[number]
@@ -83,9 +85,9 @@ def _count(
     """
     are_shares, tie = rule
     dealt, dealt_weights, running, keys = room[0][0], room[0][1], room[0][2], room[0][3]
-    starts, buckets, is_sorted = room[1][0], room[1][1], room[1][2]
-    n, n_buckets = len(values), max(len(values), len(queries) // 2) + 2
-    _find_buckets(values, queries, are_shares, n_buckets, keys, buckets)
+    starts, buckets, is_sorted, mixed = room[1][0], room[1][1], room[1][2], room[1][3]
+    n, n_buckets = len(values), max(2 * len(values), len(queries)) + 2
+    _find_buckets(values, queries, rule, n_buckets, keys, buckets)
     for bucket in range(n_buckets + 1):
         starts[bucket] = is_sorted[bucket] = 0
     for i in range(n):
@@ -103,8 +105,13 @@ def _count(
     for i in range(n):
         whole += dealt_weights[i]
         running[i + 1] = whole
-    n_close = 0
+    # Most queries fall into an empty bucket. The others are listed, which takes no branch.
+    n_close, n_mixed = 0, np.uint64(0)
     for i in range(len(queries)):
+        bucket = buckets[np.uint64(n + i)]
+        lower[i], tied[i], mixed[n_mixed] = running[starts[bucket]], 0.0, i
+        n_mixed += np.uint64(starts[np.uint32(bucket + 1)] > starts[bucket])
+    for i in mixed[:n_mixed]:
         query, bucket = queries[i], buckets[np.uint64(n + i)]
         start, stop = np.int64(starts[bucket]), np.int64(starts[np.uint32(bucket + 1)])
         margin = tie * (min(query, 1 - query) if are_shares else 1 + abs(query))
@@ -138,13 +145,13 @@ def _count(
 def _find_buckets(
     values: np.ndarray,
     queries: np.ndarray,
-    are_shares: bool,
+    rule: tuple,
     n_buckets: int,
     keys: np.ndarray,
     buckets: np.ndarray,
 ) -> None:
     """Write the bucket of each value and then of each query. A higher one is never in a lower."""
-    n = len(values) + len(queries)
+    (are_shares, tie), n = rule, len(values) + len(queries)
     for i in range(len(values)):
         keys[i] = values[i]
     for i in range(len(queries)):
@@ -157,6 +164,7 @@ def _find_buckets(
     low, high = np.inf, -np.inf
     for i in range(0, n, 1 + n // 64):
         low, high = min(low, keys[i]), max(high, keys[i])
+    high = max(high, low + n_buckets * _LEAST_WIDTH * tie * (1 + abs(low)))
     # The odd shift keeps round numbers, where near ties gather, off the edges of the buckets.
     scale, top = (n_buckets - 2.71) / (high - low + 1e-300), n_buckets - 1.0
     for i in range(n):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import brier_score_loss, log_loss
 
 from deap_fs.data import StandIn, take_rows
 from deap_fs.engines._estimators import final_model
@@ -28,15 +29,19 @@ class FitScorers:
         self.validation, self.by_scorer = validation, validation.by_scorer()
         self.methods = [str(scorer.response_method) for scorer in validation.scorers]
         self.are_several = len(self.methods) > 1
-        # A lone scorer of probabilities is called as it is, which spares compiling a kernel.
         self.vectorised = [
             vectorised_scorer(each)
-            or (self.are_several and each.data.is_single_output and graded_scorer(each, 0.0))
+            or (each.data.is_single_output and graded_scorer(each, 0.0))
             or None
             for each in self.by_scorer
         ]
+        # scikit-learn sums these in the dtype of the probabilities, so float32 is left to it.
+        self.are_losses = [
+            each.metric in (log_loss, brier_score_loss) for each in validation.scorers
+        ]
         self.are_vectorised = all(self.vectorised)
         self.model = final_model(validation.estimator)
+        self.graded_methods = _graded_methods(validation.estimator)
         self.derives_labels = (
             "predict_proba" in self.methods
             and validation.data.is_single_output
@@ -58,8 +63,9 @@ class FitScorers:
             for number in np.flatnonzero(~np.isfinite(scores[:, fold])).tolist():
                 method = self.methods[number]
                 if self.vectorised[number] and method not in encoded:
-                    encoded[method] = self._encoded(responses[method], method, model)
-                if self.vectorised[number] and (own := encoded[method]) is not None:
+                    encoded[method] = self._encoded(responses, method)
+                own = encoded[method] if self.vectorised[number] else None
+                if own is not None and not (own.dtype == np.float32 and self.are_losses[number]):
                     if method not in gathered:
                         gathered[method] = self._blank(own, method)
                     gathered[method][edges[fold] : edges[fold + 1]] = own
@@ -84,6 +90,7 @@ class FitScorers:
         try:
             # A scorer without a metric may look into the model, so it predicts for itself.
             can_share = self.are_several and scorer.metric is not None and data.is_single_output
+            can_share = can_share and self._reads_as_planned(method, model)
             if can_share and hasattr(model, "classes_") == data.classification:
                 classes = np.asarray(getattr(model, "classes_", ()))
                 model = StandIn(classes, {method: np.array(responses[method])})
@@ -94,9 +101,18 @@ class FitScorers:
                 error.add_note(f"This came from the scorer {scorer.name}.")
             raise
 
-    def _encoded(self, response: Any, method: str, model: Any) -> np.ndarray | None:
+    def _reads_as_planned(self, method: str, model: Any) -> bool:
+        """Say whether a scorer asks the fitted model for the method that it asked the unfitted for.
+
+        A parameter search, say, may gain or lose ``decision_function`` when it is fitted.
+        """
+        return method == "predict" or _graded_methods(model) == self.graded_methods
+
+    def _encoded(self, responses: "_Responses", method: str) -> np.ndarray | None:
         """Return a response as a fast engine gives it, or None if only the scorer can judge."""
-        classes, response = self.validation.data.classes, np.asarray(response)
+        if not self._reads_as_planned(method, model := responses.model):
+            return None
+        classes, response = self.validation.data.classes, np.asarray(responses[method])
         if method == "predict":
             return _encoded_predictions(response, classes)
         is_one_column = method == "decision_function" and len(classes) == 2
@@ -124,6 +140,10 @@ class _Responses(dict[str, Any]):
             if labels.dtype.kind == "i":
                 return self.setdefault(method, self.model.classes_[labels])
         return self.setdefault(method, getattr(self.model, method)(self.X, **self.options))
+
+
+def _graded_methods(model: Any) -> tuple[bool, bool]:
+    return hasattr(model, "decision_function"), hasattr(model, "predict_proba")
 
 
 def _encoded_predictions(predicted: np.ndarray, classes: np.ndarray) -> np.ndarray | None:

@@ -13,8 +13,8 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import accuracy_score, make_scorer
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -69,6 +69,24 @@ def test_equals_cross_val_score(estimator, scoring, form):
     if form is pd.DataFrame and callable(scoring):
         scoring = lambda model, X, y: X.iloc[0, 0]  # noqa: E731
     assert_matches(form(X), y, estimator, scoring=scoring)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "neg_log_loss"])
+@pytest.mark.parametrize("form", [np.asarray, np.float32])
+def test_a_lone_scorer_of_graded_outputs(scoring, form):
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    # Before it is fitted, the search has a decision function. Afterwards it has none.
+    search = GridSearchCV(Pipeline([("model", LogisticRegression())]), {"model": [tree]}, cv=2)
+    for estimator in tree, search, LogisticRegression(max_iter=10):
+        problem = FeatureSelectionProblem(
+            form(X), y % 2, estimator, scoring=scoring, fast_path=False
+        )
+        scores = cross_val_score(
+            estimator, form(X)[:, MASKS[0]], y % 2, cv=problem.folds, scoring=scoring
+        )
+        expected = pytest.approx(problem.scorer.errors(scores), abs=1e-13)
+        assert problem.fold_errors(MASKS[:1])[0] == expected
 
 
 def test_text_labels_sparse_input_and_gaps():

@@ -94,6 +94,12 @@ def test_a_ranking_that_rounding_decides_is_in_doubt():
         assert scores == pytest.approx([worked, np.nan], nan_ok=True)
 
 
+def test_a_ranking_of_nothing_but_near_ties_is_in_doubt():
+    y = np.arange(16) % 2
+    scorer = scorer_for(y, "roc_auc", tie=1e-10)[0]
+    assert np.isnan(scorer(np.array([0.3 + 1e-13 * y, 0.3 - 1e-13 * y]))).all()
+
+
 def test_probabilities_are_exact_from_underflow_to_saturation():
     z = np.r_[np.linspace(-760, 760, 4001), np.linspace(-1, 1, 999)]
     found = softmax(z[None, None], np.float64)[0, :, 1]
