@@ -151,16 +151,51 @@ def test_no_rows_by_rows_matrix():
     assert peak < 40e6  # The distances of all pairs would take 256 MB as float32.
 
 
-@given(st.integers(0, 10**6), st.integers(1, 40))
-def test_the_plan_adds_each_subsets_columns_exactly_once(seed, n_masks):
-    subsets = [np.flatnonzero(m) for m in relatives(np.random.default_rng(seed), n_masks, 150)]
+def carried_out(subsets, n_columns, max_bundles):
+    """Return the columns that a plan sums for each subset, its terms, and its buffers."""
     edges = np.cumsum([0, *map(len, subsets)])
-    steps, columns = make_plan(np.concatenate(subsets), edges, 150)
+    steps, terms = make_plan(np.concatenate(subsets), edges, n_columns, max_bundles)
     buffers, reached = {0: []}, {}
-    for source, target, start, stop, subset in steps:
-        buffers[target] = reached[subset] = buffers[source] + columns[start:stop].tolist()
-    assert [sorted(reached[i]) for i in range(n_masks)] == [list(each) for each in subsets]
-    assert len(buffers) <= 3 + np.log2(n_masks)
+    for source, target, start, stop, end, subset in steps:
+        bundled = [column for buffer in terms[stop:end] for column in buffers[buffer]]
+        buffers[target] = reached[subset] = buffers[source] + terms[start:stop].tolist() + bundled
+    return [sorted(reached[i]) for i in range(len(subsets))], len(terms), len(buffers)
+
+
+def crossed(rng, n_masks, n_columns):
+    """Return masks that each take ten stretches of columns from four random founders."""
+    founders = rng.random((4, n_columns)) < 0.5
+    sources = rng.integers(4, size=(n_masks, 10)).repeat(n_columns // 10, axis=1)
+    return founders[sources, np.arange(n_columns)]
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 40),
+    st.sampled_from([0, 3, 300]),
+    st.sampled_from([relatives, crossed, lambda rng, *shape: rng.random(shape) < 0.5]),
+)
+def test_the_plan_adds_each_subsets_columns_exactly_once(seed, n_masks, max_bundles, draw):
+    subsets = [np.flatnonzero(m) for m in draw(np.random.default_rng(seed), n_masks, 600)]
+    sums, _, n_buffers = carried_out(subsets, 600, max_bundles)
+    assert sums == [list(each) for each in subsets]
+    assert n_buffers <= 3 + np.log2(n_masks) + max_bundles
+
+
+def test_columns_that_are_inherited_together_are_summed_about_once():
+    subsets = list(map(np.flatnonzero, crossed(np.random.default_rng(0), 40, 6000)))
+    assert carried_out(subsets, 6000, 300)[1] < 2 * 6000 < carried_out(subsets, 6000, 0)[1] / 3
+
+
+def test_bundled_columns_give_the_estimators_own_errors():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(70, 1500)), rng.normal(size=70)
+    masks = np.vstack([crossed(rng, 15, 1500), rng.random((10, 1500)) < 0.5])
+    model, cv = KNeighborsRegressor(3), splitters.KFold(3)
+    expected = [1 - splitters.cross_val_score(model, X[:, mask], y, cv=cv) for mask in masks]
+    problem = FeatureSelectionProblem(X, y, model, cv=cv)
+    assert problem.fold_errors(masks) == pytest.approx(np.array(expected))
+    assert "_fitter" not in vars(problem._engine.general)
 
 
 def test_queries_that_fill_several_groups_of_blocks_get_their_own_neighbours():

@@ -3,6 +3,10 @@
 Squared distances add up over columns, and the children of one population share most of theirs.
 Subsets are merged pairwise into a tree whose nodes are intersections. Walking down from the root
 only ever adds columns, so no precision is lost to subtraction.
+
+A tree can't share all that crossover shares, as a child has two parents. So columns that occur in
+the same steps form a *bundle*, which is summed once and then added as a whole. Unrelated subsets
+have bundles too, within a *stage* of a few steps: n steps sort any number of columns into 2ⁿ kinds.
 """
 
 import numpy as np
@@ -10,11 +14,14 @@ import numpy as np
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import count_ones
 
-# A step reads the sums in buffer SOURCE, adds columns[START:STOP] and writes buffer TARGET, which
-# then holds the distances of SUBSET, or -1 for a shared part. Buffer 0 is all zeros.
-SOURCE, TARGET, START, STOP, SUBSET = range(5)
+# A step reads the sums in buffer SOURCE, adds the columns terms[START:STOP] and the buffers
+# terms[STOP:END], and writes buffer TARGET. That then holds the distances of SUBSET, or -1 for a
+# shared part. Buffer 0 is all zeros.
+SOURCE, TARGET, START, STOP, END, SUBSET = range(6)
 # Storing a shared part costs about as much as adding this many columns.
 _WORTH_SHARING = 4
+# The lengths of stages that are tried, in steps. Longer ones share more, but have smaller bundles.
+_STAGES = 1000, 28, 14, 7
 
 
 @kernel
@@ -34,8 +41,8 @@ def renumber(members: np.ndarray, n_columns: int) -> np.ndarray:
 
 
 @kernel
-def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
-    """Return the steps and their columns, for subsets ``members[edges[i]:edges[i + 1]]``."""
+def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int, max_bundles: int) -> tuple:
+    """Return the steps and their terms, for subsets ``members[edges[i]:edges[i + 1]]``."""
     n_subsets, n_words = len(edges) - 1, (n_columns + 63) // 64
     nodes = np.zeros((2 * n_subsets, n_words), np.int64)  # The last is empty, for buffer 0.
     for subset in range(n_subsets):
@@ -48,7 +55,7 @@ def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
         nodes[subset, word] |= bits
     children = _merge(nodes, n_subsets)
 
-    steps = np.zeros((2 * n_subsets, 5), np.int64)
+    steps = np.zeros((2 * n_subsets, 6), np.int64)
     columns = np.empty(len(members) + _WORTH_SHARING, np.int64)
     n_steps = start = 0
     # An entry is a node, the node whose sums it extends, their buffer, and if it may reuse that.
@@ -78,7 +85,7 @@ def make_plan(members: np.ndarray, edges: np.ndarray, n_columns: int) -> tuple:
                 entry[0], entry[1] = children[node, side], base
                 entry[2], entry[3] = buffer, free * (1 - side)
             n_pending += 2
-    return steps[:n_steps], columns[:start]
+    return _bundled(steps[:n_steps], columns[:start], n_columns, min(max_bundles, n_columns // 2))
 
 
 @kernel
@@ -115,3 +122,78 @@ def _merge(nodes: np.ndarray, n_subsets: int) -> np.ndarray:
         roots[n_roots] = node
         n_roots += 1
     return children
+
+
+@kernel
+def _bundled(tree: np.ndarray, columns: np.ndarray, n_columns: int, limit: int) -> tuple:
+    """Return the steps of the tree, each stage after the steps that sum its bundles."""
+    length, most_saved, first_buffer = len(tree), 0, 0
+    for tried in _STAGES:
+        saved = 0
+        # Each column is added at least once, so little may be left to save.
+        for first in range(0, len(tree) if len(columns) - most_saved > 2 * n_columns else 0, tried):
+            saved += _find_bundles(tree[first : first + tried], columns, n_columns, limit)[2]
+        if saved > most_saved:
+            length, most_saved = tried, saved
+    for step in tree:
+        first_buffer = max(first_buffer, step[TARGET] + 1)
+    steps = np.zeros((len(tree) + (len(tree) // length + 1) * limit, 6), np.int64)
+    terms = np.empty(len(columns), np.int64)  # Every bundle saves terms.
+    n_steps = end = 0
+    for first in range(0, len(tree), length):
+        stage = tree[first : first + length]
+        bundle_of, sizes, _ = _find_bundles(stage, columns, n_columns, limit)
+        bundles = steps[n_steps:]
+        for i in range(len(sizes)):
+            step = bundles[i]
+            step[TARGET], step[START], step[STOP], step[SUBSET] = first_buffer + i, end, end, -1
+            end = step[END] = end + sizes[i]
+        for column in range(n_columns):
+            if bundle_of[column] >= 0:
+                terms[bundles[bundle_of[column], STOP]] = column
+                bundles[bundle_of[column], STOP] += 1
+        n_steps += len(sizes)
+        for old in stage:
+            step, own = steps[n_steps], columns[old[START] : old[STOP]]
+            step[SOURCE], step[TARGET], step[SUBSET] = old[SOURCE], old[TARGET], old[SUBSET]
+            step[START] = end
+            for column in own:
+                if bundle_of[column] < 0:
+                    terms[end] = column
+                    end += 1
+            step[STOP] = end
+            for column in own:  # A bundle's first column stands for it.
+                if bundle_of[column] >= 0 and column == terms[bundles[bundle_of[column], START]]:
+                    terms[end] = first_buffer + bundle_of[column]
+                    end += 1
+            step[END], n_steps = end, n_steps + 1
+    return steps[:n_steps], terms[:end]
+
+
+@kernel
+def _find_bundles(stage: np.ndarray, columns: np.ndarray, n_columns: int, limit: int) -> tuple:
+    """Return each column's bundle or -1, the sizes of the bundles, and the columns they save."""
+    # Columns keep one label for as long as they occur in the same steps.
+    labels, n_labels = np.zeros(n_columns, np.int64), 1
+    room = stage[-1, STOP] - stage[0, START] + 1
+    successors, uses = np.zeros(room, np.int64), np.zeros(room, np.int64)
+    for step in stage:
+        first_new = n_labels
+        for column in columns[step[START] : step[STOP]]:
+            label = labels[column]
+            if successors[label] < first_new:
+                successors[label], uses[n_labels] = n_labels, uses[label] + 1
+                n_labels += 1
+            labels[column] = successors[label]
+    counts, numbers = np.zeros(n_labels, np.int64), np.zeros(n_labels, np.int64)
+    for label in labels:
+        counts[label] += 1
+    sizes, n_bundles, total = np.zeros(limit, np.int64), 0, 0
+    for label in range(n_labels):
+        saved = counts[label] * (uses[label] - 1) - _WORTH_SHARING * (uses[label] + 1)
+        numbers[label] = n_bundles if saved > 0 and n_bundles < limit else -1
+        if numbers[label] >= 0:
+            sizes[n_bundles], n_bundles, total = counts[label], n_bundles + 1, total + saved
+    for column in range(n_columns):
+        labels[column] = numbers[labels[column]]
+    return labels, sizes[:n_bundles], total

@@ -23,7 +23,7 @@ from deap_fs._runtime.simd import (
     store,
     zero_tile,
 )
-from deap_fs.engines.neighbours._plan import SOURCE, START, STOP, SUBSET, TARGET
+from deap_fs.engines.neighbours._plan import END, SOURCE, START, STOP, SUBSET, TARGET
 from deap_fs.engines.neighbours._settle import settle
 
 # So many columns are summed in one go: they fit the cache, and their rounding error stays small.
@@ -47,7 +47,7 @@ def answer_folds(
     """Fill ``answers[subset, query]`` for some folds, or parts of folds."""
     value_rows, rounding = data[1], vote[3]
     parts, references, queries = rows
-    steps, step_columns = plan
+    steps, terms = plan
     members, edges = subsets
     most, most_queries, n_buffers = 0, 0, 0
     for part in parts:
@@ -64,7 +64,7 @@ def answer_folds(
     sums = _vectors(n_buffers * stride // LANES, stride // LANES)
     all_minima = _vectors(n_together * n_minima // LANES, 0)
     best, limits = _vectors(vote[0], 0), _vectors(2, 0)
-    hits = np.zeros(most, np.int64)
+    hits, depths = np.zeros(most, np.int64), np.zeros(n_buffers, np.int64)
     candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
     scratch = np.zeros((5, max(most, vote[2])), np.float64)
     scaling = np.empty((3, len(value_rows)), np.float64)
@@ -80,9 +80,13 @@ def answer_folds(
         for leader in range(0, len(test), n_together * LANES):
             n_blocks = min(n_together, _whole_vectors(len(test) - leader) // LANES)
             for step in steps:
-                added, start = step_columns[step[START] : step[STOP]], step[TARGET] * stride
+                added, start = terms[step[START] : step[STOP]], step[TARGET] * stride
                 places = width, most + leader, step[SOURCE] * stride, start, span, n_minima
                 _add_columns(table, added, sums, places, all_minima, n_tiles, n_blocks)
+                if step[STOP] < step[END]:
+                    bundles, layout = terms[step[STOP] : step[END]], (start, stride, span, n_minima)
+                    _add_buffers(bundles, sums, layout, all_minima, n_tiles, n_blocks)
+                depth = depths[step[TARGET]] = depths[step[SOURCE]] + 1 + step[END] - step[STOP]
                 subset = step[SUBSET]
                 if subset < 0:
                     continue
@@ -94,7 +98,7 @@ def answer_folds(
                     distances = sums[start + block * span : start + (block + 1) * span]
                     _kth_distances(distances, minima, n_tiles, best, hits)
                     kth, norms = best[-LANES:], distances[-LANES:]
-                    _error_bounds(kth, norms, len(columns), len(steps), offset, rounding, limits)
+                    _error_bounds(kth, norms, len(columns), depth, offset, rounding, limits)
                     lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
                     _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
                     found = candidates, counts, distances, limits[LANES:]
@@ -192,6 +196,28 @@ def _add_columns(
 
 
 @kernel
+def _add_buffers(
+    buffers: np.ndarray,
+    sums: np.ndarray,
+    places: tuple,
+    minima: np.ndarray,
+    n_tiles: int,
+    n_blocks: int,
+) -> None:
+    """Add the sums of some bundles to those of a step, and note each tile's lowest distance."""
+    target, stride, span, n_minima = places
+    for block in range(n_blocks):
+        for buffer in buffers:
+            source, at = buffer * stride + block * span, target + block * span
+            for tile in range(n_tiles):
+                offset = tile * TILE * LANES
+                lowest = add_tile(load_tile(sums, source + offset), sums, at + offset, at + offset)
+                store(minima, block * n_minima + tile * LANES, lowest)
+            end = span - LANES
+            store(sums, at + end, load(sums, at + end) + load(sums, source + end))
+
+
+@kernel
 def _kth_distances(
     distances: np.ndarray, minima: np.ndarray, n_tiles: int, best: np.ndarray, hits: np.ndarray
 ) -> None:
@@ -265,7 +291,7 @@ def _error_bounds(
     kth: np.ndarray,
     norms: np.ndarray,
     n_columns: int,
-    n_steps: int,
+    depth: int,
     offset: float,
     rounding: tuple,
     limits: np.ndarray,
@@ -277,8 +303,9 @@ def _error_bounds(
     # share of (m + 1)u, which is half of that in its root. So a computed distance is within
     # ((m + 1) / 2 + 2)u·d + 2u|q| of d. Both the row and the k-th neighbour err, which makes
     # (m + 5)u·d + 4u|q|. We take m + 12 and 5, for the terms in u² and the rounding of the bound.
-    # The chain has one addition for each column of a chunk, for each chunk and for each step.
-    n_additions = min(n_columns, _CHUNK + n_steps) + n_columns // _CHUNK + 12
+    # The chain has one addition for each column of a chunk, for each chunk, and for each of the
+    # `depth` steps and bundles that led to these sums.
+    n_additions = min(n_columns, _CHUNK + depth) + n_columns // _CHUNK + 12
     relative = np.float32(n_additions * _ROUNDING)
     # The band of `settle` must fit between the limits too. By the Cauchy-Schwarz inequality, its
     # tolerances and errors are at most these multiples of the norm that the estimator sees.

@@ -20,6 +20,8 @@ _WORTH_A_THREAD = 5_000_000
 PER_SECOND = 1e10
 # Finding a pair's rank costs about as much as this many columns.
 STEP_COLUMNS = 5
+# The buffers of bundles hold at most so many values, which is 4 MB for each thread.
+_BUNDLE_VALUES = 1_000_000
 
 
 class NearestNeighbours:
@@ -55,6 +57,7 @@ class NearestNeighbours:
         self.n_pairs = sum(len(train) * len(test) for train, test in folds)
         # Each fold has a row with its number, and its ranges of references and of queries.
         sizes = np.array([[len(train), len(test)] for train, test in folds])
+        self.max_bundles = _BUNDLE_VALUES // (LANES * (int(sizes[:, 0].max()) + LANES))
         stops = sizes.cumsum(axis=0)
         ranges = np.stack([stops - sizes, stops], axis=2).reshape(-1, 4)
         self.folds = np.column_stack([np.arange(len(folds)), ranges])
@@ -79,7 +82,7 @@ class NearestNeighbours:
         """
         members, edges = flatten(subsets, np.int32)
         used = renumber(members, self.n_columns)
-        steps, step_columns = make_plan(members, edges, len(used))
+        steps, terms = make_plan(members, edges, len(used), self.max_bundles)
         if sparse.issparse(self.values):
             values = self.values[used].toarray(order="C")[None]
             data = values, np.arange(len(used)), _extents(values), used, *self.scaling
@@ -98,9 +101,9 @@ class NearestNeighbours:
             parts = self.folds.copy()
             parts[:, 3:] = parts[:, 3:].clip(self.block_edges[start], self.block_edges[stop])
             rows = parts[parts[:, 3] < parts[:, 4]], self.references, self.queries
-            answer_folds(data, rows, (steps, step_columns), (members, edges), vote, answers)
+            answer_folds(data, rows, (steps, terms), (members, edges), vote, answers)
 
-        n_added = len(step_columns) + STEP_COLUMNS * len(steps)
+        n_added = len(terms) + STEP_COLUMNS * len(steps)
         effort = (self.n_pairs + 300 * len(self.queries)) * n_added
         n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
         share_out(work, len(self.block_edges) - 1, n_threads, effort / PER_SECOND)
