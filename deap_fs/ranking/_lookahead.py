@@ -23,8 +23,6 @@ _MAX_QUERIES = 300
 _ROW_BITS = 1023
 # This is added to a row's vote before its logarithm, so that no hopeless row outweighs the rest.
 _VOTE_FLOOR = 0.3
-# This is added to both distances of a margin, as those far below one column's variance tell little.
-_MARGIN_FLOOR = 0.1
 
 
 class Lookahead:
@@ -71,6 +69,7 @@ class Lookahead:
         self.barriers = np.where(sides, np.float32(0), np.float32(np.inf))
         self.values = standardised(data, pool, self.rows)
         self.blocks = _in_blocks(self.values)
+        self._columns = dict(zip(pool.tolist(), self.values))
         self._summed: tuple[int, ...] = ()
         self._sums = np.zeros(sides.shape[1:], dtype=np.float32)
         self._suggestions: dict[tuple[int, ...], list[int]] = {}
@@ -95,7 +94,7 @@ class Lookahead:
         if subset not in self._suggestions:
             if len(self._suggestions) > 10_000:
                 self._suggestions.clear()
-            places = np.flatnonzero(~np.isin(self.pool, subset))
+            places = np.flatnonzero((self.pool != np.array(subset)[:, None]).all(axis=0))
             places, losses = self.shortlist(subset, places, 32, n_near=12)
             best = places[np.argsort(losses, kind="stable")[:20]]
             self._suggestions[subset] = self.pool[best].tolist()
@@ -104,13 +103,19 @@ class Lookahead:
     def _n_listed(self, n_near: int) -> tuple[int, int]:
         return (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
 
+    def _values_of(self, columns: Sequence[int]) -> np.ndarray:
+        """Return standardised columns, and keep those outside the pool for the next time."""
+        if new := [column for column in columns if column not in self._columns]:
+            self._columns.update(zip(new, standardised(self.data, new, self.rows)))
+        return np.array([self._columns[column] for column in columns])
+
     def _neighbours(self, subset: tuple[int, ...], n_near: int) -> tuple[np.ndarray, ...]:
         """List each query's nearest rows on each side: their numbers, distances and values."""
         # Extending the last sum adds in the same order as starting anew, so the bits are the same.
         if subset[: len(self._summed)] != self._summed:
             self._sums[:], self._summed = 0, ()
-        added = standardised(self.data, subset[len(self._summed) :], self.rows)
-        add_squared_distances(added, self.queries, self._sums)
+        if added := subset[len(self._summed) :]:
+            add_squared_distances(self._values_of(added), self.queries, self._sums)
         self._summed = subset
 
         width = min(max(self._n_listed(n_near)), len(self.rows))
@@ -129,18 +134,11 @@ class Lookahead:
 
     def _losses(self, blocks: np.ndarray, neighbours: tuple, n_near: int, size: int) -> np.ndarray:
         counts = np.minimum(self.counts, np.array(self._n_listed(n_near))[:, None])
-        reports = np.empty((4, len(self.queries), len(blocks) * LANES), dtype=np.float32)
+        estimate, losses = np.empty((2, len(self.queries), len(blocks) * LANES), dtype=np.float32)
         # Squared distances vary as the root of the number of columns, so the temperature does too.
         temperature = (size + 1) ** 0.5
-        try_columns(blocks, self.queries, *neighbours, counts, temperature, reports)
-        # The arrays are large, so the losses are computed in place.
-        total, estimate, near_alike, near_unlike = reports
-        estimate /= total
-        if self.classification:
-            reports[2:] += _MARGIN_FLOOR
-            ratio = np.divide(near_unlike, near_alike, out=near_unlike).clip(max=1e6, out=total)
-            cube = np.multiply(ratio * ratio, ratio, out=ratio)
-            losses = np.reciprocal(np.add(cube, 1, out=cube), out=cube)
+        try_columns(blocks, self.queries, *neighbours, counts, temperature, estimate, losses)
+        if self.classification:  # The arrays are large, so the losses are computed in place.
             losses -= np.log(np.add(estimate, _VOTE_FLOOR, out=estimate), out=estimate)
         else:
             losses = (estimate - self.target[self.queries, None]) ** 2
@@ -163,7 +161,7 @@ def standardised(data: Dataset, columns: Any, rows: np.ndarray) -> np.ndarray:
 
 
 def _in_blocks(values: np.ndarray) -> np.ndarray:
-    padded = np.pad(values, ((0, -len(values) % LANES), (0, 0)))
+    padded = np.vstack([values, np.zeros((-len(values) % LANES, values.shape[1]), values.dtype)])
     return np.ascontiguousarray(padded.reshape(-1, LANES, values.shape[1]).transpose(0, 2, 1))
 
 

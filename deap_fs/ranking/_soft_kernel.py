@@ -5,9 +5,9 @@ import numpy as np
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES, higher, load, lower, plus_square, splat, store
 
-# What the kernel reports for each block of columns, query and lane.
-WEIGHT, WEIGHTED_VALUE, NEAR_ALIKE, NEAR_UNLIKE = range(4)
 N_NEAR = 3
+# This is added to both distances of a margin, as those far below one column's variance tell little.
+_MARGIN_FLOOR = 0.1
 
 
 @kernel
@@ -30,12 +30,14 @@ def try_columns(
     values: np.ndarray,
     counts: np.ndarray,
     temperature: float,
-    reports: np.ndarray,
+    estimates: np.ndarray,
+    margins: np.ndarray,
 ) -> None:
     """Add each column of ``blocks[block, row, lane]`` in turn to the listed pairs' distances.
 
     Query i lists ``counts[side, i]`` references, nearest first: on side 0 those of its class.
-    Each gets the weight exp(-distance / temperature), and the nearest of either kind are averaged.
+    Write ``estimates[query, column]``, the mean of their values with the weights
+    exp(-distance / temperature), and the ``margins`` that `Lookahead` describes.
     """
     one, half, step = splat(1.0), splat(0.5), splat(1 / (64 * temperature))
     for block in range(len(blocks)):
@@ -43,7 +45,7 @@ def try_columns(
         for i in range(len(queries)):
             own = load(table, queries[i] * LANES)
             nearest = splat(min(distances[0, i, 0], distances[1, i, 0]))
-            total = weighted = splat(0.0)
+            total = weighted = alike = unlike = splat(0.0)
             for side in range(2):
                 count = counts[side, i]
                 first = second = third = splat(1e30)
@@ -62,6 +64,7 @@ def try_columns(
                 second = second if count > 1 else first
                 third = third if count > 2 else first
                 mean = (first + second + third) * splat(1 / N_NEAR)
-                store(reports[NEAR_ALIKE + side, i], block * LANES, mean)
-            store(reports[WEIGHT, i], block * LANES, total)
-            store(reports[WEIGHTED_VALUE, i], block * LANES, weighted)
+                alike, unlike = unlike, mean + splat(_MARGIN_FLOOR)
+            ratio = lower(unlike / alike, splat(1e6))
+            store(margins[i], block * LANES, one / (ratio * ratio * ratio + one))
+            store(estimates[i], block * LANES, weighted / total)
