@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from array import array
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from functools import cache
@@ -12,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 from deap import base
 
-# Plain Python converts up to this many positions to an integer faster than NumPy, whose calls have
-# a fixed cost.
+# Plain Python converts up to this many positions to or from an integer faster than NumPy, whose
+# calls have a fixed cost.
 _FEW = 24
 
 
@@ -136,7 +137,7 @@ class Mask:
     def indices(self) -> tuple[int, ...]:
         """The positions that are set, in ascending order. Assign to it to set exactly those."""
         if self._indices is None:
-            self._indices = tuple(np.flatnonzero(self.__array__()).tolist())
+            self._indices = tuple(set_positions(self.bits, self._length))
         return self._indices
 
     @indices.setter
@@ -248,9 +249,20 @@ def _unpack(packed: bytes, length: int) -> np.ndarray:
     return flags.view(bool)
 
 
-def set_positions(bits: int, length: int) -> np.ndarray:
-    """Return the positions of the ones among the lowest ``length`` bits of an integer."""
-    return _unpack(_to_bytes(bits & ((1 << length) - 1), length), length).nonzero()[0]
+def set_positions(bits: int, length: int) -> Sequence[int]:
+    """Return the positions of the ones in an integer of ``length`` bits, in ascending order."""
+    if bits.bit_count() > _FEW:
+        return _unpack(_to_bytes(bits, length), length).nonzero()[0].data
+    positions = []
+    while bits:
+        positions.append(top := bits.bit_length() - 1)
+        bits ^= 1 << top
+    return positions[::-1]
+
+
+def nth_unset(positions: Sequence[int], n: int) -> int:
+    """Return the n-th whole number, counted from 0, that is not among some ascending positions."""
+    return n + bisect(range(len(positions)), n, key=lambda i: positions[i] - i)
 
 
 def unpack_key(key: bytes, length: int) -> np.ndarray:
@@ -292,7 +304,8 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         else:
             for position in positions:
                 individual[position] = type(individual[position])(not individual[position])
-    elif not individual.has_bits:  # the cost then depends on the subset's size, not the length
+    elif not individual.has_bits or individual.sum() <= _FEW:
+        # The cost then depends on the subset's size, not the length.
         individual.indices = set(individual.indices).symmetric_difference(positions)
     elif len(positions) > _FEW:
         individual.bits ^= Mask.from_indices(positions, len(individual)).bits
@@ -314,7 +327,7 @@ def assign_bits(individual: Any, bits: int) -> None:
     if isinstance(individual, Mask):
         individual.bits = bits
     else:
-        assign(individual, set_positions(bits, len(individual)).tolist())
+        assign(individual, set_positions(bits, len(individual)))
 
 
 def clone(individual: Any) -> Any:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deap_fs import Mask
-from deap_fs._individuals import flip, unpack_key
+from deap_fs._individuals import flip, nth_unset, set_positions, unpack_key
 
 BITS = st.lists(st.integers(0, 1), min_size=3, max_size=90)
 
@@ -117,3 +117,11 @@ def test_bad_bits_and_positions_are_refused():
         Mask.from_indices([3], 3)
     with pytest.raises(IndexError):
         Mask([1])[1]
+
+
+@given(st.integers(0, 120).flatmap(lambda n: st.lists(st.booleans(), min_size=n, max_size=n)))
+def test_the_ones_and_the_zeros_of_an_integer_are_found_in_order(flags):
+    ones = set_positions(sum(flag << i for i, flag in enumerate(flags)), len(flags))
+    assert list(ones) == [i for i, flag in enumerate(flags) if flag]
+    zeros = [i for i, flag in enumerate(flags) if not flag]
+    assert [nth_unset(ones, n) for n in range(len(zeros))] == zeros

@@ -87,7 +87,7 @@ def cxUniform(
     if isinstance(ind1, Mask) and isinstance(ind2, Mask):
         _swap_bits(ind1, ind2, places)
         return ind1, ind2
-    positions = set_positions(places, length)
+    positions = np.asarray(set_positions(places, length), dtype=np.intp)
     if isinstance(ind1, np.ndarray) and isinstance(ind2, np.ndarray):
         ind1[positions], ind2[positions] = ind2[positions], ind1[positions]
     else:

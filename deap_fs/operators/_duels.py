@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._individuals import as_mask, assign_bits, set_positions
-from deap_fs._randomness import Stream, bulk_generator, distinct_pair, pick, stream
+from deap_fs._individuals import as_mask, assign_bits, nth_unset, set_positions
+from deap_fs._randomness import Stream, bulk_generator, distinct_pair, stream
 
 
-def duel(
+def _duel(
     bits: int, scores: Sequence[float], rng: Stream, *, winner: bool, replace: bool = False
 ) -> int:
     """Hold a duel among the set bits, and return the winner's or the loser's bit, or 0 if none."""
-    candidates: Any = set_positions(bits, len(scores))
-    if not len(candidates):
+    # A negative integer stands for all features but a few, and only those few are listed.
+    listed = set_positions(~bits if bits < 0 else bits, len(scores))
+    n = len(scores) - len(listed) if bits < 0 else len(listed)
+    if not n:
         return 0
-    if replace:
-        first, second = pick(candidates, rng), pick(candidates, rng)
-    else:
-        first, second = (candidates[i] for i in distinct_pair(len(candidates), rng))
-    return 1 << int(first if (scores[first] > scores[second]) == winner else second)
+    i, j = (int(rng.random() * n), int(rng.random() * n)) if replace else distinct_pair(n, rng)
+    i, j = (nth_unset(listed, i), nth_unset(listed, j)) if bits < 0 else (listed[i], listed[j])
+    return 1 << (i if (scores[i] > scores[j]) == winner else j)
 
 
 def duel_winners(
@@ -44,8 +44,8 @@ def drop_or_add(
 ) -> int:
     """With equal chances, drop the loser among ``droppable`` or add the winner in ``addable``."""
     if rng.random() < 0.5:
-        return bits ^ duel(droppable, scores, rng, winner=False, replace=replace)
-    return bits | duel(addable, scores, rng, winner=True, replace=replace)
+        return bits ^ _duel(droppable, scores, rng, winner=False, replace=replace)
+    return bits | _duel(addable, scores, rng, winner=True, replace=replace)
 
 
 def checked_bits(individual: Any, scores: Sequence[float]) -> int:

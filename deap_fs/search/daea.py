@@ -9,7 +9,7 @@ import numpy as np
 
 from deap_fs._arrays import divided_by_range
 from deap_fs._fitness import weighted_values
-from deap_fs._individuals import Mask, as_mask, flip, set_positions
+from deap_fs._individuals import Mask, as_mask, flip, nth_unset, selected
 from deap_fs._randomness import Stream, bernoulli_positions, pick, sample, stream
 from deap_fs.operators import mutFlipBit, one_child_each, rank_and_crowding
 from deap_fs.problem import MEASURES, SearchSpace
@@ -43,7 +43,7 @@ def cxDifferences(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[A
     >>> sum(child)
     2
     """
-    differing = set_positions(as_mask(ind1).bits ^ as_mask(ind2).bits, len(ind1)).tolist()
+    differing = sorted(set(selected(ind1)).symmetric_difference(selected(ind2)))
     if len(differing) > 1:
         rng = stream(rng)
         flip(ind1, sample(differing, pick(range(1, len(differing)), rng), rng))
@@ -77,10 +77,10 @@ def mutBalanced(individual: Any, *, rng: Stream | None = None) -> tuple[Any]:
     rng = stream(rng)
     if rng.random() >= _BALANCED:
         return mutFlipBit(individual, rng=rng)
-    bits, positions = as_mask(individual).bits, []
-    for side in set_positions(bits, len(individual)), set_positions(~bits, len(individual)):
-        positions += side[bernoulli_positions(len(side), 1 / (len(side) + 1), rng)].tolist()
-    flip(individual, positions)
+    own = selected(individual)
+    sizes = len(own), len(individual) - len(own)
+    dropped, added = [bernoulli_positions(n, 1 / (n + 1), rng) for n in sizes]
+    flip(individual, [own[i] for i in dropped] + [nth_unset(own, i) for i in added])
     return (individual,)
 
 
@@ -116,7 +116,7 @@ def varNeighbours(
     rng, n = stream(rng), len(population)
     points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
     points = divided_by_range(points)
-    distances = ((points[:, None] - points) ** 2).sum(axis=2)
+    distances = sum((column[:, None] - column) ** 2 for column in points.T)
     np.fill_diagonal(distances, np.inf)
     others = distances.argsort(axis=1, kind="stable")[:, : max(n - 1, 1)].tolist()
     n_near, couples = max(4, math.ceil(_NEIGHBOURHOOD * n)), []
