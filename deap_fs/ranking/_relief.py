@@ -33,6 +33,8 @@ def relief_weights(data: Dataset, k: int = 10, n_jobs: int | None = None) -> np.
     for block, _ in distance_blocks(data, rows):
         work = partial(_add_manhattan, block, instances, distances)
         share_out(work, len(instances), n_threads, distances.size * len(block) / _PER_SECOND)
+    if len(instances) == len(rows):
+        distances += distances.T
     distances[np.arange(len(instances)), instances] = np.inf
     pairs = _class_pairs if classification else _regression_pairs
     neighbours, signs = pairs(distances, target[instances], target, k)
@@ -76,10 +78,13 @@ def _regression_pairs(distances: np.ndarray, own: np.ndarray, values: np.ndarray
 def _add_manhattan(
     block: np.ndarray, instances: np.ndarray, distances: np.ndarray, start: int, stop: int
 ) -> None:
+    """Add each instance's distances to all rows or, if all are instances, to the earlier ones."""
+    n = len(instances)
     for first in range(0, len(block), 32):  # So many columns stay in the cache.
         last = min(first + 32, len(block))
-        for i in range(start, stop):
-            row, total = instances[i], distances[i]
+        for turn in range(start, stop):
+            i = n - 1 - turn // 2 if turn % 2 else turn // 2  # Threads then get equal work.
+            row, total = instances[i], distances[i, : i if n == block.shape[1] else block.shape[1]]
             for column in range(first, last - 1, 2):
                 a, b = block[column], block[column + 1]
                 own_a, own_b = a[row], b[row]
