@@ -24,6 +24,8 @@ MIN_SHARE = 0.02
 _MIN_SETS = 12
 # Equal or near rows are copies if there are so many times more than chance would give.
 _EXCESS = 3.0
+# Hashing so many values costs about as much as one more round of it.
+_HASHED_VALUES = 3000
 # Distances are taken in a random projection of at most so many columns to so many dimensions.
 _MAX_COLUMNS = 1024
 _DIMENSIONS = 96
@@ -52,7 +54,7 @@ def identical_rows(table: Table, columns: np.ndarray) -> np.ndarray:
     """Return, for each row, the first row that equals it in ``columns``."""
     rows = np.arange(table.n_rows)
     first, hashes = np.zeros_like(rows), np.zeros(table.n_rows, dtype=np.uint64)
-    start, width = 0, len(columns) if table.is_sparse else 2
+    start, width = 0, len(columns) if table.is_sparse else max(2, _HASHED_VALUES // len(rows))
     # Rows drop out as soon as they are unique, so continuous data need only a few columns.
     while start < len(columns) and len(rows):
         part = columns[start : start + width]
@@ -285,12 +287,12 @@ def _sketch(n_columns: int, rng: np.random.Generator) -> tuple[np.ndarray, np.nd
 
 def _squares(points: np.ndarray, queries: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the squared distances to all other points, for a few queries at a time."""
-    norms = np.einsum("ij,ij->i", points, points)
+    # With two more coordinates, one product gives |a|² - 2ab + |b|².
+    norms, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points), points.dtype)
+    others = np.vstack([points.T, norms, ones])
     step = max(32, 50_000 // len(points))
     for part in np.split(queries, range(step, len(queries), step)):
-        squares = (-2 * points[part]) @ points.T
-        squares += norms
-        squares += norms[part, None]
+        squares = np.column_stack([-2 * points[part], ones[part], norms[part]]) @ others
         squares[np.arange(len(part)), part] = np.inf
         yield squares
 
@@ -301,7 +303,10 @@ def _roots(squares: np.ndarray) -> np.ndarray:
 
 def _distances(points: np.ndarray, queries: np.ndarray, count: int) -> np.ndarray:
     """Return the distances of `_nearest`, which are much quicker to find than the points."""
-    smallest = [np.partition(each, count - 1)[:, :count] for each in _squares(points, queries)]
+    smallest = []
+    for squares in _squares(points, queries):
+        squares.partition(count - 1)
+        smallest.append(squares[:, :count].copy())
     return _roots(np.sort(np.vstack(smallest)))
 
 
@@ -477,16 +482,18 @@ def _ends(points: np.ndarray, queries: np.ndarray, among: np.ndarray | None = No
     among = np.arange(len(points)) if among is None else among
     ends = np.repeat(queries[:, None], 2, axis=1)
     count = min(_NEIGHBOURS, len(among))
-    norms = np.einsum("ij,ij->i", points[among], points[among])
+    others = points[among]
+    norms = np.einsum("ij,ij->i", others, others)
     for start in range(0, len(queries), 64):
         part = points[queries[start : start + 64]]
-        squares = norms - 2 * part @ points[among].T
+        squares = norms - 2 * part @ others.T
         near = among[np.argpartition(squares, count - 1, axis=1)[:, :count]]
         rays = points[near] - part[:, None]
         # Rows that differ in one column lie on a line, as do those that differ in it and its total.
-        rays *= np.count_nonzero(rays, axis=2, keepdims=True) > 2
-        rays /= np.linalg.norm(rays, axis=2, keepdims=True).clip(1e-12)
-        cosines = (rays @ rays.transpose(0, 2, 1)).reshape(len(part), -1)
+        is_oblique = (rays != 0) @ np.ones(rays.shape[2]) > 2
+        rays *= (is_oblique / np.sqrt(np.vecdot(rays, rays)).clip(1e-12))[:, :, None]
+        # The copy makes this a general product, which is quicker at this size than a symmetric one.
+        cosines = (rays @ rays.transpose(0, 2, 1).copy()).reshape(len(part), -1)
         # Opposite directions, to within the rounding of single precision.
         hits = np.flatnonzero(cosines.min(axis=1) < -1 + 1e-9)
         pairs = np.column_stack(np.divmod(cosines[hits].argmin(axis=1), count))
