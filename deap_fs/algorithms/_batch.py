@@ -58,7 +58,8 @@ def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     are_floats = type(registered(toolbox.evaluate)) is vectorized and mapper is batch_map
     for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
         try:
-            individual.fitness.values = values if are_floats else tuple(map(float, values))
+            # tuple() would allocate anew each time, which brings garbage collections on.
+            individual.fitness.values = values if are_floats else (*map(float, values),)
         except (TypeError, AssertionError) as error:
             advice = "A single one is written (value,)."
             if hasattr(registered(toolbox.evaluate), "fitness_class"):
