@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -221,6 +222,14 @@ def cut_batches(
         yield subsets[start:]
 
 
+def columns_used(members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct columns in ascending order, and each member's position among them."""
+    places = np.bincount(members)
+    used = places.nonzero()[0]
+    places[used] = np.arange(len(used))
+    return used, places[members]
+
+
 def flatten(batch: Subsets, dtype: type = np.int64) -> tuple[np.ndarray, np.ndarray]:
     """Return all subsets end to end, and where each starts and the last stops."""
-    return np.concatenate(batch, dtype=dtype), np.cumsum([0, *map(len, batch)])
+    return np.concatenate(batch, dtype=dtype), np.array([0, *accumulate(map(len, batch))])

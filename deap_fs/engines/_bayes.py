@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
-from deap_fs.engines._base import FastEngine, Subsets, flatten
+from deap_fs.engines._base import FastEngine, Subsets, columns_used, flatten
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._probabilities import dither, softmax
 from deap_fs.engines._scaling import ScaledColumns, column_moments
@@ -82,7 +82,7 @@ class BayesEngine(FastEngine):
     def _labels_and_shares(self, batch: Subsets) -> tuple[np.ndarray, np.ndarray]:
         """Return both from one pass. The one that no scorer reads is empty."""
         members, edges = flatten(batch)
-        used, positions = np.unique(members, return_inverse=True)
+        used, positions = columns_used(members)
         tested = self.validation.tested
         data = self.columns.values, tested.rows, tested.edges, _TIE[self.columns.dtype]
         model = self.log_priors, self.means, self.variances, self.smoothing, self.squared_factors

@@ -72,13 +72,17 @@ def _saturated(share: float, logit: float, rest: float, log_base: float, is_sing
 
 @kernel
 def _softmax_of_two(logits: np.ndarray, log_base: float, is_single: bool) -> None:
-    """Do as `_softmax` does, in one pass and with one exponential."""
+    """Do as `_softmax` does, with one exponential for each row."""
+    all_odds = np.empty(logits.shape[2])
     for subset in range(len(logits)):
         first, second, n_tiny = logits[subset, 0], logits[subset, 1], 0
+        # In two short loops the processor overlaps more rows than in one long loop.
         for i in range(len(first)):
-            a, b = first[i], second[i]
+            gap = -abs(first[i] - second[i])
+            all_odds[i] = exp(gap if gap > _UNDERFLOW else _UNDERFLOW)
+        for i in range(len(first)):
+            a, b, odds = first[i], second[i], all_odds[i]
             gap = -abs(a - b)
-            odds = exp(gap if gap > _UNDERFLOW else _UNDERFLOW)
             share = 1 / (1 + odds)
             top = _saturated(share, a if a > b else b, odds, log_base, is_single)
             low = odds * share if gap > _UNDERFLOW else gap

@@ -12,6 +12,7 @@ from deap_fs._individuals import unpack_key
 CAPACITY = 1_000_000
 # Keys of up to so many bytes are unpacked together. For longer ones, the calls cost little.
 _SHORT_KEY = 32
+_BLANK = blake2b(digest_size=16)
 
 
 class Record:
@@ -78,7 +79,9 @@ def text_of(error: Exception) -> str:
 
 def digest(key: bytes) -> bytes:
     """Shorten a mask's key to 16 bytes, so that an entry's size doesn't follow the columns."""
-    return blake2b(key, digest_size=16).digest()
+    hasher = _BLANK.copy()  # This is quicker than making a new one.
+    hasher.update(key)
+    return hasher.digest()
 
 
 def subsets_of(keys: list[bytes], length: int) -> list[np.ndarray]:

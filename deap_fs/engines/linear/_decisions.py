@@ -8,7 +8,7 @@ from scipy import sparse
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES, aligned_zeros, load, plus_product, store, wide, wide_at
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs.engines._base import Subsets, flatten
+from deap_fs.engines._base import Subsets, columns_used, flatten
 from deap_fs.engines._probabilities import softmax
 from deap_fs.engines._validation import CrossValidation
 
@@ -33,8 +33,7 @@ class Batch(NamedTuple):
     def of(cls, subsets: Subsets) -> "Batch":
         """Gather some subsets."""
         members, edges = flatten(subsets)
-        used = np.flatnonzero(np.bincount(members))
-        return cls(used, used.searchsorted(members), edges)
+        return cls(*columns_used(members), edges)
 
 
 def fill_decisions(

@@ -151,7 +151,7 @@ class LinearEngine(FastEngine):
         is_solved = ~np.isnan(intercepts[:, :, 0].T)
         solved = np.where(is_solved, squares, np.nan)
         scores = np.concatenate([scores_of(solved) for scores_of in self.of_mean_squares], axis=1)
-        for subset in np.flatnonzero((np.isnan(squares) & is_solved).any(axis=1)).tolist():
+        for subset in set((np.isnan(squares) & is_solved).nonzero()[0].tolist()):
             scores[subset] = super().batch_scores([batch[subset]])[0]
         return scores
 
@@ -190,8 +190,8 @@ def _mean_squares(
 ) -> np.ndarray:
     """Return each subset's mean squared error in each fold, or NaN for a near perfect fit."""
     residual = np.zeros((len(coefficients), len(edges) - 1, len(part.columns) + 1))
-    residual[:, np.arange(len(edges) - 1).repeat(np.diff(edges)), members] = coefficients
+    residual[:, np.arange(len(edges) - 1).repeat(edges[1:] - edges[:-1]), members] = coefficients
     residual[:, :, -1] = -1.0
     squares = np.vecdot(residual @ part.test_grams, residual)
-    terms = np.vecdot(residual**2, np.diagonal(part.test_grams, axis1=1, axis2=2)[:, None])
+    terms = np.vecdot(residual**2, part.test_grams.diagonal(axis1=1, axis2=2)[:, None])
     return np.where(squares > _CANCELLED * terms, squares, np.nan).T

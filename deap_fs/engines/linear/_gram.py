@@ -36,8 +36,8 @@ def solve_subsets(
         own = edges[start : stop + 1]
         _solve(grams, members, own, settings, coefficients, solved[start:stop])
 
-    sizes = np.diff(edges).clip(max=settings[2])
-    effort = len(grams) * int((sizes**2 * (sizes // 6 + n_targets + 5)).sum())
+    sizes = np.minimum(edges[1:] - edges[:-1], settings[2])
+    effort = len(grams) * int(sizes**2 @ (sizes // 6 + (n_targets + 5)))
     n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
     share_out(work, len(solved), n_threads, effort / PER_SECOND)
     return coefficients, solved.T

@@ -140,7 +140,7 @@ class Columns:
         An intercept is NaN where the estimator must decide, and -inf for an untrained class.
         """
         regression, n_targets, k = self.regression, self.n_targets, len(self.columns)
-        is_iterative, is_narrow = regression.tol > 0, np.diff(edges) < regression.n_rows
+        is_iterative, is_narrow = regression.tol > 0, edges[1:] - edges[:-1] < regression.n_rows
         found = np.zeros((len(self.folds), n_targets + is_iterative, len(members)))
         solved = np.zeros((len(self.folds), len(is_narrow)), dtype=bool)
         if is_narrow.any():
@@ -149,7 +149,7 @@ class Columns:
             found, solved = solve_subsets(
                 grams, found.shape[1], members, edges, settings, regression.n_jobs
             )
-        for subset in np.flatnonzero(~is_narrow) if regression.has_dual else ():
+        for subset in (~is_narrow).nonzero()[0] if regression.has_dual else ():
             places = slice(*edges[subset : subset + 2])
             columns = self.columns[members[places]]
             wide = [f for f, (train, _) in enumerate(self.folds) if len(train) <= len(columns)]
