@@ -20,13 +20,14 @@ _N_FITTED = 3
 
 def forward_order(sample: Sample) -> Subsets:
     """Add, at each step, the gene that most lowers the loss of a heavily penalised regression."""
-    return _stepwise(sample, _HEAVY_PENALTY, 0)
+    return stepwise(sample, sample.shared(Design), _HEAVY_PENALTY)
 
 
 def value_order(sample: Sample) -> Subsets:
     """Add, at each step, the gene that lowers that loss most for its cost."""
-    costs = np.array(list(map(sample.space.gene_cost, sample.shared(Design).genes.tolist())))
-    return _stepwise(sample, _HEAVY_PENALTY, 0, costs + 1e-9 * (costs.max() or 1.0))
+    design = sample.shared(Design)
+    costs = np.array(list(map(sample.space.gene_cost, design.genes.tolist())))
+    return stepwise(sample, design, _HEAVY_PENALTY, costs=costs + 1e-9 * (costs.max() or 1.0))
 
 
 def best_subset_order(sample: Sample) -> Subsets:
@@ -34,13 +35,18 @@ def best_subset_order(sample: Sample) -> Subsets:
 
     The penalty is the model's own, so this finds columns that help only in pairs, as in spectra.
     """
-    return _stepwise(sample, model_penalty(sample), _MOST_SWAPPED)
+    return stepwise(sample, sample.shared(Design), model_penalty(sample), _MOST_SWAPPED)
 
 
-def _stepwise(
-    sample: Sample, penalty: float, most_swapped: int, costs: np.ndarray | None = None
+def stepwise(
+    sample: Sample,
+    design: Design,
+    penalty: float,
+    most_swapped: int = 0,
+    costs: np.ndarray | None = None,
 ) -> Subsets:
-    design, space = sample.shared(Design), sample.space
+    """Grow a ridge fit gene by gene, with swaps after each step up to ``most_swapped`` genes."""
+    space = sample.space
     n_fitted = _N_FITTED if design.edges[-1] > len(design.genes) and costs is None else 1
 
     def genes_of(places: list[int]) -> list[int]:

@@ -15,7 +15,7 @@ ORDERS = {
         ["_linear:lasso", "_linear:forward", "_linear:best_subset", "_logistic:elimination"],
         2,
     ),
-    "trees": (["_boosting:elimination", "_linear:forward", "_boosting:residual"], 2),
+    "trees": (["_boosting:elimination", "_additive:additive", "_boosting:residual"], 2),
     "bayes": (["_bayes:bayes", "_linear:forward"], 2),
     "other": (["_linear:forward", "_soft_neighbours:soft_neighbours", "_boosting:residual"], 2),
 }

@@ -1,7 +1,7 @@
 """A ridge regression on the genes, which grows and shrinks by updating a Cholesky factor."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Self
 
@@ -33,6 +33,12 @@ def model_penalty(sample: Sample) -> float:
 class Design:
     """The pool as a linear model sees it, with the terms of each gene side by side.
 
+    Parameters
+    ----------
+    sample : Sample
+    expand : callable
+        Turns columns into terms, as `design_matrix` does.
+
     Attributes
     ----------
     genes : ndarray
@@ -46,13 +52,15 @@ class Design:
         The weights of the rows, with a sum of 1.
     """
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(
+        self, sample: Sample, expand: Callable[..., tuple[np.ndarray, np.ndarray]] = design_matrix
+    ) -> None:
         limit = np.clip(_MAX_VALUES // len(sample.pool), 1000, _MAX_ROWS)
         rows = sample_rows(sample.data, sample.rows, limit)
         pool = sample.pool[: _MAX_VALUES // len(rows)]
         self.genes, owners = np.unique(sample.space.gene_of[pool], return_inverse=True)
         columns = np.concatenate([pool[np.argsort(owners, kind="stable")], sample.required])
-        terms, widths = design_matrix(sample.data, columns, rows)
+        terms, widths = expand(sample.data, columns, rows)
         self.edges = np.append(0, np.bincount(np.sort(owners), widths[: len(pool)]).cumsum())
         self.edges = self.edges.astype(np.intp)
         self.required_terms = list(range(self.edges[-1], len(terms)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from scipy.stats import zscore
+from scipy.stats import rankdata, zscore
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
@@ -12,6 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem
 from deap_fs.ranking import Lookahead, Sample, interaction_order, orders_for, value_order
+from deap_fs.ranking._additive import additive_order
 from deap_fs.ranking._bayes import bayes_order
 from deap_fs.ranking._boosting import elimination_order, residual_order
 from deap_fs.ranking._boosting_kernel import boost
@@ -58,6 +59,25 @@ def test_the_forward_order_is_forward_selection_for_ridge(y):
         return ((target - model.predict(Z[:, columns])) ** 2).sum() + 4 * (model.coef_**2).sum()
 
     assert order_of(forward_order, y) == greedy(penalised_loss, 9)
+
+
+def test_the_additive_order_is_forward_selection_for_ridge_on_parabolas_of_the_ranks():
+    rng = np.random.default_rng(1)
+    X = np.c_[rng.lognormal(sigma=3, size=(300, 5)), rng.integers(2, size=300), np.arange(300) % 3]
+    ranks = zscore(rankdata(X, axis=0))
+    y = zscore(ranks**2 @ [3, 0, 1, 0, 0, 0, 2] + ranks @ [0, 2, 0, 1, 0.5, 1.5, 0])
+
+    def penalised_loss(columns):
+        bases = [np.vander(ranks[:, c], min(3, len(set(X[:, c]))), True) for c in columns]
+        terms = np.hstack([np.linalg.qr(basis)[0][:, 1:] for basis in bases]) * 300**0.5
+        model = Ridge(alpha=0.2 * 300).fit(terms, y)
+        residual = ((y - model.predict(terms)) ** 2).sum() + 60 * (model.coef_**2).sum()
+        return residual * (1 + 2 * terms.shape[1] / 300)
+
+    expected = greedy(penalised_loss, 7, np.arange(7))
+    assert subsets_of(additive_order, X, y, 7)[-1] == expected
+    assert subsets_of(additive_order, np.log1p(X), y, 7)[-1] == expected
+    assert subsets_of(forward_order, X, y, 7)[-1] != expected
 
 
 def soft_loss(y, columns):
