@@ -9,6 +9,8 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.pauses import pause
+from deap_fs._runtime.simd import LANES, aligned_zeros, padded
+from deap_fs.engines.linear._cholesky import factor, new_matrix, solve_upper, stride_for
 from deap_fs.engines.linear._regression import Regression
 
 # A ridge under this share of the product's trace leaves the answer to rounding.
@@ -21,40 +23,29 @@ def solve_dual(regression: Regression, columns: np.ndarray, folds: Sequence[int]
     """Return coefficients by fold, target and column, or NaN where the estimator must decide."""
     trains, n_rows = [regression.folds[fold][0] for fold in folds], regression.values.shape[1]
     found = np.full((len(folds), len(regression.targets), len(columns)), np.nan)
+
+    def solve(place: int, products: np.ndarray, at: np.ndarray) -> np.ndarray:
+        pause()
+        fold, train = folds[place], trains[place]
+        weights = regression.training_weights(fold)
+        weights = np.ones(len(train)) if weights is None else weights[train]
+        means = regression.origins[fold, -len(regression.targets) :, None]
+        targets = regression.targets.take(train, axis=1) - means
+        settings = regression.alpha, regression.has_intercept
+        return _duals(products, at.astype(np.uint64), targets, weights, settings)
+
     # Without a scaler the folds differ only in their origins, so one product serves them all.
     if not regression.is_scaled and n_rows**2 < sum(len(train) ** 2 for train in trains):
         X = _seen(regression, folds[0], columns, np.arange(n_rows))
-        products, duals = X.T @ X, np.zeros((*found.shape[:2], n_rows))
-        for own, fold, train in zip(duals, folds, trains):
-            pause()
-            part = _duals(regression, fold, products.take(train, axis=0).take(train, axis=1))
-            np.add.at(own.T, train, part)  # A bootstrap's fold has some rows twice.
-        found = (duals.reshape(-1, n_rows) @ X.T).reshape(found.shape)
-    for place in np.flatnonzero(np.isnan(found[:, 0, 0])):
-        pause()
+        products = X.T @ X
+        duals = np.concatenate(
+            [solve(place, products, train) for place, train in enumerate(trains)]
+        )
+        found = (duals @ X.T).reshape(found.shape)
+    for place in np.isnan(found[:, 0, 0]).nonzero()[0].tolist():
         X = _seen(regression, folds[place], columns, trains[place])
-        found[place] = (X @ _duals(regression, folds[place], X.T @ X)).T
+        found[place] = solve(place, X.T @ X, np.arange(X.shape[1])) @ X.T
     return found
-
-
-def _duals(regression: Regression, fold: int, products: np.ndarray) -> np.ndarray:
-    """Return a by training row and target, or NaN. The products may be about any origin."""
-    train, weights = regression.folds[fold][0], regression.training_weights(fold)
-    weights = np.ones(len(train)) if weights is None else weights[train]
-    shares, roots = regression.has_intercept * weights / weights.sum(), np.sqrt(weights)[:, None]
-    targets = regression.targets[:, train].T - regression.origins[fold, -len(regression.targets) :]
-    uncentred = products.diagonal() @ weights
-    products -= shares @ products
-    products -= (products @ shares)[:, None]
-    products *= roots
-    products *= roots.T
-    trace, alpha = products.trace(), regression.alpha
-    if alpha <= SLIGHTEST_RIDGE * trace or uncentred > _MOST_CANCELLED * (trace + alpha):
-        return np.full(targets.shape, np.nan)
-    products.flat[:: len(train) + 1] += alpha
-    duals = roots * np.linalg.solve(products, roots * targets)
-    # Once they sum to 0, the coefficients don't depend on the origin of X.
-    return duals - np.outer(shares, duals.sum(axis=0))
 
 
 def _seen(regression: Regression, fold: int, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -70,6 +61,58 @@ def _gather(
     values: np.ndarray, columns: np.ndarray, rows: np.ndarray, scaling: tuple, X: np.ndarray
 ) -> None:
     for j, column in enumerate(columns):
-        origin, factor = scaling[0][column], scaling[1][column]
+        origin, stretch = scaling[0][column], scaling[1][column]
         for i in range(len(rows)):
-            X[j, i] = (values[column, rows[i]] - origin) * factor
+            X[j, i] = (values[column, rows[i]] - origin) * stretch
+
+
+@kernel
+def _duals(
+    products: np.ndarray,
+    train: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    settings: tuple,
+) -> np.ndarray:
+    """Return a for each target and each row of ``products``, or NaN if digits would be lost.
+
+    ``train`` are positions in ``products``, which may be taken about any origin if there is an
+    intercept. The centred targets and the weights are those of the training rows.
+    """
+    (n_targets, n), (alpha, has_intercept) = targets.shape, settings
+    shares, roots, means = np.empty(n), np.empty(n), np.empty(n)
+    whole = middle = trace = uncentred = 0.0
+    for i in range(n):
+        whole += weights[i]
+    for i in range(n):
+        shares[i], roots[i], means[i] = has_intercept * weights[i] / whole, np.sqrt(weights[i]), 0.0
+    for i in range(n):
+        for j in range(n):
+            means[j] += shares[i] * products[train[i], train[j]]
+    for i in range(n):
+        middle += shares[i] * means[i]
+    work, stride = new_matrix(n, n + n_targets), stride_for(n + n_targets)
+    for i in range(n):
+        for j in range(i, n):
+            centred = products[train[i], train[j]] - means[j] - (means[i] - middle)
+            work[i * stride + j] = centred * roots[i] * roots[j]
+        for target in range(n_targets):
+            work[i * stride + n + target] = roots[i] * targets[target, i]
+        trace += work[i * stride + i]
+        uncentred += weights[i] * products[train[i], train[i]]
+        work[i * stride + i] += alpha
+    is_safe = alpha > SLIGHTEST_RIDGE * trace and uncentred <= _MOST_CANCELLED * (trace + alpha)
+    duals, length = np.zeros((n_targets, len(products))), padded(n, np.int64(LANES))
+    known, found = aligned_zeros(length, np.float64), aligned_zeros(length, np.float64)
+    factor(work, stride, n, n + n_targets, np.bool_(False))
+    for target in range(n_targets):
+        for i in range(n):
+            known[i] = work[i * stride + n + target] if is_safe else np.nan
+        solve_upper(work, stride, n, known, found)
+        total = 0.0
+        for i in range(n):
+            total += roots[i] * found[i]
+        # Once they sum to 0, the coefficients don't depend on the origin of X.
+        for i in range(n):
+            duals[target, train[i]] += roots[i] * found[i] - shares[i] * total
+    return duals
