@@ -66,9 +66,7 @@ class OuterModels:
 
     def choices(self, trained: Dataset) -> Sequence[str | None]:
         """Return the names that a fold with these training rows may give to `named`."""
-        return (
-            default_models(trained, self.settings.max_evals) if self.are_chosen_by_folds else [None]
-        )
+        return default_models(trained, self.settings) if self.are_chosen_by_folds else [None]
 
     def seeded(self, estimator: Any) -> Any:
         """Return a copy of a model, with the assessment's seed wherever it has none."""

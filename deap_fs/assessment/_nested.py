@@ -144,7 +144,9 @@ def assess(
     ):
         seed, inner = stored.seed, dict[str | None, list[Any]]()
         if isinstance(own, AnySelector):
-            model, scoring = model_and_scoring(settings, data, seed, default_models(data, None)[0])
+            model, scoring = model_and_scoring(
+                settings, data, seed, default_models(data, settings)[0]
+            )
             outer = outer_folds(cv, own.cv, data, seed, scoring)
             settings = ParetoFeatureSelector(model, scoring=scoring)
             models = OuterModels(settings, data, seed, outer, own.preparation)

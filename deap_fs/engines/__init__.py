@@ -3,7 +3,7 @@
 from deap_fs.engines._base import Engine, FastEngine
 from deap_fs.engines._defaults import declared_task, default_estimator
 from deap_fs.engines._estimators import final_model, parts
-from deap_fs.engines._families import family_of, has_fast_engine
+from deap_fs.engines._families import family_of, is_quick_to_fit
 from deap_fs.engines._general import WORTH_THREADS, GeneralEngine
 from deap_fs.engines._metrics import batch_scorer, calls_scorer
 from deap_fs.engines._outputs import check_outputs
@@ -41,8 +41,8 @@ __all__ = [
     "engine_for",
     "family_of",
     "final_model",
-    "has_fast_engine",
     "is_columnwise",
+    "is_quick_to_fit",
     "is_tabular",
     "parts",
     "respellings",

@@ -4,12 +4,15 @@ from typing import Any
 
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 from sklearn.svm import LinearSVC, LinearSVR
 
+from deap_fs.data import Dataset
 from deap_fs.engines._choice import FAST_ENGINES
 from deap_fs.engines._estimators import final_model, is_made_of_trees, parts
+from deap_fs.engines.linear import MAX_COEFFICIENTS
 
 # Behind these steps, a linear model is not linear in the columns.
 _MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
@@ -29,9 +32,12 @@ def family_of(estimator: Any) -> str:
     return "linear" if any(map(_is_linear, models)) else "other"
 
 
-def has_fast_engine(estimator: Any) -> bool:
-    """Say whether the final model is of a class that a fast engine stands in for."""
-    return any(type(final_model(estimator)) in kind.models for kind in FAST_ENGINES)
+def is_quick_to_fit(estimator: Any, data: Dataset, size: int) -> bool:
+    """Say whether the final model is one that a fast engine stands in for, on so many columns."""
+    model = type(final_model(estimator))
+    if model is LogisticRegression and (len(data.classes) - 1) * size > MAX_COEFFICIENTS:
+        return False
+    return data.is_single_output and any(model in kind.models for kind in FAST_ENGINES)
 
 
 def _is_linear(model: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from deap_fs.engines import family_of, has_fast_engine
+from deap_fs.engines import family_of, is_quick_to_fit
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import Order, orders_for, value_order
 from deap_fs.selector._subsets import MAX_LOSS
@@ -69,10 +69,13 @@ class Effort:
         return len(self.orders) * each + 3 * self.search_evals
 
 
-def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effort:
+def effort_for(
+    problem: FeatureSelectionProblem, max_evals: int | None, is_default_model: bool = False
+) -> Effort:
     """Plan the work for a problem, within a budget of cross-validations if there is one."""
     data, space, family = problem.data, problem.space, family_of(problem.estimator)
-    is_cheap = has_fast_engine(problem.estimator) and data.is_single_output
+    usual_size = min(_ALWAYS_COMPARED, space.max_size or data.n_columns)
+    is_cheap = is_quick_to_fit(problem.estimator, data, usual_size)
     rows_per_gene = data.n_rows / max(1, len(space.genes))
     is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_gene < 1
     # Labels tell less than amounts, so greedy orders overfit them even where they are tested.
@@ -95,16 +98,18 @@ def effort_for(problem: FeatureSelectionProblem, max_evals: int | None) -> Effor
     is_additive = family in ("linear", "bayes")
     seeks_pairs = not is_additive and (max_evals is None or max_evals >= 100)
     search_evals = 0
+    if has_costs:  # There are many more costs than sizes.
+        search_evals = _EVALS_FOR_COSTS if is_cheap else _EVALS_FOR_COSTS // 6
+    elif is_cheap and family != "linear" and not is_wide:
+        search_evals = _SHORT_SEARCH
     if max_evals is not None:
         orders = orders[: max(1, max_evals // _EVALS_PER_ORDER)]
         share = max(1, max_evals // (6 * len(orders)))
         sizes = thinned(sizes if space.max_size else sizes[: 6 * share], max(3, 2 * share))
         n_tested = min(n_tested, share)
-        search_evals = max_evals - len(orders) * (n_tested + len(sizes)) - 7 * seeks_pairs
-    elif has_costs:  # There are many more costs than sizes.
-        search_evals = _EVALS_FOR_COSTS if is_cheap else _EVALS_FOR_COSTS // 6
-    elif is_cheap and family != "linear" and not is_wide:
-        search_evals = _SHORT_SEARCH
+        left = max_evals - len(orders) * (n_tested + len(sizes)) - 7 * seeks_pairs
+        # A user who named no model can't have known that each evaluation would be slow.
+        search_evals = min(left, search_evals) if is_default_model and not is_cheap else left
     return Effort(
         orders,
         sizes,

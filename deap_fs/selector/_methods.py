@@ -80,10 +80,8 @@ def problem_for(
 
     if selector.estimator is not None:
         return problem_with(""), None
-    problems = {
-        name: problem_with(name)
-        for name in ([default] if default else default_models(data, selector.max_evals))
-    }
+    names = [default] if default else default_models(data, selector)
+    problems = {name: problem_with(name) for name in names}
     name = choose_model(problems, runner) if len(problems) > 1 else next(iter(problems))
     return problems[name], name
 
@@ -102,14 +100,15 @@ def method_for(
     selector: Any, problem: FeatureSelectionProblem, seed: int, runner: Runner
 ) -> Consensus | PlainSearch:
     """Return the method that the selector's ``search`` names."""
-    budget, models = selector.max_evals, default_models(problem.data, selector.max_evals)
+    budget, models = selector.max_evals, default_models(problem.data, selector)
     if budget and selector.estimator is None and len(models) > 1:
         budget -= EVALS_PER_MODEL * len(models)
     if selector.search != "consensus":
         budget = max(budget or _SEARCH_EVALS, selector.pop_size)
         search = SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed)
         return PlainSearch(search, runner)
-    data, folds, effort = problem.data, problem.folds, effort_for(problem, budget)
+    data, folds = problem.data, problem.folds
+    effort = effort_for(problem, budget, is_default_model=selector.estimator is None)
     if is_a_count(selector.cv):
         n_folds = selector.cv or min(effort.n_folds, most_folds(data))
         # Blocks of time are the same for every seed.

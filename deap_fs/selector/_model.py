@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from deap_fs.data import Dataset
-from deap_fs.engines import Scorer, default_estimator, tabular
+from deap_fs.engines import Scorer, default_estimator, is_quick_to_fit, tabular
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
 _ROWS_PER_NEIGHBOUR = 30
@@ -79,10 +79,14 @@ def _class_weight(scoring: Any, data: Dataset) -> str | None:
     return None if name in ("accuracy", "log_loss", "brier_score_loss") else "balanced"
 
 
-def default_models(data: Dataset, max_evals: int | None) -> list[str]:
+def default_models(data: Dataset, selector: Any) -> list[str]:
     """Return the names of the default models that suit the data, the preferred one first."""
-    if not data.is_single_output or (max_evals or _EVALS_TO_CHOOSE) < _EVALS_TO_CHOOSE:
+    if not data.is_single_output or (selector.max_evals or _EVALS_TO_CHOOSE) < _EVALS_TO_CHOOSE:
         return ["neighbours"]
+    if selector.search != "consensus":
+        # A search alone tries thousands of subsets of any size, which only a fast engine can bear.
+        model = LogisticRegression() if data.classification else Ridge()
+        return [*["linear"] * is_quick_to_fit(model, data, data.n_columns), "neighbours"]
     can_boost = (
         data.n_rows >= _ROWS_TO_BOOST
         and len(data.classes) <= _CLASSES_TO_BOOST

@@ -201,5 +201,5 @@ def test_the_check_leaves_the_global_generator_alone():
 
 
 def test_a_subset_too_wide_for_a_hessian_is_fitted(monkeypatch):
-    monkeypatch.setattr(_newton_engine, "_MAX_COEFFICIENTS", 10)
+    monkeypatch.setattr(_newton_engine, "MAX_COEFFICIENTS", 10)
     assert_matches(*CANCER, behind(LogisticRegression(), True), [[1] * 30], fits=True)

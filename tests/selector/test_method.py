@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import wraps
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,9 +17,16 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
-from deap_fs import KNNRegressor, ParetoFeatureSelector, assess
+from deap_fs import (
+    FeatureSelectionProblem,
+    KNNClassifier,
+    KNNRegressor,
+    ParetoFeatureSelector,
+    assess,
+)
 from deap_fs._runtime import pauses
 from deap_fs.selector import Subset, SubsetTable, _consensus, _judge
+from deap_fs.selector._effort import effort_for
 
 X = np.random.default_rng(0).normal(size=(400, 12))
 NOISE = np.random.default_rng(1).normal(size=400)
@@ -75,6 +83,53 @@ def test_the_default_model_follows_the_data(target, kinds, columns):
 def test_classes_are_weighted_unless_the_scorer_rewards_their_true_shares(scoring, expected):
     selector = fit(X=X[:150], y=y[:150] > 2, scoring=scoring, max_evals=50, pop_size=10)
     assert selector.estimator_[-1].class_weight == expected
+
+
+@pytest.fixture
+def n_fitted(monkeypatch):
+    """Count the fits of a class of models."""
+
+    def count(kind):
+        calls, fit = [], kind.fit
+
+        @wraps(fit)
+        def counted(*args, **options):
+            calls.append(None)
+            return fit(*args, **options)
+
+        monkeypatch.setattr(kind, "fit", counted)
+        return calls
+
+    return count
+
+
+@pytest.mark.slow
+def test_a_large_budget_is_not_spent_on_a_slow_model_that_the_user_did_not_ask_for(n_fitted):
+    xor, fits = (X[:, 1] > 0) ^ (X[:, 5] > 0), n_fitted(HistGradientBoostingClassifier)
+    selector = fit(y=xor, max_evals=5000)
+    assert isinstance(selector.estimator_[-1], HistGradientBoostingClassifier)
+    assert {1, 5} <= set(selector.picked_.columns)
+    assert len(fits) < 200
+
+
+def test_a_search_alone_gets_a_default_model_with_a_fast_engine():
+    options = {"search": "nsga2", "max_evals": 200}
+    assert isinstance(fit(**options).estimator_[-1], Ridge)
+    xor = (X[:, 1] > 0) ^ (X[:, 5] > 0)
+    assert not isinstance(fit(y=xor, **options).estimator_[-1], HistGradientBoostingClassifier)
+    wide = np.random.default_rng(0).normal(size=(100, 450))
+    assert isinstance(fit(X=wide, y=wide[:, 0] > 0, **options).estimator_[-1], KNNClassifier)
+
+
+def test_logistic_regression_on_many_classes_is_planned_as_a_slow_model():
+    wide = np.random.default_rng(0).normal(size=(200, 30))
+
+    def races(n_classes, **options):
+        labels = np.arange(200) % n_classes
+        problem = FeatureSelectionProblem(wide, labels, LogisticRegression(), **options)
+        return effort_for(problem, None).races
+
+    assert [races(21), races(22), races(22, max_features=10)] == [False, True, False]
 
 
 def test_assess_chooses_the_model_again_in_each_fold():

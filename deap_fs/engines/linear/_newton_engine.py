@@ -36,7 +36,7 @@ _WORTH_A_THREAD = 50_000
 # An ordinary core fits about so many of those in a second, and half as many with 400 coefficients.
 _PER_SECOND, _HALF_SPEED = 1e8, 400
 # With more coefficients, the Hessian costs more than the estimator's whole fit.
-_MAX_COEFFICIENTS = 400
+MAX_COEFFICIENTS = 400
 # The rest were set on public tables, raw and scaled, against each of the solvers.
 # A solver stops near the optimum if their decision values differ by this share of their standard
 # deviation. That changes an AUC by about 0.001.
@@ -95,7 +95,7 @@ class NewtonEngine(FastEngine):
         self.values = columns.unpacked()
         self.max_columns = max(1, WORKING_VALUES // table.n_rows)
         n_coupled = max(len(each[0].start) for each in self.objectives)
-        self.max_size = min(_MAX_COEFFICIENTS // n_coupled, self.max_columns)
+        self.max_size = min(MAX_COEFFICIENTS // n_coupled, self.max_columns)
         per_column = self.n_outputs * sum(map(len, self.rows)) / _PER_SECOND
         terms = per_column, per_column, per_column * n_coupled / _HALF_SPEED
         self.pace = Pace(terms, thread_count(n_jobs))
