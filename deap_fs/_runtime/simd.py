@@ -83,6 +83,9 @@ class _Emitter(NamedTuple):
         zeros = ir.VectorType(ir.IntType(32), LANES)(None)
         return self.builder.shuffle_vector(vector, vector, zeros)
 
+    def splat_at(self, array: Any, offset: Any, extra: int) -> Any:
+        return self.splat(self.builder.load(self.address(array, offset, extra, 1)))
+
     def plus_product(self, total: Any, first: Any, second: Any) -> Any:
         # Unlike a product and a sum that may be fused, this rounds alike wherever it is used.
         kind = total.type
@@ -171,7 +174,7 @@ def wide(emitter: _Emitter, value: Any) -> Any:
 @_operation(_wide(_doubles, _offset))
 def wide_at(emitter: _Emitter, array: Any, offset: Any) -> Any:
     """Return a wide vector with ``array[offset]`` in every lane."""
-    return emitter.splat(emitter.builder.load(emitter.address(array, offset, 0, 1)))
+    return emitter.splat_at(array, offset, 0)
 
 
 @_operation(_lanes(_wide))
@@ -263,9 +266,16 @@ def add_squared_diffs(emitter: _Emitter, tile: Any, vector: Any, array: Any, off
     """Return the tile with ``(vector - array[offset + i]) ** 2`` added to its i-th vector."""
     sums = []
     for i, partial in enumerate(tile):
-        other = emitter.splat(emitter.builder.load(emitter.address(array, offset, i, 1)))
+        other = emitter.splat_at(array, offset, i)
         sums.append(emitter.plus_square(partial, emitter.builder.fsub(vector, other)))
     return sums
+
+
+@_operation(_tile(_tile, _lanes, _floats, _offset))
+def add_products(emitter: _Emitter, tile: Any, vector: Any, array: Any, offset: Any) -> Any:
+    """Return the tile with ``vector * array[offset + i]`` added to its i-th vector."""
+    others = [emitter.splat_at(array, offset, i) for i in range(TILE)]
+    return [emitter.plus_product(partial, vector, other) for partial, other in zip(tile, others)]
 
 
 @_operation(_lanes(_tile, _floats, _offset, _offset))

@@ -198,6 +198,15 @@ def test_bundled_columns_give_the_estimators_own_errors():
     assert "_fitter" not in vars(problem._engine.general)
 
 
+@pytest.mark.parametrize("spread", [1.0, 1e-2, 1e-3, 1e-5])
+def test_tight_clusters_in_a_tall_table_lose_no_neighbour_to_cancellation(spread):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20, 110)).repeat(21, axis=0) + spread * rng.normal(size=(420, 110))
+    model = KNeighborsRegressor(3, algorithm="ball_tree")
+    masks = [*relatives(rng, 3, 110), np.arange(110) < 13, np.ones(110, bool)]
+    assert_matches(X, rng.normal(size=420), model, SPLITTERS[0], masks)
+
+
 def test_queries_that_fill_several_groups_of_blocks_get_their_own_neighbours():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3203, 60)), rng.normal(size=3203)

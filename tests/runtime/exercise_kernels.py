@@ -48,6 +48,10 @@ def neighbours():
         ties = (X > 0.5).astype(float)
         dense, packed = (FeatureSelectionProblem(t, y) for t in (ties, sparse.csr_array(ties)))
         assert_allclose(dense.fold_errors(masks), packed.fold_errors(masks))
+    # Many rows have their squares expanded, and many columns form bundles.
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(395, 300))
+    agree(KNeighborsRegressor(3), X, X[:, 0], rng.random((5, 300)) < 0.5)
 
 
 def selector():

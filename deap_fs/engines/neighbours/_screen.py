@@ -11,6 +11,7 @@ from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import (
     LANES,
     TILE,
+    add_products,
     add_squared_diffs,
     add_tile,
     at_most,
@@ -29,6 +30,9 @@ from deap_fs.engines.neighbours._settle import settle
 # So many columns are summed in one go: they fit the cache, and their rounding error stays small.
 _CHUNK = 48
 _ROUNDING = 2.0**-24
+# Expanding |q - r|² into |q|² - 2q·r + |r|² spares the subtractions, but cancellation leaves more
+# queries to float64. That pays from so many training rows, and so many columns in a chunk.
+_EXPANDED_ROWS, _EXPANDED_COLUMNS = 256, 12
 # Squares of gaps below this size may be lost in float32.
 _UNDERFLOW = 1e-17
 # Real values lie within ±1. Padding is far away, and no limit on distances ever reaches it.
@@ -63,6 +67,7 @@ def answer_folds(
     stride, n_minima = n_together * span, (most // TILE + TILE) * LANES
     sums = _vectors(n_buffers * stride // LANES, stride // LANES)
     all_minima = _vectors(n_together * n_minima // LANES, 0)
+    factors = _vectors(most // LANES + 1 + n_together * (_CHUNK + 1), 0)
     best, limits = _vectors(vote[0], 0), _vectors(2, 0)
     hits, depths = np.zeros(most, np.int64), np.zeros(n_buffers, np.int64)
     candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
@@ -72,17 +77,19 @@ def answer_folds(
         train, test = references[part[1] : part[2]], queries[part[3] : part[4]]
         n_tiles = (len(train) + TILE - 1) // TILE
         values = data[0][part[0] % len(data[0])]
-        unit, offset = _fold_scaling(data, part[0], rounding[2], scaling)
+        unit, offset, is_even = _fold_scaling(data, part[0], rounding[2], scaling)
+        may_expand = is_even and len(train) >= _EXPANDED_ROWS
         _pack(values, value_rows, scaling, unit, train, test, table, most, width)
         for i in range(len(all_minima)):
             all_minima[i] = np.inf
         memo = np.zeros((len(edges), _MEMO), np.int64)
         for leader in range(0, len(test), n_together * LANES):
             n_blocks = min(n_together, _whole_vectors(len(test) - leader) // LANES)
+            shape = n_tiles, n_blocks, may_expand
             for step in steps:
                 added, start = terms[step[START] : step[STOP]], step[TARGET] * stride
                 places = width, most + leader, step[SOURCE] * stride, start, span, n_minima
-                _add_columns(table, added, sums, places, all_minima, n_tiles, n_blocks)
+                _add_columns(table, added, sums, places, all_minima, factors, shape)
                 if step[STOP] < step[END]:
                     bundles, layout = terms[step[STOP] : step[END]], (start, stride, span, n_minima)
                     _add_buffers(bundles, sums, layout, all_minima, n_tiles, n_blocks)
@@ -93,13 +100,14 @@ def answer_folds(
                 columns = members[edges[subset] : edges[subset + 1]]
                 exact = values, value_rows, scaling[0], scaling[1], columns
                 answer = answers[subset, part[3] : part[4]]
+                summed = len(columns), depth, may_expand and len(columns) >= _EXPANDED_COLUMNS
                 for block in range(n_blocks):
                     first, minima = leader + block * LANES, all_minima[block * n_minima :]
                     distances = sums[start + block * span : start + (block + 1) * span]
                     _kth_distances(distances, minima, n_tiles, best, hits)
                     kth, norms = best[-LANES:], distances[-LANES:]
-                    _error_bounds(kth, norms, len(columns), depth, offset, rounding, limits)
-                    lanes = _unanswered(exact, test, first, kth, norms, memo[subset], answer)
+                    _error_bounds(kth, norms, summed, offset, rounding, limits)
+                    lanes = _unanswered(exact, test, first, limits, norms, memo[subset], answer)
                     _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
                     found = candidates, counts, distances, limits[LANES:]
                     settle(found, exact, train, test[first:], vote, scratch, answer[first:])
@@ -125,18 +133,21 @@ def _fold_scaling(data: tuple, fold: int, scales_first: float, scaling: np.ndarr
     """Write the origin, factor and centre of each column in use into the rows of ``scaling``.
 
     Return the common factor that brings all centred values within ±1, and in those units the
-    largest distance of a column's centre from the zero at which the estimator rounds.
+    largest distance of a column's centre from the zero at which the estimator rounds. Also say
+    whether many columns are about as wide as the widest. If not, rows may lie far closer to each
+    other than to the centre, and an expanded square would cancel to noise.
     """
     _, value_rows, extents, used, origins, factors = data
     own_extents, at = extents[fold % len(extents)], fold % len(factors)
-    reach, offset = 1e-300, 0.0
+    reach, offset, all_reaches = 1e-300, 0.0, 0.0
     for i in range(len(used)):
         origin, factor = origins[at, used[i]], factors[at, used[i]]
         centre = own_extents[value_rows[i], 0]
         scaling[0, i], scaling[1, i], scaling[2, i] = origin, factor, centre
-        reach = max(reach, own_extents[value_rows[i], 1] * factor)
+        own_reach = own_extents[value_rows[i], 1] * factor
+        reach, all_reaches = max(reach, own_reach), all_reaches + own_reach
         offset = max(offset, (abs(centre - origin) + scales_first * abs(centre)) * factor)
-    return 1 / reach, min(offset / reach, _HIGHEST_LIMIT)
+    return 1 / reach, min(offset / reach, _HIGHEST_LIMIT), all_reaches >= _EXPANDED_COLUMNS * reach
 
 
 @kernel
@@ -169,26 +180,51 @@ def _add_columns(
     sums: np.ndarray,
     places: tuple,
     minima: np.ndarray,
-    n_tiles: int,
-    n_blocks: int,
+    factors: np.ndarray,
+    shape: tuple,
 ) -> None:
-    """Carry out one step of the plan for some blocks, and note the lowest distance in each tile."""
+    """Carry out one step of the plan for some blocks, and note the lowest distance in each tile.
+
+    ``factors`` is room for the parts of an expanded square: each training row's |r|², a vector of
+    ones, and then for each block its |q|² and each column's -2q.
+    """
     width, leader, source, target, span, n_minima = places
+    n_tiles, n_blocks, may_expand = shape
+    ones = _whole_vectors(n_tiles * TILE)
+    store(factors, ones, splat(1.0))
     for first in range(0, max(1, len(columns)), _CHUNK):
         last = min(first + _CHUNK, len(columns))
+        expands = may_expand and last - first >= _EXPANDED_COLUMNS
         for block in range(n_blocks):
-            at, end = leader + block * LANES, (block + 1) * span - LANES
-            norms = load(sums, source + end)
+            norms, own = splat(0.0), ones + LANES + block * (_CHUNK + 1) * LANES
             for i in range(first, last):
-                norms = plus_square(norms, load(table, columns[np.uint64(i)] * width + at))
-            store(sums, target + end, norms)
+                queries = load(table, columns[np.uint64(i)] * width + leader + block * LANES)
+                norms = plus_square(norms, queries)
+                store(factors, own + (i - first + 1) * LANES, queries * splat(-2.0))
+            store(factors, own, norms)
+            end = (block + 1) * span - LANES
+            store(sums, target + end, load(sums, source + end) + norms)
+        for i in range(first, last if expands else first):
+            start = columns[np.uint64(i)] * width
+            for at in range(0, ones, LANES):
+                norms = load(factors, at) if i > first else splat(0.0)
+                store(factors, at, plus_square(norms, load(table, start + at)))
         for tile in range(n_tiles):
             for block in range(n_blocks):
                 at, partial = leader + block * LANES, zero_tile()
-                for i in range(first, last):
-                    start = columns[np.uint64(i)] * width
-                    queries = load(table, start + at)
-                    partial = add_squared_diffs(partial, queries, table, start + tile * TILE)
+                if expands:
+                    own = ones + LANES + block * (_CHUNK + 1) * LANES
+                    for i in range(first, last):
+                        start = columns[np.uint64(i)] * width
+                        queries = load(factors, own + (i - first + 1) * LANES)
+                        partial = add_products(partial, queries, table, start + tile * TILE)
+                    partial = add_products(partial, splat(1.0), factors, tile * TILE)
+                    partial = add_products(partial, load(factors, own), factors, ones)
+                else:
+                    for i in range(first, last):
+                        start = columns[np.uint64(i)] * width
+                        queries = load(table, start + at)
+                        partial = add_squared_diffs(partial, queries, table, start + tile * TILE)
                 offset = block * span + tile * TILE * LANES
                 lowest = add_tile(partial, sums, source + offset, target + offset)
                 store(minima, block * n_minima + tile * LANES, lowest)
@@ -245,21 +281,21 @@ def _unanswered(
     exact: tuple,
     test: np.ndarray,
     first: int,
-    kth: np.ndarray,
+    limits: np.ndarray,
     norms: np.ndarray,
     memo: np.ndarray,
     answers: np.ndarray,
 ) -> int:
     """Return the lanes to work on, once copies of earlier queries have taken their answers.
 
-    Only a query with k copies among the training rows is looked up. In sparse or discrete data it
-    may have thousands, which are slow to list.
+    Only a query that may have k copies among the training rows is looked up. In sparse or discrete
+    data it may have thousands, which are slow to list.
     """
     values, value_rows, _, _, columns = exact
     lanes = 0
     for lane in range(min(LANES, len(test) - first)):
         query = first + lane
-        if kth[lane] == 0:
+        if limits[LANES + lane] <= 0:
             slot = int(np.log(norms[lane] + 1e-30) * 99991) % _MEMO
             earlier = memo[slot] - 1
             same = 0 <= earlier < first
@@ -290,8 +326,7 @@ def _tiles_within(
 def _error_bounds(
     kth: np.ndarray,
     norms: np.ndarray,
-    n_columns: int,
-    depth: int,
+    summed: tuple,
     offset: float,
     rounding: tuple,
     limits: np.ndarray,
@@ -305,20 +340,27 @@ def _error_bounds(
     # (m + 5)u·d + 4u|q|. We take m + 12 and 5, for the terms in u² and the rounding of the bound.
     # The chain has one addition for each column of a chunk, for each chunk, and for each of the
     # `depth` steps and bundles that led to these sums.
+    n_columns, depth, is_expanded = summed
     n_additions = min(n_columns, _CHUNK + depth) + n_columns // _CHUNK + 12
     relative = np.float32(n_additions * _ROUNDING)
+    # An expanded chunk has three sums, whose terms add up to at most (|q| + |r|)², and two more
+    # additions. Over all chunks, a square then errs by at most (_CHUNK + 2)u(2|q| + d)² more. We
+    # take _CHUNK + 4, as d is only known within that error.
+    cancelled = np.float32(is_expanded * (_CHUNK + 4) * _ROUNDING)
     # The band of `settle` must fit between the limits too. By the Cauchy-Schwarz inequality, its
     # tolerances and errors are at most these multiples of the norm that the estimator sees.
     band = np.float32(16 * rounding[0] + 32 * rounding[1])
     products = np.float32(8 * (n_columns + 3) * rounding[3])
-    offsets = np.float32(np.sqrt(n_columns) * offset)
+    offsets, zero = np.float32(np.sqrt(n_columns) * offset), np.float32(0)
     for lane in range(LANES):
-        root, norm = np.sqrt(kth[lane]), np.sqrt(norms[lane])
+        square, norm = max(kth[lane], zero), np.sqrt(norms[lane])
+        lost = cancelled * (norm + norm + np.sqrt(square)) ** 2
+        least, root = np.sqrt(max(square - lost, zero)), np.sqrt(square + lost)
         seen = norm + offsets + root
         slack = root * relative + norm * np.float32(5 * _ROUNDING) + band * seen
         slack += np.float32(_UNDERFLOW)
-        low, high = max(root - slack, np.float32(0)), root + slack
-        expansion = products * seen * seen
+        low, high = max(least - slack, zero), root + slack
+        expansion = products * seen * seen + cancelled * (norm + norm + high) ** 2
         limits[lane] = min(high * high + expansion, np.float32(_HIGHEST_LIMIT))
         limits[LANES + lane] = low * low - expansion
 
