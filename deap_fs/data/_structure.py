@@ -121,5 +121,7 @@ def names_groups(
         agreement(target, classification, order[1:][pairs], order[:-1][pairs])
         for pairs in (is_repeat, ~is_repeat)
     )
+    if not (within > _AGREE and between < _DISAGREE):
+        return False
     is_seen = np.concatenate([np.isin(values[test], values[train]) for train, test in folds[:10]])
-    return bool(within > _AGREE and between < _DISAGREE and is_seen.mean() > 0.5)
+    return bool(is_seen.mean() > 0.5)

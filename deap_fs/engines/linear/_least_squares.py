@@ -69,8 +69,9 @@ class Columns:
         return self.blocks(fold, self.folds[fold][0], self.regression.training_weights(fold))
 
     @cached_property
-    def _part_sums(self) -> list[tuple[np.ndarray, ...]]:
+    def _part_sums(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each fold's test rows: their means, and their sums and products about those."""
+        assert self.regression.part_means is not None
         parts = []
         for means, (_, test) in zip(self.regression.part_means[self._both].T, self.folds):
             sums, products = np.zeros(len(means)), np.zeros((len(means), len(means)))
