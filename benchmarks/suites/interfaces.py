@@ -9,8 +9,11 @@ import pandas as pd
 from deap import base, tools
 from scipy import sparse
 from sklearn.datasets import make_classification, make_regression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import deap_fs
 from benchmarks import peers
@@ -32,8 +35,22 @@ def _cases(n_rows: int, n_columns: int) -> Iterator[tuple[str, Any, Any, dict[st
     yield "10 folds", X, y, {"cv": 10}
     if n_rows <= 200:
         yield "leave-one-out", X, y, {"cv": LeaveOneOut(), "scoring": "accuracy"}
-    yield "regression", *make_regression(**shape, noise=10), {}
+    amounts = make_regression(**shape, noise=10)
+    yield "regression", *amounts, {}
     yield "GaussianNB", X, y, {"estimator": GaussianNB()}
+    yield "Ridge", *amounts, {"estimator": make_pipeline(StandardScaler(), Ridge())}
+    logistic = {"estimator": deap_fs.tabular(LogisticRegression()), "scoring": "roc_auc"}
+    yield "logistic, AUC", X, y, logistic
+    yield "logistic, AUC, raw frame", _raw_frame(X), y, logistic
+
+
+def _raw_frame(X: np.ndarray) -> pd.DataFrame:
+    """Turn every fifth column into text, and leave out 5% of the other values."""
+    is_missing = np.random.default_rng(0).random(X.shape) < 0.05
+    frame = pd.DataFrame(X).mask(is_missing)
+    for column in frame.columns[::5]:
+        frame[column] = pd.qcut(X[:, column], 3, ["low", "usual", "high"]).astype(str)
+    return frame.add_prefix("c")
 
 
 def _toolbox(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
@@ -49,13 +66,24 @@ def _search(method: Any, X: Any, y: Any, settings: dict[str, Any], n_evals: int)
     method(deap_fs.FeatureSelectionProblem(X, y, **settings), max_evals=n_evals, seed=0).run()
 
 
+def _study(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
+    methods = {"NSGA2": deap_fs.NSGA2}
+    deap_fs.study(methods, {"data": (X, y)}, n_runs=2, max_evals=n_evals // 2, seed=0, **settings)
+
+
+def _new_selector(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> Any:
+    """Give the selector the model and the scorer of the searches, which the peer has too."""
+    problem = deap_fs.FeatureSelectionProblem(X, y, **settings)
+    settings = settings | {"estimator": problem.estimator, "scoring": problem.scoring}
+    return deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings)
+
+
 def _selector(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
-    deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings).fit(X, y)
+    _new_selector(X, y, settings, n_evals).fit(X, y)
 
 
 def _assess(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
-    selector = deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings)
-    deap_fs.assess(selector, X, y, cv=2)
+    deap_fs.assess(_new_selector(X, y, settings, n_evals), X, y, cv=2)
 
 
 def _peer_seconds(X: Any, y: Any, settings: dict[str, Any], n_columns: int, share: float) -> float:
@@ -73,6 +101,7 @@ def run(options: Options) -> None:
     interfaces = {
         "toolbox": _toolbox,
         "NSGA2": partial(_search, deap_fs.NSGA2),
+        "study": _study,
         "SparseNSGA2": partial(_search, deap_fs.SparseNSGA2),
         "selector": _selector,
         "assess": _assess,
@@ -80,10 +109,12 @@ def run(options: Options) -> None:
     row = table(f"Times faster than {n_evals:,} calls of `cross_val_score`", "Input", *interfaces)
     for shape in [(200, 40)] if options.quick else [(200, 40), (1500, 400)]:
         for label, X, y, settings in _cases(*shape):
-            _selector(X[:100], y[:100], settings | {"cv": 2}, 60)  # loads the kernels
-            # The first two interfaces try half of the columns, and the others a handful.
+            for work in _selector, interfaces["SparseNSGA2"]:  # This loads the kernels.
+                work(X[:100], y[:100], settings | {"cv": 2}, 120)
+            # The first three interfaces try half of the columns, and the others a handful.
             half, few = (_peer_seconds(X, y, settings, n, 1) for n in (shape[1] // 2, 10))
-            each = half, half, few, few, 2 * _peer_seconds(X, y, settings, 10, 0.5)
+            in_study = _peer_seconds(X, y, settings, shape[1] // 2, 0.7)
+            each = half, half, in_study, few, few, 2 * _peer_seconds(X, y, settings, 10, 0.5)
             label = f"{shape[0]:,} × {shape[1]}, {label}"
             ratios = [
                 options.ratio(

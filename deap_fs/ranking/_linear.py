@@ -97,7 +97,7 @@ def lasso_order(sample: Sample) -> Subsets:
     best: dict[int, list[int]] = {}
     for coefficients in path.T:
         active = np.flatnonzero(coefficients)
-        subsets = sample.prefixes(owners[active[np.argsort(-np.abs(coefficients[active]))]])
-        if subsets:
-            best.setdefault(len(subsets[-1]), subsets[-1])
+        genes = owners[active[np.argsort(-np.abs(coefficients[active]))]]
+        if subset := sample.longest_prefix(genes):
+            best.setdefault(len(subset), subset)
     return [best[size] for size in sorted(best)]

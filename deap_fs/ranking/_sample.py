@@ -83,13 +83,21 @@ class Sample:
 
     def prefixes(self, columns: Iterable[int]) -> Subsets:
         """Return the subsets that take the genes of ranked columns in turn, while there is room."""
-        space, subsets = self.space, list[list[int]]([[]])
-        for gene in dict.fromkeys(space.gene_of[np.fromiter(columns, np.intp)].tolist()):
-            if space.n_selected(subsets[-1]) >= self.max_size:
+        genes = self.longest_prefix(columns)
+        return [genes[:size] for size in range(1, len(genes) + 1)]
+
+    def longest_prefix(self, columns: Iterable[int]) -> list[int]:
+        """Return the last of the `prefixes`."""
+        space, genes = self.space, list[int]()
+        ranked = list(dict.fromkeys(space.gene_of[np.fromiter(columns, np.intp)].tolist()))
+        if space.n_selected(ranked) <= self.max_size and space.has_room(ranked):
+            return ranked
+        for gene in ranked:
+            if space.n_selected(genes) >= self.max_size:
                 break
-            if space.has_room(grown := [*subsets[-1], gene]):
-                subsets.append(grown)
-        return subsets[1:]
+            if space.has_room([*genes, gene]):
+                genes.append(gene)
+        return genes
 
 
 Order = Callable[[Sample], Subsets]
