@@ -29,6 +29,11 @@ _SUGGESTED = 0.7  # the share of new features that the lookahead supplies, where
 _PROVEN, _IN_USE = 0.3, 0.15
 _MEMORY = 300  # successful additions that are remembered; more would adapt more slowly
 _SMALL = 10  # below this size, a swap gets suggestions for the subset that its drop leaves
+# A table is wide if it has fewer rows than this, and than candidates. Its front then holds many
+# subsets that fit by chance, so all parents come from tournaments. The lookahead gets a smaller
+# pool, and ends after so many proposals: more took most of a run's time on gene and image tables,
+# and gave fronts that were no better on test rows.
+_FEW_ROWS, _WIDE_POOL, _WIDE_PROPOSALS = 300, 1000, 600
 # A child that repeats an earlier mask is mutated again: at first from its parent, then from where
 # it is, and at last from a random subset. After _ATTEMPTS it is given up.
 _FROM_PARENT, _FROM_ITSELF, _ATTEMPTS = 4, 10, 60
@@ -76,7 +81,9 @@ class _Breeder:
         pool = np.array(self.space.genes, dtype=np.intp)
         if self.space.has_followers:  # A group's first column need not be the one that helps.
             pool = np.sort(self.space.candidates(f_scores(problem.data)))
-        pool = pool[np.argsort(-weights[self.space.gene_of[pool]], kind="stable")][:MAX_POOL]
+        self.is_wide = problem.data.n_rows < min(len(pool), _FEW_ROWS)
+        pool = pool[np.argsort(-weights[self.space.gene_of[pool]], kind="stable")]
+        pool = pool[: _WIDE_POOL if self.is_wide else MAX_POOL]
         self.lookahead = lookahead_for(
             problem.data, pool, np.arange(problem.data.n_rows), problem.folds
         )
@@ -93,6 +100,10 @@ class _Breeder:
 
     def checkpoint_settings(self) -> dict[str, Any]:
         return {"class": type(self), "rng": self.rng, "cumulative": self.cumulative}
+
+    @property
+    def _looks_ahead(self) -> bool:
+        return not self.is_wide or len(self.seen) < _WIDE_PROPOSALS
 
     def individual(self) -> Mask:
         rng, n_genes = stream(self.rng), len(self.space.genes)
@@ -117,7 +128,7 @@ class _Breeder:
             genes.remove(pick(genes, rng))
         if move < 1 - _DROP and self.space.genes:
             suggested = []
-            if before in self.front:
+            if self._looks_ahead and before in self.front:
                 exact = 0 < len(genes) < _SMALL
                 suggested = self._suggestions(genes if exact else before)
             genes.append(self._feature(suggested))
@@ -133,7 +144,8 @@ class _Breeder:
         offspring = self._greedy(lambda_ // 2)
         winners = selBinaryTournament(population, 2 * (lambda_ - len(offspring)), rng=rng)
         for parent, partner in zip(winners[::2], winners[1::2]):
-            if rng.random() < _FROM_FRONT:  # local search, more often where the error is lowest
+            if not self.is_wide and rng.random() < _FROM_FRONT:
+                # This is local search, more often where the error is lowest.
                 parent = front[int(len(front) * rng.random() ** 0.5)]
             if (child := self._child(parent, partner, toolbox, cxpb)) is not None:
                 offspring.append(child)
@@ -176,7 +188,7 @@ class _Breeder:
     def _greedy(self, n: int) -> list[Mask]:
         """Return up to ``n`` prefixes of a greedy order, which is built anew now and then."""
         self.until_greedy -= 2 * n
-        if self.until_greedy < 0 and self.space.genes:
+        if self.until_greedy < 0 and self.space.genes and self._looks_ahead:
             self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
             reach = min(
                 _LARGEST_START, max([_GREEDY_SIZE, *(2 * len(each) for each in self.front)])
@@ -223,8 +235,9 @@ class SparseNSGA2(Search):
     lowered an error in this run, and from their feature scores. Most children are made next to
     the front. No mask is proposed twice, and only one mask per objective vector survives.
 
-    On few rows, it can fit the folds with a handful of columns that predict new rows poorly.
-    `study` scores its front on test rows.
+    On a table with under 300 rows and more columns than rows, the lookahead guides only the first
+    600 masks, and all parents come from tournaments. Even so, it can fit the folds with a handful
+    of columns that predict new rows poorly. `study` scores its front on test rows.
 
     Parameters
     ----------

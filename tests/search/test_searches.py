@@ -23,6 +23,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import deap_fs
 from deap_fs import DAEA, MOFSRFGA, NSGA2, FeatureSelectionProblem, Mask, SparseEA, SparseNSGA2
+from deap_fs.ranking import Lookahead
 
 X, y = load_breast_cancer(return_X_y=True, as_frame=True)
 X, y = X[:200], y[:200]
@@ -168,6 +169,19 @@ def test_sparse_nsga2_finds_a_pair_that_only_acts_jointly(quantity):
     target = features[:, 11] * features[:, 60]
     problem = FeatureSelectionProblem(features, target if quantity else target > 0)
     assert ["x11", "x60"] in SparseNSGA2(problem, max_evals=1200, seed=0).run().subsets
+
+
+@pytest.mark.parametrize(("n_rows", "goes_on"), [(40, False), (70, True)])
+def test_sparse_nsga2_stops_looking_ahead_only_on_a_wide_table(n_rows, goes_on, monkeypatch):
+    def suggestions(self, subset, original=Lookahead.suggestions):
+        asked_at.append(problem.n_computed)
+        return original(self, subset)
+
+    asked_at, features = [], np.random.default_rng(0).normal(size=(n_rows, 60))
+    problem = FeatureSelectionProblem(features, np.arange(n_rows) % 2)
+    monkeypatch.setattr(Lookahead, "suggestions", suggestions)
+    assert SparseNSGA2(problem, max_evals=1700, seed=0).run().n_evals == 1700
+    assert (max(asked_at) > 600) == goes_on
 
 
 def test_a_sparse_matrix_is_never_made_dense_whole(monkeypatch):
