@@ -116,7 +116,7 @@ def varNeighbours(
     rng, n = stream(rng), len(population)
     points = np.nan_to_num(weighted_values(population), posinf=0.0, neginf=0.0)
     points = divided_by_range(points)
-    distances = sum((column[:, None] - column) ** 2 for column in points.T)
+    distances = np.sum([(column[:, None] - column) ** 2 for column in points.T], axis=0)
     np.fill_diagonal(distances, np.inf)
     others = distances.argsort(axis=1, kind="stable")[:, : max(n - 1, 1)].tolist()
     n_near, couples = max(4, math.ceil(_NEIGHBOURHOOD * n)), []

@@ -180,14 +180,14 @@ def _find_bundles(stage: np.ndarray, columns: np.ndarray, n_columns: int, limit:
     for step in stage:
         first_new = n_labels
         for column in columns[step[START] : step[STOP]]:
-            label = labels[column]
+            label = int(labels[column])
             if successors[label] < first_new:
                 successors[label], uses[n_labels] = n_labels, uses[label] + 1
                 n_labels += 1
             labels[column] = successors[label]
     counts, numbers = np.zeros(n_labels, np.int64), np.zeros(n_labels, np.int64)
-    for label in labels:
-        counts[label] += 1
+    for column in range(n_columns):
+        counts[labels[column]] += 1
     sizes, n_bundles, total = np.zeros(limit, np.int64), 0, 0
     for label in range(n_labels):
         saved = counts[label] * (uses[label] - 1) - _WORTH_SHARING * (uses[label] + 1)
