@@ -304,8 +304,8 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         else:
             for position in positions:
                 individual[position] = type(individual[position])(not individual[position])
-    elif not individual.has_bits or individual.sum() <= _FEW:
-        # The cost then depends on the subset's size, not the length.
+    elif not individual.has_bits or individual.sum() <= min(_FEW, len(individual) // 32):
+        # The cost then depends on the subset's size, not the length. Short masks stay as bits.
         individual.indices = set(individual.indices).symmetric_difference(positions)
     elif len(positions) > _FEW:
         individual.bits ^= Mask.from_indices(positions, len(individual)).bits
