@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import brier_score_loss, log_loss
+from sklearn.metrics import average_precision_score, brier_score_loss, log_loss
 
 from deap_fs.data import StandIn, take_rows
 from deap_fs.engines._estimators import final_model
@@ -14,6 +14,9 @@ from deap_fs.engines._validation import CrossValidation
 
 # Probabilities whose sum is further from 1 are left to the scorer, which may refuse them.
 _SUM_TOLERANCE = 1e-6
+
+# scikit-learn may compute these in the dtype of the model's outputs, so float32 is left to it.
+_IN_OWN_DTYPE = log_loss, brier_score_loss, average_precision_score
 
 
 class FitScorers:
@@ -35,10 +38,7 @@ class FitScorers:
             or None
             for each in self.by_scorer
         ]
-        # scikit-learn sums these in the dtype of the probabilities, so float32 is left to it.
-        self.are_losses = [
-            each.metric in (log_loss, brier_score_loss) for each in validation.scorers
-        ]
+        self.keep_dtype = [each.metric in _IN_OWN_DTYPE for each in validation.scorers]
         self.are_vectorised = all(self.vectorised)
         self.model = final_model(validation.estimator)
         self.graded_methods = _graded_methods(validation.estimator)
@@ -65,7 +65,7 @@ class FitScorers:
                 if self.vectorised[number] and method not in encoded:
                     encoded[method] = self._encoded(responses, method)
                 own = encoded[method] if self.vectorised[number] else None
-                if own is not None and not (own.dtype == np.float32 and self.are_losses[number]):
+                if own is not None and not (own.dtype == np.float32 and self.keep_dtype[number]):
                     if method not in gathered:
                         gathered[method] = self._blank(own, method)
                     gathered[method][edges[fold] : edges[fold + 1]] = own
