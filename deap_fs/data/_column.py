@@ -9,6 +9,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import get_pandas
 
 from deap_fs.data._frames import each_column, is_frame, is_missing
 
@@ -82,6 +83,16 @@ class Column:
         except (TypeError, ValueError):
             return True
         return False
+
+    @cached_property
+    def is_date(self) -> bool:
+        """Whether the values are points in time, and not durations or times of day."""
+        if self.is_plain:
+            return self.values.dtype.kind == "M"
+        if not self.is_text or (self.words and self.is_category):
+            return False
+        read = self._factorised[1][~np.isnan(self._parsed)]
+        return len(read) > 0 and all(map(_is_date, read))
 
     @cached_property
     def words(self) -> list[str]:
@@ -164,6 +175,16 @@ def _spelled(label: Any) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
+def _is_period(value: Any) -> bool:
+    return (pandas := get_pandas()) is not None and isinstance(value, pandas.Period)
+
+
+def _is_date(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_ISO_DATE.fullmatch(value))
+    return isinstance(value, date | np.datetime64) or _is_period(value)
+
+
 def _as_number(value: Any) -> float:
     with suppress(TypeError, ValueError):
         if isinstance(value, str):
@@ -174,10 +195,12 @@ def _as_number(value: Any) -> float:
             return float(Column(np.array([value]), False, True).numbers()[0])
         elif isinstance(value, Number | np.bool_):
             return float(value)  # type: ignore[arg-type]
+        elif _is_period(value):
+            return float(value.asfreq("us", "start").ordinal / 1e6)
         if isinstance(value, timedelta):
             return value.total_seconds()
         if isinstance(value, time):
-            return 3600.0 * value.hour + 60 * value.minute + value.second
+            return 3600.0 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
         if isinstance(value, date):
             moment = value if isinstance(value, datetime) else datetime.combine(value, time())
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -43,6 +43,8 @@ class Table:
         Which columns hold something other than numbers, have missing values, or never vary.
     categorical : ndarray of bool
         Which columns hold labels, so that the order and the size of their `values` mean nothing.
+    dates : ndarray of bool
+        Which columns hold points in time. Their `values` are seconds since 1970.
     notes : list of str
         How text that could be read in two ways was read.
     ranges : pair of ndarray
@@ -70,7 +72,7 @@ class Table:
                 f"feature_names has {len(self.names)} names for {self.n_columns} columns: "
                 "give one for each."
             )
-        self.text, self.categorical = np.zeros((2, self.n_columns), dtype=bool)
+        self.text, self.categorical, self.dates = np.zeros((3, self.n_columns), dtype=bool)
         self.notes: list[str] = []
         self.float_bits = np.full(self.n_columns, 64, dtype=np.int8)
         if (dtypes := plain_dtypes(self.X)) is not None:
@@ -117,7 +119,8 @@ class Table:
                     f"X has containers in {self.describe([position])}, but each value of the "
                     "argument must be a string or a number: spread them over columns."
                 ) from error
-            has_words = column.is_category and column.is_text
+            self.dates[position] = column.is_date
+            has_words = column.is_category and column.is_text and not column.is_date
             values[position] = _sorted_codes(column) if has_words else column.numbers()
             if column.is_text and not column.is_category and column.words:
                 marked.append(position)
