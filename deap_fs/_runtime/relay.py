@@ -1,71 +1,78 @@
-"""Collecting one thread's warnings, and raising each kind of them once in a run.
+"""Collecting warnings, and raising each kind of them once in a run.
 
 Thousands of fits would otherwise repeat a warning thousands of times: scikit-learn resets Python's
 own record of shown warnings in every fit, and a worker's warnings never reach the caller.
 
-`warnings.catch_warnings` cannot do this, because it changes the filters of every thread. Instead,
-one filter that matches only in a recording thread lets that thread's warnings through to a hook,
-which collects them. The user's filters apply when they are raised again.
+Unless Python's warnings are context-aware, `warnings.catch_warnings` acts on all threads, and if
+two threads record at once, every later warning may be lost. So only the main thread records then.
+In other threads a filter silences what must not be shown, and the rest is shown as it comes.
 """
 
+import contextvars
 import re
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Literal
 from uuid import uuid4
 
-from deap_fs._runtime.state import snapshot
+from deap_fs._runtime.state import blas_snapshot
 
 # Repeats of a warning differ in their numbers and column names, but seldom in their first words.
 # Comparing fewer words would merge different warnings, and more would let repeats through.
 _WORDS_OF_A_KIND = 8
+_IS_CONTEXT_AWARE = getattr(sys.flags, "context_aware_warnings", False)
+_PROCESS = uuid4().hex
 
 # For each kind of warning, the first one raised, with its file name and line number.
 Log = dict[tuple[str, ...], tuple[Any, str, int]]
-
-# `catch_warnings` in any thread may replace `showwarning`, and put it back at the wrong moment. It
-# leaves alone the hook that calls `showwarning`, so that hook is used. It has no type annotations.
-_hooks: Any = warnings
+# What happens to all warnings of a thread. With None, the user's filters decide.
+Action = Literal["always", "ignore"] | None
+# A process, and the action of the thread that hands out work there.
+Caller = tuple[str, Action]
 
 
 class _ThreadState(threading.local):
-    is_recording = False
-    log: Any = None
-    display: Any = None  # what would have shown a warning when the recording began
+    action: Action = None
+    always = ignore = False
+
+    def set(self, action: Action) -> None:
+        self.action, self.always, self.ignore = action, action == "always", action == "ignore"
 
 
 _thread = _ThreadState()
 
 
-class _PerThread(type):
-    # This is `lambda category: _thread.is_recording`. As it runs no Python code, no other thread
-    # can shift the list of filters while Python is searching it.
-    __subclasscheck__ = staticmethod(partial(getattr, _thread, "is_recording"))
+# The checks are `lambda category: _thread.always` and so on. As they run no Python code, no other
+# thread can replace the list of filters while Python is searching it.
+class _IfAlways(type):
+    __subclasscheck__ = staticmethod(partial(getattr, _thread, "always"))
 
 
-class WhileRecording(Warning, metaclass=_PerThread):
-    """A filter's category that matches every warning in a recording thread, and none in another."""
+class _IfIgnore(type):
+    __subclasscheck__ = staticmethod(partial(getattr, _thread, "ignore"))
 
 
-_FILTER = ("always", None, WhileRecording, None, 0)
+class Recorded(Warning, metaclass=_IfAlways):
+    """A filter's category that matches every warning in a recorded thread, and none in another."""
 
 
-def _filters() -> list[Any]:
-    # From Python 3.14, each thread may have a list of its own.
-    return _hooks._get_filters() if hasattr(warnings, "_get_filters") else _hooks.filters
+class Silenced(Warning, metaclass=_IfIgnore):
+    """A filter's category that matches every warning in a silenced thread, and none in another."""
 
 
-def _remove_filter(filters: list[Any]) -> None:
-    with suppress(ValueError):  # `resetwarnings` has removed it
-        filters.remove(_FILTER)
+_CATEGORIES: dict[Any, type[Warning]] = {"always": Recorded, "ignore": Silenced}
 
 
-class _Hook:
-    """The first thread to enter installs the hook and the filter, and the last removes them."""
+class _Guard:
+    """Restores the warning filters and the BLAS limits when the last overlapping block ends.
+
+    Libraries change both for a moment and then put back what they found. When two threads do so at
+    once, one finds the other's temporary value, and would make it permanent.
+    """
 
     def __init__(self) -> None:
         self._lock, self._inside = threading.RLock(), 0
@@ -73,10 +80,13 @@ class _Hook:
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._restore, self._threads = snapshot(), set[threading.Thread]()
-                self._show, self._filters = _hooks._showwarnmsg, _filters()
-                _hooks._showwarnmsg = self._record
-                self._filters.insert(0, _FILTER)
+                self._restore_blas, self._threads = blas_snapshot(), set[threading.Thread]()
+                # Another thread may be the last to leave, so the block has a context of its own.
+                self._context, self._exits = contextvars.Context(), ExitStack()
+                self._context.run(self._exits.enter_context, warnings.catch_warnings())
+                self._lists: dict[int, Any] = {}
+                for action in () if _IS_CONTEXT_AWARE else _CATEGORIES:
+                    self.put_first(action)
             self._inside += 1
             self._threads.add(threading.current_thread())
 
@@ -84,42 +94,69 @@ class _Hook:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                _remove_filter(self._filters)
-                _hooks._showwarnmsg = self._show
                 # Beside a single background thread, a change is more likely the main program's.
                 if len(self._threads) > 1 or threading.main_thread() in self._threads:
-                    self._restore()
+                    self._context.run(self._exits.close)
+                    self._restore_blas()
+                # One of these lists may be in use, or be brought back by another thread.
+                for filters in self._lists.values():
+                    for action, category in _CATEGORIES.items():
+                        with suppress(ValueError):
+                            filters.remove((action, None, category, None, 0))
 
-    def _record(self, raised: warnings.WarningMessage) -> None:
-        # Code inside the block that records warnings for itself must still get them.
-        if not _thread.is_recording or _hooks._showwarnmsg_impl is not _thread.display:
-            return self._show(raised)
-        words = re.findall(r"\b[A-Za-z]+\b", str(raised.message))[:_WORDS_OF_A_KIND]
-        first = raised.message, raised.filename, raised.lineno
-        _thread.log.setdefault((raised.category.__name__, *words), first)
+    def put_first(self, action: Any) -> None:
+        """Let the filter of an action precede all others, until the last block ends."""
+        self._lists[id(warnings.filters)] = warnings.filters
+        warnings.simplefilter(action, _CATEGORIES[action])
 
 
-_hook = _Hook()
+_guard = _Guard()
+
+
+def _may_record() -> bool:
+    return _IS_CONTEXT_AWARE or threading.current_thread() is threading.main_thread()
 
 
 @contextmanager
-def recorded() -> Iterator[Log]:
+def _handled(records: bool, otherwise: Action) -> Iterator[Log]:
+    """Yield a log that is filled when the block ends, or else apply an action to its warnings."""
+    log: Log = {}
+    caught: Any = ()
+    catching: AbstractContextManager[Any] = nullcontext(())
+    outer = _thread.action
+    if records:
+        catching = warnings.catch_warnings(record=True, action="always", category=Recorded)
+    try:
+        with _guard, catching as caught:
+            if otherwise and not records:
+                _guard.put_first(otherwise)
+            _thread.set("always" if records else otherwise)
+            yield log
+    finally:
+        _thread.set(outer)
+        for each in caught:
+            words = re.findall(r"\b[A-Za-z]+\b", str(each.message))[:_WORDS_OF_A_KIND]
+            first = each.message, each.filename, each.lineno
+            log.setdefault((each.category.__name__, *words), first)
+
+
+def recorded() -> AbstractContextManager[Log]:
     """Silence this thread's warnings, whatever the filters say, and yield a log of them.
 
-    Other threads are not affected. When the last such block in the process ends, it also repairs
-    the warning filters and BLAS limits, which concurrent scikit-learn fits can leave changed.
+    The log is filled when the block ends. It stays empty in a thread that may not record.
     """
-    with _hook:
-        filters, outer = _filters(), (_thread.is_recording, _thread.log, _thread.display)
-        if is_overruled := filters[:1] != [_FILTER]:  # by a filter added since the hook
-            filters.insert(0, _FILTER)
-        try:
-            _thread.is_recording, _thread.log, _thread.display = True, {}, _hooks._showwarnmsg_impl
-            yield _thread.log
-        finally:
-            _thread.is_recording, _thread.log, _thread.display = outer
-            if is_overruled:
-                _remove_filter(filters)
+    return _handled(_may_record(), "ignore")
+
+
+def caller() -> Caller:
+    """Return what a worker needs to treat its warnings as this thread's."""
+    return _PROCESS, _thread.action
+
+
+def recorded_for(caller: Caller) -> AbstractContextManager[Log]:
+    """Record a worker's warnings. Those of a thread beside the caller reach it directly."""
+    process, action = caller
+    return _handled(_may_record() or process != _PROCESS, action)
 
 
 class Relay:
@@ -138,7 +175,7 @@ class Relay:
         """Record the block's warnings, and pass them on when it ends."""
         log: Log = {}
         try:
-            with recorded() as log:
+            with _handled(_may_record(), _thread.action) as log:
                 yield
         finally:
             self.pass_on(log)
@@ -154,10 +191,12 @@ class Relay:
 def raise_if_fatal(error: Exception) -> None:
     """Raise a fit's error if it is a warning that the user's filters turn into an error.
 
-    An estimator's own workers apply those filters themselves, so the warning comes back as a failed
-    fit. The user asked for the run to stop, and not for that subset to rank last.
+    Those filters apply in an estimator's own workers, and in a thread that may not record, so the
+    warning comes back as a failed fit. The user asked for the run to stop, and not for that subset
+    to rank last.
     """
-    if any(action == "error" and isinstance(error, kind) for action, _, kind, *_ in _filters()):
+    filters = list(warnings.filters)
+    if any(action == "error" and isinstance(error, kind) for action, _, kind, *_ in filters):
         raise error
 
 

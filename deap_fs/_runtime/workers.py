@@ -24,7 +24,7 @@ import sklearn
 from joblib.parallel import BACKENDS, get_active_backend
 
 from deap_fs._runtime.pauses import Watch, pause, seconds_left
-from deap_fs._runtime.relay import Relay, recorded
+from deap_fs._runtime.relay import Caller, Relay, caller, recorded_for
 from deap_fs._runtime.threads import check_n_jobs, single_threaded
 
 # A longer chunk hides the cost of its message better, and loses more work to Ctrl-C.
@@ -121,7 +121,7 @@ class Workers:
             # Dask scatters a large argument, and loses it with the worker that holds it. It does
             # not see the size of a chunk inside a tuple.
             calls = [
-                call(self._address, sklearn.get_config(), (chunk, extra), until)
+                call(self._address, sklearn.get_config(), caller(), (chunk, extra), until)
                 for chunk, until in zip(chunks, chain([first_deadline], repeat(deadline)))
             ]
             try:
@@ -227,7 +227,7 @@ def _forget(address: str) -> None:
 
 
 def _run(
-    address: str, config: dict[str, Any], job: Any, deadline: float = math.inf
+    address: str, config: dict[str, Any], sender: Caller, job: Any, deadline: float = math.inf
 ) -> tuple[list[Any], Any, float]:
     """In a worker: return a chunk's results up to a deadline, its warnings and the time taken."""
     if address not in _held:
@@ -240,7 +240,7 @@ def _run(
     with (
         sklearn.config_context(**config),
         joblib.parallel_config(backend="sequential"),
-        recorded() as log,
+        recorded_for(sender) as log,
         single_threaded(is_worker=True),
     ):
         start, results = time.perf_counter(), []

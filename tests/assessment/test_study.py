@@ -1,7 +1,7 @@
 """The protocol of a study: splits, scores, methods, failures, workers and checkpoints."""
 
 import random
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import joblib
@@ -30,6 +30,7 @@ from deap_fs import (
     tabular,
 )
 from deap_fs.indicators import hypervolume
+from deap_fs.operators import mutFlipBit
 from deap_fs.storage import StorageError
 
 X, y = load_wine(return_X_y=True)
@@ -208,18 +209,20 @@ def test_the_global_streams_decide_only_without_a_seed():
     assert np.random.random() == np.random.RandomState(2).random()
 
 
-def test_another_threads_draws_leave_a_workers_run_alone():
-    class Disturbed(OwnMutation):
+def test_runs_in_threads_repeat_and_leave_the_functions_of_random_alone():
+    class Watching(OwnMutation):
         def run(self, **options):
-            if threading.current_thread() is not threading.main_thread():
-                (other := threading.Thread(target=lambda: random.sample(range(99), 9))).start()
-                other.join()
+            seen.append(dict(vars(random)))
             return super().run(**options)
 
-    sample = random.sample
+    seen, before = [], dict(vars(random))
+    expected = content(small({"a": Watching}))
     with joblib.parallel_config("threading"):
-        assert content(small({"a": Disturbed}, n_jobs=2)) == content(small({"a": Disturbed}))
-    assert random.sample is sample
+        assert content(small({"a": Watching}, n_jobs=2)) == expected
+    with ThreadPoolExecutor(2) as pool:
+        assert [*map(content, pool.map(small, [{"a": Watching}] * 2))] == [expected] * 2
+    assert seen
+    assert all(each == before for each in seen)
 
 
 @pytest.mark.slow
@@ -231,13 +234,18 @@ def test_one_worker_two_workers_and_dask_agree():
             super().register(toolbox, rng)
             toolbox.register("mutate", tools.mutFlipBit, indpb=0.2)
 
-    def outcome(n_jobs):
-        methods = {"own": Local, "lambda": lambda problem, **rest: DAEA(problem, **rest)}
+    def outcome(n_jobs, own=Local):
+        methods = {"own": own, "lambda": lambda problem, **rest: DAEA(problem, **rest)}
         tree = DecisionTreeClassifier(max_features=1)
         return content(small(methods, estimator=tree, max_evals=16, cv=2, n_jobs=n_jobs))
 
-    alone = outcome(None)
-    assert outcome(2) == alone
+    class OnCluster(NSGA2):  # Dask's own threads draw from `random`, so this leaves it alone.
+        def register(self, toolbox, rng=None):
+            super().register(toolbox, rng)
+            toolbox.register("mutate", mutFlipBit, indpb=0.2, rng=rng)
+
+    assert outcome(2) == outcome(None)
+    alone = outcome(None, OnCluster)
     options = {"host": "127.0.0.1", "protocol": "tcp://", "processes": False}
     options |= {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
@@ -245,7 +253,7 @@ def test_one_worker_two_workers_and_dask_agree():
         Client(cluster),
         joblib.parallel_config("dask"),
     ):
-        assert outcome(None) == alone
+        assert outcome(None, OnCluster) == alone
 
 
 class Failing(NSGA2):

@@ -1,12 +1,16 @@
-"""Warnings are recorded thread by thread, and a fit leaves the process as it found it."""
+"""Warnings come once, under the user's filters, and a fit leaves the process as it found it."""
 
+import re
 import subprocess
 import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from unittest.mock import ANY
 
+import joblib
 import numpy as np
 import pytest
 from sklearn import datasets
@@ -14,9 +18,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import deap_fs
 from deap_fs import NSGA2, FeatureSelectionProblem, ParetoFeatureSelector
 from deap_fs._runtime.relay import Relay, recorded
 
@@ -27,7 +33,7 @@ PATIENCE = 60  # seconds to wait for another thread before failing
 
 def process_state():
     threads = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
-    return threads, list(warnings.filters), warnings.showwarning, warnings._showwarnmsg
+    return threads, list(warnings.filters), warnings.showwarning
 
 
 @pytest.fixture
@@ -83,13 +89,10 @@ def test_other_threads_filters_work_during_a_fit():
             assert [str(w.message) for w in shown] == ["Shown at once"]
 
 
-@pytest.mark.parametrize("n_fits", [1, 2])
-def test_a_filter_added_during_a_fit_stays(state, n_fits):
+def test_a_filter_added_during_a_background_fit_stays(state):
     with paused_fit():
         warnings.filterwarnings("error", "Fatal")
-        if n_fits == 2:
-            FeatureSelectionProblem(X, y, DummyClassifier())(ALL)
-    assert warnings.filters[1:] == state[1]
+    assert warnings.filters in (state[1], [ANY, *state[1]])  # A context may keep its own.
     with pytest.raises(UserWarning, match="Fatal"):
         warnings.warn("Fatal", stacklevel=1)
 
@@ -113,11 +116,21 @@ def test_a_fit_may_end_while_another_thread_catches_warnings(state):
     ids=["ours", "filters", "display", "BLAS"],
 )
 def test_settings_that_two_fits_restore_in_the_wrong_order_are_repaired(state, temporary):
-    display = warnings._showwarnmsg_impl
-    with paused_fit(temporary) as finish_first, paused_fit(temporary):
-        finish_first()
-    assert process_state() == state
-    assert warnings._showwarnmsg_impl is display
+    with warnings.catch_warnings(record=True) as shown:
+        with paused_fit(temporary) as finish_first, paused_fit(temporary):
+            finish_first()
+        assert process_state()[:2] == state[:2]
+        warnings.warn("Still shown", stacklevel=1)
+    assert [str(w.message) for w in shown] == ["Still shown"]
+
+
+def test_a_fit_in_the_main_thread_may_end_inside_that_of_another(state):
+    with warnings.catch_warnings(record=True) as shown:
+        with ExitStack() as other, recorded():
+            other.enter_context(paused_fit(warnings.catch_warnings))
+        assert process_state()[:2] == state[:2]
+        warnings.warn("Still shown", stacklevel=1)
+    assert [str(w.message) for w in shown] == ["Still shown"]
 
 
 def test_real_fits_in_several_threads_change_nothing(state):
@@ -138,22 +151,81 @@ def test_an_estimators_own_threads_change_nothing(state):
 
 
 @pytest.mark.parametrize("action", ["error", "always", "ignore"])
-def test_recording_silences_only_its_own_thread_under_any_filter(action):
-    def elsewhere():
-        try:
-            warnings.warn("Elsewhere", stacklevel=1)
-        except UserWarning:
-            return "error"
-        return "always" if shown else "ignore"
+def test_recording_silences_any_thread_under_any_filter(action):
+    def warn():
+        with recorded() as log, Relay().once():
+            np.log(np.zeros(1))
+        return [type(message) for message, _, _ in log.values()]
 
+    with warnings.catch_warnings(record=True, action=action) as shown:
+        assert warn() == [RuntimeWarning]
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(warn).result()
+    assert not shown
+
+
+def test_a_fit_in_a_thread_obeys_the_users_filters():
+    problem = FeatureSelectionProblem(X, y, LogisticRegression(max_iter=1), fast_path=False)
     with (
-        warnings.catch_warnings(record=True, action=action) as shown,
-        recorded() as log,
+        warnings.catch_warnings(record=True, action="ignore") as shown,
         ThreadPoolExecutor(1) as pool,
     ):
-        np.log(np.zeros(1))
-        assert pool.submit(elsewhere).result() == action
-    assert [type(message) for message, _, _ in log.values()] == [RuntimeWarning]
+        expected = problem.on_folds(problem.folds, 1)(ALL)
+        assert pool.submit(problem.on_folds(problem.folds, 1), ALL).result() == expected
+        assert not shown
+        warnings.simplefilter("always", ConvergenceWarning)
+        pool.submit(problem.on_folds(problem.folds, 1), ALL).result()
+        assert {w.category for w in shown} == {ConvergenceWarning}
+        warnings.simplefilter("error", ConvergenceWarning)
+        with pytest.raises(ConvergenceWarning):
+            pool.submit(problem, ALL).result()
+
+
+def test_workers_in_threads_are_silent_if_their_caller_is():
+    def run(n_jobs):
+        problem = FeatureSelectionProblem(X, y, LogisticRegression(max_iter=1), n_jobs=n_jobs)
+        with recorded(), joblib.parallel_config("threading"):
+            return NSGA2(problem, pop_size=4, max_evals=8, seed=0).run().F.tolist()
+
+    with warnings.catch_warnings(action="error"), ThreadPoolExecutor(1) as pool:
+        assert run(1) == run(2) == pool.submit(run, 2).result()
+
+
+class Watchful(DummyClassifier):
+    """It learns only if it sees a warning of its own."""
+
+    def fit(self, X, y):
+        with warnings.catch_warnings(record=True, action="always") as own:
+            warnings.warn("Own", stacklevel=1)
+        self.model_ = (KNeighborsClassifier() if own else DummyClassifier()).fit(X, y)
+        return super().fit(X, y)
+
+    def predict(self, X):
+        return self.model_.predict(X)
+
+
+def test_an_estimator_sees_the_warnings_that_it_records():
+    problem = FeatureSelectionProblem(X, y, Watchful(), scoring="accuracy")
+    expected = 1 - cross_val_score(KNeighborsClassifier(), X, y, cv=problem.folds).mean()
+    with ThreadPoolExecutor(1) as pool:
+        in_thread = pool.submit(problem.on_folds(problem.folds, 1), ALL).result()
+    assert problem(ALL)[0] == in_thread[0] == pytest.approx(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="the option is new in Python 3.14")
+def test_with_context_aware_warnings():
+    command = [sys.executable, "-X", "context_aware_warnings=1", "-X", "thread_inherit_context=1"]
+    command += ["-m", "pytest", __file__, "-m", "not slow", "-p", "no:cacheprovider"]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert run.returncode == 0, run.stdout
+
+
+def test_no_module_reaches_into_warnings_or_random():
+    private = r"\b(warnings|random)\._|(vars|[gs]etattr)\((warnings|random)\b"
+    assigned = r"\b(warnings|random)\.\w+ = "
+    for path in Path(deap_fs.__file__).parent.rglob("*.py"):
+        assert not re.search(f"{private}|{assigned}", path.read_text("utf-8")), path
 
 
 def test_nested_blocks_keep_their_own_logs():
@@ -174,11 +246,12 @@ def test_an_error_filter_raises_every_time():
             warnings.warn("Fatal", stacklevel=1)
 
 
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_filters_by_module_apply_in_workers_too(n_jobs):
+@pytest.mark.parametrize(("n_jobs", "backend"), [(1, "loky"), (2, "loky"), (2, "threading")])
+def test_filters_by_module_apply_in_workers_too(n_jobs, backend):
     def run():
         problem = FeatureSelectionProblem(X, y, LogisticRegression(max_iter=1), n_jobs=n_jobs)
-        NSGA2(problem, pop_size=4, max_evals=8, seed=0).run()
+        with joblib.parallel_config(backend):
+            NSGA2(problem, pop_size=4, max_evals=8, seed=0).run()
 
     with warnings.catch_warnings(record=True, action="always") as shown:
         run()

@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_info
 import deap_fs
 from deap_fs import NSGA2, FeatureSelectionProblem
 from deap_fs._runtime import workers
+from deap_fs._runtime.relay import caller
 from deap_fs._runtime.workers import parallel_map, portable
 
 X, y = datasets.load_wine(return_X_y=True)
@@ -195,7 +196,7 @@ def test_no_file_is_left(tmp_path, monkeypatch):
 def test_a_process_drops_the_data_of_finished_runs():
     def run(shared, undo):
         address = workers._to_file((max, shared), undo)
-        assert workers._run(address, {}, ([5], ()))[0] == [max(shared, 5)]
+        assert workers._run(address, {}, caller(), ([5], ()))[0] == [max(shared, 5)]
         return address
 
     with ExitStack() as undo:

@@ -2,10 +2,8 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -19,30 +17,10 @@ _turn = threading.RLock()
 def seeded_globals(seed: int) -> Iterator[None]:
     """Seed the streams that DEAP's operators and unseeded models follow, and restore them after.
 
-    All threads share these streams, so the threads of a process take turns.
+    All threads share these streams, so the runs in a process take turns.
     """
-    is_worker = threading.current_thread() is not threading.main_thread()
-    with _turn, undone(()), _reserved() if is_worker else nullcontext(), single_threaded():
+    with _turn, undone(()), single_threaded():
         # These differ from the seed of a search, whose own generator would draw the same numbers.
         random.seed(seed + 2**32)
         np.random.seed([seed % 2**32, 1])
         yield
-
-
-@contextmanager
-def _reserved() -> Iterator[None]:
-    """Let other threads that call the functions of ``random`` draw from a spare generator.
-
-    Dask's own threads draw at any moment, as when they estimate the size of a message.
-    """
-    owner, spare = threading.get_ident(), random.Random()
-
-    def call(own: Callable[..., Any], name: str, *args: Any, **options: Any) -> Any:
-        return (own if threading.get_ident() == owner else getattr(spare, name))(*args, **options)
-
-    functions = {name: getattr(random, name) for name in random.__all__ if hasattr(spare, name)}
-    try:
-        vars(random).update({name: partial(call, own, name) for name, own in functions.items()})
-        yield
-    finally:
-        vars(random).update(functions)
