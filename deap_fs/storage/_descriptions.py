@@ -15,7 +15,7 @@ from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleT
 from typing import Any
 
 import numpy as np
-from deap import base
+from deap import base, gp
 
 from deap_fs.storage._shapes import GENERATORS, GLOBAL_STREAMS
 from deap_fs.storage._variables import is_users, users_methods, variables
@@ -75,7 +75,7 @@ def is_component(value: Any) -> bool:
     """Say whether a value is a working part of a run: a function, generator, strategy or such."""
     routines = (FunctionType, MethodType, BuiltinMethodType, partial, type)
     return (
-        isinstance(value, (*routines, *GENERATORS, base.Toolbox))
+        isinstance(value, (*routines, *GENERATORS, base.Toolbox, gp.PrimitiveSetTyped))
         or any(hasattr(type(value), name) for name in ("generate", "evaluate_batch"))
         or has_settings(value)
     )

@@ -11,7 +11,7 @@ from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-from deap import base, creator
+from deap import base, creator, gp
 
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._descriptions import aliases, has_settings, is_component, is_data
@@ -36,6 +36,11 @@ class Role(Enum):
 
 def unstorable(where: str, value: Any) -> TypeError:
     """Return the error for a value that is not plain data."""
+    if isinstance(value, gp.Primitive | gp.Terminal):
+        return TypeError(
+            f"A checkpoint stores a tree by its primitive set, but found none for {where}. "
+            "Bind the set to an alias, as in toolbox.register('compile', gp.compile, pset=pset)."
+        )
     return TypeError(
         f"A checkpoint holds plain data only, but {where} is of type {type(value).__name__}. Keep "
         "numbers, text, arrays, lists, tuples, sets, dicts or random generators there, or run "
@@ -63,8 +68,9 @@ class Inventory:
     """
 
     def __init__(self, toolbox: Any) -> None:
-        # The loop gives this comparison to archives of arrays.
-        self.objects: dict[str, Any] = shapes.GLOBAL_STREAMS | {"array_equal": np.array_equal}
+        # The loop gives the first to archives of arrays, and a tree's constants hold the second.
+        functions = {"array_equal": np.array_equal, "repr": repr}
+        self.objects: dict[str, Any] = shapes.GLOBAL_STREAMS | functions
         self.names = {id(value): name for name, value in self.objects.items()}
         self.roles: dict[str, Role] = {}
         self.classes: dict[str, type] = {}
