@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import partial
-from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,8 @@ def digest(content: Any) -> str:
 class Describer:
     """Describes values, and notes some of what it meets.
 
+    With ``as_fitted``, estimators are described by all they hold, and not by their parameters.
+
     Attributes
     ----------
     functions : set
@@ -105,7 +107,8 @@ class Describer:
         By its id, each object with its description. Holding it keeps the id from being reused.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, as_fitted: bool = False) -> None:
+        self._as_fitted = as_fitted
         self.functions: set[FunctionType] = set()
         self.models: set[type] = set()
         self.seen: dict[int, tuple[Any, Any]] = {}
@@ -155,8 +158,6 @@ class Describer:
             return self._data(value)
         if isinstance(value, base.Toolbox):
             return self(aliases(value))
-        if isinstance(value, CodeType):  # it is only hashed, so that any edit shows
-            return digest(self([value.co_code, value.co_consts, value.co_names]))
         if isinstance(value, Enum):
             return str(value)
         return self._callable(value) if callable(value) else self._object(value)
@@ -228,9 +229,12 @@ class Describer:
             if is_enclosed if is_constant else (is_component(value) or is_data(value)):
                 used[name] = self(value)
         if is_users(function):
-            used["code"] = self(function.__code__)
-            used["defaults"] = self([function.__defaults__, function.__kwdefaults__])
+            used |= self._own_parts(function)
         return {"name": function.__name__, **used} if used else function.__name__
+
+    def _own_parts(self, function: FunctionType) -> dict[str, Any]:
+        """The code is left out: most edits are harmless, and the others show in its values."""
+        return {"defaults": self([function.__defaults__, function.__kwdefaults__])}
 
     def _callable(self, value: Callable[..., Any]) -> Any:
         if isinstance(value, partial):
@@ -250,6 +254,8 @@ class Describer:
         return self._object(value)
 
     def _object(self, value: Any) -> Any:
+        if self._as_fitted:
+            return digest([type(value).__name__, sorted(self._state(value).items())])
         kind = {"class": type(value).__name__}
         self.functions.update(users_methods(type(value)))
         is_estimator = hasattr(type(value), "get_params")
@@ -258,7 +264,7 @@ class Describer:
         if is_estimator:
             parameters = value.get_params(deep=False)
             if kind["class"] == "FrozenEstimator":  # the one estimator that keeps its fit
-                parameters = {"fit": _Fitted()(parameters["estimator"])}
+                parameters = {"fit": type(self)(as_fitted=True)(parameters["estimator"])}
             return kind | self._fields(parameters)
         return kind | self._state(value)
 
@@ -276,10 +282,3 @@ class Describer:
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {str(k): self(v) for k, v in fields.items() if k not in _NO_EFFECT_ON_RESULTS}
-
-
-class _Fitted(Describer):
-    """Describes estimators by all they hold, and not by their parameters alone."""
-
-    def _object(self, value: Any) -> Any:
-        return digest([type(value).__name__, sorted(self._state(value).items())])

@@ -18,14 +18,11 @@ class Comparison:
         By the name of a class, the defaults of its parameters then and now.
     assigned : collection of str
         The variables of functions that a run sets. They are not compared.
-    compares_code : bool
-        Whether the code of the user's functions is compared.
     """
 
     stored_defaults: dict[str, dict[str, Any]]
     defaults: dict[str, dict[str, Any]]
     assigned: Collection[str]
-    compares_code: bool
 
     def differences(self, name: str, stored: Any, given: Any) -> Iterator[str]:
         """Yield a sentence for each difference between two descriptions."""
@@ -40,10 +37,10 @@ class Comparison:
             yield f"{name} was {old} and is now {new}"
 
     def _compared_keys(self, stored: dict[Any, Any], given: dict[Any, Any]) -> list[Any]:
-        if all("code" in each and "defaults" in each for each in (stored, given)):  # a function
+        if all("name" in each and "defaults" in each for each in (stored, given)):  # a function
             # Which globals exist depends on the rest of the program, so only shared ones count.
-            shared = [key for key in stored if key in given and key not in (*self.assigned, "code")]
-            return ["code", *shared] if self.compares_code else shared
+            # Earlier versions also stored a hash of the code.
+            return [key for key in stored if key in given and key not in (*self.assigned, "code")]
         kind = str(given.get("class"))
         if kind not in self.defaults:
             return list(stored | given)

@@ -10,7 +10,7 @@ from deap_fs.storage import _files as files
 from deap_fs.storage._descriptions import Describer, describe
 from deap_fs.storage._differences import Comparison
 from deap_fs.storage._files import FilePath, StorageError
-from deap_fs.storage._migrations import Migration, assumed_defaults
+from deap_fs.storage._migrations import FormerDescriber, Migration, assumed_defaults
 from deap_fs.storage._variables import Scope
 
 # The share of a run's time that writing may take. More would put less work at risk; this leaves
@@ -104,20 +104,24 @@ class Journal:
             content, version, self._versions = files.read(self.path, self.kind)
             self._assigned |= {*content.get("assigned", ()), *_assigned.get(self.path, ())}
             self._stored_numbers = content.get("numbers", {})
-            stored = self._defaults | content["settings"]
-            if version < files.FORMAT:
-                self.migration = Migration(self._given)
-                stored = self.migration.settings(stored, self.settings)
-            then = content.get("defaults") or assumed_defaults(self._model_defaults)
-            # Each version of Python compiles the same function to other code.
-            python = files.versions()["python"]
-            has_same_python = self._versions.get("python", python) == python
-            comparison = Comparison(then, self._model_defaults, self._assigned, has_same_python)
-            if differences := list(comparison.differences("", stored, self.settings)):
-                raise self.mismatch("; ".join(differences[:3]))
+            if differences := self._differences(content, version, self.settings, Describer()):
+                former = FormerDescriber().each(self._given)
+                if self._differences(content, version, former, FormerDescriber()):
+                    raise self.mismatch("; ".join(differences[:3]))
             state = content["state"]
         self._checked = True
         return state
+
+    def _differences(
+        self, content: dict[str, Any], version: int, settings: dict[str, Any], describer: Describer
+    ) -> list[str]:
+        stored = self._defaults | content["settings"]
+        if version < files.FORMAT:
+            self.migration = Migration(self._given, describer)
+            stored = self.migration.settings(stored, settings)
+        then = content.get("defaults") or assumed_defaults(self._model_defaults)
+        comparison = Comparison(then, self._model_defaults, self._assigned)
+        return list(comparison.differences("", stored, settings))
 
     def save(self, make_state: Callable[[], Any], force: bool = False) -> None:
         """Store what ``make_state`` returns, unless writing has had its share of the time.

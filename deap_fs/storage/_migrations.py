@@ -1,4 +1,4 @@
-"""Reading checkpoints of format 1, which deap-fs 0.1.0 wrote.
+"""Reading the checkpoints of earlier versions, above all those of format 1, from deap-fs 0.1.0.
 
 This is the only module that knows how the library used to differ. It reads a problem's public
 attributes, to work out what format 1 would have stored for the same call. Saved results need no
@@ -6,13 +6,13 @@ migration.
 """
 
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.storage._descriptions import Describer, describe, has_settings, is_data
+from deap_fs.storage._descriptions import Describer, describe, digest, has_settings, is_data
 from deap_fs.storage._inventory import Inventory
 
 # The default estimator ended in scikit-learn's neighbours, where it now ends in our own.
@@ -51,6 +51,21 @@ def stored_front(search: dict[str, Any]) -> list[tuple[int, ...]]:
     ]
 
 
+class FormerDescriber(Describer):
+    """Describes as deap-fs did up to 0.2.0, with a hash of the code of the user's functions.
+
+    That hash can't be passed over where it went into a digest, as of a frozen estimator.
+    """
+
+    def _own_parts(self, function: FunctionType) -> dict[str, Any]:
+        return {"code": self(function.__code__)} | super()._own_parts(function)
+
+    def _compound(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return digest(self([value.co_code, value.co_consts, value.co_names]))
+        return super()._compound(value)
+
+
 class Migration:
     """Reads one file of format 1, for a call with these settings.
 
@@ -64,8 +79,8 @@ class Migration:
         Whether a few errors may differ, because distances that differ by rounding now tie.
     """
 
-    def __init__(self, settings: dict[str, Any]) -> None:
-        (describer := Describer())(settings)
+    def __init__(self, settings: dict[str, Any], describer: Describer) -> None:
+        describer(settings)
         self._described = [pair for pair in describer.seen.values() if type(pair[1]) is dict]
         self.differs = self.may_differ = self.some_differ = self._derived_differ = False
         self._former: dict[str, Any] = {}
@@ -224,7 +239,7 @@ def _runs_users_code(problem: Any) -> bool:
     parts = [problem.scoring, problem.estimator, *problem.estimator.get_params().values()]
     modules = [type(each).__module__ for each in parts if callable(each) or hasattr(each, "fit")]
     is_known = all(each.startswith(("sklearn.", "deap_fs.", "builtins")) for each in modules)
-    return not is_known or "'code'" in repr(describe(parts[:2]))
+    return not is_known or "'defaults'" in repr(describe(parts[:2]))
 
 
 def _last_step(estimator: dict[str, Any]) -> dict[str, Any]:

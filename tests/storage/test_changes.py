@@ -421,15 +421,11 @@ def test_an_objective_may_follow_what_the_callback_changes(path):
     assert found == run(toolbox, callback=callback)
 
 
-def test_an_edited_operator_is_refused_under_the_same_python(path, monkeypatch):
-    edited = script(OPERATOR.replace("0.99", "0.98"))
-    expected = run(with_operator(script(OPERATOR)), checkpoint=path)
-    with pytest.raises(StorageError, match=r"mutate\.code"):
-        run(with_operator(edited), checkpoint=path)
+def test_a_refusal_names_another_version_that_wrote_the_file(path, monkeypatch):
+    run(toolbox_for(benchmarks.sphere), checkpoint=path)
     monkeypatch.setattr(_files, "versions", lambda: {"deap-fs": "9.0", "python": "cpython 4.0"})
-    assert run(with_operator(edited), checkpoint=path) == expected
     with pytest.raises(StorageError, match=f"written by deap-fs {deap_fs.__version__}"):
-        run(with_operator(edited), checkpoint=path, max_evals=500)
+        run(toolbox_for(benchmarks.sphere), checkpoint=path, max_evals=500)
 
 
 def test_the_first_population_is_no_setting(make_class, path):

@@ -65,7 +65,7 @@ MAKERS = {
     "splitter": lambda k: KFold(3, shuffle=True, random_state=np.random.RandomState(k)),
     "given folds": lambda k: PredefinedSplit(long_vector(k)),
     "scorer": lambda k: make_scorer(fbeta_score, beta=k),
-    "lambda": lambda k: [lambda x: x + 1, lambda x: x + 2][k - 1],
+    "lambda": lambda k: lambda x, step=k: x + step,
     "closure": enclosing,
     "cached": lambda k: functools.cache(enclosing(k)),
     "ufunc": lambda k: [np.sin, np.cos][k - 1],

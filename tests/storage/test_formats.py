@@ -6,7 +6,6 @@ names that end in ``-finished`` ran to their end.
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +32,6 @@ LABELS = (BITS[:, 0] + (np.random.RandomState(1).rand(120) < 0.15)) % 2 > 0
 PEOPLE = np.random.RandomState(2).normal(size=(900, 8))
 PENALTY = 0.01
 SETTINGS = {"shift": 0.1}
-# Format 1 does not record the version of Python, which the digest of a function's code follows.
-same_python = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="written by Python 3.11")
 
 
 def scorer(model, X, y):
@@ -200,7 +197,6 @@ def test_a_frame_of_format_1_is_known_by_its_values(sample):
         search(NSGA2, pl.DataFrame(X + 1), y)(checkpoint=sample("polars"))
 
 
-@same_python
 def test_an_edit_is_told_from_a_change_of_the_library(sample, monkeypatch):
     run, path = OWN_CODE["scorer-finished"], sample("scorer-finished")
     assert "earlier deap-fs" in repr(run(checkpoint=path)[0])
@@ -209,7 +205,6 @@ def test_an_edit_is_told_from_a_change_of_the_library(sample, monkeypatch):
         run(checkpoint=path)
 
 
-@same_python
 def test_format_1_warns_of_a_setting_that_it_restores(sample, monkeypatch):
     expected = OWN_CODE["operator"]()
     monkeypatch.setitem(SETTINGS, "shift", 0.5)
