@@ -9,6 +9,9 @@ import numpy as np
 # Values this close, relative to their size, are tied. It covers sums of errors that were each
 # rounded; a larger tolerance would hide one feature's share of a hypervolume on a wide table.
 _TIE_TOLERANCE = 1e-9
+# With ties, the p-value is exact while the smaller sample's size times the total is at most this,
+# as for 50 runs each. The time grows with the square of that product, and is 20 ms at the limit.
+_MOST_EXACT = 5000
 
 
 def tied(values: Any) -> np.ndarray:
@@ -25,15 +28,34 @@ def rank_sum(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
     """Return the two-sided Mann-Whitney p-value, and 1, 0 or -1 as ``first`` ranks higher or lower.
 
     Values that are equal up to rounding are ties. Samples that are empty, or that hold one value
-    between them, do not differ.
+    between them, do not differ. With ties the p-value is exact for samples of the usual sizes,
+    as SciPy's normal approximation can then be far too low.
     """
-    from scipy.stats import mannwhitneyu
+    from scipy.stats import mannwhitneyu, rankdata
 
     pooled = tied([*first, *second])
     if not (len(first) and len(second) and np.ptp(pooled)):
         return 1.0, 0
     test = mannwhitneyu(pooled[: len(first)], pooled[len(first) :])
-    return float(test.pvalue), int(np.sign(2 * test.statistic - len(first) * len(second)))
+    p_value, smaller = float(test.pvalue), min(len(first), len(second))
+    if len(np.unique(pooled)) < len(pooled) and smaller * len(pooled) <= _MOST_EXACT:
+        doubled = (2 * rankdata(pooled)).astype(int)  # A shared rank may end in a half.
+        p_value = _exact_p_value(doubled if len(first) == smaller else doubled[::-1], smaller)
+    return p_value, int(np.sign(2 * test.statistic - len(first) * len(second)))
+
+
+def _exact_p_value(ranks: np.ndarray, n: int) -> float:
+    """Return twice the share of all choices of n ranks whose sum is as extreme as the first n's."""
+    # ways[k, total] counts the choices of k of the ranks so far that have this total.
+    ways, reach = np.zeros((n + 1, (n + 1) * ranks.max() + 1)), 1
+    ways[0, 0] = 1
+    for done, rank in enumerate(np.sort(ranks)):
+        most = min(done + 1, n)
+        ways[1 : most + 1, rank : rank + reach] += ways[:most, :reach]
+        reach = most * rank + 1
+    counts, observed = ways[n], ranks[:n].sum()
+    tail = min(counts[: observed + 1].sum(), counts[observed:].sum())
+    return min(1.0, float(2 * tail / counts.sum()))
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -2,6 +2,8 @@
 
 import math
 import pickle
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -111,6 +113,19 @@ def test_friedman_ranks(measure):
     assert results.friedman_p_value(measure) == pytest.approx(expected)
 
 
+def test_friedmans_test_leaves_out_what_failed():
+    nothing, expected = [None] * 5, by_error(ERRORS).friedman_p_value()
+    errors = {name: row | {"x": nothing, "y": nothing} for name, row in ERRORS.items()}
+    assert by_error(errors).friedman_p_value() == expected
+    errors["four"] = errors["one"] | {"poor": nothing}
+    assert by_error(errors).friedman_p_value() == expected
+    two_left = by_error({name: row | {"poor": nothing} for name, row in errors.items()})
+    assert math.isnan(two_left.friedman_p_value())
+    assert "Friedman" not in two_left.summary()
+    in_turn = {"d": {"a": LOW, "b": nothing}, "e": {"a": nothing, "b": LOW}}
+    assert math.isnan(by_error(in_turn).friedman_p_value())
+
+
 def test_the_printed_table():
     results = by_error(ERRORS)
     assert results.summary("test_error").splitlines()[-6:] == [
@@ -151,6 +166,36 @@ def test_latex_escapes_names_and_marks_the_best():
         r"$\mathbf{5.000 \times 10^{-8}}$ ($=$) \\",
     ]
     assert "a\\b&lt;" in results._repr_html_()
+
+
+NAMES = {
+    "(μ+λ)": r"(\ensuremath{\mu}+\ensuremath{\lambda})",
+    "5 µm²": r"5 \ensuremath{\mu}m\textsuperscript{2}",
+    "Pe\u0301rez–Größe": r"P\'{e}rez--Gr\"{o}\ss{}e",
+    "k≥3\t\x00": r"k\ensuremath{\geq}3  ",
+    "酒": r"\ifdefined\Umathchar\symbol{37202}\else{[U+9152]}\fi{}",
+}
+
+
+@pytest.mark.parametrize(("name", "source"), NAMES.items())
+def test_latex_spells_other_characters_in_ascii(name, source):
+    latex = by_error({name: {name: LOW, "b": HIGH}}).to_latex()
+    assert latex.isascii()
+    assert latex.count(source) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_with_any_names(tmp_path):
+    characters = "".join(map(chr, [*range(0x500), *range(0x1E00, 0x2300), 0x1F600]))
+    names = [*NAMES, *(characters[at : at + 8] for at in range(0, len(characters), 8))]
+    table = by_error({name: dict.fromkeys(NAMES, LOW) for name in names}).to_latex()
+    document = rf"\documentclass{{article}}\begin{{document}}\listoftables{table}\end{{document}}"
+    (tmp_path / "study.tex").write_text(document)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "study.tex"]
+    for _ in range(2):  # The second pass reads the caption back.
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+        assert run.returncode == 0, run.stdout
 
 
 @pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])

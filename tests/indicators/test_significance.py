@@ -1,9 +1,11 @@
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from deap_fs.indicators import friedman, holm, rank_sum
 
@@ -13,6 +15,30 @@ def test_rank_sum_gives_the_exact_p_value_and_the_direction_of_the_ranks():
     # One large value raises the mean, but not the ranks.
     assert rank_sum([1, 2, 3, 1000], [5, 6, 7, 8])[1] == -1
     assert rank_sum([1, 1], [1, 1]) == rank_sum([], [1, 2]) == (1, 0)
+
+
+def test_rank_sum_is_exact_with_ties():
+    assert rank_sum([5, 5, 5], [8, 8, 8]) == pytest.approx((0.1, -1))
+    # With two values, the test is Fisher's exact one.
+    fisher = stats.fisher_exact([[30, 0], [25, 5]]).pvalue
+    assert rank_sum([5] * 30, [5] * 25 + [8] * 5)[0] == pytest.approx(fisher)
+
+
+SAMPLES = st.lists(st.integers(0, 6), min_size=1, max_size=6)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(SAMPLES, SAMPLES)
+def test_rank_sum_counts_the_permutations(first, second):
+    ranks = stats.rankdata(first + second)
+    sums = np.array([sum(each) for each in combinations(ranks, len(first))])
+    expected = min(1, 2 * np.mean(sums <= sums[0]), 2 * np.mean(sums >= sums[0]))
+    assert rank_sum(first, second)[0] == pytest.approx(expected)
+
+
+def test_rank_sum_of_many_runs_is_scipys():
+    first, second = np.random.default_rng(0).integers(20, size=(2, 400))
+    assert rank_sum(first, second)[0] == stats.mannwhitneyu(first, second).pvalue
 
 
 def test_holm_by_hand():

@@ -147,10 +147,15 @@ class Study(Printed):
             The mean rank of each method. The best has rank 1, and one without a finished run is
             last.
         """
-        return dict(zip(self.methods, self._friedman(measure)[0].tolist()))
+        losses = self._losses(measure)
+        ranks, _ = friedman(np.where(np.isnan(losses), np.inf, losses))
+        return dict(zip(self.methods, ranks.tolist()))
 
     def friedman_p_value(self, measure: str = _MAIN) -> float:
         """Test whether the methods' ranks differ at all, by Friedman's test.
+
+        Methods without any finished run are left out, and then the data sets on which another has
+        none.
 
         Parameters
         ----------
@@ -159,9 +164,12 @@ class Study(Printed):
         Returns
         -------
         float
-            It is NaN with fewer than three methods or two data sets.
+            It is NaN if fewer than three methods or two data sets remain.
         """
-        return self._friedman(measure)[1]
+        losses = self._losses(measure)
+        losses = losses[:, ~np.isnan(losses).all(axis=0)]
+        losses = losses[~np.isnan(losses).any(axis=1)]
+        return friedman(losses)[1] if losses.size else math.nan
 
     def summary(
         self,
@@ -317,10 +325,10 @@ class Study(Printed):
             tests[dataset] = {m: (p, sign * raw[m][1]) for m, p in zip(raw, corrected)}
         return tests
 
-    def _friedman(self, measure: str) -> tuple[np.ndarray, float]:
+    def _losses(self, measure: str) -> np.ndarray:
+        """Return the means by data set and method. Lower is better, and NaN is a failure."""
         means = np.array([list(map(mean, row.values())) for row in self._samples(measure).values()])
-        losses = -means if measure in MAXIMISED else means
-        return friedman(np.where(np.isnan(losses), np.inf, losses))
+        return -means if measure in MAXIMISED else means
 
     def _table(self, measure: str, baseline: str | None, level: float) -> MeasureTable:
         check_probability("level", level)
@@ -337,7 +345,8 @@ class Study(Printed):
         return MeasureTable(samples, outcomes, tallies, ranks, measure in MAXIMISED)
 
     def _title(self, measure: str) -> str:
-        better, p_value = "higher" if measure in MAXIMISED else "lower", self._friedman(measure)[1]
+        better = "higher" if measure in MAXIMISED else "lower"
+        p_value = self.friedman_p_value(measure)
         test = "" if math.isnan(p_value) else f" Friedman's test gives p = {p_value:.2g}."
         return f"{TITLES[measure]} ({better} is better).{test}"
 

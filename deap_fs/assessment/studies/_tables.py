@@ -7,19 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deap_fs.assessment.studies._latex import escaped
 from deap_fs.indicators import tied
 
 MARKS = {1: "+", 0: "=", -1: "-"}
 _DIGITS = 4
 # Outside these powers of ten, a number is shown with an exponent.
 _PLAIN_POWERS = range(-5, 9)
-_ESCAPES = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    # After the end of a row, LaTeX would read these as its arguments.
-    | {sign: f"{{{sign}}}" for sign in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " ", "\r": " "}
-)
 
 
 def mean(values: np.ndarray) -> float:
@@ -68,12 +62,12 @@ class MeasureTable:
             text = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text)
             return f"${text}$" + (mark and f" (${mark}$)")
 
-        lines = [" & ".join(row) + r" \\" for row in self._rows(_escaped, cell)]
+        lines = [" & ".join(row) + r" \\" for row in self._rows(escaped, cell)]
         end = 1 + len(self.samples)
         blocks = filter(None, (lines[:1], lines[1:end], lines[end:]))
         return "\n".join(
             [
-                *(r"\begin{table}", r"\centering", rf"\caption{{{_escaped(caption)}}}"),
+                *(r"\begin{table}", r"\centering", rf"\caption{{{escaped(caption)}}}"),
                 *(rf"\begin{{tabular}}{{l{'c' * len(self.ranks)}}}", r"\hline"),
                 *(line for block in blocks for line in (*block, r"\hline")),
                 *(r"\end{tabular}", r"\end{table}", ""),
@@ -108,7 +102,3 @@ def _number_format(largest: float) -> str:
     """Return one format for the numbers of a row, so that their digits line up."""
     power = math.floor(math.log10(largest)) if largest else 0
     return f".{max(1, _DIGITS - 1 - power)}f" if power in _PLAIN_POWERS else f".{_DIGITS - 1}e"
-
-
-def _escaped(text: str) -> str:
-    return text.translate(_ESCAPES)
