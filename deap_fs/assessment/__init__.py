@@ -1,14 +1,16 @@
 """The error that a selection really has: nested cross-validation in one call."""
 
+from deap_fs.assessment._comparison import ALL_FEATURES as ALL_FEATURES
+from deap_fs.assessment._comparison import CHANCE as CHANCE
+from deap_fs.assessment._comparison import K_BEST as K_BEST
+from deap_fs.assessment._comparison import LASSO as LASSO
+from deap_fs.assessment._comparison import REQUIRED_ONLY as REQUIRED_ONLY
+from deap_fs.assessment._comparison import ROW_ORDER as ROW_ORDER
+from deap_fs.assessment._comparison import SELECTOR as SELECTOR
+from deap_fs.assessment._comparison import Comparison
 from deap_fs.assessment._nested import assess
 from deap_fs.assessment._predictions import OutOfFold
-from deap_fs.assessment._report import ALL_FEATURES as ALL_FEATURES
-from deap_fs.assessment._report import CHANCE as CHANCE
-from deap_fs.assessment._report import K_BEST as K_BEST
-from deap_fs.assessment._report import LASSO as LASSO
-from deap_fs.assessment._report import ROW_ORDER as ROW_ORDER
-from deap_fs.assessment._report import SELECTOR as SELECTOR
-from deap_fs.assessment._report import Assessment, Comparison
+from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._statistics import nogueira_stability
 from deap_fs.assessment.studies import Run as Run
 from deap_fs.assessment.studies import Study, study

@@ -9,21 +9,24 @@ from typing import Any
 import numpy as np
 
 from deap_fs.assessment._chance import Chance, best_predictor
-from deap_fs.assessment._fold import Part, Selector
-from deap_fs.assessment._interval import error_interval
-from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters
-from deap_fs.assessment._model import OuterModels
-from deap_fs.assessment._origin import Origin
-from deap_fs.assessment._predictions import joined, method_read, positive_class
-from deap_fs.assessment._report import (
+from deap_fs.assessment._comparison import (
     ALL_FEATURES,
     CHANCE,
     K_BEST,
     LASSO,
+    REQUIRED_ONLY,
     ROW_ORDER,
     SELECTOR,
-    Assessment,
+    paired_test,
 )
+from deap_fs.assessment._fold import Part, Selector
+from deap_fs.assessment._interval import error_interval, highest_error
+from deap_fs.assessment._jackknife import Jackknife
+from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters
+from deap_fs.assessment._model import OuterModels
+from deap_fs.assessment._origin import Origin
+from deap_fs.assessment._predictions import end_to_end, joined, method_read, positive_class
+from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
@@ -38,7 +41,7 @@ _MOST_CORRELATED = 2000
 
 def assembled(
     models: OuterModels,
-    selectors: Mapping[str | None, Selector],
+    selectors: Mapping[str | None, Any],
     folds: Folds,
     parts: list[Part],
     rivals: Mapping[Any, dict[int, Part]],
@@ -70,13 +73,18 @@ def assembled(
     baselines = {CHANCE: best_predictor(np.hstack([by_fold(CHANCE), tuned]))}
     if data.is_in_time_order:
         baselines[ROW_ORDER] = best_predictor(list(map(chance.row_order_errors, folds)))
-    subsets = [name for name in (ALL_FEATURES, K_BEST, LASSO) if name in parts[0]]
+    subsets = [REQUIRED_ONLY, ALL_FEATURES, K_BEST, LASSO]
+    subsets = [name for name in subsets if all(name in part for part in parts)]
+    responses = {name: end_to_end([part["outputs"][name] for part in parts]) for name in subsets}
     baselines |= {name: by_fold(name) for name in subsets}
     counts = {name: by_fold("counts", name) for name in subsets}
     costs = {name: by_fold("costs", name) for name in [SELECTOR, *subsets] * (measure == "cost")}
     for name, each in by_rival.items():
-        judged_by = (part.get("model") for part in parts)
+        judged_by = [part.get("model") for part in parts]
         errors = [part.get("errors", {}).get(n, math.nan) for part, n in zip(each, judged_by)]
+        responses[name] = end_to_end(
+            [part.get("outputs", {}).get(n, {}) for part, n in zip(each, judged_by)]
+        )
         masks = features.masks([part.get("pick", ()) for part in each])
         baselines[name], counts[name] = np.array(errors), masks.sum(axis=1)
         if costs:
@@ -85,15 +93,27 @@ def assembled(
     fold_errors, masks = by_fold("error"), features.masks(picks)
     by_method = [part["responses"] for part in parts]
     outputs = joined(data, [test for _, test in folds], by_method, problem.score_weights)
-    validation = problem.validation.on_folds(folds)
+    jackknife = Jackknife(problem.validation.on_folds(folds))
+    responses[SELECTOR], errors_of = outputs.responses, baselines | {SELECTOR: fold_errors}
+    responses = {
+        name: each
+        for name, each in responses.items()
+        if jackknife.can_judge(each, errors_of[name][-1])
+    }
+    if SELECTOR in responses and (constants := list(chance.constant_outputs(outputs.rows))):
+        responses[CHANCE] = min(constants, key=jackknife.pooled)
+        baselines[CHANCE] = chance.or_shuffled(baselines[CHANCE], jackknife, outputs.responses)
+    of_chance = float(baselines[CHANCE].mean())
+    highest = highest_error(jackknife.validation, fold_errors, of_chance)
+    required = np.minimum.reduce(features.masks([part["required"] for part in parts]))
     n_train, n_test = np.mean([[len(train), len(test)] for train, test in folds], axis=0)
-    equivalents = _equivalents(problem, masks)
+    equivalents = _equivalents(problem, masks & ~required)
     # Swapping near-equivalents may change a model little, or much, as it does with spectra.
     stability = (nogueira_stability(masks) + nogueira_stability(merged(masks, equivalents))) / 2
     report = Assessment(
         fold_errors=fold_errors,
         error_interval=error_interval(
-            validation, outputs, fold_errors, baselines[CHANCE].mean(), stability
+            jackknife, responses.get(SELECTOR), fold_errors, highest, stability
         ),
         **_by_size(parts, measure, _has_same_scorer(own, models)),
         baselines=baselines,
@@ -102,6 +122,7 @@ def assembled(
         rival_counters=rival_counters,
         costs=costs,
         masks=masks,
+        required=required,
         supports=np.array([np.isin(np.arange(data.n_columns), pick) for pick in picks]),
         equivalents=equivalents,
         out_of_fold=outputs,
@@ -123,7 +144,7 @@ def assembled(
         folds=list(folds),
         n_train=float(n_train),
         n_test=float(n_test),
-        n_guesses=chance.count_guesses(folds),
+        paired_test=paired_test(jackknife, responses, of_chance, highest),
         notes=tuple(notes),
         perfect_columns=tuple(data.table.names[column] for column in perfect_columns(data)),
     )
@@ -206,9 +227,7 @@ def _notes(models: OuterModels, own: Selector, parts: list[Part], n_drawn: int) 
     yield from _selector_notes("the selection", parts)
 
 
-def _rival_notes(
-    name: str, rival: Selector, parts: list[Part], counters: str | None
-) -> Iterator[str]:
+def _rival_notes(name: str, rival: Any, parts: list[Part], counters: str | None) -> Iterator[str]:
     if n_skipped := parts.count({}):
         yield f"max_time left no time for {name} in {n_skipped} of {len(parts)} folds."
     if failures := [part["failure"] for part in parts if "failure" in part]:

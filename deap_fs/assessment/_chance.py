@@ -1,5 +1,6 @@
-"""What can be predicted without the columns, and how much the error of guessing varies."""
+"""What can be predicted without the columns."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
@@ -10,9 +11,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import (
-    accuracy_score,
     average_precision_score,
-    balanced_accuracy_score,
     brier_score_loss,
     log_loss,
     roc_auc_score,
@@ -22,11 +21,18 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
-from deap_fs.assessment._predictions import DECISIONS, flat_decisions, response_of
+from deap_fs.assessment._jackknife import Jackknife
+from deap_fs.assessment._predictions import (
+    DECISIONS,
+    PREDICT,
+    Responses,
+    flat_decisions,
+    response_of,
+    responses_of,
+)
 from deap_fs.assessment._testing import vectorised_errors
 from deap_fs.data import (
     Fold,
-    Folds,
     predicting,
     predicting_rows,
     take_columns,
@@ -45,6 +51,8 @@ _GUESSES, _MAX_GUESSED, _MAX_TUNED_ROWS = 20, 200_000, 5000
 _CLEARLY_LOWER = 1e-3
 # For several outputs or records, so many constant guesses of each kind are compared.
 _CONSTANTS = 12
+# One of these, or the mean, is near the best constant under any usual loss.
+_QUANTILES = (0.1, 0.5, 0.9)
 
 
 class Chance:
@@ -127,6 +135,21 @@ class Chance:
             best = minimize_scalar(error, bounds=(0, 1), args=(train,), options={"maxiter": 25})
         return [error(best.x, test)]
 
+    def or_shuffled(
+        self, guessed: np.ndarray, jackknife: Jackknife, responses: Responses
+    ) -> np.ndarray:
+        """Return the errors of guessing, or of a model's outputs in a random order if lower.
+
+        By average precision, say, a random ranking of a small fold beats any constant.
+        """
+        is_settled = self.scorer.metric in (roc_auc_score, log_loss, brier_score_loss)
+        if is_settled or not self.data.classification or self.scorer.response_method == PREDICT:
+            return guessed
+        errors = jackknife.shuffled(responses, _GUESSES)
+        # The noise of the shuffles must not replace a guess that is just as good.
+        noise = errors.mean(axis=1).std(ddof=1) / _GUESSES**0.5
+        return errors.mean(axis=0) if errors.mean() + 3 * noise < guessed.mean() else guessed
+
     def _label_errors(self, test: np.ndarray) -> list[float]:
         shares = np.bincount(self.data.target) / self.data.n_rows
         in_proportion = np.ceil(shares * max(_GUESSES, 2 * len(shares))).astype(int)
@@ -170,44 +193,23 @@ class Chance:
             models.append(clone(final_model(self.problem.estimator)))
         return [self._fitted_error(model, np.c_[: data.n_rows], fold) for model in models]
 
-    def count_guesses(self, folds: Folds) -> float:
-        """Return how many independent guesses a fold's error averages, or 0 unless it is accuracy.
-
-        Over several folds that is their mean size. A single split has no spread to correct an error
-        in this count, so it gets Kish's effective sample size: a group or a set of copies of one
-        class is one guess, and rows with unequal weights are worth fewer.
-        """
-        if (metric := self._accuracy_metric()) is None:
-            return 0.0
-        if len(folds) > 1:
-            return float(np.mean([len(test) for _, test in folds]))
-        test, target, units = folds[0][1], self.data.target, self.data.units
-        weights = np.ones(len(test)) if self.weights is None else self.weights[test]
-        if metric is balanced_accuracy_score:
-            weights = weights / np.bincount(target[test], weights).clip(1e-300)[target[test]]
-        is_mixed = np.isin(units[test], units[target != target[units]])
-        totals = np.bincount(np.where(is_mixed, test, units[test]), weights)
-        return float(totals.sum() ** 2 / (totals**2).sum())
-
-    def _accuracy_metric(self) -> Any:
-        """Return the plain or the balanced accuracy, if the scorer rates guesses as it does."""
-        data, scorer, rng = self.data, self.scorer, np.random.default_rng(0)
-        if not (data.classification and data.is_single_output) or scorer.scoring is None:
-            return None
-        if self._reads_grades:
-            return None
-        if scorer.metric in (accuracy_score, balanced_accuracy_score) and not scorer.arguments:
-            return scorer.metric if scorer.sign > 0 else None
-        rows = rng.permutation(data.n_rows)[:500]
-        X, y = take_rows(data.X, rows), take_rows(data.given_y, rows)
-        guesses = rng.integers(len(data.classes), size=(3, len(rows)))
-        models = (predicting(data.classes, each).with_accuracy() for each in guesses)
-        errors = [scorer.errors(try_scorer(scorer, model, y, X)) for model in models]
-        with recorded():
-            for metric in accuracy_score, balanced_accuracy_score:
-                if np.allclose(errors, [1 - metric(data.target[rows], g) for g in guesses]):
-                    return metric
-        return None
+    def constant_outputs(self, rows: np.ndarray) -> Iterator[Responses]:
+        """Yield the outputs of some constants. The best shows how chance's error varies by row."""
+        data, X = self.data, np.zeros((len(rows), 1))
+        if data.classification:
+            models = [DummyClassifier(strategy="prior")]
+            if data.is_single_output and not self._reads_grades:
+                rarest = data.classes[[np.bincount(data.target).argmin()]]
+                models.append(DummyClassifier(strategy="constant", constant=rarest))
+        else:
+            models = [DummyRegressor(strategy="quantile", quantile=each) for each in _QUANTILES]
+            models.append(DummyRegressor())
+        for model in () if data.has_records else models:
+            with recorded():
+                responses = responses_of(model.fit(np.zeros((data.n_rows, 1)), data.y), X, data)
+            if data.classification and data.is_single_output:
+                responses[DECISIONS] = flat_decisions(data, len(rows))
+            yield responses
 
     def _guess_error(self, rows: np.ndarray, guesses: np.ndarray) -> float:
         classes = self.data.classes

@@ -15,9 +15,17 @@ from sklearn.base import clone
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
 from deap_fs.assessment._chance import Chance
+from deap_fs.assessment._comparison import (
+    ALL_FEATURES,
+    CHANCE,
+    K_BEST,
+    LASSO,
+    REQUIRED_ONLY,
+    SELECTOR,
+)
 from deap_fs.assessment._model import OuterModel, OuterModels
-from deap_fs.assessment._report import ALL_FEATURES, CHANCE, K_BEST, LASSO, SELECTOR
-from deap_fs.assessment._selectors import AnySelector, Selection
+from deap_fs.assessment._predictions import Responses
+from deap_fs.assessment._selectors import AnySelector, FixedColumns, Selection
 from deap_fs.assessment._sizes import Ranking, by_f_statistic, by_lasso, tested_sizes
 from deap_fs.assessment._testing import Outcome, Tester
 from deap_fs.data import Dataset, Fold, take_rows
@@ -28,7 +36,8 @@ _SELECTOR_SHARE = 0.75
 
 Part = dict[str, Any]
 Selector = ParetoFeatureSelector | AnySelector
-Shared = tuple[OuterModels, dict[str | None, Selector]]
+Shared = tuple[OuterModels, dict[str | None, Any]]
+"""The models, and by name each rival, which may be `FixedColumns`. None names the selector."""
 
 
 @dataclass
@@ -75,18 +84,22 @@ def run_job(shared: Shared, job: Job, n_jobs: int | None) -> Part | None:
 
 def completed(models: OuterModels, part: Part, job: Job) -> Part:
     """Add to a fold of an earlier version what it lacks. That takes no new selection."""
-    if "responses" in part:
+    if "outputs" in part:
         return part
     model = models.named(part.get("model"), job.seed)
     tester, trained = Tester(model.problem.validation, job.rows), models.data.part(job.rows[0])
-    pick = part["pick"]
-    subsets = _baseline_subsets(model, _k_best(model, trained, pick), trained, pick)
-    baselines = _tested(model, tester, subsets, pick)
-    if "costs" in part:
-        part = part | {"costs": baselines["costs"] | part["costs"]}
-    else:
-        del baselines["costs"]
-    return baselines | {"responses": tester.outcome(pick)[1]} | part
+    selection = Selection(part["pick"], None, [], models.required)
+    k_best = _k_best(model, trained, selection)
+    added = _baselines(model, tester, k_best, trained, selection)
+    if "responses" not in part:
+        added["responses"] = tester.outcome(selection.columns)[1]
+    if "costs" not in part:  # Its sizes count columns.
+        del added["costs"]
+    if not models.required:
+        return added | part | {key: added[key] for key in ("costs", "counts") if key in added}
+    # The stored baselines lacked the required features.
+    within = k_best.within if "costs" in part else k_best.first
+    return part | added | {"k_best_errors": [tester.error(within(each)) for each in part["sizes"]]}
 
 
 def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
@@ -95,7 +108,7 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
         selection = selector.select(trained, _test_table(models, job), job.seed, job.max_time())
     else:
         fitted, default, part["cut short"] = _fitted(selector, trained, job, n_jobs)
-        selection = Selection(fitted.picked_.columns, None, [])
+        selection = Selection(fitted.picked_.columns, None, [], models.required)
         part["model"] = default if models.are_chosen_by_folds else None
     model, pick = models.named(part.get("model"), job.seed), selection.columns
     tester = Tester(model.problem.validation, job.rows)
@@ -108,9 +121,9 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
             f"The scorer is undefined on an outer fold of {len(job.rows[1])} test row(s): use a cv "
             "with larger test folds, or another scoring."
         )
-    k_best = _k_best(model, trained, pick)
-    baselines = _baseline_subsets(model, k_best, trained, pick)
+    k_best = _k_best(model, trained, selection)
     part |= {"pick": pick, "error": error, "responses": responses, CHANCE: chance}
+    part |= _baselines(model, tester, k_best, trained, selection)
     if not isinstance(selector, AnySelector):
         table = fitted.subsets_
         sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
@@ -120,17 +133,20 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
             "k_best_errors": [*map(k_best.within, sizes)],
         }
         if fitted.fast_path:
-            small = [each for name, each in baselines.items() if each and name != ALL_FEATURES]
-            tester.compute_quickly([*chain(*by_size.values()), *small])
+            tester.compute_quickly([*chain(*by_size.values())])
         part |= {key: list(map(tester.error, each)) for key, each in by_size.items()}
         part |= {"sizes": sizes, "search_errors": [subset.search_error for subset in subsets]}
         part["search_error"] = fitted.picked_.search_error
-    return part | {"remarks": selection.remarks} | _tested(model, tester, baselines, pick)
+    return part | {"remarks": selection.remarks}
 
 
-def _rival_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
+def _rival_part(
+    models: OuterModels, selector: Selector | FixedColumns, job: Job, n_jobs: int | None
+) -> Part:
     trained, own_model, was_cut_short = models.data.part(job.rows[0]), None, False
-    if isinstance(selector, AnySelector):
+    if isinstance(selector, FixedColumns):
+        selection = Selection(selector.columns, None, [])
+    elif isinstance(selector, AnySelector):
         selection = selector.select(trained, _test_table(models, job), job.seed, job.max_time())
         own_model = None if selector.final_model is None else models.seeded(selector.final_model)
     else:
@@ -138,13 +154,16 @@ def _rival_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int |
         selection = Selection(fitted.picked_.columns, None, [])
     # The selector may be choosing this fold's model in another worker, so all are tested.
     errors: dict[str | None, float] = {}
+    outputs: dict[str | None, Responses] = {}
     for name in models.choices(trained):
         model = models.named(name, job.seed) if own_model is None else models.of_rival(own_model)
         tester = Tester(model.problem.validation, job.rows)
-        errors[name] = _outcome(tester, model.estimator, selection)[0]
+        errors[name], responses = _outcome(tester, model.estimator, selection)
+        outputs[name] = tester.scored(responses)
     return {
         "pick": selection.columns,
         "errors": errors,
+        "outputs": outputs,
         "remarks": selection.remarks,
         "cut short": was_cut_short,
     }
@@ -172,40 +191,30 @@ def _outcome(tester: Tester, estimator: Any, selection: Selection) -> Outcome:
     return tester.outcome(selection.columns)
 
 
-def _k_best(model: OuterModel, trained: Dataset, pick: Sequence[int]) -> Ranking:
-    return Ranking(model.problem, by_f_statistic(trained), pick)
+def _k_best(model: OuterModel, trained: Dataset, selection: Selection) -> Ranking:
+    return Ranking(model.problem, by_f_statistic(trained), selection.columns, selection.required)
 
 
-def _baseline_subsets(
-    model: OuterModel, k_best: Ranking, trained: Dataset, pick: Sequence[int]
-) -> dict[str, list[int] | None]:
-    """Return the columns of each baseline that is a subset, or None if it could not be found."""
-    size = model.problem.features.count(pick)
-    subsets: dict[str, list[int] | None] = {
-        ALL_FEATURES: k_best.first(None),
-        K_BEST: k_best.first(size),
-    }
-    if not trained.has_records:
-        subsets[LASSO] = None
-        with suppress(Exception), recorded():
-            by_penalty = by_lasso(trained, k_best.columns, len(pick))
-            subsets[LASSO] = Ranking(model.problem, by_penalty, pick).first(size)
-    return subsets
-
-
-def _tested(
-    model: OuterModel, tester: Tester, baselines: dict[str, list[int] | None], pick: Sequence[int]
+def _baselines(
+    model: OuterModel, tester: Tester, k_best: Ranking, trained: Dataset, selection: Selection
 ) -> Part:
-    """Return the errors of the baselines, and the sizes of those and of the pick."""
-    problem, subsets = (
-        model.problem,
-        {SELECTOR: pick} | {name: each or [] for name, each in baselines.items()},
-    )
+    """Return the errors and outputs of the baselines that are subsets, and all subsets' sizes."""
+    problem, pick, required = model.problem, selection.columns, selection.required
+    size = problem.features.count(pick)
+    subsets: dict[str, Sequence[int]] = {REQUIRED_ONLY: required} if required else {}
+    subsets |= {ALL_FEATURES: k_best.first(None), K_BEST: k_best.first(size)}
+    outcomes = {name: tester.baseline(each) for name, each in subsets.items()}
+    if not trained.has_records:
+        subsets[LASSO], outcomes[LASSO] = [], (math.nan, {})
+        with suppress(Exception), recorded():
+            by_penalty = by_lasso(trained, k_best.columns, len(pick), required)
+            subsets[LASSO] = Ranking(problem, by_penalty, pick, required).first(size)
+            outcomes[LASSO] = tester.baseline(subsets[LASSO])
+    subsets[SELECTOR] = pick
     return {
-        **{
-            name: math.nan if each is None else tester.error(each)
-            for name, each in baselines.items()
-        },
+        **{name: error for name, (error, _) in outcomes.items()},
+        "outputs": {name: responses for name, (_, responses) in outcomes.items()},
+        "required": required,
         "costs": {name: problem.space.size(_mask(model, each)) for name, each in subsets.items()},
         "counts": {name: problem.features.count(each) for name, each in subsets.items()},
     }

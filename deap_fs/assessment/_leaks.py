@@ -6,8 +6,8 @@ from collections.abc import Container, Iterator
 import numpy as np
 from scipy import special, stats
 
-from deap_fs.assessment._report import CHANCE, ROW_ORDER, Assessment
-from deap_fs.assessment._statistics import is_clear_gain
+from deap_fs.assessment._comparison import CHANCE, ROW_ORDER
+from deap_fs.assessment._report import Assessment
 from deap_fs.data import Dataset, Folds, names_groups, representative_rows
 
 # All columns are tried on so many rows, and only those that pass on the rest.
@@ -103,10 +103,11 @@ def picked_counters(data: Dataset, picked: Container[int], is_foreign: bool) -> 
 def doubts(report: Assessment, data: Dataset, folds: Folds, is_foreign: bool) -> Iterator[str]:
     """Yield each cause, other than real signal, that could give the pick a low error."""
     # Recalling copies removes their share of the error, or twice that if pairs of rows are scored.
-    recalling = report.baselines[CHANCE] * max(0.0, 1 - 2 * folds.copied_share)
-    if folds.copied_share and not is_clear_gain(
-        report.fold_errors, recalling, report.n_test / report.n_train
-    ):
+    left = max(0.0, 1 - 2 * folds.copied_share)
+    over_recalling = report.paired_test.of(
+        report.fold_errors, report.baselines[CHANCE], CHANCE, left
+    )
+    if folds.copied_share and not over_recalling.interval[0] > 0:
         yield "the folds of cv train on copies of their test rows"
     if folds.mix_time and not report.beats(ROW_ORDER):
         yield "the rows seem to be in time order, and the folds of cv mix them"

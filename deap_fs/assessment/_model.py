@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
+from deap_fs.assessment._selectors import required_columns
 from deap_fs.data import Dataset, Folds
 from deap_fs.engines import tabular
 from deap_fs.problem import FeatureSelectionProblem
@@ -43,6 +44,8 @@ class OuterModels:
     ----------
     usual : OuterModel
     are_chosen_by_folds : bool
+    required : tuple of int
+        The columns that the settings require.
     """
 
     def __init__(
@@ -56,6 +59,7 @@ class OuterModels:
         self.settings, self.data, self.seed, self.folds = settings, data, seed, folds
         self.preparation, self.are_chosen_by_folds = preparation, settings.estimator is None
         self.usual = self._built(*model_and_scoring(settings, data, seed), preparation)
+        self.required = required_columns(settings, data)
 
     def named(self, default: str | None, seed: int) -> OuterModel:
         """Return the model of a fold that chose this default one, or with None the usual model."""

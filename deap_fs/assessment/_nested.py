@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from deap_fs._checks import check_positive
@@ -15,11 +16,12 @@ from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs._runtime.workers import Workers, parallel_map, worker_count
 from deap_fs.assessment._assembly import assembled, count_columns, has_own_sizes
+from deap_fs.assessment._comparison import ALL_FEATURES, CHANCE, ROW_ORDER, SELECTOR
 from deap_fs.assessment._fold import Job, Part, Selector, Shared, completed, run_job
 from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._origin import origin_of
-from deap_fs.assessment._report import ALL_FEATURES, CHANCE, ROW_ORDER, SELECTOR, Assessment
-from deap_fs.assessment._selectors import AnySelector, check_inner_cv
+from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner_cv
 from deap_fs.assessment._splits import nested_splits, outer_folds
 from deap_fs.data import Dataset, Folds
 from deap_fs.engines import declared_task, final_model
@@ -73,8 +75,9 @@ def assess(
     scoring : str or scorer, optional
         By default the selector's own ``scoring``, or else the estimator's own score.
     rivals : dict, optional
-        Other selectors by name, which run on the same folds and with the same model. Each becomes
-        a key of ``baselines``. A Pipeline that ends with a model keeps that one.
+        By name, other selectors or lists of columns, which run on the same folds and with the same
+        model. Each becomes a key of ``baselines``. A Pipeline that ends with a model keeps that
+        one. A list may hold names, positions and the names of the selector's ``feature_groups``.
     cv : int, splitter or list of (train, test) rows, default 5
         The outer folds. A number gives shuffled folds that keep groups and copies of a row
         together, or blocks if the rows are in time order. If either this or the selector's ``cv``
@@ -103,10 +106,6 @@ def assess(
         The held-out score with its interval, the predictions, and the comparison with baselines
         and rivals. It prints as a report.
 
-    References
-    ----------
-    C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine Learning 52, 2003.
-
     Examples
     --------
     >>> import numpy as np
@@ -121,9 +120,11 @@ def assess(
     )
     own, given_rivals = _read(selector, "selector"), _checked_rivals(rivals)
     given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
-    given |= {f"rival {name}": each for name, each in given_rivals.items()} | {"max_time": max_time}
-    selectors: dict[str | None, Selector] = {None: own}
-    selectors |= {name: _read(each, f"rivals[{name!r}]") for name, each in given_rivals.items()}
+    selectors: dict[str | None, Any] = {None: own}
+    for name, each in given_rivals.items():
+        selectors[name] = each if isinstance(each, list) else _read(each, f"rivals[{name!r}]")
+        given[f"rival {name}"] = each
+    given["max_time"] = max_time
     # The selector that the checkpoint and the default models go by, and what it does not show.
     settings, others = own, {"outer estimator": estimator, "outer scoring": scoring}
     if isinstance(settings, AnySelector):
@@ -159,10 +160,14 @@ def assess(
                 settings = clone(own).set_params(**changes)
             models = OuterModels(settings, data, seed, outer, None if estimator is None else [])
 
+        for name, each in given_rivals.items():
+            if isinstance(each, list):
+                fixed = FixedColumns(each, f"rivals[{name!r}]", models.usual.problem)
+                selectors[name] = given[f"rival {name}"] = fixed
         earlier_folds = _start(stored, models, cv)
         folds = earlier_folds or outer
-        for name, each in selectors.items():
-            if name is not None and isinstance(each, ParetoFeatureSelector):
+        for name in given_rivals:
+            if isinstance(each := selectors[name], ParetoFeatureSelector):
                 selectors[name], _, inner[name] = _inside(each, folds, data, seed)
         parts = _stored_parts(stored, given_rivals)
         jobs = [
@@ -199,8 +204,8 @@ def _read(selector: Any, argument: str) -> Selector:
 def _checked_rivals(rivals: Any) -> dict[str, Any]:
     if not isinstance(rivals, Mapping | None):
         raise TypeError(
-            f"rivals must be a dict from names to selectors, such as {{'RFE': RFE(model)}}, "
-            f"got {type(rivals).__name__}."
+            f"rivals must be a dict from names to selectors or lists of columns, such as "
+            f"{{'RFE': RFE(model)}}, got {type(rivals).__name__}."
         )
     for name in rivals or ():
         if not isinstance(name, str) or name in (SELECTOR, CHANCE, ROW_ORDER, ALL_FEATURES):
@@ -208,7 +213,15 @@ def _checked_rivals(rivals: Any) -> dict[str, Any]:
                 f"rivals can't have the name {name!r}: use text other than {SELECTOR!r}, "
                 f"{CHANCE!r}, {ROW_ORDER!r} and {ALL_FEATURES!r}."
             )
-    return dict(rivals or {})
+    return {name: _as_list(each) for name, each in (rivals or {}).items()}
+
+
+def _as_list(rival: Any) -> Any:
+    """Return any collection of columns as a list, and anything else as it is."""
+    if hasattr(rival, "fit") or isinstance(rival, str | Mapping) or not np.iterable(rival):
+        return rival
+    keys = sorted(rival, key=str) if isinstance(rival, set | frozenset) else rival
+    return [key.item() if isinstance(key, np.generic) else key for key in keys]
 
 
 def _inside(

@@ -95,13 +95,18 @@ def flat_decisions(data: Dataset, n_rows: int) -> np.ndarray:
     return np.zeros((n_rows, len(data.classes)) if len(data.classes) > 2 else n_rows)
 
 
+def end_to_end(by_fold: Sequence[Responses]) -> Responses:
+    """Join the kinds of output that every fold has."""
+    methods = [method for method in by_fold[0] if all(method in each for each in by_fold)]
+    return {method: np.concatenate([each[method] for each in by_fold]) for method in methods}
+
+
 def joined(
     data: Dataset, tests: Sequence[np.ndarray], by_fold: Sequence[Responses], weights: Any
 ) -> OutOfFold:
-    """Join the kinds of output that every fold has."""
+    """Return the outputs of all folds, with their rows and weights."""
     rows = np.concatenate(tests)
-    methods = [method for method in by_fold[0] if all(method in each for each in by_fold)]
-    responses = {method: np.concatenate([each[method] for each in by_fold]) for method in methods}
+    responses = end_to_end(by_fold)
     if PREDICT in responses and data.y.dtype == object and data.classification:
         responses[PREDICT] = responses[PREDICT].astype(object)
     return OutOfFold(rows, responses, None if weights is None else weights[rows])

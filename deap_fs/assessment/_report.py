@@ -2,47 +2,31 @@
 
 import math
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import special
 
-from deap_fs._tables import Part, Printed, name_list
+import deap_fs.assessment._verdict as words
+from deap_fs._tables import Part, Printed
+from deap_fs.assessment._comparison import (
+    BETTER,
+    CHANCE,
+    ROW_ORDER,
+    SELECTOR,
+    Comparison,
+    PairedTest,
+)
 from deap_fs.assessment._origin import Origin
 from deap_fs.assessment._predictions import PREDICT, PROBABILITIES, OutOfFold
-from deap_fs.assessment._statistics import (
-    LEVEL,
-    merged,
-    nogueira_stability,
-    p_of_gain,
-    standard_error,
-)
+from deap_fs.assessment._statistics import merged, nogueira_stability
 from deap_fs.assessment._wording import metric_label, rounded
 from deap_fs.data import Fold
 from deap_fs.selector import AlternativeTable, fold_spread
 from deap_fs.storage import FilePath
 
-CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
-SELECTOR, LASSO = "selector", "lasso"
 # The errors of row order vary so much between blocks that a test often misses a large gain, so an
 # error below this share of theirs is enough. At 1, one in twelve sets of drifting walks would pass.
 _LEAD_OVER_ROW_ORDER = 2 / 3
-
-
-class Comparison(NamedTuple):
-    """The selector against one baseline or rival, fold by fold. NaN stands for what is unknown."""
-
-    score: float
-    """The baseline's own held-out score."""
-    size: float
-    """Its median number of features."""
-    gain: float
-    """By how much the selector's score is higher, and so its error lower."""
-    interval: tuple[float, float]
-    """The 95% interval of the gain."""
-    p_value: float
-    """Of the one-sided paired test that the selector is better."""
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -63,7 +47,8 @@ class Assessment(Printed):
     baselines : dict of ndarray
         Held-out errors by fold for "chance" (the best guess that ignores X), "all features",
         "SelectKBest" and "lasso" (each with as many features as the pick), and each rival. Rows in
-        time order also get "row order": the best prediction from a row's position alone.
+        time order also get "row order": the best prediction from a row's position alone. With
+        ``required``, there is "required only", and the other subsets keep those features.
     baseline_sizes : dict of ndarray
         The number of features by fold, for those of the ``baselines`` that have any.
     rivals : tuple of str
@@ -76,6 +61,8 @@ class Assessment(Printed):
         without costs.
     masks : ndarray of bool
         The pick of each fold, with a boolean per feature. A named group is one feature.
+    required : ndarray of bool
+        For each feature, whether the selector had to pick it.
     supports : ndarray of bool
         The same picks with a boolean per column, as ``get_support`` gives them.
     equivalents : tuple of tuple of int
@@ -117,8 +104,8 @@ class Assessment(Printed):
     folds : list of (train, test) rows
     n_train, n_test : float
         The mean number of rows on each side of a fold.
-    n_guesses : float
-        If the scorer is an accuracy, how many independent guesses a fold's error averages; else 0.
+    paired_test : PairedTest
+        What `comparisons` needs to know of the rows.
     notes : tuple of str
         What was found in the data and done about it, such as copies that were kept together.
     perfect_columns : tuple of str
@@ -146,6 +133,7 @@ class Assessment(Printed):
     rival_counters: dict[str, str]
     costs: dict[str, np.ndarray]
     masks: np.ndarray
+    required: np.ndarray
     supports: np.ndarray
     equivalents: tuple[tuple[int, ...], ...]
     sizes: np.ndarray
@@ -171,7 +159,7 @@ class Assessment(Printed):
     folds: list[Fold]
     n_train: float
     n_test: float
-    n_guesses: float
+    paired_test: PairedTest
     notes: tuple[str, ...]
     perfect_columns: tuple[str, ...]
     doubts: tuple[str, ...] = ()
@@ -251,31 +239,17 @@ class Assessment(Printed):
     @property
     def comparisons(self) -> dict[str, Comparison]:
         """The paired comparison with each of the ``baselines``."""
-        comparisons, n_folds = {}, len(self.fold_errors)
-        for name, errors in self.baselines.items():
-            gain, margin = float((gains := errors - self.fold_errors).mean()), math.nan
-            if n_folds > 1 and math.isfinite(gain):
-                noise = standard_error(gains, self.n_test / self.n_train, self._least_spread(name))
-                margin = float(-special.stdtrit(n_folds - 1, LEVEL / 2) * noise)
-            score, size = self._scores(float(errors.mean())), self.baseline_sizes.get(name, 0)
-            interval = gain - margin, gain + margin
-            comparisons[name] = Comparison(
-                score, float(np.median(size)), gain, interval, self._p(name)
-            )
-        return comparisons
+        return {name: self._compared(name) for name in self.baselines}
+
+    def _compared(self, name: str) -> Comparison:
+        errors, size = self.baselines[name], float(np.median(self.baseline_sizes.get(name, 0)))
+        tested = self.paired_test.of(self.fold_errors, errors, name)
+        return Comparison(self._scores(float(errors.mean())), size, *tested)
 
     @property
     def leaks(self) -> tuple[str, ...]:
         """A sentence for each leak that was found: the ``perfect_columns``, and the ``doubts``."""
-        leaks = [f"{doubt[0].upper()}{doubt[1:]}." for doubt in self.doubts]
-        if names := [repr(name) for name in self.perfect_columns]:
-            subject = f"Column {names[0]}" if len(names) == 1 else f"Each of {name_list(names, 8)}"
-            leaks.insert(
-                0,
-                f"{subject} alone predicts y perfectly, which is a leak unless it is known before "
-                "y is. If it is not, drop it and assess again.",
-            )
-        return tuple(leaks)
+        return words.leaks(self.perfect_columns, self.doubts)
 
     def _scores(self, errors: Any) -> Any:
         return (0.0 if self.is_loss else 1.0) - errors
@@ -302,13 +276,17 @@ class Assessment(Printed):
 
     @property
     def stability(self) -> float:
-        """Nogueira's index of the picks: 1 if they are identical, about 0 if they are random."""
-        return nogueira_stability(self.masks)
+        """Nogueira's index of the picks: 1 if they are identical, about 0 if they are random.
+
+        It leaves out the ``required`` features.
+        """
+        return nogueira_stability(self.masks[:, ~self.required])
 
     @property
     def merged_stability(self) -> float:
         """The same index, with each set of ``equivalents`` counted as one feature."""
-        return nogueira_stability(merged(self.masks, self.equivalents))
+        is_free = ~merged(self.required[None], self.equivalents)[0]
+        return nogueira_stability(merged(self.masks, self.equivalents)[:, is_free])
 
     def beats(self, baseline: str) -> bool:
         """Say whether the pick is clearly better than a baseline.
@@ -321,8 +299,8 @@ class Assessment(Printed):
         Returns
         -------
         bool
-            Whether a one-sided test at the 5% level finds a gain. To beat chance, the pick must
-            also be well ahead of any row order baseline, and there must be no ``doubts``.
+            Whether the 95% interval of the gain lies above 0. To beat chance, the pick must also
+            be well ahead of any row order baseline, and there must be no ``doubts``.
         """
         if baseline not in self.baselines:
             raise KeyError(f"baseline must be one of {list(self.baselines)}, got {baseline!r}.")
@@ -331,18 +309,7 @@ class Assessment(Printed):
         return self._is_clear_gain(baseline)
 
     def _is_clear_gain(self, baseline: str) -> bool:
-        return self._p(baseline) < LEVEL
-
-    def _p(self, baseline: str) -> float:
-        errors, least_spread = self.baselines[baseline], self._least_spread(baseline)
-        return p_of_gain(self.fold_errors, errors, self.n_test / self.n_train, least_spread)
-
-    def _least_spread(self, baseline: str) -> float:
-        if baseline != CHANCE or not self.n_guesses:
-            return 0.0
-        # A few folds can agree by luck, but guesses can't vary less than coin tosses do.
-        error = self.baselines[CHANCE].mean()
-        return math.sqrt(error * (1 - error) / self.n_guesses)
+        return self._compared(baseline).outcome == BETTER
 
     def _row_order_suffices(self) -> bool:
         """Say whether a trend that the columns share with the target could explain the gain."""
@@ -354,42 +321,9 @@ class Assessment(Printed):
     @property
     def verdict(self) -> str:
         """How the selection compares with the baselines, in plain words."""
-        known = [name for name, errors in self.baselines.items() if np.isfinite(errors).all()]
-        if len(self.fold_errors) == 1 and not self.n_guesses:
-            return "One split can't tell a gain over the baselines from luck: use several folds."
-        if CHANCE in known and not self._is_clear_gain(CHANCE):
-            if self.error_interval[1] < self.baselines[CHANCE].mean():
-                return (
-                    "The selection is no better than chance by the paired test, though its "
-                    "interval excludes chance: the folds are too few or too uneven for the test. "
-                    "Assess with more folds (cv=) or more rows."
-                )
-            return (
-                "The selection is no better than chance: nothing shows that it predicts new rows."
-            )
-        if self.doubts:
-            return f"These errors can't tell signal from a leak: {'; '.join(self.doubts)}."
-        if self._row_order_suffices():
-            return (
-                "The selection is no better than chance: nothing shows that it predicts more than "
-                "the order of the rows does."
-            )
-        phrases = []
-        for name in known:
-            lower = self.error < self.baselines[name].mean()
-            degree = (
-                "better" if self.beats(name) else "not clearly better" if lower else "no better"
-            )
-            phrases.append(f"{degree} than {self._labelled(name)}")
-        unfair = " Drop row numbers and ids from X for a fair comparison." * bool(
-            self.rival_counters
+        return words.verdict(
+            self.comparisons, self.rival_counters, self.doubts, self._row_order_suffices()
         )
-        compared = "; ".join(phrases) or "without a baseline to compare with"
-        return f"The selection is {compared}.{unfair}"
-
-    def _labelled(self, baseline: str) -> str:
-        counters = self.rival_counters.get(baseline)
-        return f"{baseline} (with {counters})" if counters else baseline
 
     def to_html(
         self,
@@ -430,15 +364,13 @@ class Assessment(Printed):
         return to_html(self, path, title, alternatives)
 
     def _parts(self) -> list[Part]:
-        (fewest, most), n_folds = self.size_range, len(self.masks)
+        (fewest, most), verdict = self.size_range, self.verdict
         sizes = f"{fewest} to {most}" if fewest < most else str(most)
-        search = f" The search error was {self.search_error:.3g}."
-        names_doubts = all(doubt in self.verdict for doubt in self.doubts)
+        names_doubts = all(doubt in verdict for doubt in self.doubts)
         return [
             f"{self.headline}, with {sizes} of {len(self.feature_names):,} features.",
-            f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
-            f"deviation over {n_folds} folds).{search * math.isfinite(self.search_error)}",
-            self.verdict,
+            words.errors_summary(self.fold_errors, self.metric, self.search_error),
+            verdict,
             *self.leaks[: bool(self.perfect_columns) if names_doubts else None],
             *self.notes,
             self.baseline_table(),
@@ -448,70 +380,27 @@ class Assessment(Printed):
 
     def baseline_table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header and the rows of the printed table of baselines and rivals."""
-        cost, metric = ["cost"] * bool(self.costs), [self.metric_name] * (not self.is_loss)
-
-        def cells(name: str, errors: np.ndarray, size: Any) -> list[str]:
-            return [
-                self._labelled(name),
-                *(f"{np.median(self.costs.get(name, 0)):g}" for _ in cost),
-                f"{np.median(size):g}",
-                _with_spread(errors),
-                *(_number(self.in_metric(errors.mean())) for _ in metric),
-            ]
-
-        rows = [[*cells(SELECTOR, self.fold_errors, self.masks.sum(axis=1)), "", ""]]
-        for name, each in self.comparisons.items():
-            gain, low, high = rounded(each.gain, *each.interval)
-            gain = (
-                f"{gain} ({low} to {high})"
-                if math.isfinite(each.interval[0])
-                else _number(each.gain)
+        comparisons, sizes = self.comparisons, self.baseline_sizes | {SELECTOR: self.masks.sum(1)}
+        contenders = [
+            words.Contender(
+                words.labelled(name, self.rival_counters),
+                float(np.median(self.costs.get(name, 0))) if self.costs else None,
+                float(np.median(sizes.get(name, 0))),
+                errors,
+                comparisons.get(name),
             )
-            p_value = "< 0.001" if each.p_value < 0.001 else _number(each.p_value, 2)
-            rows.append([*cells(name, self.baselines[name], each.size), gain, p_value])
-        compared = ["selector's gain (95% interval)", "one-sided p"]
-        return ["", *cost, "features", "held-out error", *metric, *compared], rows
+            for name, errors in ({SELECTOR: self.fold_errors} | self.baselines).items()
+        ]
+        return words.baseline_table(contenders, None if self.is_loss else self.metric_name)
 
     def size_table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header and the rows of the printed table of errors by size."""
-        columns = self.errors_by_size.T, self.search_errors_by_size.T, self.k_best_errors_by_size.T
-        rows = [
-            [f"{size:g}", _with_spread(held_out), _number(search.mean()), _number(k_best.mean())]
-            for size, held_out, search, k_best in zip(self.sizes, *columns)
-        ]
-        if self.costs:  # A larger budget may buy nothing more.
-            rows = [next(same) for _, same in groupby(rows, key=lambda row: row[1:])]
-        limit = "cost at most" if self.costs else "at most"
-        return [limit, "held-out error", "search error", f"{K_BEST} held-out"], rows
+        errors = self.errors_by_size, self.search_errors_by_size, self.k_best_errors_by_size
+        return words.size_table(self.sizes, errors, bool(self.costs))
 
     def stability_summary(self) -> str:
         """Return the printed sentences on both indices of stability, and on the usual picks."""
-        frequency = self.selection_frequency
-        often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
-        names = [f"{self.feature_names[place]} ({frequency[place]:.0%})" for place in often]
-        plain, both = (
-            "undefined" if math.isnan(index) else f"{index:z.2f}"
-            for index in (self.stability, self.merged_stability)
+        indices = self.stability, self.merged_stability
+        return words.stability_summary(
+            self.feature_names, self.selection_frequency, self.required, indices, self.equivalents
         )
-        sets = sorted(self.equivalents, key=lambda each: -frequency[list(each)].sum())
-        alike = [
-            " / ".join(self.feature_names[at] for at in each[:3]) + " / ..." * (len(each) > 3)
-            for each in sets
-        ]
-        counted = (
-            f", and {both} with near-equivalent columns counted as one ({name_list(alike, 3)})"
-        )
-        return (
-            f"Stability {plain} (Nogueira){counted * bool(sets)}. "
-            f"Selected most often: {name_list(names, 6) or 'none'}."
-        )
-
-
-def _number(value: float, digits: int = 3) -> str:
-    return f"{value:.{digits}g}" if math.isfinite(value) else ""
-
-
-def _with_spread(errors: np.ndarray) -> str:
-    if not np.isfinite(errors).all():
-        return "failed"
-    return f"{errors.mean():.3g}" + (f" ± {fold_spread(errors):.2g}" if len(errors) > 1 else "")

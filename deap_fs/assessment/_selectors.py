@@ -4,14 +4,15 @@ import copy
 import inspect
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import partial, reduce
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyRegressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
@@ -20,8 +21,17 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs.assessment._tracing import columns_behind
-from deap_fs.data import Dataset, draw_folds, is_a_count, is_frame, with_text_labels
+from deap_fs.data import (
+    Dataset,
+    Folds,
+    draw_folds,
+    is_a_count,
+    is_frame,
+    take_columns,
+    with_text_labels,
+)
 from deap_fs.engines import WORTH_THREADS, sources, tabular
+from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import ParetoFeatureSelector
 
 PREPARED, UNWEIGHTED = "prepared", "unweighted"
@@ -36,6 +46,38 @@ class Selection(NamedTuple):
     """The output of a Pipeline for the training rows and the test rows."""
     remarks: list[str]
     """Which of `PREPARED` and `UNWEIGHTED` apply."""
+    required: tuple[int, ...] = ()
+    """Those of the columns that the selector had to pick."""
+
+
+class FixedColumns:
+    """A rival that is a list of columns: names, positions or the names of groups."""
+
+    def __init__(self, keys: list[Any], argument: str, problem: FeatureSelectionProblem) -> None:
+        if not keys:
+            raise ValueError(f"{argument} lists no column: name some, or remove it.")
+        self.keys, groups = keys, problem.features.groups
+        named = [key for key in keys if isinstance(key, str) and key in groups]
+        others = [key for key in keys if not (isinstance(key, str) and key in groups)]
+        columns = problem.data.table.positions(argument, others)
+        self.columns = tuple(sorted({*columns, *(c for key in named for c in groups[key])}))
+
+    def __repr__(self) -> str:
+        return repr(self.keys)
+
+
+def required_columns(selector: ParetoFeatureSelector, data: Dataset) -> tuple[int, ...]:
+    """Return the columns that a selector must pick, with the rest of their groups."""
+    if selector.required is None:
+        return ()
+    rows, model = np.arange(data.n_rows), DummyClassifier if data.classification else DummyRegressor
+    rules = {"required": selector.required, "feature_groups": selector.feature_groups}
+    options: dict[str, Any] = {
+        "cv": Folds([(rows, rows)]),
+        "scoring": lambda *_, **__: 1.0,
+        "fast_path": False,
+    }
+    return tuple(FeatureSelectionProblem(data, None, model(), **options, **rules).space.columns([]))
 
 
 class AnySelector:
@@ -68,7 +110,7 @@ class AnySelector:
             raise TypeError(
                 f"{argument} must be a feature selector, such as SelectKBest() or RFE(model), or a "
                 f"Pipeline with one; got {given!r}. To select by a model's coefficients or "
-                "importances, wrap it in SelectFromModel."
+                "importances, wrap it in SelectFromModel. A rival may also be a list of columns."
             )
         # A step of another library may as well prepare as select, unless it wraps a model.
         sure = [s for s in selecting if hasattr(s, "get_support") or hasattr(s, "estimator")]
@@ -140,10 +182,30 @@ class AnySelector:
                 error.add_note(f"On an array of numbers it raised {second!r}")
                 raise error from None
         picked = self._selection(*fitted, X, X_test)
+        picked = picked._replace(required=self._required(fitted[0], X, trained))
         if encoder is None:
             return picked
-        columns = np.unique(sources(encoder, table.names)[list(picked.columns)])
-        return Selection(tuple(columns.tolist()), None, [PREPARED, *picked.remarks])
+        origins = sources(encoder, table.names)
+        columns, required = (
+            tuple(np.unique(origins[list(each)]).tolist())
+            for each in (picked.columns, picked.required)
+        )
+        return Selection(columns, None, [PREPARED, *picked.remarks], required)
+
+    def _required(self, steps: list[Any], X: Any, trained: Dataset) -> tuple[int, ...]:
+        """Return the columns of X behind the features that our selector in a Pipeline requires."""
+        *before, core = steps[: self._place + 1]
+        if not isinstance(core, ParetoFeatureSelector) or core.required is None:
+            return ()
+
+        def prepared(X: Any) -> Any:
+            return reduce(lambda table, step: step.transform(table), before, X)
+
+        seen = Dataset(prepared(X), trained.given_y, task=trained.task)
+        if not (places := list(required_columns(core, seen))):
+            return ()
+        kept = SimpleNamespace(support_=places)
+        return columns_behind([*before, kept], lambda X: take_columns(prepared(X), places), X)
 
     def _encoder(self, data: Dataset) -> Pipeline:
         inner = _setting(self.core, "estimator")

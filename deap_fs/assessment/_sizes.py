@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import linalg
 from sklearn.linear_model import lars_path
 
 from deap_fs._runtime.relay import recorded
@@ -41,18 +42,25 @@ class Ranking:
         The best first.
     pick : sequence of int
         The columns that the selector picked on the same rows.
+    required : sequence of int
+        The columns that come before all others.
     """
 
     def __init__(
-        self, problem: FeatureSelectionProblem, columns: np.ndarray, pick: Sequence[int]
+        self,
+        problem: FeatureSelectionProblem,
+        columns: np.ndarray,
+        pick: Sequence[int],
+        required: Sequence[int],
     ) -> None:
         self.space, self.features, data = problem.space, problem.features, problem.data
         table = data.table
         self.left_out = table.constant & (table.missing | table.text)
         # A row number would let a baseline read the target, so it gets one only if the pick has it.
         self.left_out[np.setdiff1d(data.counters.certain, pick).astype(int)] = True
-        self.columns = columns[~self.left_out[columns]]
-        self.order = self.features.of(self.columns)
+        self.left_out[list(required)] = False
+        self.columns = columns[~self.left_out[columns] & ~np.isin(columns, required)]
+        self.order = self.features.of([*required, *self.columns])
 
     def first(self, count: int | None) -> list[int]:
         """Return the columns of the best features, or with None of all."""
@@ -78,13 +86,14 @@ def by_f_statistic(trained: Dataset) -> np.ndarray:
     return np.argsort(-f_scores(trained), kind="stable")
 
 
-def by_lasso(trained: Dataset, pool: np.ndarray, count: int) -> np.ndarray:
+def by_lasso(trained: Dataset, pool: np.ndarray, count: int, required: Sequence[int]) -> np.ndarray:
     """Return about ``count`` columns of a pool, in the order in which the lasso takes them in.
 
     The loss is the squared one, on standardised columns. Each class or output has a lasso of its
-    own, and they share the penalty.
+    own, and they share the penalty. The ``required`` columns are in the model, without a penalty.
     """
-    pool = pool[:_LASSO_POOL]
+    if not len(pool := pool[:_LASSO_POOL]):
+        return pool
     limit = max(_LASSO_ROWS, _LASSO_VALUES // len(pool))
     rows = representative_rows(trained.target, False, limit)
     terms, widths = design_matrix(trained, pool, rows)
@@ -93,7 +102,14 @@ def by_lasso(trained: Dataset, pool: np.ndarray, count: int) -> np.ndarray:
         targets = targets[:1]
     weights = np.ones(len(rows)) if trained.sample_weight is None else trained.sample_weight[rows]
     shares = weights / weights.sum()
-    terms, targets = ((each - (each @ shares)[:, None]) * shares**0.5 for each in (terms, targets))
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return (values - (values @ shares)[:, None]) * shares**0.5
+
+    terms, targets = centred(terms), centred(targets)
+    if len(required):
+        basis = linalg.orth(centred(design_matrix(trained, np.array(required), rows)[0]).T)
+        terms, targets = (each - each @ basis @ basis.T for each in (terms, targets))
     # Steps that drop a column, or add another dummy of a category, bring in no new column.
     n_steps = min(_LASSO_STEPS, 2 + math.ceil(count * min(2, 4 / len(targets))))
     entries = np.zeros(len(terms))

@@ -33,6 +33,7 @@ from deap_fs.engines import (
 
 # Setting up a fast engine takes about as long as fitting a small model so many times.
 _WORTH_AN_ENGINE = 3
+_ROUNDING = 1e-14
 
 Outcome = tuple[float, Responses]
 
@@ -45,13 +46,14 @@ class Tester:
         self.data, self.scorer = validation.data, validation.scorer
         self._engine = GeneralEngine(self.validation, 1)
         self._errors: dict[frozenset[int], float] = {}
+        self._outcomes: dict[frozenset[int], Outcome] = {}
 
     def outcome(self, columns: Sequence[int]) -> Outcome:
         """Return the error of a subset, and the model's outputs. Without columns it guesses."""
         if not len(columns):
             return self._guessed()
         error, responses = self._engine.apply(self._outcome, np.sort(columns))
-        self._errors[frozenset(columns)] = error
+        self._outcomes[frozenset(columns)] = error, self.scored(responses)
         return error, responses
 
     def outcome_on(self, model: Any, X_train: Any, X_test: Any) -> Outcome:
@@ -63,29 +65,40 @@ class Tester:
             model.fit(X_train, take_rows(self.data.given_y, train), **params)
             return self._outcome(model, X_test)
 
-    def error(self, columns: Sequence[int]) -> float:
-        """Return the error of a baseline's subset, or NaN if the estimator or the scorer fails."""
-        if (key := frozenset(columns)) not in self._errors:
-            self._errors[key] = np.nan
+    def scored(self, responses: Responses) -> Responses:
+        """Return only the kind of output that the scorer reads, if that is known."""
+        method = str(self.scorer.response_method)
+        return {method: responses[method]} if method in responses else responses
+
+    def baseline(self, columns: Sequence[int]) -> Outcome:
+        """Return a baseline's error and scored outputs, or NaN if the model or the scorer fails."""
+        if (key := frozenset(columns)) not in self._outcomes:
+            self._outcomes[key] = np.nan, {}
             with suppress(Exception), recorded():  # Its warnings are not the user's concern.
-                self._errors[key] = (
-                    self._engine.apply(self._quick_error, np.sort(columns))
+                self._outcomes[key] = (
+                    self._engine.apply(self._scored_outcome, np.sort(columns))
                     if key
-                    else self._guessed()[0]
+                    else self._guessed()
                 )
-        return self._errors[key]
+        return self._outcomes[key]
+
+    def error(self, columns: Sequence[int]) -> float:
+        """Return the error of a subset, or NaN if the estimator or the scorer fails."""
+        key = frozenset(columns)
+        return self._errors[key] if key in self._errors else self.baseline(columns)[0]
 
     def compute_quickly(self, subsets: Sequence[Sequence[int]]) -> None:
         """Let a fast engine, if the model has one, work out the `error` of many subsets."""
         keys = dict.fromkeys(map(frozenset, subsets))
-        if len(new := [key for key in keys if key and key not in self._errors]) < _WORTH_AN_ENGINE:
+        new = [key for key in keys if key and key not in self._outcomes]
+        if len(new) < _WORTH_AN_ENGINE:
             return
         columns = [np.array(sorted(key), dtype=np.int64) for key in new]
         with suppress(Exception), recorded(), closing(engine_for(self.validation, 1, True)) as fast:
             found = () if isinstance(fast, GeneralEngine) else fast.fold_scores(columns)
             for key, scores in zip(new, found):
                 if not isinstance(scores, Exception):
-                    self._errors[key] = float(self.scorer.errors(scores[0]))
+                    self._errors[key] = _exact(self.scorer.errors(scores[0]), self.scorer.is_loss)
 
     def _guessed(self) -> Outcome:
         model = DummyClassifier() if self.data.classification else DummyRegressor()
@@ -98,28 +111,37 @@ class Tester:
         return error, responses
 
     def _outcome(self, model: Any, X: Any) -> Outcome:
-        return self._quick_error(model, X), responses_of(model, X, self.data)
+        responses = responses_of(model, X, self.data)
+        return self._error(model, X, responses), responses
 
-    def _error(self, model: Any, X: Any) -> float:
-        test, weights = self.fold[1], self.validation.weights.of_score
-        y = take_rows(self.data.given_y, test)
-        return self.scorer.errors(
-            self.scorer(model, X, y, weights if weights is None else weights[test])
-        )
+    def _scored_outcome(self, model: Any, X: Any) -> Outcome:
+        method = str(self.scorer.response_method)
+        try:
+            responses = {method: response_of(model, X, self.data, method)}
+        except Exception:  # It is not known what the scorer reads, or the model lacks it.
+            responses = responses_of(model, X, self.data)
+        return self._error(model, X, responses), responses
 
-    def _quick_error(self, model: Any, X: Any) -> float:
-        """Skip the scorer's checks of its input, which take longer than a small model's fit."""
+    def _error(self, model: Any, X: Any, responses: Responses) -> float:
+        error, test, weights = np.nan, self.fold[1], self.validation.weights.of_score
+        # The scorer's checks of its input take longer than a small model's fit.
         if self._vectorised is not None:
-            with suppress(ValueError):
-                method = str(self.scorer.response_method)
-                (error,) = self._vectorised(response_of(model, X, self.data, method))
-                if np.isfinite(error):
-                    return float(error)
-        return self._error(model, X)
+            with suppress(ValueError, KeyError):
+                (error,) = self._vectorised(responses[str(self.scorer.response_method)])
+        if not np.isfinite(error):
+            y = take_rows(self.data.given_y, test)
+            score = self.scorer(model, X, y, weights if weights is None else weights[test])
+            error = self.scorer.errors(score)
+        return _exact(error, self.scorer.is_loss)
 
     @cached_property
     def _vectorised(self) -> Callable[[np.ndarray], np.ndarray] | None:
         return vectorised_errors(self.validation)
+
+
+def _exact(error: float, is_loss: bool) -> float:
+    """Return 0 for a score that is 1 but for rounding. A loss may be in any unit."""
+    return 0.0 if abs(error) < _ROUNDING and not is_loss else float(error)
 
 
 def vectorised_errors(

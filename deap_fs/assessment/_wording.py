@@ -17,14 +17,19 @@ def metric_label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def rounded(value: float, low: float, high: float) -> list[str]:
-    """Write a value and its interval with the digits that the interval's width warrants."""
+def rounded(value: float, low: float, high: float, *, keep_signs: bool = False) -> list[str]:
+    """Write a value and its interval with the digits that the interval's width warrants.
+
+    With ``keep_signs``, an interval that excludes 0 gets the digits that show it.
+    """
     numbers, largest = (value, low, high), max(abs(value), abs(low), abs(high))
     if not 0 < high - low < math.inf:
-        return [f"{number:.3g}" for number in numbers]
+        return [f"{number:z.3g}" for number in numbers]
     power = math.floor(math.log10(largest))
     # The last digit shown is between a fifth and a fiftieth of the width.
     last = max(math.floor(math.log10((high - low) / 5)), power - 5)
     last = min(last, power - 1)
+    if keep_signs and (low > 0 or high < 0):
+        last = min(last, math.floor(math.log10(min(abs(low), abs(high)))))
     form = f"z.{max(0, -last)}f" if _SMALLEST < power < _LARGEST else f".{power - last}e"
     return [format(number, form) for number in numbers]

@@ -3,18 +3,24 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, LASSO, ROW_ORDER, Assessment
+from deap_fs.assessment import (
+    ALL_FEATURES,
+    CHANCE,
+    K_BEST,
+    LASSO,
+    REQUIRED_ONLY,
+    ROW_ORDER,
+    Assessment,
+)
 
 _BASELINES = {
     CHANCE: "the best guess that ignores the features",
     ROW_ORDER: "the best prediction from a row's position",
+    REQUIRED_ONLY: "the model on the required features alone",
     ALL_FEATURES: "the model on all features",
     K_BEST: "as many features ranked by the F statistic",
     LASSO: "as many features chosen by the lasso",
 }
-_T_TEST = (
-    "C. Nadeau and Y. Bengio (2003). Inference for the generalization error. Machine Learning 52."
-)
 _STABILITY = (
     "S. Nogueira, K. Sechidis and G. Brown (2018). On the stability of feature selection "
     "algorithms. Journal of Machine Learning Research 18(174)."
@@ -24,7 +30,7 @@ _STABILITY = (
 def methods(report: Assessment) -> tuple[str, list[str]]:
     """Return the paragraph, and the references that it cites."""
     paragraph = " ".join(_sentences(report))
-    return paragraph, [_T_TEST, _STABILITY] * (len(report.folds) > 1)
+    return paragraph, [_STABILITY] * (len(report.folds) > 1)
 
 
 def counted(number: int, noun: str) -> str:
@@ -67,22 +73,44 @@ def _sentences(report: Assessment) -> Iterator[str]:
             "The interval is for the score on new rows of a selection and a fit on all rows. It "
             "allows for the sampling of rows and for the variation between folds."
         )
+    yield from _comparisons(report)
     if n_folds > 1:
-        others = [
-            f"the rival {name}" if name in report.rivals else _BASELINES.get(name, name)
-            for name, comparison in report.comparisons.items()
-            if math.isfinite(comparison.gain)
-        ]
-        if others:
-            yield (
-                f"On the same folds, the selection was compared with {_in_words(others)}, by "
-                "one-sided corrected resampled t-tests (Nadeau and Bengio, 2003) at the 5% level, "
-                "without an adjustment for multiple comparisons. A large gain was also tested "
-                "relative to each fold's errors, and the lower p-value was kept."
-            )
-        yield "Its stability over the folds was measured by the index of Nogueira et al. (2018)."
+        free = " among the features that were not required" * bool(report.required.any())
+        yield (
+            f"The selection's stability over the folds{free} was measured by the index of "
+            "Nogueira et al. (2018)."
+        )
     versions = [f"{name} {version}" for name, version in origin.versions.items()]
     yield f"The random seed was {report.seed}, and the software was {_in_words(versions)}."
+
+
+def _comparisons(report: Assessment) -> Iterator[str]:
+    others = [
+        f"the rival {name}" if name in report.rivals else _BASELINES.get(name, name)
+        for name, comparison in report.comparisons.items()
+        if math.isfinite(comparison.p_value)
+    ]
+    if not others:
+        return
+    yield f"On the same test rows, the selection was compared with {_in_words(others)}."
+    if report.required.any():
+        yield "Each baseline that selects features kept the required ones."
+    test = report.paired_test
+    statistic = "the difference in error" + " relative to both errors" * test.is_relative
+    source = "folds"
+    if test.left_out:
+        source = "blocks of rows" + " and over folds, whichever was larger" * (
+            len(report.folds) > 1
+        )
+    yield (
+        f"Each comparison had one two-sided paired t-test of {statistic}, at the 5% level and "
+        "without an adjustment for multiple comparisons. Its standard error came from a jackknife "
+        f"over {source}."
+    )
+    if len(report.folds) > 1:
+        yield "As the folds share training rows, the rows' standard error was raised by half."
+    if test.is_in_time_order:
+        yield "As the rows are in time order, only the folds counted as degrees of freedom."
 
 
 def _in_words(items: Sequence[str]) -> str:

@@ -1,8 +1,13 @@
 """The sections of the page. Every text goes through one of the helpers at the end, which escape."""
 
 import math
+import os
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from html import escape
+from pathlib import Path
 
 import numpy as np
 
@@ -50,8 +55,28 @@ def to_html(
     page = _document(report, str(title), alternatives).encode(errors="backslashreplace")
     if file is None:
         return page.decode()
-    file.write_bytes(page)
+    _replace(file, page)
     return None
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """Write a file in one step, so that a failure leaves its earlier content."""
+    draft = file.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with draft.open("xb") as opened:
+            opened.write(content)
+            opened.flush()
+            os.fsync(opened.fileno())
+        if file.exists():
+            shutil.copymode(file, draft)
+        draft.replace(file)
+    except OSError as error:
+        reason = f"Can't write {file} ({error.strerror or error})"
+        remedy = "its folder must exist, be writable and have room"
+        raise OSError(error.errno, f"{reason}: {remedy}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _document(report: Assessment, title: str, alternatives: AlternativeTable | None) -> str:
@@ -158,8 +183,7 @@ def _comparisons(report: Assessment) -> Iterator[str]:
     yield _note(
         f"All ran on the same folds. The error is {report.metric}, as a mean ± standard deviation "
         "over the folds, and the number of features is their median. A positive gain favours the "
-        "selector, and is clear if p is below 0.05. The test is one-sided, and also tries a large "
-        "gain as a share of each fold's error, so a clear gain's interval may include 0."
+        "selector. It is clear if its interval excludes 0, which is when p is below 0.05."
     )
 
 
@@ -175,7 +199,7 @@ def _by_size(report: Assessment, can_draw: bool) -> Iterator[str]:
 
 
 def _stability(report: Assessment, can_draw: bool) -> Iterator[str]:
-    counts, n_folds = report.masks.sum(axis=0), len(report.masks)
+    counts, n_folds = report.masks.sum(axis=0) * ~report.required, len(report.masks)
     often = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     yield _paragraph(report.stability_summary())
     yield _bars(

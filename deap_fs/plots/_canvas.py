@@ -12,6 +12,10 @@ else:  # the package must import without matplotlib
 
 # Longer names would squeeze a plot.
 _LONGEST_NAME = 30
+_IN_TEX = str.maketrans(
+    {sign: rf"\{sign}" for sign in "$%&#_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+)
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
@@ -23,9 +27,13 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
 
 
 def literal(text: object) -> str:
-    """Escape a user's text, which matplotlib would read as a formula between dollar signs."""
+    """Escape a user's text, as far as matplotlib's settings would read it as a formula."""
     # Its fonts raise on a lone surrogate, which text read in the wrong encoding may hold.
-    return str(text).encode(errors="backslashreplace").decode().replace("$", r"\$")
+    text = str(text).encode(errors="backslashreplace").decode()
+    settings = require_extra("matplotlib", "plot").rcParams
+    if settings["text.usetex"]:
+        return text.translate(_IN_TEX)
+    return text.replace("$", r"\$") if settings["text.parse_math"] else text
 
 
 def shortened(name: str) -> str:

@@ -35,6 +35,7 @@ from deap_fs.engines import (
 from deap_fs.problem._cache import Record, digest, make_room, subsets_of, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
+from deap_fs.problem._defined import check_folds
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import ObjectiveList, Objectives, check_positive_class
 from deap_fs.problem._space import SearchSpace
@@ -173,6 +174,7 @@ class FeatureSelectionProblem(CheckpointMixin):
             )
             self.objectives = Objectives(listed, validation.scorers, space)
             check_outputs(validation)
+            check_folds(validation)
             if data.is_single_output:
                 check_positive_class(self.objectives, data.classes)
             self._start(validation, space, n_jobs, fast_path)

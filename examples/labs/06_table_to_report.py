@@ -115,8 +115,8 @@ figure.savefig("lab_report.png")
 
 # %% [markdown]
 # The ROC curve shows how well patients are ranked, and the calibration curve whether a risk of 30%
-# comes true three times in ten. The third picture shows which columns the folds agree on. "Not
-# clearly better" is a finding too: with 400 rows, good methods are hard to tell apart. Ten columns
+# comes true three times in ten. The third picture shows which columns the folds agree on. "No
+# better" is a finding too: with 400 rows, good methods are hard to tell apart. Ten columns
 # leave little room for luck, so here the search error was nearly right. Only `assess` can show it.
 #
 # ### Exercise 4: the sentence in the paper

@@ -358,13 +358,3 @@ def test_a_note_names_a_rivals_own_model():
     notes = assess(K_BEST, X, y, estimator=MODEL, cv=FOLDS, rivals=rivals).notes
     (note,) = (each for each in notes if "its own model" in each)
     assert note.startswith("whole was scored with its own model, GaussianNB")
-
-
-def test_the_verdict_blames_the_folds_if_the_interval_excludes_chance():
-    report = assess(K_BEST, X, y, estimator=MODEL, scoring="roc_auc", cv=FOLDS)
-    uneven = replace(report, fold_errors=np.array([0.2, 0.4]), error_interval=(0.2, 0.45))
-    assert not uneven.beats("chance")
-    for words in "no better than chance", "too few or too uneven", "more folds":
-        assert words in uneven.verdict
-    assert "nothing shows" not in uneven.verdict
-    assert "nothing shows" in replace(uneven, error_interval=(0.2, 0.55)).verdict

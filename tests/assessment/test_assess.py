@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import KNNClassifier, ParetoFeatureSelector, assess, nogueira_stability
+from deap_fs.assessment._comparison import PairedTest
 from deap_fs.selector import _estimator
 
 X = np.random.default_rng(0).normal(size=(80, 12))
@@ -164,7 +165,7 @@ def test_a_seed_leaves_the_streams_and_the_selector_alone():
 def test_bad_arguments():
     with pytest.raises(ValueError, match="lists rows of the whole table"):
         assess(selector(cv=FOLDS), X, y)
-    with pytest.raises(ValueError, match="undefined on an outer fold of 1 test row"):
+    with pytest.raises(ValueError, match="undefined on a fold of 1 test row"):
         assess(selector(), X, QUANTITY, cv=splitters.LeaveOneOut())
 
 
@@ -179,21 +180,28 @@ def test_the_report_as_text_and_html(report):
 
 
 def test_verdicts(report):
-    errors = np.array([0.1, 0.2, 0.15])
-    others = {"all features": errors + np.array([0.1, -0.05, 0]), "SelectKBest": errors - 0.01}
-    others["lasso"] = errors + 0.05
-    result = replace(report, fold_errors=errors, baselines=report.baselines | others)
+    errors, noise = np.array([0.1, 0.2, 0.15]), np.array([0.01, -0.01, 0])
+    gains = {"chance": 0.3, "worse": -0.09, "close": 0.001, "ahead": 0.02, "behind": -0.02}
+    baselines = {name: errors + gain + noise for name, gain in gains.items()}
+    result = replace(report, fold_errors=errors, baselines=baselines, paired_test=PairedTest({}))
     assert result.verdict == (
-        "The selection is better than chance; not clearly better than all features; "
-        "no better than SelectKBest; better than lasso."
+        "The selection is better than chance; worse than worse; no better than close. "
+        "It is inconclusive against ahead, behind: more rows or folds may decide."
     )
-    assert "no better than chance" in replace(result, fold_errors=errors * 0 + 0.45).verdict
+    for rise, words in (
+        (0.28, "inconclusive"),
+        (0.3, "nothing shows"),
+        (0.4, "worse than chance"),
+    ):
+        verdict = replace(result, fold_errors=errors + rise).verdict
+        assert words in verdict
+        assert "It is worse than worse; worse than close" in verdict
 
 
 def test_a_single_split_claims_only_what_it_can():
     assert "is better than chance" in repr(assess(selector(), X, y, cv=FOLDS[:1]))
     text = repr(assess(selector(), X, QUANTITY, cv=FOLDS[:1]))
-    assert "One split can't tell" in text
+    assert "is better than chance" in text
     assert "Stability undefined" in text
 
 

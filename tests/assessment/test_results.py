@@ -109,6 +109,27 @@ def test_a_class_that_is_never_found_leaves_room_for_hits():
     assert report.interval[1] == pytest.approx(1 - 0.025 ** (1 / 6), abs=0.18)
 
 
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "accuracy", "f1_macro"])
+def test_a_class_of_one_row_does_not_open_the_interval(scoring):
+    labels = np.r_[np.random.default_rng(1).permutation(119) % 6, 6]
+    report = assess(K_BEST, X, labels, estimator=MODEL, scoring=scoring)
+    assert 0 < report.interval[0] < 1 / 6 < report.interval[1] < 0.4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_concordance_stays_within_0_and_1(seed):
+    cox = pytest.importorskip("sksurv.linear_model").CoxPHSurvivalAnalysis(alpha=0.1)
+    rng, records = np.random.default_rng(seed), np.ones(40, [("event", bool), ("time", float)])
+    records["event"], records["time"] = rng.random(40) < 0.7, rng.exponential(size=40)
+    report = assess(KEEP_ALL, X[:40], records, estimator=cox, cv=2)
+    assert 0 <= report.interval[0] < report.score < report.interval[1] <= 1
+
+
+def test_a_correlation_stays_above_minus_one():
+    report = assess(K_BEST, X[:12], np.arange(12) % 2, scoring="matthews_corrcoef", cv=2)
+    assert -1 <= report.interval[0] < report.score < report.interval[1] <= 1
+
+
 def test_a_score_that_rounding_puts_above_one_keeps_its_bound():
     def accuracy(model, X, y):
         return np.mean(model.predict(X) == y) + 3e-16
@@ -118,7 +139,7 @@ def test_a_score_that_rounding_puts_above_one_keeps_its_bound():
         + 20 * ((y == "ill") & (np.arange(120) != FOLDS[0][1][y[FOLDS[0][1]] == "ill"][0]))[:, None]
     )
     report = assess(K_BEST, table, y, scoring=accuracy, cv=FOLDS)
-    assert report.fold_errors.min() < 0 < report.error
+    assert report.fold_errors.min() == 0 < report.error
     assert 0.9 < report.interval[0] < report.interval[1] <= 1
 
 
@@ -221,16 +242,6 @@ def test_several_outputs_have_a_column_each():
     assert report.interval[0] < report.score < report.interval[1]
     labels = assess(KEEP_ALL, X, (amounts > 0) + 0, scoring="f1_macro", cv=FOLDS)
     assert np.isin(labels.predictions, [0, 1]).all(axis=0).tolist() == [True, True]
-
-
-def test_a_rival_gets_the_corrected_paired_test(report):
-    gains = np.array([0.02, 0.03, 0.025])
-    rival = replace(report, baselines={"one": report.fold_errors + gains}).comparisons["one"]
-    noise = 0.005 * (1 / 3 + 40 / 80) ** 0.5
-    assert (rival.score, rival.size, rival.gain) == pytest.approx((report.score - 0.025, 1, 0.025))
-    assert rival.interval == pytest.approx(stats.t.interval(0.95, 2, 0.025, noise))
-    assert rival.p_value == pytest.approx(stats.t.sf(0.025 / noise, 2))
-    assert all(report.beats(name) == (c.p_value < 0.05) for name, c in report.comparisons.items())
 
 
 def test_near_equivalent_columns_count_as_one():

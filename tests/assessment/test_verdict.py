@@ -1,7 +1,6 @@
 """The verdict on rows that depend on one another, under a skewed loss, and on one split."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -103,16 +102,14 @@ def test_every_spelling_of_accuracy_gives_one_verdict_on_one_split():
     spellings = [None, "accuracy", get_scorer("accuracy"), make_scorer(accuracy_score)]
     spellings.append(lambda model, X, y: np.mean(model.predict(X) == y))
     reports = [report_on(X[:, :2], y, split, estimator=GaussianNB(), scoring=s) for s in spellings]
-    assert {(report.verdict, round(report.n_guesses)) for report in reports} == {
-        (reports[0].verdict, 30)
-    }
+    assert {report.verdict for report in reports} == {reports[0].verdict}
     assert reports[0].beats("chance")
-    assert "One split can't tell" in replace(reports[0], n_guesses=0).verdict
 
 
-def test_one_split_counts_a_rare_class_for_what_it_is_worth():
-    report = report_on(NOISE[:90, :2], np.arange(90) % 10 == 0, [(np.r_[:60], np.r_[60:90])])
-    assert report.n_guesses == pytest.approx(4 / (1 / 3 + 1 / 27))
+def test_one_split_of_rows_in_time_order_is_inconclusive():
+    report = report_on(WALKS[:, 1:], WALKS[:, 1] + NOISE[::-1, 0], [(np.r_[:160], np.r_[160:240])])
+    assert "One split can't tell" in report.verdict
+    assert not report.beats("chance")
 
 
 def test_three_positives_are_assessed_without_an_undefined_fold():

@@ -1,6 +1,7 @@
 """The report page, read back by an HTML parser and its plots by an XML parser."""
 
 import copy
+import errno
 import pickle
 import sys
 from base64 import b64decode
@@ -19,6 +20,7 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 
 from deap_fs import ParetoFeatureSelector, assess
+from deap_fs.plots._canvas import literal
 
 SCRIPT, PRICE, LONG = '<script>alert("x")</script>', r"$\oops{ 1_$ & co", "w" * 3000
 CLASSES = "</style><b>ill\x01", r"健康 $\oops$"
@@ -167,7 +169,7 @@ def test_several_classes_in_groups_on_one_split():
     assert r"misread \udce9" in page.plots["Error by number of features"]
     assert "60 rows in 10 groups" in page.sections["Data"]
     assert "one split, with 42 training and 18 test rows" in page.sections["Methods"]
-    assert "t-test" not in page.sections["Methods"]
+    assert "share training rows" not in page.sections["Methods"]
     assert "Calibration" not in page.plots
     assert sum("AUC" in text for text in page.plots["ROC curve"]) == 3
 
@@ -229,3 +231,31 @@ def test_the_final_model_is_named_beside_that_of_the_folds(study):
     for section in "The pick", "Methods":
         assert "nearest neighbours" in page.sections[section]
         assert "RidgeClassifier" in page.sections[section]
+
+
+def test_a_failed_write_keeps_the_earlier_page(tmp_path, monkeypatch):
+    table, path = np.random.default_rng(0).normal(size=(40, 3)), tmp_path / "page.html"
+    report = assess(SelectKBest(f_regression, k=1), table, table[:, 0] + table[:, 1], cv=2)
+    path.write_text("earlier")
+    path.chmod(0o600)
+    mode = path.stat().st_mode
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        with pytest.raises(OSError, match=r"page\.html.*have room"):
+            report.to_html(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
+    report.to_html(path)
+    assert (path.read_bytes().decode(), path.stat().st_mode) == (report.to_html(), mode)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({}, r"\$a_1"), ({"text.parse_math": False}, "$a_1"), ({"text.usetex": True}, r"\$a\_1")],
+)
+def test_a_name_is_escaped_only_as_far_as_matplotlib_would_read_it(settings, expected):
+    with matplotlib.rc_context(settings):
+        assert literal("$a_1") == expected
