@@ -16,11 +16,15 @@ def check_folds(validation: CrossValidation) -> None:
     counts = [len(np.unique(data.target[test]) if has_classes else test) for test in tests]
     if min(counts) >= (len(data.classes) if has_classes else 2):
         return
-    poorest = tests[int(np.argmin(counts))]
+    train, poorest = validation.folds[int(np.argmin(counts))]
+    used, classes, target = np.r_[train, poorest], data.classes, data.target
+    if has_classes:  # The folds may leave out a class altogether.
+        known = np.unique(target[used])
+        classes, target = classes[known], known.searchsorted(target)
 
     def is_defined(scoring: object, rows: np.ndarray) -> bool:
         model = (
-            predicting(data.classes, data.target[rows])
+            predicting(classes, target[rows])
             if data.is_single_output
             else predicting_rows(data.y[rows])
         )
@@ -30,10 +34,10 @@ def check_folds(validation: CrossValidation) -> None:
         # A scorer without a metric may need more of the model or of X than a stand-in has.
         if scorer.metric is None or is_defined(scorer.scoring, poorest):
             continue
-        if is_defined(scorer.scoring, np.arange(data.n_rows)):
-            classes = f", with {min(counts)} of the {len(data.classes)} classes" * has_classes
+        if is_defined(scorer.scoring, used):
+            lack = f", with {min(counts)} of the {len(classes)} classes" * has_classes
             raise ValueError(
                 f"The scorer {scorer.name} is undefined on a fold of {len(poorest)} test "
-                f"row(s){classes}: use a cv with larger or stratified test folds, or another "
+                f"row(s){lack}: use a cv with larger or stratified test folds, or another "
                 "scoring."
             )
