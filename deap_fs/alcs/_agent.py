@@ -1,6 +1,7 @@
 """The ACS2 agent: its settings, and its trials on a Gymnasium environment."""
 
 import copy
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,10 +15,13 @@ from deap_fs.alcs._classifiers import Population
 from deap_fs.alcs._collector import Collector, Kpis
 from deap_fs.alcs._engine import stepping
 from deap_fs.alcs._engine.memory import RATES, SWITCHES, Memory, new_memory, repack
-from deap_fs.alcs._spaces import Interface, env_attribute, flatten
+from deap_fs.alcs._spaces import Interface, flatten
+from deap_fs.alcs._wrappers import generators_restored, layers
 
 # The cap on a trial where the environment has none, as a policy may walk in circles for ever.
 FALLBACK_MAX_STEPS = 10_000
+# Many environments hand their seed to a generator that takes only a signed 32-bit integer.
+_ENV_SEEDS = 2**31
 _MODES = {"explore": stepping.EXPLORE, "exploit": stepping.EXPLOIT, "evaluate": stepping.FROZEN}
 
 
@@ -171,7 +175,8 @@ class ACS2:
     ) -> tools.Logbook:
         """Take the best actions, and learn nothing.
 
-        The agent is left unchanged, so a second call gives the same trials.
+        The agent and the environment's generators are left unchanged, so a second call gives the
+        same trials.
 
         Parameters
         ----------
@@ -185,7 +190,8 @@ class ACS2:
         """
         frozen = copy.deepcopy(self)
         frozen._env_rng, frozen._env_seed = None, self._env_seed + self._n_trials + 1
-        return frozen._run("evaluate", env, n_trials, max_steps, **options)
+        with generators_restored(env):
+            return frozen._run("evaluate", env, n_trials, max_steps, **options)
 
     def _settings(self) -> dict[str, float]:
         """Check the settings, and return them as the engine's numbers."""
@@ -223,15 +229,13 @@ class ACS2:
         collector = Collector(self, env, **options)
         collector.n_trials, collector.n_steps = self._n_trials, self._n_steps
         self._attach(env)
-        if max_steps is None:
-            max_steps = _step_cap(env)
-        max_steps = check_integer("max_steps", max_steps)
+        cap = _step_cap(env) if max_steps is None else check_integer("max_steps", max_steps)
         for name, value in settings.items():
             self._memory.core[name] = value
         stepping.compiled_step()  # load it now, so that this does not count as trial time
-        return collector.run(phase, partial(self._trial, env, env.unwrapped, max_steps), n_trials)
+        return collector.run(phase, partial(self._trial, env, env.unwrapped, cap), n_trials)
 
-    def _trial(self, env: gym.Env, inner: gym.Env, max_steps: int) -> tuple[int, float]:
+    def _trial(self, env: gym.Env, inner: gym.Env, max_steps: float) -> tuple[int, float]:
         """Play one trial, and return its steps and its total reward.
 
         The environment draws from a generator that the agent owns for as long as the trial lasts.
@@ -241,7 +245,7 @@ class ACS2:
         original = inner.np_random
         try:
             if self._env_rng is None:
-                observation, _ = env.reset(seed=self._env_seed)
+                observation, _ = env.reset(seed=self._env_seed % _ENV_SEEDS)
                 self._env_rng = inner.np_random
             else:
                 inner.np_random = self._env_rng
@@ -253,7 +257,7 @@ class ACS2:
         self._n_steps += steps
         return steps, total
 
-    def _play(self, env: gym.Env, observation: Any, max_steps: int) -> tuple[int, float]:
+    def _play(self, env: gym.Env, observation: Any, max_steps: float) -> tuple[int, float]:
         memory, step, act = self._memory, stepping.compiled_step(), env.step
         readings, actions = memory.sensors["reading"], self._interface.actions
         nested, space = self._interface.nested, self._interface.observation_space
@@ -277,6 +281,9 @@ class ACS2:
             total += reward
 
 
-def _step_cap(env: gym.Env) -> int:
+def _step_cap(env: gym.Env) -> float:
     registered = env.spec.max_episode_steps if env.spec else None
-    return registered or env_attribute(env.unwrapped, "max_steps") or FALLBACK_MAX_STEPS
+    if not registered and any(isinstance(each, gym.wrappers.TimeLimit) for each in layers(env)):
+        return math.inf  # The wrapper ends each trial.
+    own = getattr(env.unwrapped, "max_steps", None)
+    return check_integer("max_steps", registered or own or FALLBACK_MAX_STEPS)

@@ -10,7 +10,7 @@ from deap import tools
 from deap_fs._checks import check_integer
 from deap_fs._runtime.progress import progress_bar
 from deap_fs.alcs import kpi
-from deap_fs.alcs._spaces import env_attribute
+from deap_fs.alcs._wrappers import env_attribute
 
 # More rows give finer curves, and cost more time in measuring the KPIs.
 DEFAULT_ROWS = 100

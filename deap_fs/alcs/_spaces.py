@@ -9,28 +9,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from deap_fs.alcs._wrappers import env_attribute
+
 WILDCARD = "#"
 # Each symbol and each action costs a bit for every rule, so these bound the memory of a population.
 MAX_SYMBOLS = 65_536
 MAX_ACTIONS = 4_096
-
-
-def env_attribute(env: Any, name: str, default: Any = None) -> Any:
-    """Return an attribute of an environment or of one that it wraps.
-
-    The default is returned where a wrapper changes the observations, actions or rewards, as the
-    inner environment's attribute then no longer describes what the agent meets.
-    """
-    while not hasattr(env, name) and isinstance(env, gym.Wrapper):
-        if (
-            isinstance(env, gym.ObservationWrapper | gym.ActionWrapper)
-            or (isinstance(env, gym.RewardWrapper) and name == "optimal_reward")
-            or env.observation_space is not env.env.observation_space
-            or env.action_space is not env.env.action_space
-        ):
-            return default
-        env = env.env
-    return getattr(env, name, default)
 
 
 def _ranges(space: gym.Space) -> list[range]:

@@ -15,8 +15,9 @@ import numpy as np
 
 from deap_fs._checks import check_integer
 from deap_fs.alcs._classifiers import Population
-from deap_fs.alcs._spaces import WILDCARD, env_attribute
+from deap_fs.alcs._spaces import WILDCARD
 from deap_fs.alcs._transitions import Transitions
+from deap_fs.alcs._wrappers import env_attribute
 
 __all__ = [
     "Agent",
@@ -165,7 +166,7 @@ def knowledge(agent: Agent, env: Any) -> float:
     -------
     float
         A share from 0 to 1. It is NaN if there is no ``transitions`` method, if that returns
-        ``None``, or if a wrapper changes the observations or actions.
+        ``None``, or if a wrapper may change the transitions.
 
     Examples
     --------
