@@ -96,10 +96,6 @@ def test_a_wrapper_that_may_change_the_steps_hides_what_is_known_of_them():
         (gym.Wrapper, True),
         (wrappers.NormalizeReward, False),
     ],
-        (wrappers.RecordEpisodeStatistics, True),
-        (gym.Wrapper, True),
-        (wrappers.NormalizeReward, False),
-    ],
 )
 def test_a_wrapper_that_leaves_the_steps_alone_hides_nothing_of_them(wrap, keeps_reward):
     row = last_row(wrap(gym.make("deap_fs/Corridor-v0", size=6)))
