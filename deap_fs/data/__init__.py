@@ -7,6 +7,7 @@ from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_ef
 from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds, sampled_folds
 from deap_fs.data._frames import (
     arrow_non_numbers,
+    as_floats,
     as_table,
     check_labels,
     column_labels,
@@ -20,6 +21,7 @@ from deap_fs.data._frames import (
     take_columns,
     take_rows,
     with_text_labels,
+    zoned_columns,
 )
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
 from deap_fs.data._samples import representative_rows
@@ -39,6 +41,7 @@ __all__ = [
     "StandIn",
     "Table",
     "arrow_non_numbers",
+    "as_floats",
     "as_table",
     "category_effects",
     "check_fits",
@@ -67,4 +70,5 @@ __all__ = [
     "take_rows",
     "try_scorer",
     "with_text_labels",
+    "zoned_columns",
 ]

@@ -1,21 +1,24 @@
 """What a column of any dtype holds: numbers, times or categories."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from functools import cached_property
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from deap_fs.data._frames import each_column, is_frame, is_missing
+from deap_fs.data._frames import EXACT_LIMIT, each_column, is_frame, is_missing, zoned_columns
 
-# Among at least this many different numbers, up to three words such as "?" mark missing values.
-# Fewer numbers, as in "1", "2" and "3+", are categories.
-_MIN_NUMBERS, _MAX_MARKS = 10, 3
+# Fewer different numbers than this beside words, as in "1", "2" and "3+", are categories.
+_MIN_NUMBERS = 10
+# Among numbers, words such as "12,5" or "V45" pass for slips up to this count, or this share of the
+# different numbers. More of them mean a format that is not understood, or codes.
+_MAX_SLIPS, _SLIP_SHARE = 3, 0.02
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d.*)?")
 _AMOUNT = re.compile(
     r"\s*(?P<sign>[-+]?)(?P<before>[$€£¥]?) ?"
@@ -27,13 +30,20 @@ _LIKE_A_NUMBER = re.compile(r"\W*\d[\d\W]*([^\W\d]{1,9}[\d\W]*)?|[^\W\d]{3,9}\W[
 _SAMPLED_LABELS = 50
 # Text with a digit or a truth value states something. A bound such as "<5" may stand for no value.
 _STATEMENT = re.compile(r"(?is)\s*(true|false|yes|no)\s*|(?!\s*[<>≤≥]|.*\+$).*\d.*")
-_WHOLE_NUMBER = re.compile(r"\s*\d+\s*")
+_DIGITS, _INTEGER = re.compile(r"\s*\d+\s*"), re.compile(r"\s*[-+]?\d+\s*")
+
+# The forms that a value can have, as messages name them. Each currency is one more.
+_NUMBERS, _DURATIONS = "numbers", "durations or times of day"
+_DATES, _ZONED_DATES = "dates without a time zone", "dates with a time zone"
+_UNITS = {"": _NUMBERS, "%": "percentages"}
+_CURRENCIES = {f"amounts in {sign}" for sign in "$€£¥"}
 
 
 def read_columns(X: Any) -> Iterator["Column"]:
     """Yield the columns of a dense table."""
-    has_dtypes = is_frame(X)
-    return (Column(values, is_declared, has_dtypes) for values, is_declared in each_column(X))
+    has_dtypes, zoned = is_frame(X), zoned_columns(X)
+    for position, (values, is_declared) in enumerate(each_column(X)):
+        yield Column(values, is_declared, has_dtypes, position in zoned)
 
 
 class Column:
@@ -47,30 +57,40 @@ class Column:
     has_dtype : bool
         Whether it has a dtype of its own, as in a frame. Someone then chose to keep digits as text,
         so they are codes, such as postcodes. In an array, all columns are text if one is.
+    is_zoned : bool
+        Whether its datetime64 values had a time zone, which NumPy can't hold.
 
     Attributes
     ----------
     is_plain : bool
         Whether the dtype is one of numbers, booleans or times, which can hold no words.
+    is_float : bool
+        Whether it holds floats that are no labels, so that there is nothing to interpret.
     """
 
-    def __init__(self, values: np.ndarray, is_declared: bool, has_dtype: bool) -> None:
+    def __init__(
+        self, values: np.ndarray, is_declared: bool, has_dtype: bool, is_zoned: bool = False
+    ) -> None:
         self.values, self.is_declared, self.has_dtype = values, is_declared, has_dtype
+        self.is_zoned = is_zoned
         self.is_plain = values.dtype.kind in "biufmM"
+        self.is_float = values.dtype.kind == "f" and not is_declared
 
     @cached_property
     def is_category(self) -> bool:
         """Whether the values are labels, without order or distance."""
         if self.is_declared or self.is_plain:
             return self.is_declared
-        n_numbers, n_words = int(np.isfinite(self._parsed).sum()), len(self.words)
-        if n_words:
-            return n_words > _MAX_MARKS or n_numbers < _MIN_NUMBERS
+        n_numbers = int(np.isfinite(self._parsed).sum())
+        if self.words:
+            if n_numbers < max(_MIN_NUMBERS, len(self.words) + 1):
+                return True
+            return len(self.statements) > max(_MAX_SLIPS, _SLIP_SHARE * n_numbers)
         labels = self._factorised[1]
         return (
             self.has_dtype
             and n_numbers > 0
-            and all(isinstance(label, str) and _WHOLE_NUMBER.fullmatch(label) for label in labels)
+            and all(isinstance(label, str) and _DIGITS.fullmatch(label) for label in labels)
         )
 
     @cached_property
@@ -87,12 +107,34 @@ class Column:
     @cached_property
     def is_date(self) -> bool:
         """Whether the values are points in time, and not durations or times of day."""
-        if self.is_plain:
-            return self.values.dtype.kind == "M"
-        if not self.is_text or (self.words and self.is_category):
-            return False
-        read = self._factorised[1][~np.isnan(self._parsed)]
-        return len(read) > 0 and all(map(_is_date, read))
+        is_dates = bool(self.forms) and self.forms.keys() <= {_DATES, _ZONED_DATES}
+        return is_dates and not (self.words and self.is_category)
+
+    @property
+    def is_time(self) -> bool:
+        """Whether some values are dates, durations or times of day."""
+        return not self.forms.keys().isdisjoint((_DATES, _ZONED_DATES, _DURATIONS))
+
+    @cached_property
+    def forms(self) -> dict[str, bool]:
+        """What the values are, such as "percentages", and whether only text has that form."""
+        if not self.is_plain:
+            forms: dict[str, bool] = {}
+            for label, form in zip(self._factorised[1], self._read[1]):
+                if form and forms.get(form, True):
+                    forms[form] = isinstance(label, str)
+            return forms
+        times = {"M": _ZONED_DATES if self.is_zoned else _DATES, "m": _DURATIONS}
+        is_empty = is_missing(self.values).all()
+        return {} if is_empty else {times.get(self.values.dtype.kind, _NUMBERS): False}
+
+    @property
+    def comparable_forms(self) -> set[str]:
+        """The forms that give numbers on this column's scale: "$3" is 3, but "3%" is not."""
+        forms = set(self.forms)
+        if forms & _CURRENCIES:
+            return forms | {_NUMBERS}
+        return forms | _CURRENCIES if forms == {_NUMBERS} else forms
 
     @cached_property
     def words(self) -> list[str]:
@@ -101,6 +143,11 @@ class Column:
             return []
         return [str(label) for label in self._factorised[1][np.isnan(self._parsed)]]
 
+    @cached_property
+    def statements(self) -> list[str]:
+        """The words that state a value, as "03/01/2020" does and "n/a" does not."""
+        return list(filter(_STATEMENT.fullmatch, self.words))
+
     @property
     def has_amounts(self) -> bool:
         """Whether some text is a number with a currency, a percent sign or thousands separators."""
@@ -108,32 +155,54 @@ class Column:
 
     @property
     def resembles_numbers(self) -> bool:
-        """Whether there are many words, and most look like amounts or dates in some format."""
-        words = self.words[:_SAMPLED_LABELS]
-        n_alike = sum(bool(_LIKE_A_NUMBER.fullmatch(word)) for word in words)
-        return n_alike >= max(_MIN_NUMBERS, 0.8 * len(words))
+        """Whether there are many labels, and most look like amounts or dates in some format."""
+        labels = list(map(str, self._factorised[1][:_SAMPLED_LABELS]))
+        n_alike = sum(bool(_LIKE_A_NUMBER.fullmatch(label)) for label in labels)
+        return n_alike >= max(_MIN_NUMBERS, 0.8 * len(labels))
 
-    def misread_word(self, had_plain_dtype: bool) -> str | None:
-        """Return a word that `numbers` would take for a missing value, though it clearly is none.
+    @property
+    def has_long_integers(self) -> bool:
+        """Whether some whole numbers have more digits than a float holds."""
+        return any(_as_integer(label) is not None for label in self._long_labels)
 
-        Unless the training rows had a dtype that holds no words, these may be other rows of the
-        same column. Any word then passes for a missing value if there are numbers beside it.
+    @property
+    def has_long_floats(self) -> bool:
+        """Whether some floats are so large that they may be rounded whole numbers."""
+        return any(isinstance(label, float | np.floating) for label in self._long_labels)
+
+    @property
+    def merges_as_floats(self) -> bool:
+        """Whether some different values give the same float."""
+        numbers = self._parsed[~np.isnan(self._parsed)]
+        return len(np.unique(numbers)) < len(numbers)
+
+    @cached_property
+    def origin(self) -> int:
+        """The lowest of some long integers, if floats can hold their differences, or else 0."""
+        if not self.has_long_integers:
+            return 0
+        if np.nanmax(self._parsed) - np.nanmin(self._parsed) >= EXACT_LIMIT:
+            return 0
+        return min(each for each in map(_as_integer, self._long_labels) if each is not None)
+
+    def numbers(self, origin: int = 0, forms: Collection[str] | None = None) -> np.ndarray:
+        """Return floats: seconds for times, and NaN for missing values and for words.
+
+        ``origin`` is subtracted before they are rounded. Text that has none of the ``forms`` is
+        missing too.
         """
-        if not self.words or not (had_plain_dtype or np.isnan(self._parsed).all()):
-            return None
-        clear = (
-            self.words if len(self.words) > _MAX_MARKS else filter(_STATEMENT.fullmatch, self.words)
-        )
-        return next(iter(clear), None)
-
-    def numbers(self) -> np.ndarray:
-        """Return floats: seconds for times, and NaN for missing values and for words."""
         if self.values.dtype.kind in "mM":
-            origin = np.zeros(1, dtype=f"{self.values.dtype.kind}8[s]")
-            return (self.values - origin) / np.timedelta64(1, "s")
-        if self.is_plain:
+            zero = np.zeros(1, dtype=f"{self.values.dtype.kind}8[s]")
+            return (self.values - zero) / np.timedelta64(1, "s")
+        if self.is_plain and not origin:
             return self.values.astype(np.float64)
-        return np.append(self._parsed, np.nan)[self._factorised[0]]
+        (codes, labels), numbers = self._factorised, self._parsed
+        if origin:
+            exact = zip(map(_as_integer, labels), numbers)
+            numbers = np.array([(x if whole is None else whole) - origin for whole, x in exact])
+        if forms is not None:
+            numbers = np.where([form in forms for form in self._read[1]], numbers, np.nan)
+        return np.append(numbers.astype(np.float64), np.nan)[codes]
 
     def categories(self) -> tuple[np.ndarray, list[str]]:
         """Return each row's place among the labels, or -1 if it is missing, and the labels."""
@@ -151,21 +220,34 @@ class Column:
         return np.where(known, known.cumsum() - 1, -1)[codes], labels[known]
 
     @cached_property
+    def _read(self) -> tuple[np.ndarray, list[str]]:
+        """The number and the form of each different value. A word has NaN, and no form."""
+        pairs = list(map(_read_value, self._factorised[1]))
+        for place, pair in self._amounts.items():
+            pairs[place] = pair
+        return np.array([pair[0] for pair in pairs], np.float64), [pair[1] for pair in pairs]
+
+    @property
     def _parsed(self) -> np.ndarray:
-        numbers = np.fromiter(map(_as_number, self._factorised[1]), np.float64)
-        numbers[list(self._amounts)] = list(self._amounts.values())
-        return numbers
+        return self._read[0]
 
     @cached_property
-    def _amounts(self) -> dict[int, float]:
-        """The value of each formatted amount by its place among the labels, if all share a unit."""
+    def _long_labels(self) -> np.ndarray:
+        if not self.is_plain:
+            return self._factorised[1][np.abs(self._parsed) >= EXACT_LIMIT]
+        return self.values[np.abs(self.numbers()) >= EXACT_LIMIT]
+
+    @cached_property
+    def _amounts(self) -> dict[int, tuple[float, str]]:
+        """The value and the form of each amount by its place among the labels, if in one unit."""
         amounts, units = {}, set()
         for place, label in enumerate(self._factorised[1] if self.is_text else ()):
             if isinstance(label, str) and (match := _AMOUNT.fullmatch(label)):
                 unit, digits = match["before"] + match["after"], match["digits"]
                 if unit or "," in digits:
                     factor = (-1 if match["sign"] == "-" else 1) / (100 if unit == "%" else 1)
-                    amounts[place] = factor * float(digits.replace(",", ""))
+                    form = _UNITS.get(unit, f"amounts in {unit}")
+                    amounts[place] = factor * float(digits.replace(",", "")), form
                     units.add(unit)
         return amounts if len(units - {""}) <= 1 else {}
 
@@ -175,33 +257,37 @@ def _spelled(label: Any) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def _is_period(value: Any) -> bool:
-    return (pandas := get_pandas()) is not None and isinstance(value, pandas.Period)
-
-
-def _is_date(value: Any) -> bool:
+def _as_integer(value: Any) -> int | None:
+    """Return the exact value of a whole number, unless it is a float."""
     if isinstance(value, str):
-        return bool(_ISO_DATE.fullmatch(value))
-    return isinstance(value, date | np.datetime64) or _is_period(value)
+        return int(value) if _INTEGER.fullmatch(value) else None
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else None
+    return int(value) if isinstance(value, Integral) else None
 
 
-def _as_number(value: Any) -> float:
-    with suppress(TypeError, ValueError):
+def _read_value(value: Any) -> tuple[float, str]:
+    """Return a value as a number, and its form."""
+    with suppress(TypeError, ValueError, OverflowError):
         if isinstance(value, str):
             if not _ISO_DATE.fullmatch(value):
-                return float(value)
+                number = float(value)
+                return number, _NUMBERS if number == number else ""
             value = datetime.fromisoformat(value.replace("/", "-"))
         elif isinstance(value, np.datetime64 | np.timedelta64):
-            return float(Column(np.array([value]), False, True).numbers()[0])
+            column = Column(np.array([value]), False, True)
+            return float(column.numbers()[0]), next(iter(column.forms))
         elif isinstance(value, Number | np.bool_):
-            return float(value)  # type: ignore[arg-type]
-        elif _is_period(value):
-            return float(value.asfreq("us", "start").ordinal / 1e6)
-        if isinstance(value, timedelta):
-            return value.total_seconds()
+            return float(value), _NUMBERS  # type: ignore[arg-type]
         if isinstance(value, time):
-            return 3600.0 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+            value = datetime.combine(date.min, value, None) - datetime.min
+        if isinstance(value, timedelta):
+            return value.total_seconds(), _DURATIONS
         if isinstance(value, date):
             moment = value if isinstance(value, datetime) else datetime.combine(value, time())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return np.nan
+            if moment.tzinfo:
+                return moment.timestamp(), _ZONED_DATES
+            return moment.replace(tzinfo=UTC).timestamp(), _DATES
+        if (pandas := get_pandas()) and isinstance(value, pandas.Period):
+            return value.asfreq("us", "start").ordinal / 1e6, _DATES
+    return np.nan, ""

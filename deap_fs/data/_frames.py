@@ -10,9 +10,16 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe, is_pandas_like_dataframe, is_pandas_like_series
+from narwhals.dependencies import (
+    get_pyarrow,
+    is_into_dataframe,
+    is_pandas_like_dataframe,
+    is_pandas_like_series,
+)
 from scipy import sparse
 
+# From this magnitude on, a float64 can't tell neighbouring whole numbers apart.
+EXACT_LIMIT = 2.0**53
 # The second is Arrow's name for them.
 _PANDAS_CATEGORIES = "category", "dictionary"
 # Copying columns out of a frame together pays from so many columns, and up to so many rows.
@@ -36,8 +43,34 @@ def as_table(X: Any) -> Any:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError("The rows of X differ in length: give each the same columns.") from error
-    # NumPy would turn the numbers in mixed rows into text.
-    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+    # NumPy would turn the numbers in mixed rows into text, and round long integers.
+    is_rounded = isinstance(X, list | tuple) and _may_be_rounded(array)
+    return np.asarray(X, dtype=object) if array.dtype.kind in "US" or is_rounded else array
+
+
+def _may_be_rounded(values: np.ndarray) -> bool:
+    """Say whether some floats are too large to be exact, had they been whole numbers."""
+    if values.dtype != np.float64:
+        return False
+    low, high = (f.reduce(values, axis=None, initial=0) for f in (np.fmin, np.fmax))
+    return bool(max(-low, high) >= EXACT_LIMIT)
+
+
+def with_plain_layout(X: Any) -> Any:
+    """Return an Arrow table or column without views and runs, of which Arrow can't take rows."""
+    if (pa := get_pyarrow()) is None:
+        return X
+    if isinstance(X, pa.Table) and any(map(_is_view_or_runs, X.schema.types)):
+        return pa.table(list(map(with_plain_layout, X.columns)), X.column_names)
+    if isinstance(X, pa.ChunkedArray) and _is_view_or_runs(X.type):
+        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        # Older versions of Arrow can't cast these either.
+        return pa.chunked_array([X.to_pylist()], plain.get(X.type) or X.type.value_type)
+    return X
+
+
+def _is_view_or_runs(dtype: Any) -> bool:
+    return str(dtype).startswith(("string_view", "binary_view", "run_end_encoded"))
 
 
 def column_labels(frame: Any) -> list[Any]:
@@ -66,7 +99,7 @@ def take_rows(values: Any, rows: Any) -> Any:
         return values.iloc[rows]
     if isinstance(values, np.ndarray) or sparse.issparse(values):
         return values[rows]
-    return nw.from_native(values, allow_series=True)[rows].to_native()
+    return nw.from_native(with_plain_layout(values), allow_series=True)[rows].to_native()
 
 
 def take_columns(X: Any, columns: Any) -> Any:
@@ -112,6 +145,15 @@ def plain_dtypes(X: Any) -> list[np.dtype] | None:
     return dtypes if plain else None
 
 
+def as_floats(X: Any) -> np.ndarray | None:
+    """Return a dense table of numbers as float64, if that takes one step and rounds no integer."""
+    if (dtypes := plain_dtypes(X)) is None:
+        return None
+    values = np.asarray(X, np.float64)
+    has_integers = any(dtype.kind in "iu" for dtype in set(dtypes))
+    return None if has_integers and _may_be_rounded(values) else values
+
+
 def is_plain_numbers(X: Any) -> bool:
     """Say whether X is an array, a sparse matrix or a pandas frame that holds only numbers."""
     dtypes = X.dtypes if is_pandas_like_dataframe(X) else plain_dtypes(X)
@@ -124,6 +166,14 @@ def arrow_non_numbers(X: Any) -> list[int]:
         return []
     dtypes = enumerate(nw.from_native(X).schema.dtypes())
     return [at for at, d in dtypes if not (d.is_integer() or d.is_float() or d == nw.Boolean)]
+
+
+def zoned_columns(X: Any) -> set[int]:
+    """Return the columns whose dtype has a time zone. `each_column` gives their times in UTC."""
+    if is_pandas_like_dataframe(X):
+        return {at for at, dtype in enumerate(X.dtypes) if hasattr(dtype, "tz")}
+    dtypes = nw.from_native(X).schema.dtypes() if is_frame(X) else ()
+    return {at for at, dtype in enumerate(dtypes) if getattr(dtype, "time_zone", None)}
 
 
 def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
@@ -149,7 +199,16 @@ def _pandas_columns(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
         if place in read:
             yield read[place], False
         else:
-            yield X.iloc[:, place].to_numpy(), str(dtype).startswith(_PANDAS_CATEGORIES)
+            column = X.iloc[:, place]
+            column = column.dt.tz_convert(None) if hasattr(dtype, "tz") else column
+            values = column.to_numpy() if dtype.kind == "f" else _unrounded(column)
+            yield values, str(dtype).startswith(_PANDAS_CATEGORIES)
+
+
+def _unrounded(column: Any) -> np.ndarray:
+    """Return a series as an array, though a missing value would turn its integers into floats."""
+    values = column.to_numpy()
+    return np.array(column.to_list(), dtype=object) if _may_be_rounded(values) else values
 
 
 def _as_array(column: Any) -> tuple[np.ndarray, bool]:
@@ -165,12 +224,15 @@ def _as_array(column: Any) -> tuple[np.ndarray, bool]:
         )
     if column.dtype in (nw.Categorical, nw.Enum):  # Arrow's to_numpy gives their nulls a label.
         return np.array(column.to_list(), dtype=object), True
-    return column.to_numpy(), False
+    if column.dtype == nw.Time and column.implementation.is_pyarrow():
+        # Arrow would raise on the nanoseconds, which Python's times can't hold.
+        return column.to_native().cast(get_pyarrow().time64("us"), safe=False).to_numpy(), False
+    return _unrounded(column) if column.dtype.is_integer() else column.to_numpy(), False
 
 
 def as_series(values: Any) -> Any | None:
     """Return a narwhals view of a series of any library, or None for any other vector."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
+    series = nw.from_native(with_plain_layout(values), series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
 
 

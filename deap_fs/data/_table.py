@@ -11,7 +11,14 @@ from scipy import sparse
 from deap_fs._arrays import safe_range
 from deap_fs._tables import name_list
 from deap_fs.data._column import Column, read_columns
-from deap_fs.data._frames import as_table, column_labels, is_frame, plain_dtypes
+from deap_fs.data._frames import (
+    as_floats,
+    as_table,
+    column_labels,
+    is_frame,
+    plain_dtypes,
+    with_plain_layout,
+)
 from deap_fs.data._limits import check_table_size
 
 # Columns are scaled this many values at a time, which bounds the temporary memory at 4 MB.
@@ -45,6 +52,9 @@ class Table:
         Which columns hold labels, so that the order and the size of their `values` mean nothing.
     dates : ndarray of bool
         Which columns hold points in time. Their `values` are seconds since 1970.
+    recoded : ndarray of bool
+        Which columns hold numbers that floats would blur, as they do long codes. Their `values`
+        keep them apart, and so are not what an estimator makes of X.
     notes : list of str
         How text that could be read in two ways was read.
     ranges : pair of ndarray
@@ -57,7 +67,7 @@ class Table:
     def __init__(self, X: Any, names: Iterable[Any] | None = None, copy: bool = True) -> None:
         check_table_size(X)
         self.is_sparse = sparse.issparse(X)
-        self.X: Any = as_table(X)
+        self.X: Any = with_plain_layout(as_table(X))
         if len(self.X.shape) != 2 or 0 in self.X.shape:
             raise ValueError(
                 f"X must be a table of rows and columns, with at least one of each; its shape is "
@@ -72,7 +82,7 @@ class Table:
                 f"feature_names has {len(self.names)} names for {self.n_columns} columns: "
                 "give one for each."
             )
-        self.text, self.categorical, self.dates = np.zeros((3, self.n_columns), dtype=bool)
+        self.text, self.categorical, self.dates, self.recoded = np.zeros((4, self.n_columns), bool)
         self.notes: list[str] = []
         self.float_bits = np.full(self.n_columns, 64, dtype=np.int8)
         if (dtypes := plain_dtypes(self.X)) is not None:
@@ -88,10 +98,10 @@ class Table:
             self.missing = np.isnan(low)
             self.constant = low == high
         else:
-            if dtypes is None:
+            if (floats := as_floats(self.X)) is None:
                 self.values = self._columns_as_numbers()
             else:
-                self.values = _transposed(np.asarray(self.X, np.float64), copy)
+                self.values = _transposed(floats, copy)
             low, high = np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
             infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
             self.missing = np.isnan(self.values).any(axis=1)
@@ -112,6 +122,9 @@ class Table:
         marked, coded, unread = [], [], []
         for position, column in enumerate(read_columns(self.X)):
             self.float_bits[position] = _float_bits(column.values.dtype)
+            if column.is_float:
+                values[position] = column.values
+                continue
             try:
                 self.text[position], self.categorical[position] = column.is_text, column.is_category
             except TypeError as error:
@@ -121,7 +134,17 @@ class Table:
                 ) from error
             self.dates[position] = column.is_date
             has_words = column.is_category and column.is_text and not column.is_date
-            values[position] = _sorted_codes(column) if has_words else column.numbers()
+            if has_words:
+                values[position] = _sorted_codes(column)
+            elif (
+                column.is_category
+                and not (column.origin or column.is_date)
+                and column.merges_as_floats
+            ):
+                values[position], self.recoded[position] = _sorted_codes(column), True
+            else:
+                values[position] = column.numbers(column.origin)
+                self.recoded[position] = column.origin != 0
             if column.is_text and not column.is_category and column.words:
                 marked.append(position)
             if column.is_category and not (column.is_text or column.is_declared):
@@ -130,7 +153,7 @@ class Table:
                 unread.append(position)
         if marked:
             self.notes.append(
-                f"The few words among the numbers in {self.describe(marked)} were read as missing."
+                f"The words among the numbers in {self.describe(marked)} were read as missing."
             )
         if coded:
             self.notes.append(

@@ -15,6 +15,7 @@ from deap_fs.engines._weights import weight_keyword
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
 from deap_fs.engines.preparation import (
     Bins,
+    Reading,
     is_columnwise,
     is_tabular,
     respellings,
@@ -31,6 +32,7 @@ __all__ = [
     "GeneralEngine",
     "KNNClassifier",
     "KNNRegressor",
+    "Reading",
     "Scorer",
     "batch_scorer",
     "calls_scorer",

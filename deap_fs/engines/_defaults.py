@@ -47,7 +47,7 @@ def default_estimator(data: Dataset, n_neighbors: int = 3) -> Pipeline:
     """Return nearest neighbours on standardised columns, imputed and encoded if need be."""
     kind, table = KNNClassifier if data.classification else KNNRegressor, data.table
     model = for_outputs(kind(n_neighbors), data)
-    if (table.text | table.categorical | table.missing & ~table.constant).any():
+    if (table.text | table.categorical | table.recoded | table.missing & ~table.constant).any():
         return tabular(model)
     # Centring changes no distance, and would make a sparse matrix dense.
     return make_pipeline(StandardScaler(with_mean=not table.is_sparse), model)

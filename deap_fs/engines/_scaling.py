@@ -44,8 +44,8 @@ class ScaledColumns:
         Those of the table, with 0 in the unsafe columns so that they can't disturb the others.
     origins, factors : ndarray of shape (folds, columns)
     unsafe : ndarray of bool
-        The columns that only the estimator can judge: those with missing values or float16, and
-        those whose squares could overflow or underflow, as they are or once they are scaled.
+        The columns that only the estimator can judge: recoded ones, those with missing values or
+        float16, and those whose squares could overflow or underflow, before or after scaling.
     """
 
     def __init__(self, table: Table, scaler: Any, folds: Folds, dtype: Any) -> None:
@@ -54,7 +54,7 @@ class ScaledColumns:
         largest = _ORDINARY_FLOAT32 if self.dtype == np.float32 else ORDINARY_MAGNITUDE
         half_ranges = high / 2 - low / 2
         self.unsafe = table.missing | (table.float_bits == 16) | (np.maximum(-low, high) > largest)
-        self.unsafe |= (low < high) & (half_ranges < 1 / largest)
+        self.unsafe |= table.recoded | ((low < high) & (half_ranges < 1 / largest))
         if table.is_sparse:  # scikit-learn multiplies its stored values without widening them.
             sizes = np.abs(table.values.data)
             tiny = np.flatnonzero((sizes > 0) & (sizes < 1 / largest))

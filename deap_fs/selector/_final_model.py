@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_like_dataframe
+from narwhals.dependencies import get_pandas, is_pandas_like_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._tables import name_list
 from deap_fs.data import (
+    Column,
     Dataset,
     Folds,
     as_table,
@@ -21,10 +22,12 @@ from deap_fs.data import (
     each_column,
     is_frame,
     is_missing,
+    read_columns,
     take_columns,
     with_text_labels,
+    zoned_columns,
 )
-from deap_fs.engines import CrossValidation, respellings
+from deap_fs.engines import CrossValidation, Reading, respellings
 
 
 def fit_final_model(
@@ -78,6 +81,12 @@ class PickedColumns(TransformerMixin, BaseEstimator):
             frame = nw.from_native(picked)
             self.library_ = frame.implementation
             self.dtypes_ = dict(picked.dtypes if is_pandas_like_dataframe(picked) else frame.schema)
+        # What other columns mean is up to the model, which may do its own parsing.
+        self.readings_ = {
+            place: reading
+            for place, column in enumerate(() if self.is_sparse_ else read_columns(picked))
+            if (reading := Reading(column)).needs_digits or column.is_time
+        }
         validate_data(self, with_text_labels(as_table(X)), skip_check_array=True)
         return self
 
@@ -88,14 +97,15 @@ class PickedColumns(TransformerMixin, BaseEstimator):
         if self.is_sparse_:
             return picked if sparse.issparse(picked) else self.kind_(np.asarray(picked))
         picked = picked.toarray() if sparse.issparse(picked) else picked
+        if self.readings_:
+            names, columns = self.get_feature_names_out(), list(read_columns(picked))
+            for place, reading in self.readings_.items():
+                reading.check(columns[place], names[place])
         if self.library_ is None:
             return np.asarray(picked)
         if type(picked) is not self.kind_ or column_labels(picked) != list(self.dtypes_):
-            columns = (_plain(values) for values, _ in each_column(picked))
-            picked = nw.from_dict(
-                dict(zip(self.dtypes_, columns)), backend=self.library_
-            ).to_native()
-        restore = _with_pandas_dtypes if is_pandas_like_dataframe(picked) else _with_categories
+            picked = _in_library(picked, list(self.dtypes_), self.library_)
+        restore = _with_pandas_dtypes if is_pandas_like_dataframe(picked) else _with_arrow_dtypes
         return restore(picked, self.dtypes_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -138,18 +148,37 @@ class PickedColumns(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _plain(values: np.ndarray) -> Any:
+def _in_library(X: Any, names: list[str], library: Any) -> Any:
+    """Return any dense table as a frame of one library, with the same values."""
+    columns = {name: _plain(values, library) for name, (values, _) in zip(names, each_column(X))}
+    frame = nw.from_dict(columns, backend=library)
+    zoned = (frame[names[place]].dt.replace_time_zone("UTC") for place in zoned_columns(X))
+    return frame.with_columns(*zoned).to_native()
+
+
+def _plain(values: np.ndarray, library: Any) -> Any:
     """Turn objects into a list, from which any library infers a dtype."""
     if values.dtype != object:
         return values
-    return [None if is_absent else value for value, is_absent in zip(values, is_missing(values))]
+    items = [None if is_absent else value for value, is_absent in zip(values, is_missing(values))]
+    if Column(values, is_declared=False, has_dtype=True).has_long_integers:
+        # Inference would round them, or overflow.
+        if library.is_pandas_like():
+            return np.array(items, dtype=object)
+        known = np.array([item for item in items if item is not None], dtype=object)
+        if not isinstance(known[0], str) and known.max() > np.iinfo(np.int64).max:
+            return nw.new_series("", items, nw.UInt64, backend=library).to_native()
+    return items
 
 
-def _with_categories(X: Any, dtypes: dict[str, Any]) -> Any:
-    """Make the columns of a polars or Arrow table categorical where they were so in ``fit``."""
+def _with_arrow_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
+    """Give a polars or Arrow table the categories and the time zones that it had in ``fit``."""
     frame, categorical = nw.from_native(X), (nw.Categorical, nw.Enum)
     lost = [n for n in dtypes if dtypes[n] in categorical and frame[n].dtype not in categorical]
-    casts = (frame[name].cast(nw.String).cast(nw.Categorical) for name in lost)
+    casts = [frame[name].cast(nw.String).cast(nw.Categorical) for name in lost]
+    for name in (frame.columns[place] for place in zoned_columns(X)):
+        if zone := getattr(dtypes[name], "time_zone", None):
+            casts.append(frame[name].dt.convert_time_zone(zone))
     return frame.with_columns(*casts).to_native()
 
 
@@ -160,11 +189,15 @@ def _with_pandas_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
         if dtype == "category":
             # A model may read the codes, so each known label keeps its own, and new ones follow.
             column, known = X[name].astype("category").cat, dtype.categories.tolist()
-            if spelled := respellings(column.categories, dtype.categories):
-                labels = X[name].astype(object).map(lambda x, to=spelled: to.get(x, x))
-                column = labels.astype("category").cat
-            new = column.categories.difference(known, sort=False).tolist()
-            X[name] = column.set_categories(known + new, ordered=dtype.ordered)
+            given = column.categories.tolist()
+            spelled = respellings(given, set(known))
+            given = [spelled.get(label, label) for label in given]
+            places = {label: place for place, label in enumerate(dict.fromkeys(known + given))}
+            codes = np.array([*map(places.get, given), -1])[column.codes]
+            labels = list(places) if len(places) > len(known) else dtype.categories
+            X[name] = get_pandas().Categorical.from_codes(codes, labels, dtype.ordered)
+        elif hasattr(dtype, "tz") and hasattr(X[name].dtype, "tz"):
+            X[name] = X[name].dt.tz_convert(dtype.tz)  # A model may read the local hour.
         elif X[name].dtype != dtype and X[name].isna().all():
             X[name] = X[name].astype(np.float64 if dtype.kind in "biu" else dtype)
     return X

@@ -2,6 +2,7 @@
 
 from deap_fs.engines.preparation._encodings import Bins, respellings
 from deap_fs.engines.preparation._folds import Preparation, PreparedFold
+from deap_fs.engines.preparation._reading import Reading
 from deap_fs.engines.preparation._steps import as_scaler, is_columnwise, sources
 from deap_fs.engines.preparation._tabular import is_tabular, tabular
 
@@ -9,6 +10,7 @@ __all__ = [
     "Bins",
     "Preparation",
     "PreparedFold",
+    "Reading",
     "as_scaler",
     "is_columnwise",
     "is_tabular",

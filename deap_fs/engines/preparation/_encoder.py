@@ -16,14 +16,16 @@ from deap_fs._checks import check_integer
 from deap_fs.data import (
     MAX_DUMMIES,
     Column,
+    as_floats,
     as_table,
     check_labels,
-    plain_dtypes,
     read_columns,
     with_text_labels,
 )
 from deap_fs.engines.preparation._encodings import Bins, Categories, Numbers, target_matrix
+from deap_fs.engines.preparation._reading import Reading
 
+_OF_FLOATS = Reading(Column(np.zeros(1), is_declared=False, has_dtype=True))
 # LightGBM and XGBoost refuse names with brackets, commas, colons, quotes or "<".
 _UNSAFE = re.compile(r"[^\w.+-]+")
 
@@ -83,15 +85,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             scaler = StandardScaler(with_mean=False, with_std=self.scale)
             self._for_sparse = make_pipeline(imputer, scaler).set_output(transform="default")
             return self._for_sparse.fit_transform(X)
-        columns = [] if plain_dtypes(X) else list(read_columns(X))
+        floats = as_floats(X)
+        columns = list(read_columns(X)) if floats is None else []
         positions = [place for place, column in enumerate(columns) if column.is_category]
-        self._held_objects = {at for at, each in enumerate(columns) if not each.is_plain}
+        self._readings = [_OF_FLOATS if each.is_float else Reading(each) for each in columns]
         targets = target_matrix(y, self.classification) if positions else None
         blocks = {}
         for position in positions:
             self.categories_[position] = encoding = Categories(max_dummies)
             blocks[position] = encoding.fit_transform(columns[position], targets)
-        values = self._numbers(X, columns)
+        values = self._numbers(floats, columns, np.zeros(len(columns), dtype=bool))
         self.numbers_ = Numbers(values, self.impute, self.scale)
         outputs = self._joined(values, blocks)
         self.bins_ = self.max_bins and Bins(outputs, check_integer("max_bins", self.max_bins, 2))
@@ -104,10 +107,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self._for_sparse is not None:
             return self._for_sparse.transform(X)
         X = X.toarray() if sparse.issparse(X) else X
-        columns = [] if plain_dtypes(X) and not self.categories_ else list(read_columns(X))
-        self._check_readable(columns)
+        floats = None if self._readings else as_floats(X)
+        columns = list(read_columns(X)) if floats is None else []
+        values = self._numbers(floats, columns, self.numbers_.empty)
         blocks = {at: each.transform(columns[at]) for at, each in self.categories_.items()}
-        outputs = self._joined(self._numbers(X, columns), blocks)
+        outputs = self._joined(values, blocks)
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -144,25 +148,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _name(self, position: int) -> Any:
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
 
-    def _check_readable(self, columns: list[Column]) -> None:
-        for position, column in enumerate(columns):
-            if position in self.categories_ or self.numbers_.empty[position]:
-                continue
-            if word := column.misread_word(position not in self._held_objects):
-                raise ValueError(
-                    f"X has {word!r} in column {self._name(position)!r}, which held numbers, "
-                    "booleans or dates in training: convert the column to the dtype it had then."
-                )
-
-    def _numbers(self, X: Any, columns: list[Column]) -> np.ndarray:
+    def _numbers(self, floats: Any, columns: list[Column], unused: np.ndarray) -> np.ndarray:
         """Return a new array with a row of floats for each column, and zeros for categories."""
         if columns:
-            values = np.zeros((len(columns), X.shape[0]))
-            for position, column in enumerate(columns):
-                if position not in self.categories_:
-                    values[position] = column.numbers()
+            values = np.zeros((len(columns), len(columns[0].values)))
+            readings = self._readings or [_OF_FLOATS] * len(columns)
+            for position, (column, reading) in enumerate(zip(columns, readings)):
+                if position in self.categories_:
+                    reading.check(column, self._name(position))
+                elif column.is_float and reading is _OF_FLOATS:
+                    values[position] = column.values
+                elif not unused[position]:
+                    values[position] = reading.numbers(column, self._name(position))
         else:
-            values = np.array(np.asarray(X, np.float64).T, order="C")
+            values = np.array(floats.T, order="C")
         if (infinite := np.isinf(values).any(axis=1)).any():
             name = self._name(int(infinite.argmax()))
             raise ValueError(f"X has an infinite value (inf) in column {name!r}: replace it.")

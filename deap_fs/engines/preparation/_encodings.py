@@ -12,6 +12,9 @@ from deap_fs.data import Column, category_effects, cross_fitted_effects
 
 # A column that varies by less than this share of its size differs only by rounding.
 _FLAT = 1e-14
+# Trees compute in float32. A column that varies by less than this share of its size would keep
+# under 256 steps for each standard deviation there, so it is centred even if it is not scaled.
+_BLURRED = 2.0**-16
 
 
 class Numbers:
@@ -39,6 +42,7 @@ class Numbers:
         deviations = np.sqrt(np.vecdot(known, known) / np.maximum(n_known, 1))
         self.means = np.ldexp(means, exponents)
         self.deviations = np.where(deviations > _FLAT, np.ldexp(deviations, exponents), 1.0)
+        self.centred = (deviations > 0) & (deviations < _BLURRED)
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """Transform the values in place, and return them."""
@@ -47,6 +51,8 @@ class Numbers:
         if self.scale:
             values -= self.means[:, None]
             values /= self.deviations[:, None]
+        else:
+            values[self.centred] -= self.means[self.centred, None]
         values[self.empty] = 0.0  # The model has learned nothing about such a column.
         return values
 

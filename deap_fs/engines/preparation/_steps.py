@@ -122,8 +122,8 @@ def dense_dummies(steps: Pipeline, table: Table, columns: np.ndarray) -> int:
 
 def as_scaler(step: Any, table: Table) -> Any:
     """Return the scaler that a step amounts to on a table of complete numbers, or else the step."""
-    is_plain = not (table.is_sparse or (table.categorical | table.missing | table.extreme).any())
-    is_plain = is_plain and not np.isin(table.float_bits, (16, 32)).any()
-    if type(step) is TableEncoder and is_plain and not step.max_bins:
-        return preprocessing.StandardScaler() if step.scale else None
+    is_odd = table.categorical | table.missing | table.extreme | table.recoded
+    is_plain = not (table.is_sparse or is_odd.any() or np.isin(table.float_bits, (16, 32)).any())
+    if type(step) is TableEncoder and is_plain and step.scale and not step.max_bins:
+        return preprocessing.StandardScaler()
     return step
