@@ -24,7 +24,8 @@ class MaskFitness(base.Fitness):
     weights = (-1.0, -1.0)
 
     def __deepcopy__(self, memo: Any) -> Self:
-        duplicate = object.__new__(type(self))
+        kind = type(self)  # DEAP's own constructor only checks the weights, so it can be skipped.
+        duplicate = object.__new__(kind) if kind.__init__ is base.Fitness.__init__ else kind()
         duplicate.wvalues = self.wvalues
         return duplicate
 
@@ -161,8 +162,8 @@ class Mask:
 
     def sum(self, axis: None = None, out: None = None) -> int:
         """Return the number of bits that are set."""
-        if self._count is None:
-            self._count = self.bits.bit_count()
+        if self._count is None:  # Setting the positions counts them, so the bits are there.
+            self._count = self._bits.bit_count()  # type: ignore[union-attr]
         return self._count
 
     def count(self, value: Any) -> int:
@@ -171,18 +172,23 @@ class Mask:
 
     def copy(self) -> Self:
         """Return an independent mask, with a copy of the fitness."""
-        duplicate = object.__new__(type(self))
-        duplicate._length, duplicate._count = self._length, self._count
-        duplicate._bits, duplicate._indices = self._bits, self._indices
-        if self.__dict__:
-            duplicate.__dict__.update(deepcopy(self.__dict__))
-        duplicate.fitness = self.fitness.__deepcopy__({})
-        return duplicate
+        return Mask.__deepcopy__(self, {})
 
     __copy__ = copy
 
     def __deepcopy__(self, memo: Any) -> Self:
-        return self.copy()
+        duplicate = object.__new__(type(self))
+        duplicate._length, duplicate._count = self._length, self._count
+        duplicate._bits, duplicate._indices = self._bits, self._indices
+        if type(self) is Mask and not self.__dict__ and isinstance(self.fitness, MaskFitness):
+            duplicate.fitness = self.fitness.__deepcopy__(memo)
+            return duplicate
+        memo[id(self)] = duplicate
+        state: Any = object.__getstate__(self)  # the dict, and the slots of every class
+        for name, value in ((state[0] or {}) | state[1]).items():
+            if name not in ("_bits", "_count", "_indices", "_length"):
+                object.__setattr__(duplicate, name, deepcopy(value, memo))
+        return duplicate
 
     def __len__(self) -> int:
         return self._length
@@ -304,14 +310,17 @@ def flip(individual: Any, positions: Sequence[int]) -> None:
         else:
             for position in positions:
                 individual[position] = type(individual[position])(not individual[position])
-    elif not individual.has_bits or individual.sum() <= min(_FEW, len(individual) // 32):
+    elif (bits := individual._bits) is None or (
+        32 * (count := individual.sum()) <= individual._length and count <= _FEW
+    ):
         # The cost then depends on the subset's size, not the length. Short masks stay as bits.
         individual.indices = set(individual.indices).symmetric_difference(positions)
     elif len(positions) > _FEW:
         individual.bits ^= Mask.from_indices(positions, len(individual)).bits
     else:
         for position in positions:
-            individual.bits ^= 1 << position
+            bits ^= 1 << position
+        individual.bits = bits
 
 
 def assign(individual: Any, positions: Iterable[int]) -> None:
@@ -332,4 +341,4 @@ def assign_bits(individual: Any, bits: int) -> None:
 
 def clone(individual: Any) -> Any:
     """Return a deep copy of any individual. A mask is copied without the cost of ``deepcopy``."""
-    return individual.copy() if isinstance(individual, Mask) else deepcopy(individual)
+    return individual.__deepcopy__({}) if type(individual) is Mask else deepcopy(individual)

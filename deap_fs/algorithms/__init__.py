@@ -2,6 +2,7 @@
 
 from deap_fs.algorithms._archive import update_archive as update_archive
 from deap_fs.algorithms._batch import batch_map, vectorized
+from deap_fs.algorithms._batch import evaluate as evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint as Checkpoint
 from deap_fs.algorithms._loop import evolve as evolve
 from deap_fs.algorithms._run import Callback as Callback

@@ -9,7 +9,7 @@ import numpy as np
 
 def registered(alias: Any) -> Any:
     """Return the callable behind a toolbox alias, unless arguments were bound to it."""
-    while isinstance(alias, partial) and not alias.args and not alias.keywords:
+    while type(alias) is partial and not alias.args and not alias.keywords:
         alias = alias.func
     return alias
 
@@ -38,28 +38,36 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterab
     [1, 2]
     """
     target = registered(function)
-    # A decorator copies the attributes of what it wraps. Asking the class, and not the object,
-    # keeps the decorator from being skipped.
-    if len(iterables) == 1 and hasattr(type(target), "evaluate_batch"):
+    if len(iterables) == 1 and _takes_batches(target):
         return target.evaluate_batch(list(iterables[0]))
     return map(function, *iterables)
+
+
+def _takes_batches(function: Any) -> bool:
+    """Say whether it has ``evaluate_batch``, and no subclass has overridden only the call."""
+    # A decorator copies the attributes of what it wraps. Asking the class, and not the object,
+    # keeps the decorator from being skipped.
+    for kind in type(function).__mro__:
+        if "evaluate_batch" in vars(kind) or "__call__" in vars(kind):
+            return "evaluate_batch" in vars(kind)
+    return False
 
 
 def caching_objective(toolbox: Any) -> Any:
     """Return the objective if it is a problem that gets whole generations, and otherwise None."""
     target = registered(toolbox.evaluate)
-    is_problem = all(hasattr(type(target), name) for name in ("evaluate_batch", "known", "cache"))
+    has_cache = hasattr(type(target), "known") and hasattr(type(target), "cache")
+    is_problem = has_cache and _takes_batches(target)
     return target if is_problem and registered(toolbox.map) in (map, batch_map) else None
 
 
 def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
     mapper = batch_map if registered(toolbox.map) is map else toolbox.map
-    are_floats = type(registered(toolbox.evaluate)) is vectorized and mapper is batch_map
+    are_numbers = mapper is batch_map and type(registered(toolbox.evaluate)) is vectorized
     for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
         try:
-            # tuple() would allocate anew each time, which brings garbage collections on.
-            individual.fitness.values = values if are_floats else (*map(float, values),)
+            individual.fitness.values = values if are_numbers else _unwrapped(values)
         except (TypeError, AssertionError) as error:
             advice = "A single one is written (value,)."
             if hasattr(registered(toolbox.evaluate), "fitness_class"):
@@ -70,6 +78,21 @@ def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
                 f"toolbox.evaluate returned {values!r}, but the fitness needs a tuple of "
                 f"{len(individual.fitness.weights)} numbers. {advice}"
             ) from error
+
+
+def _unwrapped(values: Any) -> Any:
+    """Return an objective's result as it is, but with a number for each array of no dimensions.
+
+    The sum of a ``creator`` array is such an array. It has no hash, which DEAP's sorting needs.
+    """
+    if type(values) in (tuple, list):
+        for value in values:
+            if type(value) is not float and isinstance(value, np.ndarray) and not value.ndim:
+                return tuple(
+                    each.item() if isinstance(each, np.ndarray) and not each.ndim else each
+                    for each in values
+                )
+    return values
 
 
 class vectorized:
@@ -99,9 +122,9 @@ class vectorized:
 
     def evaluate_batch(self, individuals: Sequence[Any]) -> list[tuple[float, ...]]:
         """Return the fitness values of each individual."""
-        if not individuals:
+        if not len(individuals):
             return []
-        values = np.asarray(self.function(np.array(individuals)), dtype=np.float64)
+        values = np.asarray(self.function(np.array(individuals)))
         if values.ndim not in (1, 2) or len(values) != len(individuals):
             raise ValueError(
                 f"The vectorized function returned shape {values.shape} for {len(individuals)} "

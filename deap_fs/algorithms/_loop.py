@@ -4,6 +4,7 @@ import math
 import time
 from typing import Any
 
+from deap_fs._fitness import tie_keys
 from deap_fs._runtime.pauses import Watch
 from deap_fs.algorithms._archive import update_archive
 from deap_fs.algorithms._batch import caching_objective, evaluate
@@ -141,10 +142,11 @@ class _Evaluation:
 
 
 def _archive(state: RunState, watch: bool) -> None:
-    def points() -> set[tuple[float, ...]]:
-        return {member.fitness.wvalues for member in state.halloffame} if watch else set()
-
-    if state.halloffame is not None:
-        before = points()
-        update_archive(state.halloffame, state.offspring)
-        state.stagnant = state.stagnant + 1 if watch and points() == before else 0
+    if state.halloffame is None:
+        return
+    before = [member.fitness for member in state.halloffame] if watch else []
+    update_archive(state.halloffame, state.offspring)
+    if watch:
+        keys = tie_keys([*before, *(member.fitness for member in state.halloffame)])
+        is_unchanged = set(keys[: len(before)]) == set(keys[len(before) :])
+        state.stagnant = state.stagnant + 1 if is_unchanged else 0

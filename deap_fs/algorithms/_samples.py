@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Self
 
+from deap_fs._fitness import as_float
 from deap_fs._individuals import clone
 from deap_fs.algorithms._batch import evaluate
 from deap_fs.storage import GENERATORS, Tracker, describe, differing_rows, is_repeatable, undone
@@ -54,12 +55,12 @@ class Samples:
             sample.fitness.wvalues = row
         self._unscored = []
         for objective in range(min(len(rows[0]), _MOST_OBJECTIVES) if rows else 0):
-            column = [row[objective] for row in rows]
+            column = [as_float(row[objective]) for row in rows]
             if not (finite := list(filter(math.isfinite, column))):
                 continue
             for sign, value in (1, max(finite)), (-1, min(finite)):
                 held = self.extremes.get((objective, sign))
-                if held is None or sign * value > sign * held.fitness.wvalues[objective]:
+                if held is None or sign * value > sign * _floats(held)[objective]:
                     self.extremes[objective, sign] = clone(evaluated[column.index(value)])
 
     def find_change(self, tracker: Tracker, toolbox: Any, in_most: bool = False) -> str | None:
@@ -78,13 +79,13 @@ class Samples:
             return copies
 
         def values_singly() -> list[Any]:  # A value may also depend on the rest of its batch.
-            return [evaluated([each])[0].fitness.wvalues for each in samples]
+            return [_floats(evaluated([each])[0]) for each in samples]
 
         with undone(tracker.inventory.mutable) as touched:
             copies = evaluated(samples)
             effects = [each for each in touched() if not any(each is other for other in problems)]
-            found = [each.fitness.wvalues for each in copies]
-            differs = differing_rows([each.fitness.wvalues for each in samples], found)
+            found = list(map(_floats, copies))
+            differs = differing_rows(list(map(_floats, samples)), found)
             draws = [each for each in effects if isinstance(each, GENERATORS)]
             if len(effects) > len(draws) or describe(copies) != describe(samples):
                 # The objective changes its own state or its argument. The later samples were
@@ -100,3 +101,7 @@ class Samples:
         fitness = samples[row := differs.argmax()].fitness
         now = tuple(map(operator.truediv, found[row], fitness.weights))
         return f"an individual had the values {fitness.values}, and now gets {now}"
+
+
+def _floats(individual: Any) -> list[float]:
+    return list(map(as_float, individual.fitness.wvalues))

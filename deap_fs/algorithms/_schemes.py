@@ -12,6 +12,7 @@ from deap_fs.algorithms._batch import evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint
 from deap_fs.algorithms._loop import evolve
 from deap_fs.algorithms._run import Callback, RunState, StopRules
+from deap_fs.algorithms._stop_reason import stop_reason_behind
 from deap_fs.storage import FilePath, defaults_of
 
 
@@ -83,8 +84,7 @@ class GenerateUpdate(_Scheme):
         state.population = state.offspring
 
     def stop_reason(self, state: RunState) -> str | None:
-        update = getattr(self.toolbox.update, "func", self.toolbox.update)
-        return getattr(getattr(update, "__self__", None), "stop_reason", None)
+        return stop_reason_behind(self.toolbox.update)
 
 
 def eaMuPlusLambda(
@@ -188,7 +188,7 @@ def eaGenerateUpdate(
 
     With a stock toolbox and the same global seeds, the population, archive and logbook are
     exactly DEAP's. The toolbox needs ``generate``, ``evaluate`` and ``update``. The run also ends
-    when the strategy behind ``update`` has a ``stop_reason``.
+    when the strategy behind ``update`` has a ``stop_reason``, also behind a decorator or a lambda.
 
     Parameters
     ----------

@@ -15,9 +15,10 @@ from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, 
 from deap_fs.indicators._scaling import (
     MARGIN,
     ROUNDING,
-    ideal_and_nadir,
+    corner_past,
+    extent,
     merged_front,
-    reference_point,
+    rereadable,
 )
 from deap_fs.indicators._significance import rank_sum
 from deap_fs.indicators._volume import hypervolume
@@ -153,8 +154,8 @@ def compare(
         ``"additive_epsilon"``. The default is the first five.
     normalise : bool, default False
         Scale each objective between the reference front's ideal and nadir, so that the one with the
-        largest values does not decide the distances. A run that lies wholly beyond the reference
-        point has a hypervolume of 0.
+        largest values does not decide the distances. Where that front has one value only, the runs
+        give the range. A run that lies wholly beyond the reference point has a hypervolume of 0.
     maximise : bool or sequence of bool, optional
         Which objectives are maximised. It is needed only if no set has fitness weights.
 
@@ -183,20 +184,24 @@ def compare(
     runs = _label_runs(methods)
     sets = {label: run for labelled in runs.values() for label, run in labelled.items()}
     if reference is not None:
-        sets["reference"] = reference
+        sets["reference"] = rereadable(reference)
     arrays, signs = read_sets(sets, maximise)
     points = dict(zip(sets, arrays))
 
-    front = merged_front(arrays) if reference is None else points["reference"]
-    scale = dict(zip(("ideal", "nadir"), ideal_and_nadir(front))) if normalise else {}
+    given = list(sets.values())
+    if reference is None:
+        front = best = merged_front(given, arrays)
+    else:
+        front, best = arrays[-1], merged_front(given[-1:], arrays[-1:])
+    scale = dict(zip(("ideal", "nadir"), extent(best, arrays))) if normalise else {}
     if ref_point is not None:
-        corner = read_point("ref_point", ref_point, signs)
+        corner = read_point("ref_point", ref_point, signs, given)
     elif normalise:
         # A poor run can lie hundreds of scaled units away, so it must not set the reference point.
         ideal, nadir = scale.values()
         corner = ideal + (1 + MARGIN) * safe_range(ideal, nadir, ROUNDING)
     else:
-        corner = reference_point(*arrays)
+        corner = corner_past(given, arrays, MARGIN)
 
     def measure(name: str, labels: Iterable[str]) -> np.ndarray:
         against = corner if name == "hypervolume" else front
@@ -214,5 +219,5 @@ def _label_runs(methods: Mapping[str, Iterable[Points]]) -> dict[str, dict[str, 
     for method, runs in methods.items():
         if is_result(runs) or not isinstance(runs, Iterable) or not (runs := list(runs)):
             raise ValueError(f"methods[{method!r}] must be a list of one or more runs.")
-        labelled[method] = {f"run {i} of {method!r}": run for i, run in enumerate(runs)}
+        labelled[method] = {f"run {i} of {method!r}": rereadable(run) for i, run in enumerate(runs)}
     return labelled

@@ -11,6 +11,10 @@ from deap_fs.indicators._kernels import nearest, neighbour_distances, norm_per_p
 from deap_fs.indicators._scaling import read_pair, rescale
 
 
+class DistanceOverflowError(ValueError):
+    """A distance is too large for a float."""
+
+
 def gd(
     front: Points,
     reference: Points,
@@ -240,7 +244,8 @@ def spacing(
     0.11547
     """
     sets, signs = read_sets({"front": front}, maximise)
-    (points,) = sets if ideal is None and nadir is None else rescale(sets, signs, ideal, nadir)
+    is_scaled = ideal is not None or nadir is not None
+    (points,) = rescale(sets, signs, ideal, nadir, [front]) if is_scaled else sets
     if len(points) < 2:
         raise ValueError("front has one point, and spacing needs at least two.")
     distances = neighbour_distances(points.take(points[:, 0].argsort(), axis=0))
@@ -254,7 +259,7 @@ def _average(distances: np.ndarray, p: float) -> float:
 
 def _check_no_overflow(value: float) -> float:
     if not math.isfinite(value):
-        raise ValueError(
+        raise DistanceOverflowError(
             "The distances overflow: leave out huge penalty values, or pass ideal and nadir."
         )
     return value

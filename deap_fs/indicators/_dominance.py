@@ -1,16 +1,28 @@
 """Functions based on dominance: the merged front, set coverage and the additive epsilon."""
 
+from typing import Any
+
 import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 
+from deap_fs._fitness import are_tied
 from deap_fs.indicators._inputs import Maximise, Points, read_sets
 from deap_fs.indicators._kernels import nearest
-from deap_fs.indicators._scaling import ROUNDING, merged_front, read_fronts, read_pair
+from deap_fs.indicators._scaling import (
+    ROUNDING,
+    merged_front,
+    own_rule,
+    read_fronts,
+    read_pair,
+    rereadable,
+)
 
 
 def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
     """Merge sets of points, and keep the distinct points that no other dominates.
+
+    A fitness that overrides ``dominates`` is obeyed.
 
     Parameters
     ----------
@@ -30,8 +42,8 @@ def non_dominated(*fronts: Points, maximise: Maximise = None) -> np.ndarray:
     >>> non_dominated([[0.1, 9], [0.2, 10]], [[0.3, 1], [0.1, 9]]).tolist()
     [[0.1, 9.0], [0.3, 1.0]]
     """
-    sets, signs = read_fronts(fronts, maximise)
-    front = merged_front(sets) * signs
+    fronts, sets, signs = read_fronts(fronts, maximise)
+    front = merged_front(fronts, sets) * signs
     return front[np.lexsort(front.T[::-1])]
 
 
@@ -63,9 +75,16 @@ def coverage(front: Points, other: Points, *, maximise: Maximise = None) -> floa
     >>> coverage([[1, 1]], [[2, 2], [0, 3]]), coverage([[2, 2], [0, 3]], [[1, 1]])
     (0.5, 0.0)
     """
-    (front, other), _ = read_sets({"front": front, "other": other}, maximise)
-    shortfalls = nearest(front, other + ROUNDING * np.abs(other), plus=True, inverted=True)
-    return (len(other) - int(np.count_nonzero(shortfalls))) / len(other)
+    front, other = rereadable(front), rereadable(other)
+    (covering, covered), _ = read_sets({"front": front, "other": other}, maximise)
+    if (rule := own_rule(front)) and rule is own_rule(other):
+        return sum(_is_covered(each.fitness, front) for each in other) / len(covered)
+    shortfalls = nearest(covering, covered + ROUNDING * np.abs(covered), plus=True, inverted=True)
+    return (len(covered) - int(np.count_nonzero(shortfalls))) / len(covered)
+
+
+def _is_covered(fitness: Any, front: Points) -> bool:
+    return any(each.fitness.dominates(fitness) or are_tied(each.fitness, fitness) for each in front)
 
 
 def additive_epsilon(

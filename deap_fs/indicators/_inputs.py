@@ -1,6 +1,6 @@
 """Turn archives, individuals, results and arrays into checked rows of minimised objectives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -64,7 +64,7 @@ def read_sets(
             )
         arrays.append(values)
     if maximise is not None and width:
-        asked = _read_maximise(maximise, width)
+        asked = _read_maximise(by_label("maximise", maximise, sets.values()), width)
         _check_same_directions("maximise", asked, source, directions or asked)
         directions = asked
     if allow_empty:
@@ -75,14 +75,42 @@ def read_sets(
     return [values * signs for values in arrays], signs
 
 
-def read_point(name: str, point: Any, signs: np.ndarray) -> np.ndarray:
-    """Return one point, given in the objectives' own units, with every objective minimised."""
-    values = as_floats(name, point)
+def read_point(name: str, point: Any, signs: np.ndarray, others: Iterable[Any]) -> np.ndarray:
+    """Return one point, given in the objectives' own units, with every objective minimised.
+
+    ``others`` are the arguments that may name the objectives, as in `by_label`.
+    """
+    values = as_floats(name, by_label(name, point, others))
     if values.shape != signs.shape or not all_finite(values[np.newaxis]):
         raise ValueError(
             f"{name} must be {len(signs)} finite numbers, one for each objective, got {point!r}."
         )
     return values * signs
+
+
+def by_label(name: str, point: Any, others: Iterable[Any]) -> Any:
+    """Return a Series or a dict in the order of the first of ``others`` that names the objectives.
+
+    Any other point, or one that shares no label with them, is read by position.
+    """
+    if not hasattr(point, "keys"):
+        return point
+    own = _labels(point)
+    expected = next(filter(None, map(_labels, others)), own)
+    if set(own).isdisjoint(expected) or own == expected:
+        return list(point.values()) if isinstance(point, dict) else point
+    if missing := [label for label in expected if label not in own]:
+        raise ValueError(f"{name} has no value for {missing}: give it the labels {expected}.")
+    return [point[label] for label in expected]
+
+
+def _labels(value: Any) -> list[Any]:
+    """Return the names of the objectives in a Result, a frame, a Series or a dict."""
+    if is_result(value):
+        return list(getattr(value, "objective_names", ()))
+    if hasattr(type(value), "columns"):
+        return list(value.column_names if hasattr(type(value), "column_names") else value.columns)
+    return list(value.keys()) if callable(getattr(value, "keys", None)) else []
 
 
 def read_values(name: str, points: Points) -> tuple[np.ndarray, Directions | None]:
@@ -147,11 +175,10 @@ def _check_same_directions(name: str, own: Directions, other: str, theirs: Direc
 
 def _check_column_order(name: str, sets: dict[str, Points]) -> None:
     """Refuse two DataFrames or results that hold the same objectives in different orders."""
-    attribute = "objective_names" if is_result(sets[name]) else "columns"
-    if not hasattr(sets[name], attribute):
+    if not (own := _labels(sets[name])):
         return
-    first = next(key for key in sets if hasattr(sets[key], attribute))
-    own, expected = (list(getattr(sets[key], attribute)) for key in (name, first))
+    first = next(key for key in sets if _labels(sets[key]))
+    expected = _labels(sets[first])
     if own != expected and set(own) == set(expected):
         raise ValueError(f"{name} has the columns {own}: order them as in {first}, {expected}.")
 

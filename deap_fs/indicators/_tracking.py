@@ -9,8 +9,8 @@ import numpy as np
 from deap import tools
 from numpy.typing import ArrayLike
 
-from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus
-from deap_fs.indicators._inputs import Points, read_sets, read_values
+from deap_fs.indicators._distances import DistanceOverflowError, gd, gd_plus, igd, igd_plus
+from deap_fs.indicators._inputs import Points, by_label, read_sets, read_values
 from deap_fs.indicators._volume import hypervolume
 
 
@@ -24,7 +24,7 @@ def statistics(
 ) -> tools.Statistics:
     """Return a DEAP ``Statistics`` that logs indicators of the population or of an archive.
 
-    Individuals with an infinite objective, the usual mark of a failed evaluation, are left out.
+    Individuals with NaN or infinity, the usual marks of a failed evaluation, are left out.
     While there are no others, the distances are logged as NaN and the hypervolume as 0.
 
     Parameters
@@ -56,7 +56,9 @@ def statistics(
     if reference is None and ref_point is None:
         raise ValueError("Give reference for the distances, ref_point for hypervolume, or both.")
     stats = tools.Statistics()
-    scale: dict[str, Any] = {"ideal": ideal, "nadir": nadir}
+    named = reference, ref_point, ideal, nadir
+    scale = {"ideal": by_label("ideal", ideal, named), "nadir": by_label("nadir", nadir, named)}
+    ref_point = by_label("ref_point", ref_point, named)
     if reference is not None:
         (minimised,), signs = read_sets({"reference": reference}, None)
         for distance in (gd, gd_plus, igd, igd_plus):
@@ -82,5 +84,8 @@ def _measure(
         raise ValueError("archive is empty: pass the same object as the loop's halloffame.")
     else:
         return if_all_failed
-    values = values[~np.isinf(values).any(axis=1)]
-    return indicator(values, maximise=maximise) if len(values) else if_all_failed
+    values = values[np.isfinite(values).all(axis=1)]
+    try:
+        return indicator(values, maximise=maximise) if len(values) else if_all_failed
+    except DistanceOverflowError:  # A huge penalty must not end the run either.
+        return math.inf

@@ -54,22 +54,23 @@ def hypervolume(
     (points,), signs = read_sets({"front": front}, maximise, allow_empty=True)
     if not len(points):
         return 0.0
-    corner = read_point("ref_point", ref_point, signs)
+    corner = read_point("ref_point", ref_point, signs, [front])
     if ideal is not None or nadir is not None:
-        points, corner = rescale([points, corner], signs, ideal, nadir)
+        points, corner = rescale([points, corner], signs, ideal, nadir, [front, ref_point])
     return float(moocore.hypervolume(points, corner))
 
 
 def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximise = None) -> float:
     """Return PlatEMO's hypervolume: the dominated share of a box around the reference set.
 
-    With every objective minimised, the box starts at 0, or at the lowest value of either set
-    where that is negative. It ends 10% past the reference set's highest value.
+    The reference set alone fixes the box, so that fronts can be compared. Its best corner is 0 in a
+    minimised objective and 1 in a maximised one, or the reference set's best value if that is
+    better. The box ends 10% past the reference set's worst value.
 
     Parameters
     ----------
     front, reference : archive, individuals, Result or array
-        The points to measure, and the set whose worst values fix the box. For PlatEMO's feature
+        The points to measure, and the set that fixes the box. For PlatEMO's feature
         selection problems, whose objectives are both shares, ``reference`` is ``[[1, 1]]``.
     maximise : bool or sequence of bool, optional
         Which objectives are maximised. It is needed only if no set has fitness weights.
@@ -77,7 +78,7 @@ def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximi
     Returns
     -------
     float
-        A share from 0 to 1. Higher is better.
+        A share from 0 to 1, or more if the front passes the box's best corner. Higher is better.
 
     References
     ----------
@@ -90,9 +91,9 @@ def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximi
     0.68595
     """
     sets = {"front": front, "reference": reference}
-    (front, reference), _ = read_sets(sets, maximise, allow_empty=True)
+    (front, reference), signs = read_sets(sets, maximise, allow_empty=True)
     if not len(reference):
         raise ValueError("reference is empty: it needs a point with objective values.")
-    lowest = np.vstack([front, reference]).min(axis=0, initial=0.0)
+    lowest = np.minimum(reference.min(axis=0), np.where(signs < 0, -1.0, 0.0))
     sides = (1 + MARGIN) * safe_range(lowest, reference.max(axis=0), ROUNDING)
     return hypervolume((front - lowest) / sides, np.ones(len(sides)))

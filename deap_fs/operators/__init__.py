@@ -9,7 +9,7 @@ from deap_fs.operators._variation import varTournament
 # isort: split
 # For the other folders of this package. Only the names in __all__ are public.
 from deap_fs.operators._duels import checked_bits, drop_or_add, duel_winners
-from deap_fs.operators._ranking import nsga2_order, pareto_ranks, rank_and_crowding
+from deap_fs.operators._ranking import front_numbers, nsga2_order, pareto_ranks, standings
 from deap_fs.operators._variation import one_child_each
 
 __all__ = [

@@ -1,35 +1,76 @@
 """Non-dominated ranks and crowding distances (Deb et al. 2002), as arrays."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import moocore
 import numpy as np
+from deap import base
 
-from deap_fs._fitness import weighted_values
+from deap_fs._fitness import exact_weighted_values, own_values
+from deap_fs.operators._own_rules import exact_crowding, sorted_fronts
 
 # Rows compared at once. Larger blocks need fewer calls, and memory in proportion.
 _BLOCK = 256
 
 
-def rank_and_crowding(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each individual's front, counted from 0, and its crowding distance, as in DEAP.
+class Standings(NamedTuple):
+    """Where each of some individuals stands in NSGA-II's order."""
 
-    Individuals with NaN form the last front, at distance 0. For the distances, an infinite value
+    ranks: np.ndarray
+    """The front of each, counted from 0."""
+    distances: np.ndarray
+    """The crowding distance of each."""
+    order: np.ndarray
+    """Their positions, front by front."""
+    by_values: bool
+    """Whether their values alone decide which dominates which."""
+
+
+def standings(individuals: Sequence[Any], obey_dominates: bool = True) -> Standings:
+    """Return the fronts and the crowding distances that DEAP finds.
+
+    Individuals with NaN come after all others, at distance 0. For the distances, an infinite value
     counts as the furthest finite one of its objective.
     """
-    weighted = weighted_values(individuals)
-    weights = np.array(individuals[0].fitness.weights, dtype=np.float64)
-    values = weighted / np.where(weights == 0, 1.0, weights)
+    if (weighted := exact_weighted_values(individuals)) is None:
+        return _standings_by_own_rules(individuals, obey_dominates)
+    weights = individuals[0].fitness.weights
+    values = weighted / [float(weight) or 1.0 for weight in weights]
     ranks = pareto_ranks(weighted)
     order = _order_in_deap(weighted, ranks) if len(weights) > 2 else np.arange(len(ranks))
-    return ranks, _crowding_distances(values, ranks, order)
+    distances = _crowding_distances(values, ranks, order)
+    return Standings(ranks, distances, ranks.argsort(kind="stable"), by_values=True)
+
+
+def _standings_by_own_rules(individuals: Sequence[Any], obey_dominates: bool) -> Standings:
+    fitnesses, values = [each.fitness for each in individuals], own_values(individuals)
+    dominates = (lambda a, b: a.dominates(b)) if obey_dominates else base.Fitness.dominates
+    is_nan = np.isnan(values).any(axis=1)
+    fronts = [
+        part[front]
+        for part in (np.flatnonzero(~is_nan), np.flatnonzero(is_nan))
+        for front in sorted_fronts([fitnesses[i] for i in part], dominates)
+    ]
+    order, ranks = np.concatenate(fronts), np.empty(len(values), dtype=np.intp)
+    ranks[order] = np.repeat(np.arange(len(fronts)), list(map(len, fronts)))
+    distances = _crowding_distances(values, ranks, order)
+    for front in fronts if all(fitnesses[0].weights) else ():
+        if np.isfinite(values[front]).all():
+            distances[front] = exact_crowding([fitnesses[i] for i in front]) or distances[front]
+    return Standings(ranks, distances, order, by_values=False)
+
+
+def front_numbers(individuals: Sequence[Any]) -> np.ndarray:
+    """Return the front of each individual, counted from 0."""
+    weighted = exact_weighted_values(individuals)
+    return standings(individuals).ranks if weighted is None else pareto_ranks(weighted)
 
 
 def nsga2_order(individuals: Sequence[Any]) -> np.ndarray:
     """Return the positions of the individuals, best first: by front, then the least crowded."""
-    ranks, distances = rank_and_crowding(individuals)
-    return np.lexsort((-distances, ranks))
+    ranks, distances, order, _ = standings(individuals)
+    return order[np.lexsort((-distances[order], ranks[order]))]
 
 
 def pareto_ranks(weighted: np.ndarray) -> np.ndarray:

@@ -5,8 +5,9 @@ from operator import attrgetter
 from typing import Any
 
 from deap_fs._checks import check_choice, check_integer
+from deap_fs._fitness import has_nan, tie_keys
 from deap_fs._randomness import Stream, distinct_pair, stream
-from deap_fs.operators._ranking import rank_and_crowding
+from deap_fs.operators._ranking import standings
 
 
 def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[Any]:
@@ -14,7 +15,8 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
 
     This replaces ``deap.tools.selNSGA2``. It finds the same fronts, sets the same
     ``fitness.crowding_dist``, and keeps the same survivors up to ties. An individual with a NaN
-    objective ranks last.
+    objective ranks last. A fitness with its own ``dominates``, comparisons or ``values``, or with
+    numbers that floats can't hold, is asked pair by pair, at about DEAP's speed.
 
     Parameters
     ----------
@@ -23,7 +25,8 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
     k : int
         The number to select.
     nd : {"standard", "log"}
-        DEAP's choice of sorting method. Both run the same fast sort here.
+        DEAP's choice of sorting method. Both run the same sort here. As in DEAP, ``"log"`` ignores
+        an overridden ``dominates``.
 
     Returns
     -------
@@ -47,13 +50,13 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
     check_choice("nd", nd, ("standard", "log"))
     if check_integer("k", k, minimum=0) == 0 or len(individuals) == 0:
         return []
-    ranks, distances = rank_and_crowding(individuals)
-    order = ranks.argsort(kind="stable")
+    ranks, distances, order, _ = standings(individuals, obey_dominates=nd == "standard")
     ranks = ranks[order]
     cut_rank = ranks[min(k, len(ranks)) - 1]
     start, stop = ranks.searchsorted((cut_rank, cut_rank + 1)).tolist()
-    contenders = [individuals[position] for position in order[:stop].tolist()]
-    for individual, distance in zip(contenders, distances[order[:stop]].tolist()):
+    order = order[:stop]
+    contenders = [individuals[position] for position in order.tolist()]
+    for individual, distance in zip(contenders, distances[order].tolist()):
         individual.fitness.crowding_dist = distance
     cut_front = sorted(contenders[start:], key=attrgetter("fitness.crowding_dist"), reverse=True)
     return contenders[:start] + cut_front[: k - start]
@@ -86,7 +89,8 @@ def selDistinctNSGA2(individuals: Sequence[Any], k: int) -> list[Any]:
     >>> len(selDistinctNSGA2(population * 2, 6))
     3
     """
-    return selNSGA2(list({each.fitness.wvalues: each for each in individuals}.values()), k)
+    keys = tie_keys([each.fitness for each in individuals])
+    return selNSGA2(list(dict(zip(keys, individuals)).values()), k)
 
 
 def selBinaryTournament(
@@ -129,8 +133,17 @@ def selBinaryTournament(
         return []
     if len(individuals) == 0:
         raise ValueError("individuals is empty: a tournament needs at least one.")
-    ranks, distances = rank_and_crowding(individuals)
+    ranks, distances, _, by_values = standings(individuals)
     standing = list(zip(ranks.tolist(), (-distances).tolist()))
     rng, n = stream(rng), len(individuals)
     pairs = [distinct_pair(n, rng) for _ in range(k)]
-    return [individuals[a if standing[a] <= standing[b] else b] for a, b in pairs]
+    if by_values:
+        return [individuals[a if standing[a] <= standing[b] else b] for a, b in pairs]
+    pairs = [(a, b) if standing[a] <= standing[b] else (b, a) for a, b in pairs]
+    # DEAP puts equal fitnesses on one front, even if the user's rule lets one of them dominate.
+    fitnesses = [each.fitness for each in individuals]
+    return [individuals[b if _beats(fitnesses[b], fitnesses[a]) else a] for a, b in pairs]
+
+
+def _beats(first: Any, second: Any) -> bool:
+    return not has_nan(first) and first.dominates(second) and not second.dominates(first)

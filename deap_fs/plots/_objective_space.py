@@ -120,7 +120,7 @@ def dominated_region(
     points, signs = given.points * given.signs, given.signs
     if len(signs) != 2:
         raise ValueError(f"A region can be drawn for 2 objectives, and front has {len(signs)}.")
-    corner = read_point("ref_point", ref_point, signs)
+    corner = read_point("ref_point", ref_point, signs, [front])
     shown = given.shown(None)
     points, corner, signs = points[:, shown], corner[shown], signs[shown]
 

@@ -8,6 +8,7 @@ import numpy as np
 from deap import base
 
 from deap_fs._checks import check_integer
+from deap_fs._fitness import as_float
 from deap_fs.algorithms import batch_map, eaGenerateUpdate
 from deap_fs.plots._canvas import Axes, axes_or_new
 from deap_fs.strategies import GaussianStrategy, Vector, as_individuals
@@ -110,7 +111,7 @@ def _draw_contours(ax: Axes, evaluate: Any, ind_init: Any, bounds: np.ndarray | 
         corners = corners.clip(*bounds)
     x, y = np.meshgrid(*np.linspace(corners[0], corners[1], _GRID).T)
     grid = as_individuals(np.column_stack([x.ravel(), y.ravel()]), ind_init)
-    heights = np.ma.masked_invalid([values[0] for values in batch_map(evaluate, grid)])
+    heights = np.ma.masked_invalid([as_float(values[0]) for values in batch_map(evaluate, grid)])
     if heights.count():
         # Quantiles space the lines evenly over the picture, however steep the objective is.
         levels = np.unique(np.quantile(heights.compressed(), np.linspace(0.08, 0.98, 9) ** 2))

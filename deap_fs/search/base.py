@@ -12,7 +12,7 @@ import numpy as np
 from deap import base
 
 from deap_fs._checks import check_integer
-from deap_fs._fitness import weighted_values
+from deap_fs._fitness import own_values
 from deap_fs._individuals import Mask
 from deap_fs._randomness import Stream, draw_seed, seeded_stream, stream
 from deap_fs._runtime.progress import progress_bar
@@ -24,6 +24,7 @@ from deap_fs.algorithms import (
     RunState,
     StopRules,
     check_callback,
+    evaluate,
     evolve,
     statistics_settings,
     update_archive,
@@ -174,13 +175,14 @@ class Search(ABC):
                     bar.update(state.n_evals - bar.n)
                 return callback is not None and callback(state)
 
+            scheme = None
             try:
                 scheme = self._scheme(file, stats)
                 bar.reset(len(scheme.every_mask or ()) or self.max_evals)
                 state.elapsed = time.perf_counter() - started
                 evolve(scheme, state, rules, callback=after_generation, checkpoint=file)
             except KeyboardInterrupt:
-                self._salvage(state)
+                self._salvage(state, scheme)
             bar.update(state.n_evals - bar.n)
             result = Result.of_run(state, self.problem)
             if file and file.is_outdated:
@@ -227,12 +229,12 @@ class Search(ABC):
         size, own = self.pop_size, (self.problem.space, self.problem.objectives, every_mask)
         return _SearchScheme(toolbox, stats, size, size, self.pc, 1.0, *own)
 
-    def _salvage(self, state: RunState) -> None:
+    def _salvage(self, state: RunState, scheme: "_SearchScheme | None") -> None:
         """Give the front whatever the interrupted generation had already computed."""
-        for mask in state.offspring:
-            if not mask.fitness.valid and (values := self.problem.known(mask)):
-                mask.fitness.values = values
-                state.n_evals += 1
+        pending = [mask for mask in state.offspring if not mask.fitness.valid]
+        if scheme and (known := list(filter(self.problem.known, pending))):
+            evaluate(scheme.toolbox, known)  # The user's wrapper may change the cached values.
+            state.n_evals += len(known)
         update_archive(state.halloffame, [mask for mask in state.offspring if mask.fitness.valid])
         state.logbook.stop_reason = "interrupted"
 
@@ -319,7 +321,7 @@ class _SearchScheme(MuPlusLambda):
         """Return the lowest value of each objective, but the leading subset's size and cost."""
         if self.objectives.is_default:
             return front[0].fitness.values
-        values = -weighted_values(front)
+        values = own_values(front)
         is_measure = [kind in MEASURES for kind in self.objectives.kinds]
         keys = *values.T[is_measure][::-1], values[:, self.objectives.leading]
         leader = values[np.lexsort(keys)[0]]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from deap_fs._arrays import divided_by_range
-from deap_fs._fitness import weighted_values
+from deap_fs._fitness import tie_keys, weighted_values
 from deap_fs._individuals import Mask, as_mask, flip, nth_unset, selected
 from deap_fs._randomness import Stream, bernoulli_positions, pick, sample, stream
-from deap_fs.operators import mutFlipBit, one_child_each, rank_and_crowding
+from deap_fs.operators import mutFlipBit, one_child_each, standings
 from deap_fs.problem import MEASURES, SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
@@ -167,16 +167,15 @@ def selDAEA(
     redundant = _redundant(distinct, rng)
     if len(distinct) - len(redundant) > k:
         distinct = [each for each in distinct if id(each) not in redundant]
-    ranks, crowding = rank_and_crowding(distinct)
+    ranks, crowding, *_ = standings(distinct)
     cut = np.sort(ranks)[k - 1]
     chosen = [distinct[i] for i in np.flatnonzero(ranks < cut)]
     waiting = [distinct[i] for i in np.argsort(-crowding, kind="stable") if ranks[i] == cut]
-    size_of = {
-        id(each): as_mask(each).sum()
-        if size_objective is None
-        else each.fitness.wvalues[size_objective]
-        for each in (*chosen, *waiting)
-    }
+    if size_objective is None:
+        all_sizes = [as_mask(each).sum() for each in distinct]
+    else:
+        all_sizes = weighted_values(distinct)[:, size_objective].tolist()
+    size_of = dict(zip(map(id, distinct), all_sizes))
     sizes = Counter(size_of[id(each)] for each in chosen)
     while len(chosen) < k:
         counts = [sizes[size_of[id(each)]] for each in waiting]
@@ -191,9 +190,9 @@ def _distinct(individuals: Sequence[Any]) -> list[Any]:
 
 def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
     """Return the ids of masks that have another's objectives and nearly its bits, but for one."""
-    groups: dict[tuple[float, ...], list[Any]] = {}
-    for individual in individuals:
-        groups.setdefault(individual.fitness.wvalues, []).append(individual)
+    groups: dict[Any, list[Any]] = {}
+    for key, individual in zip(tie_keys([each.fitness for each in individuals]), individuals):
+        groups.setdefault(key, []).append(individual)
     redundant: set[int] = set()
     for group in (group for group in groups.values() if len(group) > 1):
         all_bits, flagged = [as_mask(each).bits for each in group], []

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._fitness import weighted_values
 from deap_fs._individuals import Mask, assign_bits
 from deap_fs._randomness import Stream, sample, stream
 from deap_fs.operators import (
     checked_bits,
     drop_or_add,
     duel_winners,
+    front_numbers,
     mutDuel,
     one_child_each,
-    pareto_ranks,
     selBinaryTournament,
     selDistinctNSGA2,
 )
@@ -90,7 +89,7 @@ class _Stages:
         self, population: Sequence[Any], toolbox: Any, lambda_: int, cxpb: float, mutpb: float
     ) -> list[Any]:
         if not self.scored:
-            self.scores[self.tried] = -pareto_ranks(weighted_values(population))
+            self.scores[self.tried] = -front_numbers(population)
             self.scored = True
             return [toolbox.individual() for _ in range(lambda_)]
         parents = selBinaryTournament(population, 2 * lambda_, rng=self.rng)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from deap_fs._fitness import weighted_values
 from deap_fs._individuals import Mask, assign, selected
 from deap_fs._randomness import Stream, log_uniform, pick, sample, stream
-from deap_fs.operators import pareto_ranks, selBinaryTournament, selDistinctNSGA2
+from deap_fs.operators import front_numbers, selBinaryTournament, selDistinctNSGA2
 from deap_fs.problem import FeatureSelectionProblem, digest, make_room
 from deap_fs.ranking import MAX_POOL, f_scores, lookahead_for
 from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
@@ -162,7 +161,7 @@ class _Breeder:
                 self.proven.append(feature)
         self.proven, self.trials = self.proven[-_MEMORY:], {}
         self.in_use = [pick(mask.indices, stream(self.rng)) for mask in population]
-        ranks = pareto_ranks(weighted_values(population))
+        ranks = front_numbers(population)
         front = [mask for mask, rank in zip(population, ranks) if rank == 0]
         front.sort(key=lambda mask: (mask.fitness.wvalues[self.leading], self.space.size(mask)))
         self.front = [self.space.genes_of(mask) for mask in front]

@@ -113,21 +113,25 @@ class AMaLGaM(GaussianStrategy):
             points[1 : 1 + self.mu // 2] += 2 * self.multiplier * self._step
         return self._clip(points)
 
-    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
+    def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
         if self.stop_reason is not None:  # DEAP's loop goes on, and needs finite samples
             return
         mean = points.mean(axis=0)
         if self._elite_values is not None:
-            self._adapt_multiplier(points[(values > self._elite_values).any(axis=1)])
+            if by_values:
+                is_better = (values > self._elite_values).any(axis=1)
+            else:  # The elite was evaluated again, so whatever ranks before it is better.
+                is_better = (points == self._elite).all(axis=1).cumsum() == 0
+            self._adapt_multiplier(points[is_better])
             if self.multiplier < 1:
                 mean = points[0].copy()
             self._step = mean - self.centroid
         self._elite, self._elite_values = points[0].copy(), values[0].copy()
-        self._move(mean, self.multiplier * self._estimate(points - mean))
+        self._refit(points, mean, self.multiplier * self._estimate(points - mean))
 
         if self._has_diverged():
             self.stop_reason = "diverged"
-        elif self.multiplier < _SMALLEST_MULTIPLIER or self._is_settled(values):
+        elif self.multiplier < _SMALLEST_MULTIPLIER or self._is_settled(points, values):
             if self.restarts < self.max_restarts:
                 self._restart()
             else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_fs._arrays import as_floats
 from deap_fs._checks import check_integer
-from deap_fs._fitness import weighted_values
+from deap_fs._fitness import exact_weighted_values, weighted_values
 from deap_fs.operators import nsga2_order
 from deap_fs.strategies._population import as_individuals
 
@@ -79,11 +79,14 @@ class Strategy(ABC):
                 f"update needs at least mu={self.mu} individuals, got {len(population)}: "
                 "pass the whole generation."
             )
-        values = weighted_values(population)
-        if values.shape[1] == 1:
-            order = np.argsort(-values[:, 0], kind="stable")  # NaN sorts last
-        else:
+        exact = exact_weighted_values(population)
+        values = weighted_values(population) if exact is None else exact
+        if values.shape[1] > 1:
             order = nsga2_order(population)
+        elif exact is None:
+            order = _sorted_by_fitness(population, np.isnan(values[:, 0]))
+        else:
+            order = np.argsort(-values[:, 0], kind="stable")  # NaN sorts last
         best = [population[position] for position in order[: self.mu].tolist()]
         points = as_floats("population", best if key is None else list(map(key, best)))
         if points.shape != (self.mu, self.dim) or not np.isfinite(points).all():
@@ -91,12 +94,25 @@ class Strategy(ABC):
                 f"Each individual of population must be {self.dim} finite numbers, as generate "
                 "makes them."
             )
-        self._learn(points, values[order[: self.mu]])
+        values = values[order[: self.mu]]
+        self._learn(points, values, by_values=exact is not None)
+        if self.stop_reason is not None and not np.isfinite(values).all(axis=1).any():
+            self.stop_reason = "failed"
 
     @abstractmethod
     def _sample(self) -> np.ndarray:
         """Return ``lambda_`` points, a row each, in an array that the caller may keep."""
 
     @abstractmethod
-    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
-        """Update the model from rows of the best points and their weighted fitness, best first."""
+    def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
+        """Update the model from rows of the best points and their weighted fitness, best first.
+
+        Without ``by_values``, only their order says which of two points is better.
+        """
+
+
+def _sorted_by_fitness(population: Sequence[Any], is_nan: np.ndarray) -> np.ndarray:
+    """Return the positions, best first by the fitnesses' own ``<``, as in DEAP's strategies."""
+    known = np.flatnonzero(~is_nan).tolist()
+    known.sort(key=lambda position: population[position].fitness, reverse=True)
+    return np.array([*known, *np.flatnonzero(is_nan)])

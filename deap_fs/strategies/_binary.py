@@ -41,8 +41,9 @@ class UMDA(Strategy):
         The current probability of a one, for each bit.
     dim, mu, lambda_ : int
         The sizes.
-    stop_reason : {None, "converged"}
+    stop_reason : {None, "converged", "failed"}
         ``"converged"`` once only one mask can be sampled, which takes ``margin=0``.
+        ``"failed"`` if that mask has no finite fitness.
 
     References
     ----------
@@ -93,7 +94,7 @@ class UMDA(Strategy):
     def _sample(self) -> np.ndarray:
         return self.rng.random((self.lambda_, self.dim)) < self.probabilities
 
-    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
+    def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
         self.probabilities = self._within_margins(self._follow(points.mean(axis=0)))
         is_fixed = np.abs(self.probabilities - 0.5).min() > 0.5 - _FIXED
         self.stop_reason = "converged" if is_fixed else None

@@ -46,7 +46,8 @@ class EMNA(GaussianStrategy):
         Weight the selected points by the inverse of their sampling density (Teytaud and
         Teytaud, 2009). Use it in few dimensions: in many, a point or two take all weight.
     bounds : (low, high), optional
-        Each a number, or a number for each dimension. Samples are clipped to this box.
+        Each a number, or a number for each dimension. None leaves a side open. Samples are clipped
+        to this box.
     tol : float
         Stop when every standard deviation is below ``tol`` times the first ``sigma``.
     seed : int or numpy.random.Generator, optional
@@ -58,10 +59,11 @@ class EMNA(GaussianStrategy):
         The current mean.
     dim, mu, lambda_ : int
         The sizes.
-    stop_reason : {None, "converged", "collapsed", "diverged"}
+    stop_reason : {None, "converged", "collapsed", "diverged", "failed"}
         ``"converged"``: the distribution shrank around a point that selection no longer moves.
         ``"collapsed"``: it shrank while selection still pushed one way, so that better points
-        lie beyond its reach. ``"diverged"``: it grew without limit.
+        lie beyond its reach. ``"diverged"``: it grew without limit. ``"failed"``: it ended in
+        one of these ways, but none of the last selected individuals had a finite fitness.
 
     References
     ----------
@@ -109,7 +111,7 @@ class EMNA(GaussianStrategy):
     def _sample(self) -> np.ndarray:
         return self._clip(self._draw())
 
-    def _learn(self, points: np.ndarray, values: np.ndarray) -> None:
+    def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
         if self.stop_reason == "diverged":  # DEAP's loop goes on, and needs finite samples
             return
         mean = points.mean(axis=0)
@@ -119,8 +121,8 @@ class EMNA(GaussianStrategy):
             weights = self._inverse_densities(points)
             mean = weights @ points
         centre = self.centroid if self.variance_about == "old_mean" else mean
-        self._move(mean, self._estimate(points - centre, weights))
-        self.stop_reason = self._diagnose(values)
+        self._refit(points, mean, self._estimate(points - centre, weights))
+        self.stop_reason = self._diagnose(points, values)
 
     def _inverse_densities(self, points: np.ndarray) -> np.ndarray:
         logarithms = 0.5 * np.square(self._whiten(points)).sum(axis=1)
@@ -135,13 +137,13 @@ class EMNA(GaussianStrategy):
             reach = np.sqrt(self._variances)
             self._path[np.isclose(self.bounds, mean, rtol=1e-14, atol=reach).any(axis=0)] = 0
 
-    def _diagnose(self, values: np.ndarray) -> str | None:
+    def _diagnose(self, points: np.ndarray, values: np.ndarray) -> str | None:
         """Return the reason to stop, if any. A long evolution path shows that there is a slope."""
         if self._has_diverged():
             return "diverged"
         # The squared length is about dim at an optimum, and about 14 mu on a linear slope.
         on_slope = self._path @ self._path > 2 * self.dim + max(2 * self.mu, 20)
-        if self._is_settled(values):
+        if self._is_settled(points, values):
             return "collapsed" if on_slope else "converged"
         if on_slope and self._is_narrower(_STALLED) and are_level(values, _STALLED):
             return "collapsed"

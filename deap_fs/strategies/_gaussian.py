@@ -1,6 +1,8 @@
 """Sampling and estimation of a normal distribution, shared by EMNA and AMaLGaM."""
 
 import math
+import warnings
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +12,7 @@ from deap_fs._checks import check_choice, check_integer, check_positive
 from deap_fs.strategies._base import Seed, Strategy
 
 COVARIANCES = ("isotropic", "diagonal", "full")
-Bounds = tuple[ArrayLike, ArrayLike] | None
+Bounds = tuple[ArrayLike | None, ArrayLike | None] | None
 
 # Standard deviations stay between these two, so that their squares neither overflow nor vanish.
 _WIDEST = 1e100
@@ -22,6 +24,10 @@ _FLAT = 1e-14  # fitnesses within this relative tolerance count as equal
 # Equal fitnesses mean convergence only when sigma is below this share of its first value. A wider
 # distribution may merely lie on a plateau.
 _NARROW = 1e-3
+# Clipping hides the points' spread, so a coordinate keeps at least this share of its variance,
+# times the share of the points on a wall. A quarter halves sigma in each generation. Less would
+# end a run sooner if the optimum is on the wall, and skip more optima that are close to it.
+_KEPT_ON_A_WALL = 0.25
 
 
 class GaussianStrategy(Strategy):
@@ -48,7 +54,7 @@ class GaussianStrategy(Strategy):
             )
         self.covariance = check_choice("covariance", covariance, COVARIANCES)
         self.tol = check_positive("tol", tol)
-        self.bounds = None if bounds is None else _check_bounds(bounds, self.dim)
+        self.bounds = None if bounds is None else _check_bounds(bounds, self.centroid)
         self._reset(self.centroid)
 
     @property
@@ -80,6 +86,21 @@ class GaussianStrategy(Strategy):
         else:
             self._root = np.maximum(np.sqrt(model), _NARROWEST)
 
+    def _refit(self, points: np.ndarray, centroid: np.ndarray, model: np.ndarray) -> None:
+        """Act as `_move`, but let no variance vanish just because the points were clipped."""
+        if self.bounds is not None:
+            least = _KEPT_ON_A_WALL * self._variances * self._on_a_wall(points).mean(axis=0)
+            if self.covariance == "full":
+                np.fill_diagonal(model, np.maximum(model.diagonal(), least))
+            else:
+                model = np.maximum(model, least if self.covariance == "diagonal" else least.mean())
+        self._move(centroid, model)
+
+    def _on_a_wall(self, points: np.ndarray) -> np.ndarray:
+        """Return a flag for each coordinate of each point that the box may have clipped."""
+        low, high = (-np.inf, np.inf) if self.bounds is None else self.bounds
+        return ((points == low) | (points == high)) & (low < high)
+
     def _estimate(self, deviations: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Return the maximum-likelihood covariance, from the points' deviations from a centre."""
         scaled = deviations * (self.mu**-0.5 if weights is None else np.sqrt(weights)[:, None])
@@ -108,16 +129,19 @@ class GaussianStrategy(Strategy):
             return np.linalg.solve(self._root, offsets.T).T
         return offsets / self._root
 
-    def _is_narrower(self, share: float) -> bool:
+    def _is_narrower(self, share: float | np.ndarray) -> bool:
         """Tell whether every standard deviation is below a share of the first sigma."""
         limit = share * self.initial_sigma + _RESOLUTION * np.abs(self.centroid)
         return bool((np.sqrt(self._variances) <= limit).all())
 
-    def _is_settled(self, values: np.ndarray) -> bool:
+    def _is_settled(self, points: np.ndarray, values: np.ndarray) -> bool:
         """Tell whether the distribution, or the selected fitnesses, have shrunk to a point."""
-        return self._is_narrower(max(_NARROW, self.tol)) and (
-            self._is_narrower(self.tol) or are_level(values, _FLAT)
-        )
+        if not self._is_narrower(max(_NARROW, self.tol)):
+            return False
+        if not are_level(values, _FLAT):
+            return self._is_narrower(self.tol)
+        # Points that were clipped to one place are equally fit, wherever the optimum is.
+        return self._is_narrower(np.where(self._on_a_wall(points).all(axis=0), self.tol, np.inf))
 
     def _has_diverged(self) -> bool:
         return bool(self._variances.max() > _WIDEST**2)
@@ -139,16 +163,36 @@ def check_centroid(centroid: ArrayLike) -> np.ndarray:
     return point
 
 
-def _check_bounds(bounds: tuple[ArrayLike, ArrayLike], dim: int) -> np.ndarray:
+def _check_bounds(bounds: Any, start: np.ndarray) -> np.ndarray:
     """Return the lower bounds and the upper bounds as two rows."""
+    dim = len(start)
+    remedy = "For a (low, high) pair for each dimension, pass bounds=tuple(zip(*pairs))."
     try:
-        low, high = (np.broadcast_to(np.asarray(side, dtype=float), dim) for side in bounds)
+        low, high = (
+            np.broadcast_to(_side(side, open_end), dim)
+            for side, open_end in zip(bounds, (-np.inf, np.inf), strict=True)
+        )
     except (TypeError, ValueError):
         raise ValueError(
-            f"bounds must be (low, high), each a number or {dim} numbers; got {bounds!r}."
+            f"bounds must be (low, high), each None, a number or {dim} of them; got {bounds!r}. "
+            f"{remedy}"
         ) from None
     if not ((low <= high) & (low < np.inf) & (high > -np.inf)).all():
         raise ValueError(
-            f"bounds must be (low, high) with low <= high in each dimension; got {bounds!r}."
+            f"bounds must be (low, high) with low <= high in each dimension; got {bounds!r}. "
+            f"{remedy}"
+        )
+    could_be_pairs = all(np.shape(side) == (2,) for side in bounds)
+    if could_be_pairs and ((start < low) | (start > high)).any():
+        first, second = (tuple(np.asarray(side).tolist()) for side in bounds)
+        warnings.warn(
+            f"bounds is read as low={first} and high={second}, and the centroid lies outside that "
+            f"box. If you meant the range {first} for the first coordinate and {second} for the "
+            f"second, pass bounds={tuple(zip(first, second))}.",
+            stacklevel=4,
         )
     return np.array([low, high])
+
+
+def _side(side: Any, open_end: float) -> np.ndarray:
+    return np.array([open_end if each is None else each for each in np.atleast_1d(side)], float)

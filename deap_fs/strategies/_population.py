@@ -32,7 +32,7 @@ def as_individuals(points: np.ndarray, ind_init: Callable[[Any], Any]) -> list[A
     if fitness and isinstance(ind_init, type) and ind_init.__base__ is list:
         individuals = [list.__new__(ind_init) for _ in range(len(points))]
         for individual, row in zip(individuals, points.tolist()):
-            individual += row
+            list.extend(individual, row)
             individual.fitness = object.__new__(fitness)
         return individuals
     if isinstance(ind_init, type) and issubclass(ind_init, (list, array)):
@@ -51,4 +51,6 @@ def _only_attribute(ind_init: Any) -> type | None:
     fitness: Any = made.pop("fitness", None)
     is_stock = isinstance(fitness, creator.MetaCreator) and fitness.__base__ is base.Fitness
     is_plain = not made and ind_init.__base__ in (list, _CREATOR_ARRAY)
+    # The user may have given the class a constructor, when it was created or later.
+    is_plain &= "__new__" not in vars(ind_init) and ind_init.__init__.__module__ == creator.__name__
     return fitness if is_stock and is_plain and vars(fitness()) == {} else None

@@ -1,33 +1,12 @@
 """A real-valued individual that is cheap to make."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from deap import base
 
-
-class VectorFitness(base.Fitness):
-    """A fitness with one minimised objective, which is faster than DEAP's general class."""
-
-    weights = (-1.0,)
-    wvalues: tuple[float, ...]
-    __init__ = object.__init__  # DEAP's would check the weights again for each individual
-
-    @property
-    def values(self) -> tuple[float, ...]:
-        return (-self.wvalues[0],) if self.wvalues else ()
-
-    @values.setter
-    def values(self, values: Sequence[float]) -> None:
-        if len(values) != 1:
-            raise TypeError(f"A Vector has one objective, got {values!r}: derive a class for more.")
-        self.wvalues = (-1.0 * values[0],)
-
-    @values.deleter
-    def values(self) -> None:
-        self.wvalues = ()
+from deap_fs._fitness import VectorFitness
 
 
 class Vector(np.ndarray):

@@ -81,3 +81,19 @@ def test_bad_arguments(result, archive):
     ]:
         with pytest.raises(ValueError, match=message):
             ind.compare(methods, **options)
+
+
+@pytest.mark.parametrize("reference", [None, [[0.1, 2]]])
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_normalising_removes_units_when_one_point_dominates_all(reference, unit):
+    def measured(units):
+        runs = {"best": [0.1, 2], "small": [0.5, 3], "accurate": [0.2, 6]}
+        runs = {name: [np.array([point]) * units] for name, point in runs.items()}
+        given = reference and np.multiply(reference, units)
+        table = ind.compare(runs, reference=given, normalise=True)
+        ideal, nadir = ind.ideal_and_nadir(*(run for (run,) in runs.values()))
+        by_hand = ind.gd(runs["small"][0], runs["best"][0], ideal=ideal, nadir=nadir)
+        return [by_hand, *table.medians("gd").values(), *table.medians("hypervolume").values()]
+
+    far = np.hypot(1, 0.25)
+    assert measured([1, unit]) == pytest.approx([far, 0, far, far, 1.21, 0.085, 0.085])

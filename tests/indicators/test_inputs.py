@@ -119,3 +119,22 @@ def test_arrays_are_left_unchanged(maximise, writeable):
     ind.spacing(front, maximise=maximise)
     assert front.tolist() == GOOD[::-1]
     assert (2 * reference).tolist() == GOOD
+
+
+@pytest.mark.parametrize("labelled", [pd.Series, dict])
+def test_labelled_points_are_read_by_label(labelled, individuals):
+    frame = pd.DataFrame([[0.9, 2.0]], columns=["accuracy", "size"])
+    maximise = labelled({"size": False, "accuracy": True})
+    corner, ideal = labelled({"size": 10, "accuracy": 0.5}), labelled({"size": 0, "accuracy": 1})
+    assert ind.hypervolume(frame, corner, maximise=maximise) == pytest.approx(3.2)
+    scale = {"ideal": ideal, "nadir": corner, "maximise": maximise}
+    assert ind.normalise(frame, **scale) == pytest.approx(np.array([[0.2, 0.2]]))
+    assert ind.gd([[1, 2]], frame, **scale) == pytest.approx(0.2)
+    assert ind.hypervolume(frame, (0.5, 10), **scale) == pytest.approx(0.64)
+    table = ind.compare({"a": [frame]}, ref_point=corner, maximise=maximise)
+    assert table.ref_point.tolist() == [0.5, 10]
+    record = ind.statistics(frame, corner).compile(individuals([[0.9, 2]], (1, -1)))
+    assert record["hypervolume"] == pytest.approx(3.2)
+    assert ind.hypervolume(frame, labelled({0: 1, 1: 3})) == pytest.approx(0.1)
+    with pytest.raises(ValueError, match=r"ref_point has no value for \['accuracy'\]"):
+        ind.hypervolume(frame, labelled({"size": 10, "acc": 0.5}))

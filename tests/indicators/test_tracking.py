@@ -34,16 +34,20 @@ def test_directions_and_scale_survive_pickling(individuals):
     assert (record["gd_plus"], record["hypervolume"]) == pytest.approx((0.5, 0.42))
 
 
-def test_infinite_penalties_are_left_out_and_nan_is_refused(individuals):
+@pytest.mark.parametrize("failure", [np.inf, -np.inf, np.nan])
+def test_failed_evaluations_are_left_out(individuals, failure):
     stats = ind.statistics([[0, 0]], (5, 5))
-    failed = individuals([[np.inf, 0]])
+    failed = individuals([[failure, 0]])
     assert stats.compile(failed + individuals([[3, 4]]))["gd"] == 5
     for each in (stats, ind.statistics([[0, 0]], (5, 5), archive=tools.ParetoFront())):
         record = each.compile(failed)
         assert np.isnan(record["gd"])
         assert record["hypervolume"] == 0
-    with pytest.raises(ValueError, match="NaN"):
-        stats.compile(individuals([[np.nan, 0]]))
+
+
+def test_a_huge_penalty_does_not_end_the_run(individuals):
+    record = ind.statistics([[0, 0]], (5, 5)).compile(individuals([[1e300, 1e300], [3, 4]]))
+    assert (record["gd"], record["igd"], record["hypervolume"]) == (np.inf, 5, 2)
 
 
 def test_bad_arguments(individuals):

@@ -207,3 +207,15 @@ def test_ideal_and_nadir_follow_the_weights(archive):
 def test_import_loads_neither_scikit_learn_nor_matplotlib():
     code = "import sys, deap_fs.indicators; print({'sklearn', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("worst", [0, 0.5])
+def test_normalised_hypervolume_rises_with_accuracy(worst):
+    for accuracy in 0.6, 0.75, 0.99:
+        found = ind.normalised_hypervolume([[accuracy, 0]], [[worst, 1]], maximise=(True, False))
+        assert found == pytest.approx(1 - (1 - accuracy) / (1.1 * (1 - worst)))
+
+
+def test_normalised_hypervolume_tells_apart_fronts_beyond_the_reference():
+    better, good = (ind.normalised_hypervolume([[loss, 0]], [[1, 1]]) for loss in (-2.2, -1.1))
+    assert (better, good) == pytest.approx((3, 2))

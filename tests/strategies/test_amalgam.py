@@ -95,7 +95,7 @@ def test_an_objective_without_information_ends_the_run(evaluated, value):
     strategy = AMaLGaM([0, 0], 1, lambda_=6, max_restarts=0, seed=0)
     for _ in range(300):
         strategy.update(evaluated(strategy.generate(list), [value] * 6))
-    assert strategy.stop_reason == "converged"
+    assert strategy.stop_reason == ("converged" if value == 1 else "failed")
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,0 +1,60 @@
+"""Finding the strategy behind a toolbox's ``update``, however that is wrapped."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+# A wrapper reaches its strategy in a few steps. It may also hold a long history, and this limit
+# keeps a look through that from slowing each generation.
+_MOST_OBJECTS = 200
+
+
+def stop_reason_behind(update: Any) -> str | None:
+    """Return the ``stop_reason`` of the strategies that ``update`` uses, once they all have one.
+
+    They are looked up anew each time, so a script may replace a strategy that has stopped.
+    """
+    found, seen, reasons = [update], {id(update)}, []
+    for value in found:
+        owner = value.__self__ if isinstance(value, MethodType) else None
+        if hasattr(owner, "stop_reason"):
+            reasons.append(owner.stop_reason)
+        elif hasattr(type(value), "generate") and hasattr(type(value), "update"):
+            reasons.append(getattr(value, "stop_reason", None))
+        elif len(found) < _MOST_OBJECTS:
+            # No single container may use up the limit.
+            for part in islice(_parts(value), _MOST_OBJECTS // 10):
+                if id(part) not in seen:
+                    seen.add(id(part))
+                    found.append(part)
+    return reasons[0] if reasons and all(reasons) else None
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    """Return what a callable can use, or what an object holds. Newer items come first."""
+    if isinstance(value, partial):
+        return value.func, *value.args, *value.keywords.values()
+    if isinstance(value, MethodType):
+        return value.__self__, value.__func__
+    if isinstance(value, FunctionType):
+        return _variables(value)
+    if isinstance(value, dict):
+        return reversed(value.values())
+    if isinstance(value, list | tuple):
+        return () if hasattr(value, "fitness") else reversed(value)
+    if isinstance(value, type | ModuleType):
+        return ()
+    return getattr(value, "__dict__", {}).values()
+
+
+def _variables(function: FunctionType) -> Iterable[Any]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has no value yet.
+            yield cell.cell_contents
+    yield from function.__defaults__ or ()
+    yield from (function.__kwdefaults__ or {}).values()
+    scope = function.__globals__
+    yield from (scope[name] for name in function.__code__.co_names if name in scope)
