@@ -13,7 +13,7 @@ Without the roots it saturates too early, and rejects too often under very heavy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -68,12 +68,32 @@ class Gain(NamedTuple):
     p_value: float
 
 
+class Resampled(NamedTuple):
+    """A predictor's error on all rows, without each block or fold, and with each counted twice."""
+
+    whole: float
+    left_out: np.ndarray
+    doubled: np.ndarray | None = None
+    """Only the relative statistic needs it."""
+
+    @classmethod
+    def of_mean(cls, errors: np.ndarray) -> Self:
+        """Resample the mean of several errors."""
+        total, n = errors.sum(), len(errors)
+        return cls(total / n, (total - errors) / (n - 1), (total + errors) / (n + 1))
+
+    def times(self, scale: float) -> "Resampled":
+        """Return the same for errors that are multiplied by a number."""
+        doubled = None if self.doubled is None else scale * self.doubled
+        return Resampled(scale * self.whole, scale * self.left_out, doubled)
+
+
 @dataclass(frozen=True, eq=False)
 class PairedTest:
     """What the test needs besides the errors by fold. Nothing here depends on who is ahead."""
 
-    left_out: Mapping[str, np.ndarray]
-    """By predictor, the pooled error without each block of rows, if its outputs can be scored."""
+    by_block: Mapping[str, Resampled]
+    """The pooled errors of each predictor whose outputs can be scored."""
     is_relative: bool = False
     """Whether the statistic is relative to the size of both errors."""
     is_in_time_order: bool = False
@@ -89,47 +109,65 @@ class PairedTest:
 
     def of(self, errors: np.ndarray, baseline: np.ndarray, name: str, scale: float = 1.0) -> Gain:
         """Test the selector's errors by fold against those of a named baseline, times ``scale``."""
-        by_fold = np.array([errors, scale * baseline])
+        by_fold, n_folds = np.array([errors, scale * baseline]), len(errors)
         if not np.isfinite(by_fold).all():
             return Gain(math.nan, (math.nan, math.nan), math.nan)
-        means, n_folds = by_fold.mean(axis=1), len(errors)
+        means = by_fold.mean(axis=1)
         gain = float(means[1] - means[0]) if np.ptp(means) > self.resolution else 0.0
-        # Each sample has the two errors without each block or fold, and a factor for its noise.
-        samples: list[tuple[np.ndarray, float]] = []
-        if SELECTOR in self.left_out and name in self.left_out:
-            by_block = np.array([self.left_out[SELECTOR], scale * self.left_out[name]])
-            if (by_block := by_block[:, np.isfinite(by_block).all(axis=0)]).shape[1] > 1:
-                samples.append((by_block, _SHARED_TRAINING if n_folds > 1 else 1.0))
-        rests_on_rows = bool(samples) and not self.is_in_time_order
-        if n_folds > 1:
-            others = (by_fold.sum(axis=1, keepdims=True) - by_fold) / (n_folds - 1)
-            factor = 1.0 if rests_on_rows else _SHARED_TRAINING
-            samples.append((others, factor * math.sqrt(self.n_passes)))
-        elif not rests_on_rows:
+        # Each sample has both predictors' errors, and a factor for its standard error.
+        samples: list[tuple[Resampled, Resampled, float]] = []
+        freedom, factor = n_folds - 1, _SHARED_TRAINING if n_folds > 1 else 1.0
+        if SELECTOR in self.by_block and name in self.by_block:
+            ours, theirs = self.by_block[SELECTOR], self.by_block[name].times(scale)
+            if (n_blocks := int(np.isfinite(ours.left_out + theirs.left_out).sum())) > 1:
+                samples.append((ours, theirs, factor))
+                if not self.is_in_time_order:
+                    freedom, factor = n_blocks - 1, 1.0
+        if not freedom:
             return Gain(gain, (math.nan, math.nan), math.nan)
-        freedom = samples[0][0].shape[1] - 1 if rests_on_rows else n_folds - 1
-        quantile = float(-special.stdtrit(freedom, LEVEL / 2))
+        if n_folds > 1:
+            ours, theirs = map(Resampled.of_mean, by_fold)
+            samples.append((ours, theirs, factor * math.sqrt(self.n_passes)))
 
-        # A score that can exceed 1 gives negative errors, which have no shares.
-        if self.is_relative and by_fold.min() >= 0 and (total := float(means.sum())) > 0:
-            noise = max(factor * standard_error(_shares(each)) for each, factor in samples)
-            margin = quantile * (noise := noise * float(np.sqrt(means).sum()) ** 2)
-            # The sum of the errors is uncertain too. It stretches the ends, and keeps their signs.
-            stretch = 1 + quantile * standard_error(samples[0][0].sum(axis=0)) / total
-            ends = np.clip([gain - margin, gain + margin], -total, total)
-            ends = np.r_[ends * stretch, ends / stretch]
+        quantile = float(-special.stdtrit(freedom, LEVEL / 2))
+        # A score that can exceed 1 gives negative errors, which have no roots.
+        if self.is_relative and by_fold.min() >= 0 and (widest := float(means.sum())) > 0:
+            noises = np.max([factor * _relative_noises(*pair) for *pair, factor in samples], axis=0)
+            noises *= np.sqrt(means).sum() ** 2  # This turns the statistic into the gain.
+            # The size of the errors is uncertain too. It stretches the ends, and keeps their signs.
+            ours, theirs, _ = samples[0]
+            size = _noise(ours.left_out + theirs.left_out) / (ours.whole + theirs.whole)
+            stretch = 1 + quantile * size
         else:
-            noises = [factor * standard_error(each[1] - each[0]) for each, factor in samples]
-            margin = quantile * (noise := max(noises[0] + self.step, noises[-1]))
-            ends = np.clip([gain - margin, gain + margin], -self.widest, self.widest)
+            each = [factor * _noise(b.left_out - a.left_out) for a, b, factor in samples]
+            noises = np.full(2, max(each[0] + self.step, each[-1]))
+            widest, stretch = self.widest, 1.0
+        ends = np.clip(gain + quantile * noises * [-1, 1], -widest, widest)
+        ends, noise = np.r_[ends * stretch, ends / stretch], noises[int(gain < 0)]
         p_value = 2 * special.stdtr(freedom, -abs(gain) / noise) if noise else gain == 0
         return Gain(gain, (float(ends.min()), float(ends.max())), float(p_value))
 
 
-def _shares(errors: np.ndarray) -> np.ndarray:
-    roots = np.sqrt(errors.clip(0))
-    totals = roots.sum(axis=0)
-    return np.divide(roots[1] - roots[0], totals, out=np.zeros(len(totals)), where=totals > 0)
+def _noise(left_out: np.ndarray) -> float:
+    return standard_error(left_out[np.isfinite(left_out)])
+
+
+def _relative_noises(ours: Resampled, theirs: Resampled) -> np.ndarray:
+    """Return the standard errors of the relative gain, downwards and upwards.
+
+    A block moves the statistic one way if it is left out, and the other way if it is doubled. For
+    a mean, both give the jackknife's standard error. For a ratio, an outlier's two effects differ.
+    """
+    n, whole = len(ours.left_out), _relative(ours.whole, theirs.whole)
+    left_out = (_relative(ours.left_out, theirs.left_out) - whole) * (n - 1)
+    doubled = (_relative(ours.doubled, theirs.doubled) - whole) * (n + 1)
+    effects = np.nan_to_num([left_out, doubled, np.zeros(n)])
+    return np.linalg.norm([effects.min(axis=0), effects.max(axis=0)], axis=1) / (n * (n - 1)) ** 0.5
+
+
+def _relative(ours: Any, theirs: Any) -> Any:
+    ours, theirs = np.sqrt(np.maximum([ours, theirs], 0))
+    return (theirs - ours) / np.maximum(theirs + ours, np.finfo(float).tiny)
 
 
 def paired_test(
@@ -138,9 +176,15 @@ def paired_test(
     """Return the test for an assessment, from the outputs that its scorer can judge."""
     data, rows = jackknife.validation.data, jackknife.rows
     has_classes = data.classification and data.is_single_output
+    is_relative = data.task == "regression"
+
+    def resampled(responses: Responses) -> Resampled:
+        doubled = jackknife.doubled(responses) if is_relative else None
+        return Resampled(jackknife.pooled(responses), jackknife.left_out(responses), doubled)
+
     return PairedTest(
-        left_out={name: jackknife.left_out(each) for name, each in outputs.items()},
-        is_relative=data.task == "regression",
+        by_block={name: resampled(each) for name, each in outputs.items()},
+        is_relative=is_relative,
         is_in_time_order=data.is_in_time_order,
         n_passes=len(rows) / len(np.unique(rows)),
         step=jackknife.step(outputs[SELECTOR]) if has_classes and SELECTOR in outputs else 0.0,

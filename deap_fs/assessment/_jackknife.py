@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,7 @@ class Jackknife:
         count = 0 if is_in_time else min(most, _VECTORISED_ROWS // len(self.rows))
         blocks = _blocks(data, self.rows, max(_FEWEST_BLOCKS, count), is_in_time)
         kept = [everything[blocks != block] for block in range(blocks.max() + 1)]
+        self._members = [everything[blocks == block] for block in range(len(kept))]
         self._known: dict[int, tuple[Responses, np.ndarray]] = {}
         self._pooled = self._scoring([everything])
         self._left_out = self._scoring(kept) if len(kept) > 1 else None
@@ -53,6 +55,14 @@ class Jackknife:
             errors = np.empty(0) if self._left_out is None else self._left_out(responses)
             self._known[id(responses)] = responses, errors
         return self._known[id(responses)][1]
+
+    def doubled(self, responses: Responses) -> np.ndarray:
+        """Return the pooled error with each block counted twice."""
+        return self._doubled(responses)
+
+    @cached_property
+    def _doubled(self) -> Callable[[Responses], np.ndarray]:
+        return self._scoring([np.r_[: len(self.rows), each] for each in self._members])
 
     def step(self, responses: Responses, *, is_hit: bool = False) -> float:
         """Return by how much one more error in the rarest class would move the pooled error.

@@ -98,7 +98,7 @@ def _comparisons(report: Assessment) -> Iterator[str]:
     test = report.paired_test
     statistic = "the difference in error" + " relative to both errors" * test.is_relative
     source = "folds"
-    if test.left_out:
+    if test.by_block:
         source = "blocks of rows" + " and over folds, whichever was larger" * (
             len(report.folds) > 1
         )

@@ -13,20 +13,17 @@ from sklearn.model_selection import LeaveOneOut
 from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem, ParetoFeatureSelector, assess
-from deap_fs.assessment._comparison import _SHARED_TRAINING, PairedTest
+from deap_fs.assessment._comparison import _SHARED_TRAINING, PairedTest, Resampled
 from deap_fs.assessment._wording import rounded
 
 SQUARED_ERROR = {"estimator": Ridge(), "scoring": "neg_mean_squared_error"}
-
-
-def without_each(values):
-    return (values.sum() - values) / (len(values) - 1)
+of_mean = Resampled.of_mean
 
 
 @pytest.mark.parametrize("scale", [1, 1e-200, 1e200])
 def test_one_split_gets_the_paired_t_test_of_its_rows(scale):
     ours, theirs = np.random.default_rng(0).random((2, 30))
-    test = PairedTest({"selector": scale * without_each(ours), "b": scale * without_each(theirs)})
+    test = PairedTest({"selector": of_mean(scale * ours), "b": of_mean(scale * theirs)})
     found = test.of(scale * ours.mean(keepdims=True), scale * theirs.mean(keepdims=True), "b")
     expected = stats.ttest_rel(theirs, ours)
     assert found.p_value == pytest.approx(expected.pvalue)
@@ -35,9 +32,9 @@ def test_one_split_gets_the_paired_t_test_of_its_rows(scale):
 
 def test_folds_raise_the_noise_and_rows_in_time_order_add_no_freedom():
     gains = np.tile([0.1, 0.3], 10)
-    left_out = {"selector": np.zeros(20), "b": without_each(gains)}
+    by_block = {"selector": of_mean(np.zeros(20)), "b": of_mean(gains)}
     for is_in_time_order, freedom in (False, 19), (True, 4):
-        test = PairedTest(left_out, is_in_time_order=is_in_time_order)
+        test = PairedTest(by_block, is_in_time_order=is_in_time_order)
         expected = stats.t.interval(0.95, freedom, 0.2, _SHARED_TRAINING * stats.sem(gains))
         assert test.of(np.zeros(5), np.full(5, 0.2), "b").interval == pytest.approx(expected)
 
@@ -57,7 +54,7 @@ def test_a_rounding_error_is_no_gain():
 @given(st.integers(0, 9999), st.booleans(), st.sampled_from([0.1, 1, 3]), st.floats(-2, 2))
 def test_the_printed_interval_excludes_zero_exactly_if_the_test_rejects(seed, relative, skew, lead):
     ours, theirs = np.random.default_rng(seed).lognormal([[0], [lead]], skew, (2, 40))
-    test = PairedTest({"selector": without_each(ours), "b": without_each(theirs)}, relative)
+    test = PairedTest({"selector": of_mean(ours), "b": of_mean(theirs)}, relative)
     gain, interval, p_value = test.of(*(e.reshape(5, 8).mean(axis=1) for e in (ours, theirs)), "b")
     assert interval[0] <= gain <= interval[1]
     for low, high in interval, map(float, rounded(gain, *interval, keep_signs=True)[1:]):
@@ -67,7 +64,7 @@ def test_the_printed_interval_excludes_zero_exactly_if_the_test_rejects(seed, re
 @pytest.mark.parametrize("skew", [0.1, 1, 3])
 def test_an_equally_good_predictor_is_seldom_beaten(skew):
     def is_beaten(ours, theirs):
-        test = PairedTest({"selector": without_each(ours), "b": without_each(theirs)}, True)
+        test = PairedTest({"selector": of_mean(ours), "b": of_mean(theirs)}, True)
         return test.of(*(e.reshape(5, 8).mean(axis=1) for e in (ours, theirs)), "b").interval[0] > 0
 
     pairs = np.random.default_rng(0).lognormal(sigma=skew, size=(400, 2, 40))
@@ -110,6 +107,13 @@ def test_a_gain_shows_under_a_skewed_target():
         return assess(SelectKBest(f_regression, k=1), X, y, **SQUARED_ERROR).beats("chance")
 
     assert sum(map(beats_chance, range(10))) >= 8
+
+
+def test_one_bad_fold_does_not_hide_a_gain_in_all_and_quiet_folds_do_not_hide_a_loss():
+    test, baseline = PairedTest({}, is_relative=True), np.array([20.0, 35, 60, 25, 1300])
+    assert stats.ttest_1samp(baseline, 0).pvalue > 0.2
+    assert test.of(baseline * [0.01, 0.1, 0.02, 0.05, 0.2], baseline, "b").interval[0] > 0
+    assert test.of(baseline * [0.01, 0.01, 0.01, 0.01, 1.1], baseline, "b").p_value > 0.05
 
 
 def test_the_verdict_says_worse_where_the_table_does():
