@@ -175,7 +175,8 @@ def _check_same_directions(name: str, own: Directions, other: str, theirs: Direc
 
 def _check_column_order(name: str, sets: dict[str, Points]) -> None:
     """Refuse two DataFrames or results that hold the same objectives in different orders."""
-    if not (own := _labels(sets[name])):
+    is_series = getattr(sets[name], "ndim", 2) == 1  # Its labels name individuals.
+    if is_series or not (own := _labels(sets[name])):
         return
     first = next(key for key in sets if _labels(sets[key]))
     expected = _labels(sets[first])

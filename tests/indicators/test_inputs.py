@@ -138,3 +138,8 @@ def test_labelled_points_are_read_by_label(labelled, individuals):
     assert ind.hypervolume(frame, labelled({0: 1, 1: 3})) == pytest.approx(0.1)
     with pytest.raises(ValueError, match=r"ref_point has no value for \['accuracy'\]"):
         ind.hypervolume(frame, labelled({"size": 10, "acc": 0.5}))
+
+
+def test_series_of_individuals_may_come_in_any_order(individuals):
+    series = pd.Series(individuals([[1, 2], [2, 1]]))
+    assert ind.gd(series, series[::-1]) == 0
