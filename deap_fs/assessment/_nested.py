@@ -136,7 +136,8 @@ def assess(
         settings = clone(settings).set_params(random_state=random_state)
     check_n_jobs(n_jobs := settings.n_jobs if n_jobs is None else n_jobs)
     task = declared_task(settings.task, settings.estimator, settings.scoring)
-    task = declared_task(task, estimator, scoring)
+    has_records = getattr(getattr(y, "dtype", None), "names", None) and estimator is not None
+    task = declared_task(settings.task if has_records else task, estimator, scoring)
     data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
     others = {name: value for name, value in others.items() if value is not None}
     with (
@@ -228,9 +229,9 @@ def _inside(
     selector: ParetoFeatureSelector, cv: Any, data: Dataset, seed: int, fix_model: bool = False
 ) -> tuple[ParetoFeatureSelector, Folds, list[Any]]:
     """Return the selector as the outer folds get it, those folds, and its ``cv`` in each."""
-    declared_task(
-        task := "classification" if data.classification else "regression", selector.estimator, None
-    )
+    # A survival model may call itself a classifier, a regressor or neither.
+    task = "auto" if data.survival else "classification" if data.classification else "regression"
+    declared_task(task, selector.estimator, None)
     estimator, scoring = model_and_scoring(selector, data, seed)
     template = clone(selector).set_params(scoring=scoring, progress=False, task=task)
     if selector.estimator is not None or fix_model:

@@ -2,7 +2,7 @@
 
 from deap_fs.engines._base import Engine, FastEngine
 from deap_fs.engines._defaults import declared_task, default_estimator
-from deap_fs.engines._estimators import final_model, parts
+from deap_fs.engines._estimators import cloning, final_model, parts
 from deap_fs.engines._families import family_of, is_quick_to_fit
 from deap_fs.engines._general import WORTH_THREADS, GeneralEngine
 from deap_fs.engines._metrics import batch_scorer, calls_scorer
@@ -38,6 +38,7 @@ __all__ = [
     "calls_scorer",
     "check_columns",
     "check_outputs",
+    "cloning",
     "declared_task",
     "default_estimator",
     "engine_for",

@@ -4,7 +4,8 @@
 column in each subset. Such a setting follows its column here, or is refused where it can't.
 """
 
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,18 +14,38 @@ from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils.multiclass import type_of_target
 
-from deap_fs.data import Table
+from deap_fs.data import Dataset, Folds, each_column, is_missing
+from deap_fs.engines._setting_formats import (
+    OF_ANY_INPUT,
+    Columns,
+    Cut,
+    changes,
+    cut_for,
+    listed,
+    positions,
+)
+
+_MISFITS = IndexError, KeyError, TypeError, ValueError
 
 
-class _Columns(NamedTuple):
-    """The columns that a part of the estimator would see in the whole of X, and those it keeps."""
+class _Input(NamedTuple):
+    """What a part of the estimator gets."""
 
-    names: list[str]
-    kept: list[int]
+    columns: Columns
+    fits: tuple[Dataset, Folds] | None = None
+    """Given once, to check what the steps do to the columns of these data."""
+    dropped: frozenset[str] = frozenset()
+    """The columns that an earlier imputer drops in some fold."""
 
 
-def follow_columns(estimator: Any, table: Table) -> Callable[[np.ndarray], Any]:
+# With this input, the first setting that would be cut raises an error.
+_PROBE = _Input(Columns([], []))
+
+
+def follow_columns(estimator: Any, data: Dataset, folds: Folds) -> Callable[[np.ndarray], Any]:
     """Return a function from column positions to an unfitted estimator for just those columns.
 
     Raises
@@ -34,18 +55,23 @@ def follow_columns(estimator: Any, table: Table) -> Callable[[np.ndarray], Any]:
     """
     if not has_column_settings(estimator):
         return partial(_as_it_is, estimator)
-    build = partial(_for_subset, estimator, table.names)
-    build(np.arange(table.n_columns))  # This raises now, and not for each subset.
-    return build
+    names = data.table.names
+    # This raises now, and not for each subset.
+    _cut(clone(estimator), _Input(_all_of(names), (data, folds)))
+    return partial(_for_subset, estimator, names)
 
 
 def has_column_settings(estimator: Any) -> bool:
     """Say whether any part of an estimator refers to particular columns."""
     try:
-        _cut(estimator, None)
+        _cut(estimator, _PROBE)
     except ValueError:
         return True
     return False
+
+
+def _all_of(names: list[str]) -> Columns:
+    return Columns(names, list(range(len(names))))
 
 
 def _as_it_is(estimator: Any, columns: np.ndarray) -> Any:
@@ -54,170 +80,140 @@ def _as_it_is(estimator: Any, columns: np.ndarray) -> Any:
 
 def _for_subset(estimator: Any, names: list[str], columns: np.ndarray) -> Any:
     model = clone(estimator)
-    _cut(model, _Columns(names, columns.tolist()))
+    _cut(model, _Input(Columns(names, columns.tolist())))
     return model
 
 
-def _cut(estimator: Any, columns: _Columns | None) -> None:
-    """Cut the settings in place. ``columns`` is None where the estimator's input is unknown."""
+def _cut(estimator: Any, given: _Input | None) -> None:
+    """Cut the settings in place. ``given`` is None where the estimator's input is unknown."""
     # A frozen estimator is shared with the user, and is already fitted.
     if isinstance(estimator, type | FrozenEstimator) or not hasattr(estimator, "get_params"):
         return
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
-            _cut(step, columns)
-            columns = columns if _keeps_columns(step) else None
+            _cut(step, given)
+            given = _behind(step, given)
         return
     if isinstance(estimator, ColumnTransformer):
-        parts = [_cut_part(estimator, part, columns) for part in estimator.transformers]
-        if columns is not None:
+        parts = [_cut_part(estimator, part, given) for part in estimator.transformers]
+        if given not in (None, _PROBE):
             estimator.transformers = parts
         _cut(estimator.remainder, None)
         return
     for name, value in estimator.get_params(deep=False).items():
-        if name in _SETTINGS and _refers_to_columns(name, value):
-            estimator.set_params(**{name: _apply(_SETTINGS[name], estimator, name, value, columns)})
+        if (cut := cut_for(estimator, name, value)) and (given or cut not in OF_ANY_INPUT):
+            estimator.set_params(**changes(name, cut, _apply(cut, estimator, name, value, given)))
         elif name in ("param_grid", "param_distributions"):
             _refuse_in_grid(estimator, value)
         elif name in ("estimators", "transformer_list") and isinstance(value, list):
             for *_, inner in value:
-                _cut(inner, columns)
+                _cut(inner, given)
         elif name not in _SEE_OTHER_INPUT:
-            _cut(value, columns)
+            _cut(value, given)
 
 
-def _keeps_columns(step: Any) -> bool:
+def _behind(step: Any, given: _Input | None) -> _Input | None:
+    """Return what the next step gets, or None if a step changes the columns."""
+    if given is None or step in (None, "passthrough"):
+        return given
     if isinstance(step, Pipeline):
-        return all(_keeps_columns(inner) for _, inner in step.steps)
+        for _, inner in step.steps:
+            given = _behind(inner, given)
+        return given
     if hasattr(step, "add_indicator"):  # It is an imputer.
-        return not step.add_indicator
-    return step in (None, "passthrough") or isinstance(step, OneToOneFeatureMixin)
+        if given.fits and not getattr(step, "keep_empty_features", False):
+            empty = _empty_columns(*given.fits, getattr(step, "missing_values", np.nan))
+            given = given._replace(dropped=given.dropped.union(empty))
+        return None if step.add_indicator else given
+    if given.fits and isinstance(step, TargetEncoder):  # It gives each class a column.
+        kind = type_of_target(given.fits[0].y) if step.target_type == "auto" else step.target_type
+        return None if kind == "multiclass" else given
+    return given if isinstance(step, OneToOneFeatureMixin) else None
 
 
-def _cut_part(owner: Any, entry: tuple[Any, ...], columns: _Columns | None) -> tuple[Any, ...]:
+def _empty_columns(data: Dataset, folds: Folds, mark: Any) -> Iterator[str]:
+    """Name the columns that have only missing values in the training rows of some fold."""
+    table, is_a_value = data.table, not is_missing(np.array([mark], dtype=object))[0]
+    if table.is_sparse:
+        columns = (table.dense([column])[0] for column in range(table.n_columns))
+    else:
+        columns = (values for values, _ in each_column(table.X))
+    for name, values in zip(table.names, columns):
+        gaps = is_missing(values)
+        if is_a_value:
+            gaps[~gaps] = values[~gaps] == mark
+        if gaps.any() and any(gaps[train].all() for train, _ in folds):
+            yield name
+
+
+def _cut_part(owner: Any, entry: tuple[Any, ...], given: _Input | None) -> tuple[Any, ...]:
     """Cut one entry of a ColumnTransformer, and the settings of its transformer with it."""
-    name, part, given = entry
-    if callable(given):  # A selector finds its columns in each subset by itself.
+    name, part, columns = entry
+    if callable(columns):  # A selector finds its columns in each subset by itself.
         _cut(part, None)
-        return name, part, given
-    listed = _apply(_positions, owner, name, given, columns)
-    assert columns is not None
-    present = set(columns.kept)
-    kept = [place for place, position in enumerate(listed) if position in present]
-    _cut(part, _Columns([columns.names[position] for position in listed], kept))
-    return name, part, _listed(given, columns)
+        return name, part, columns
+    cut = _apply(listed, owner, name, columns, given)
+    assert given is not None
+    names, present = given.columns.names, set(given.columns.kept)
+    own = positions(columns, names)
+    kept = [place for place, position in enumerate(own) if position in present]
+    _cut(part, given._replace(columns=Columns([names[position] for position in own], kept)))
+    return name, part, cut
 
 
-def _apply(cut: Any, owner: Any, name: str, value: Any, columns: _Columns | None) -> Any:
+def _apply(cut: Cut, owner: Any, name: str, value: Any, given: _Input | None) -> Any:
     setting = f"The setting {name!r} of the estimator's {type(owner).__name__}"
-    if columns is None:
+    if given is None or given is _PROBE:
         raise ValueError(
             f"{setting} refers to particular columns, but an earlier step changes the columns, so "
             "it can't follow them into each subset: choose those columns by dtype instead, with "
             "make_column_selector or a categorical dtype."
         )
-    try:
-        return cut(value, columns)
-    except (IndexError, KeyError, TypeError, ValueError) as error:
+    names = given.columns.names
+    dropped = next(filter(given.dropped.__contains__, names), None) if given.dropped else None
+    if dropped is not None and not _lies_before(names.index(dropped), cut, value, names):
         raise ValueError(
-            f"{setting}, {value!r}, does not fit the {len(columns.names)} columns that it gets "
+            f"{setting} refers to particular columns, but an earlier imputer drops column "
+            f"{dropped!r}, which is empty in the training rows of a fold: drop it from X, or give "
+            "the imputer keep_empty_features=True."
+        )
+    try:
+        return cut(value, given.columns)
+    except NotImplementedError:
+        raise ValueError(
+            f"{setting} refers to particular columns in a way that can't follow them into each "
+            "subset: leave it out for the selection."
+        ) from None
+    except _MISFITS as error:
+        raise ValueError(
+            f"{setting}, {value!r}, does not fit the {len(names)} columns that it gets "
             f"({error}): list columns of X by name or by position."
         ) from error
 
 
+def _lies_before(stop: int, cut: Cut, value: Any, names: list[str]) -> bool:
+    """Say whether a setting means the same without the columns from ``stop`` on."""
+    with suppress(NotImplementedError, *_MISFITS):
+        return bool(cut(value, _all_of(names[:stop])) == cut(value, _all_of(names)))
+    return False
+
+
 def _refuse_in_grid(search: Any, grids: Any) -> None:
+    model: Any = getattr(search, "estimator", None)
+    owners = {"": model} | (model.get_params() if hasattr(model, "get_params") else {})
     for grid in [grids] if isinstance(grids, Mapping) else grids:
         for key, values in grid.items():
-            name = key.rpartition("__")[2]
-            if name in _SETTINGS and any(_refers_to_columns(name, value) for value in values):
-                raise ValueError(
-                    f"The grid of the estimator's {type(search).__name__} varies {key!r}, which "
-                    "refers to particular columns: set it on the model, and not in the grid."
-                )
+            path, _, name = key.rpartition("__")
+            # The grid may itself choose the part that the setting belongs to.
+            candidates = grid.get(path, [owners.get(path)])
+            for value in values if np.iterable(values) else ():
+                if has_column_settings(value) or any(cut_for(c, name, value) for c in candidates):
+                    raise ValueError(
+                        f"The grid of the estimator's {type(search).__name__} varies {key!r}, "
+                        "which refers to particular columns: set it on the model, and not in the "
+                        "grid."
+                    )
 
 
-def _refers_to_columns(name: str, value: Any) -> bool:
-    if isinstance(value, str):  # Words such as "auto" name a rule; a list in text has digits.
-        return any(map(str.isdigit, value)) or value.startswith("name:")
-    return isinstance(value, Sized) and np.iterable(value) and len(value) > 0
-
-
-def column_positions(given: Any, names: list[str]) -> list[int]:
-    """Return the positions that a ColumnTransformer's list of columns stands for."""
-    return _positions(given, _Columns(names, []))
-
-
-def _positions(given: Any, columns: _Columns) -> list[int]:
-    """Return the positions that names, positions, a slice or a boolean mask stand for."""
-    everything = np.arange(len(columns.names))
-    if isinstance(given, slice):
-        start, stop = given.start, given.stop
-        if isinstance(start, str) or isinstance(stop, str):  # A slice of names includes its end.
-            start = start and columns.names.index(start)
-            stop = stop and columns.names.index(stop) + 1
-        return everything[start : stop : given.step].tolist()
-    items = np.atleast_1d(np.asarray(list(given) if isinstance(given, set) else given))
-    if items.dtype.kind in "biu":
-        return everything[items].tolist()
-    position_of = {name: position for position, name in enumerate(columns.names)}
-    return [
-        position_of[item] if isinstance(item, str) else everything[item] for item in items.tolist()
-    ]
-
-
-def _listed(given: Any, columns: _Columns) -> Any:
-    """Cut a list of columns. Names stay names, and a single column stays a single one."""
-    place_of = {position: place for place, position in enumerate(columns.kept)}
-    present = [position for position in _positions(given, columns) if position in place_of]
-    by_name = isinstance(given, str) or (
-        np.iterable(given) and any(isinstance(g, str) for g in given)
-    )
-    cut = [columns.names[position] if by_name else place_of[position] for position in present]
-    return cut[0] if cut and np.isscalar(given) else cut
-
-
-def _one_per_column(values: Any, columns: _Columns) -> Any:
-    """Cut a sequence with a value for each column, or a dict by column name."""
-    if isinstance(values, Mapping):
-        names = {columns.names[position] for position in columns.kept}
-        _positions(list(values), columns)
-        return {name: value for name, value in values.items() if name in names} or None
-    if isinstance(values, str):
-        return f"({','.join(_one_per_column(values.strip('()[] ').split(','), columns))})"
-    if len(values) != len(columns.names):
-        raise ValueError(f"it has {len(values)} values")
-    cut = [values[position] for position in columns.kept]
-    return tuple(cut) if isinstance(values, tuple) else cut
-
-
-def _categorical(given: Any, columns: _Columns) -> Any:
-    return _listed(given, columns) or None
-
-
-def _interactions(groups: Any, columns: _Columns) -> Any:
-    if isinstance(groups, str):
-        raise TypeError("it is text")
-    return [cut for group in groups if (cut := _listed(group, columns))] or None
-
-
-# The names under which scikit-learn, LightGBM, XGBoost and CatBoost take such settings.
-_SETTINGS: dict[str, Callable[[Any, _Columns], Any]] = {
-    **dict.fromkeys(("categorical_features", "categorical_feature", "cat_features"), _categorical),
-    **dict.fromkeys(("interaction_cst", "interaction_constraints"), _interactions),
-    **dict.fromkeys(
-        (
-            *("monotonic_cst", "monotone_constraints", "monotone_constraint", "categories"),
-            *(
-                "feature_types",
-                "feature_weights",
-                "feature_contri",
-                "min_categories",
-                "n_bins",
-                "drop",
-            ),
-        ),
-        _one_per_column,
-    ),
-}
 # These parts of a wrapper are fitted on the target or on other models' predictions, and not on X.
 _SEE_OTHER_INPUT = ("final_estimator", "transformer")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from deap_fs._checks import check_choice
 from deap_fs.data import TASKS, Dataset
-from deap_fs.engines._estimators import check_estimator
+from deap_fs.engines._estimators import check_estimator, cloning
 from deap_fs.engines._outputs import for_outputs
 from deap_fs.engines._scorer import task_of_scoring
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
@@ -25,6 +25,8 @@ def declared_task(task: str, estimator: Any, scoring: Any, *others: Any) -> str:
         )
     if estimator is not None:
         check_estimator(estimator)
+        with cloning(estimator):
+            clone(estimator)
         if is_classifier(estimator) or is_regressor(estimator):
             own = "classification" if is_classifier(estimator) else "regression"
             if task not in ("auto", own):

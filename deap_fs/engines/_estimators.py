@@ -1,8 +1,10 @@
 """Taking an estimator apart, as far as its public interface shows the parts."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -14,6 +16,27 @@ def check_estimator(estimator: Any) -> None:
         raise TypeError(
             f"estimator must be an instance of a scikit-learn estimator, got {estimator!r}."
         )
+
+
+@contextmanager
+def cloning(estimator: Any) -> Iterator[None]:
+    """If an estimator can't be cloned inside this block, name the setting that is the cause."""
+    try:
+        yield
+    except RuntimeError as error:
+        for part in parts(estimator):
+            again = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+            for name, value in again.items():
+                if (
+                    isinstance(value, list | dict | set | np.ndarray)
+                    and value is not part.get_params(deep=False)[name]
+                ):
+                    raise TypeError(
+                        f"scikit-learn can't clone the estimator's {type(part).__name__}, which "
+                        f"copies the {type(value).__name__} in its setting {name!r}: pass a tuple "
+                        "instead, or text if the setting takes no tuple."
+                    ) from error
+        raise
 
 
 def is_made_of_trees(model: Any) -> bool:

@@ -23,7 +23,7 @@ from deap_fs.engines._validation import CrossValidation
 
 # On a subset of fewer values, a library's threads cost more than they save.
 WORTH_THREADS = 200_000
-# The models of these modules read neither column names nor dtypes from a frame.
+# The models of these modules make the same of a frame of plain numbers as of an array.
 _NUMERIC_FAMILIES = (
     "sklearn.discriminant_analysis",
     "sklearn.linear_model",
@@ -212,6 +212,7 @@ def _takes_plain_arrays(validation: CrossValidation) -> bool:
         and all(scorer.metric is not None for scorer in validation.scorers)
         and not validation.weights.is_routed
         and has_one_dtype
-        and not (table.is_sparse or (table.text | table.missing | table.extreme).any())
+        and not table.is_sparse
+        and not (table.text | table.categorical | table.missing | table.extreme).any()
         and np.asarray(take_rows(table.X, slice(1))).dtype.kind in "iuf"
     )

@@ -1,6 +1,5 @@
 """What an estimator needs of X, seen through Pipelines and wrappers, whose own tags don't say."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -21,6 +20,7 @@ from sklearn.utils import InputTags, get_tags
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table, arrow_non_numbers
+from deap_fs.engines._lightgbm import is_lightgbm
 
 # These hand X on as it is. Other wrappers, such as AdaBoost, may refuse what their model takes.
 _PLAIN_WRAPPERS = (
@@ -60,8 +60,7 @@ def refuses_negatives(estimator: Any) -> bool:
 
 def check_lightgbm(estimator: Any, table: Table) -> None:
     """Refuse the polars and Arrow columns on which LightGBM would end the process, not raise."""
-    model = getattr(sys.modules.get("lightgbm"), "LGBMModel", None)
-    if model is None or not isinstance(unwrapped(estimator)[0], model):
+    if not is_lightgbm(unwrapped(estimator)[0]):
         return
     if columns := [column for column in arrow_non_numbers(table.X) if not table.constant[column]]:
         raise ValueError(

@@ -71,7 +71,7 @@ class CrossValidation:
         self.scoring, self.passed_checks = scoring, set[tuple[int, ...]]()
         check_lightgbm(self.estimator, data.table)
         self.X = with_text_labels(data.table.X)
-        self._with_settings_for = follow_columns(self.estimator, data.table)
+        self._with_settings_for = follow_columns(self.estimator, data, folds)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)
         self.weights = Weights(data, self.estimator, self.scorer, scoring)
         self.scorers, self._other_weights = [self.scorer], []
@@ -103,7 +103,8 @@ class CrossValidation:
         """Return the same cross-validation of an equivalent estimator without column settings."""
         twin = copy.copy(self)
         twin.estimator = twin.prepared_model = estimator
-        twin._with_settings_for, twin.preparation = follow_columns(estimator, self.data.table), None
+        twin._with_settings_for = follow_columns(estimator, self.data, self.folds)
+        twin.preparation = None
         return twin
 
     def on_prepared(self, table: Table, prepared: PreparedFold) -> Self:

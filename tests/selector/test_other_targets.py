@@ -116,3 +116,19 @@ def test_a_trend_that_several_outputs_share_with_the_columns_is_chance():
     report = assess(selector(Ridge(), scoring="neg_mean_squared_error"), walks[:, 2:], walks[:, :2])
     assert report.baselines["row order"].mean() < report.baselines["chance"].mean()
     assert not report.beats("chance")
+
+
+def test_a_survival_model_that_calls_itself_a_classifier_can_be_assessed():
+    ranker = pytest.importorskip("sksurv.svm").NaiveSurvivalSVM(random_state=0)
+    regressor = pytest.importorskip("sksurv.linear_model").IPCRidge()
+    rng, records = np.random.default_rng(0), np.ones(50, [("event", bool), ("time", float)])
+    table = rng.normal(size=(50, 2))
+    records["event"], records["time"] = (
+        rng.random(50) < 0.9,
+        rng.exponential(np.exp(3 * table[:, 0])),
+    )
+    for inner, outer in (ranker, None), (regressor, ranker):
+        selector = ParetoFeatureSelector(inner, cv=2, random_state=0)
+        report = assess(selector, table, records, estimator=outer, cv=2)
+        assert report.task == "survival"
+        assert report.score > 0.8

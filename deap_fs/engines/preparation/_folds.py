@@ -28,6 +28,7 @@ from deap_fs.engines.preparation._steps import (
     n_columnwise_steps,
     sources,
     sparse_outputs,
+    treats_columns_alike,
 )
 
 # Prepared tables are kept up to 256 MB in all, which is 13 folds of 100,000 rows by 24 columns.
@@ -128,7 +129,7 @@ class Preparation:
         table, (train, test) = self.data.table, self._first_fold
         kinds = np.array([table.float_bits, table.text, table.categorical, table.missing])
         examples = columns[np.unique(kinds[:, columns], axis=1, return_index=True)[1]]
-        for subset in [columns[::2][:64], *examples[:, None]]:
+        for subset in [columns[int(len(columns) > 1) :: 2][:64], *examples[:, None]]:
             steps, X = self.model_for(subset)[: self.n_steps], self.table_of(subset)
             try:
                 with recorded():
@@ -138,7 +139,7 @@ class Preparation:
                 continue
             if expected.shape[1] and not _is_same(expected, prepared.tables(subset)[1]):
                 return False
-        return True
+        return treats_columns_alike(self.model_for(columns)[: self.n_steps])
 
 
 class PreparedFold:

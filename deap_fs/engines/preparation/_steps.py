@@ -2,16 +2,19 @@
 
 import copy
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import impute, preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
+from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table
-from deap_fs.engines._column_settings import column_positions
 from deap_fs.engines._estimators import parts
+from deap_fs.engines._setting_formats import positions
 from deap_fs.engines.preparation._encoder import TableEncoder
 
 _ONE_TO_ONE = (
@@ -65,6 +68,23 @@ def is_columnwise(step: Any, is_nested: bool = False) -> bool:
     return kind in _ONE_TO_ONE + _ONE_TO_MANY or step is None or isinstance(step, str)
 
 
+def treats_columns_alike(steps: Pipeline) -> bool:
+    """Say whether each step makes the same of two equal columns, within and beyond their range."""
+    for step in parts(steps):
+        if type(step) is TableEncoder or type(step) not in _ONE_TO_ONE + _ONE_TO_MANY:
+            continue
+        # Settings with a value for each column would not fit the toy table.
+        settings = {name: value for name, value in step.get_params().items() if np.isscalar(value)}
+        X = np.repeat(np.arange(1.0, 13)[:, None] ** 1.5, 2, axis=1)
+        with suppress(Exception), recorded():  # A step may refuse such values, for any column.
+            step = type(step)(**settings).fit(X[2:-2], X[2:-2, 0])
+            outputs, own = step.transform(X), sources(step, ["", ""])
+            outputs = outputs.toarray() if sparse.issparse(outputs) else np.asarray(outputs)
+            if not np.allclose(outputs[:, own == 0], outputs[:, own == 1], equal_nan=True):
+                return False
+    return True
+
+
 def _may_mix_formats(step: ColumnTransformer, is_sparse: bool) -> bool:
     return step.sparse_threshold > 0 and (is_sparse or _may_give_sparse(step))
 
@@ -89,7 +109,7 @@ def sources(step: Any, names: list[str]) -> np.ndarray:
         names, found = list(getattr(step, "feature_names_in_", names)), []
         for name, part, given in step.transformers_:
             if step.output_indices_[name].stop > step.output_indices_[name].start:
-                own = np.array(column_positions(given, names))
+                own = np.array(positions(given, names))
                 found.append(own[sources(part, [names[position] for position in own])])
         return np.concatenate(found)
     if type(step) not in _ONE_TO_MANY:
