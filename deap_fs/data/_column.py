@@ -212,7 +212,9 @@ class Column:
     @cached_property
     def _factorised(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's code, and the different values in the order in which they first appear."""
-        values = self.values.tolist()
+        kind = self.values.dtype.kind
+        # In nanoseconds, times would become integers.
+        values = (self.values.astype(f"{kind}8[us]") if kind in "mM" else self.values).tolist()
         place_of = {value: place for place, value in enumerate(dict.fromkeys(values))}
         codes = np.fromiter(map(place_of.__getitem__, values), np.intp, len(values))
         labels = np.fromiter(place_of, object, len(place_of))

@@ -204,6 +204,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         (self.subsets_, picks), self._was_cut_short = selection, checkpoint.was_cut_short
         features, self.estimator_ = problem.features, problem.estimator
         self.task_, self._saw_missing = data.task, data.has_missing
+        self._holds_codes = data.table.categorical | data.table.recoded
         self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
         self._record, self._settings = FitRecord(problem, self.cv, seed), settings_of(self)
         return self.repick(self.pick)
@@ -321,11 +322,14 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         """Keep the picked columns, with their values and dtypes.
 
         A pandas frame of plain numbers gives an array unless ``set_output`` says otherwise, as with
-        scikit-learn's selectors. Any other frame gives a frame of its own kind.
+        scikit-learn's selectors. Any other frame gives a frame of its own kind, and so does one
+        whose picked columns held categories or very long integers in ``fit``.
         """
         check_is_fitted(self)
         X = as_table(X)
-        keeps_frame = is_frame(X) and not is_plain_numbers(X)
+        # An array of floats would round long codes.
+        has_codes = self._holds_codes[self.support_].any()
+        keeps_frame = is_frame(X) and (has_codes or not is_plain_numbers(X))
         # The tags can't tell that a wrapper takes NaN, or that an empty column is never picked.
         has_missing = self._saw_missing and not get_tags(self).input_tags.allow_nan
         if keeps_frame or has_missing:

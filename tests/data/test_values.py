@@ -106,6 +106,17 @@ def test_the_selector_picks_long_codes():
     assert selector.picked_.names == ("code",)
 
 
+def test_the_selector_hands_long_integers_on_unrounded():
+    X = pd.DataFrame({"code": 202401010000000001 + LEVELS, "noise": NOISE / 7})
+    selector = ParetoFeatureSelector(tabular(Ridge()), random_state=0)
+    assert make_pipeline(selector, tabular(Ridge())).fit(X, y).score(X, y) > 0.99
+
+
+def test_dates_as_categories_are_known_in_any_resolution():
+    model = tabular(Ridge()).fit(beside_noise(FORMS["date labels"]), y)
+    assert model.score(beside_noise(NAIVE.dt.as_unit("s")), y) > 0.9
+
+
 def test_a_model_without_preparation_is_scored_on_the_floats_that_it_makes():
     X = beside_noise(202401010000000001 + LEVELS)
     problem = FeatureSelectionProblem(X, y, KNNRegressor())
@@ -191,6 +202,7 @@ FORMS = {
     "dollars": [f"${12.5 + k}" for k in LEVELS],
     "euros": [f"{12.5 + k} €" for k in LEVELS],
     "dates": NAIVE,
+    "date labels": NAIVE.dt.as_unit("ns").astype("category"),
     "date text": NAIVE.dt.strftime("%Y-%m-%d"),
     "periods": NAIVE.dt.to_period("D"),
     "zoned": ZONED,
@@ -203,7 +215,11 @@ FORMS = {
 
 def in_each_library(form):
     X = beside_noise(FORMS[form])
-    return [X] if form == "periods" else [X, pl.from_pandas(X), pa.Table.from_pandas(X)]
+    return (
+        [X]
+        if form in ("periods", "date labels")
+        else [X, pl.from_pandas(X), pa.Table.from_pandas(X)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -211,6 +227,7 @@ def in_each_library(form):
     [
         ("dates", "integers"),
         ("date text", "integers"),
+        ("date labels", "integers"),
         ("periods", "numbers"),
         ("integers", "dates"),
         ("percentages", "numbers"),

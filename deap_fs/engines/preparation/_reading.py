@@ -27,8 +27,8 @@ class Reading:
 
     def __init__(self, column: Column) -> None:
         self.held_objects, self.held = not column.is_plain, " and ".join(column.forms)
-        # Any label may come, and is then known or not.
-        self.forms = None if column.is_category else column.comparable_forms
+        # A category of any form may come, and is then known or not.
+        self.forms = None if column.is_category and not column.is_date else column.comparable_forms
         self.marks = set() if column.is_category else set(column.words)
         self.origin = column.origin
         self.needs_digits = column.has_long_integers and (
