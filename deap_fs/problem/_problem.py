@@ -326,6 +326,8 @@ class FeatureSelectionProblem(CheckpointMixin):
             scores = scores if isinstance(scores, Exception) else scores[: len(row)]
             if on_failure == "raise" or self._counted(_error(self.scorer, scores)) < math.inf:
                 row[:] = self.scorer.errors(np.asarray(scores))
+        if not self.scorer.is_loss:  # A perfect score may be off by rounding.
+            errors[abs(errors) < 1e-12] = 0.0
         return errors
 
     def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:

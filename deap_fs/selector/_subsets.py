@@ -21,7 +21,10 @@ MAX_LOSS = 0.015
 
 def fold_spread(errors: np.ndarray, of_one_fold: float = 0.0) -> float:
     """Return the standard deviation of errors over folds, or ``of_one_fold`` for a single one."""
-    return float(errors.std(ddof=1)) if len(errors) > 1 else of_one_fold
+    if len(errors) < 2:
+        return of_one_fold
+    spread = float(errors.std(ddof=1))
+    return 0.0 if spread < 1e-14 * abs(errors[0]) else spread  # Equal errors may round apart.
 
 
 def n_independent(folds: Sequence[Fold], n_rows: int) -> float:

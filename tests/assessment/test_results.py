@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from deap_fs import assess, nogueira_stability
+from deap_fs import ParetoFeatureSelector, assess, nogueira_stability
 from deap_fs.assessment._leaks import perfect_columns
 from deap_fs.assessment._wording import metric_label, rounded
 from deap_fs.data import Dataset
@@ -128,6 +128,17 @@ def test_a_concordance_stays_within_0_and_1(seed):
 def test_a_correlation_stays_above_minus_one():
     report = assess(K_BEST, X[:12], np.arange(12) % 2, scoring="matthews_corrcoef", cv=2)
     assert -1 <= report.interval[0] < report.score < report.interval[1] <= 1
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_weighted"])
+@pytest.mark.parametrize("n_rows", [90, 113])
+def test_no_rounding_error_is_printed_for_a_perfect_column(scoring, n_rows):
+    labels = np.arange(n_rows) % 3 == 0
+    table = np.c_[X[:n_rows, 0] + 30 * labels, X[:n_rows, 1:4]]
+    ours = ParetoFeatureSelector(GaussianNB(), scoring=scoring, random_state=0).fit(table, labels)
+    report = assess(ours, table, labels)
+    assert report.error == 0
+    assert "e-1" not in f"{ours.subsets_} {report}"
 
 
 def test_a_score_that_rounding_puts_above_one_keeps_its_bound():
