@@ -156,9 +156,10 @@ class Mask:
     def key(self) -> bytes:
         """Return short, hashable bytes that identify this mask among those of its length."""
         # The positions are used only where they are shorter, so the length tells the forms apart.
-        if 32 * self.sum() < self._length - 7:
+        # A search calls this twice for each child, so it reads the slots where they are filled.
+        if 32 * (self._count or self.sum()) < self._length - 7:
             return array("i", self.indices).tobytes()
-        return _to_bytes(self.bits, self._length)
+        return (self._bits or self.bits).to_bytes((self._length + 7) // 8, "little")
 
     def sum(self, axis: None = None, out: None = None) -> int:
         """Return the number of bits that are set."""
