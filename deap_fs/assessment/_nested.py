@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -23,6 +24,7 @@ from deap_fs.assessment._origin import origin_of
 from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner_cv
 from deap_fs.assessment._splits import nested_splits, outer_folds
+from deap_fs.assessment._trials import trial
 from deap_fs.data import Dataset, Folds
 from deap_fs.engines import declared_task, final_model
 from deap_fs.selector import (
@@ -170,6 +172,11 @@ def assess(
         for name in given_rivals:
             if isinstance(each := selectors[name], ParetoFeatureSelector):
                 selectors[name], _, inner[name] = _inside(each, folds, data, seed)
+        for rival, each in [(None, selector), *given_rivals.items()]:
+            is_checked = selectors[rival] is models.settings  # by the start of the checkpoint
+            tried = partial(trial, models, selectors[rival], rival)
+            if not is_checked and stored.is_edited(rival, each, tried):
+                stored.state.get("rivals", {}).pop(rival, None)
         parts = _stored_parts(stored, given_rivals)
         jobs = [
             Job(name, number, fold, seed + number, deadline)

@@ -7,7 +7,7 @@ folds. A search or a fold that is still running keeps a checkpoint of its own in
 import glob
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -27,6 +27,7 @@ from deap_fs.storage import (
     Journal,
     defaults_of,
     describe,
+    holds_users_function,
     is_repeatable,
     read,
     same_values,
@@ -134,6 +135,24 @@ class FitCheckpoint(Runner):
             with undone(self._journal.scope.mutable):
                 state["checks"] = subsets, _errors(problem, subsets)
             self.save()
+
+    def is_edited(self, rival: str | None, selector: Any, trial: Callable[[], Any]) -> bool:
+        """Say whether a selector with a function of the user's now gives other values in a trial.
+
+        Such an edit is refused, unless it is to a rival.
+        """
+        if self._journal.path is None or not holds_users_function(selector):
+            return False
+        with undone(self._journal.scope.mutable), recorded():
+            values = trial()
+            trials = self.state.setdefault("trials", {})
+            stored = trials[rival] = trials.get(rival) or values  # One that failed has no values.
+            if same_values(stored, values) or not is_repeatable(values, trial):
+                return False
+        if rival is None:
+            raise self._journal.changed_objective("the selector now judges the features otherwise")
+        trials[rival] = values
+        return True
 
     def begin_fit(self, is_default_method: bool) -> None:
         """Take over what an earlier default method had found: the front of its search."""

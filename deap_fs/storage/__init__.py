@@ -28,6 +28,7 @@ from deap_fs.storage._descriptions import ORIGIN as ORIGIN
 from deap_fs.storage._descriptions import aliases as aliases
 from deap_fs.storage._descriptions import defaults_of as defaults_of
 from deap_fs.storage._descriptions import describe as describe
+from deap_fs.storage._descriptions import holds_users_function as holds_users_function
 from deap_fs.storage._fields import undone as undone
 from deap_fs.storage._files import FORMAT, FilePath, StorageError
 from deap_fs.storage._files import as_path as as_path

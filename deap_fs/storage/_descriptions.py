@@ -55,6 +55,11 @@ def describe(value: Any) -> Any:
     return Describer()(value)
 
 
+def holds_users_function(value: Any) -> bool:
+    """Say whether a description names a function of the user's, and so misses edits to it."""
+    return "'defaults': [" in repr(describe(value))
+
+
 def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
     """Return the default of each parameter that has one."""
     parameters = inspect.signature(function).parameters.values()

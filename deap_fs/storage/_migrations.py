@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.storage._descriptions import Describer, describe, digest, has_settings, is_data
+from deap_fs.storage._descriptions import (
+    Describer,
+    describe,
+    digest,
+    has_settings,
+    holds_users_function,
+    is_data,
+)
 from deap_fs.storage._inventory import Inventory
 
 # The default estimator ended in scikit-learn's neighbours, where it now ends in our own.
@@ -239,7 +246,7 @@ def _runs_users_code(problem: Any) -> bool:
     parts = [problem.scoring, problem.estimator, *problem.estimator.get_params().values()]
     modules = [type(each).__module__ for each in parts if callable(each) or hasattr(each, "fit")]
     is_known = all(each.startswith(("sklearn.", "deap_fs.", "builtins")) for each in modules)
-    return not is_known or "'defaults'" in repr(describe(parts[:2]))
+    return not is_known or holds_users_function(parts[:2])
 
 
 def _last_step(estimator: dict[str, Any]) -> dict[str, Any]:

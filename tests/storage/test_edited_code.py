@@ -3,6 +3,7 @@
 import pytest
 from deap import base, tools
 from sklearn.datasets import load_wine
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
@@ -22,6 +23,9 @@ def objective(genes):
 
 def scorer(model, X, y):
     return factor() * model.score(X, y)
+
+def scores(X, y):
+    return X.var(axis=0) * (factor() - 0.75)
 
 def burden(mask):
     return factor() * sum(mask)
@@ -78,6 +82,16 @@ def assess(names, path):
     return deap_fs.assess(small_selector(names), X, y, cv=2, checkpoint=path).score
 
 
+def assess_other(names, path):
+    options = {"estimator": GaussianNB(), "cv": 2, "checkpoint": path}
+    return deap_fs.assess(SelectKBest(names["scores"], k=2), X, y, **options).score
+
+
+def assess_otherwise(names, path):
+    options = {"scoring": "accuracy", "cv": 2, "checkpoint": path}
+    return deap_fs.assess(small_selector(names), X, y, **options).score
+
+
 def study(names, path):
     options = {"estimator": GaussianNB(), "scoring": names["scorer"], "checkpoint": path}
     sizes = {"n_runs": 1, "max_evals": 8, "pop_size": 4, "seed": 0}
@@ -86,7 +100,10 @@ def study(names, path):
 
 
 @pytest.mark.parametrize("is_former", [False, True], ids=["without hashes", "with hashes"])
-@pytest.mark.parametrize("call", [strategy, loop, search, own_objective, fit, assess, study])
+@pytest.mark.parametrize(
+    "call",
+    [strategy, loop, search, own_objective, fit, assess, assess_other, assess_otherwise, study],
+)
 def test_only_an_edit_that_changes_values_is_refused(call, is_former, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         if is_former:
@@ -96,6 +113,19 @@ def test_only_an_edit_that_changes_values_is_refused(call, is_former, tmp_path, 
     with pytest.raises(StorageError, match="objective has changed"):
         call(script(EDITED), path)
     assert call(script(DOCUMENTED), path) == expected
+
+
+def test_an_edited_rival_is_run_anew(tmp_path):
+    def report(source, path):
+        options = {"rivals": {"own": SelectKBest(script(source)["scores"], k=2)}, "cv": 2}
+        found = deap_fs.assess(
+            SelectKBest(k=2), X, y, estimator=GaussianNB(), checkpoint=path, **options
+        )
+        return str(found)
+
+    first = report(SOURCE, path := tmp_path / "run.ckpt")
+    assert report(DOCUMENTED, path) == first
+    assert report(EDITED, path) == report(EDITED, None) != first
 
 
 def test_a_hash_inside_a_digest_does_not_refuse_its_file(tmp_path, monkeypatch):
