@@ -1,6 +1,7 @@
 """Registering a problem, and operators that keep to its constraints, in a toolbox."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,11 @@ def register_feasible(
     **options
         The operator's keyword arguments. They must include ``rng``, which the repair uses too.
     """
-    toolbox.register(alias, _repaired, operator, space, **options)
+    # A decorator of the alias must see only the individuals, so the rest is bound inside it. The
+    # name keeps Python from merging this partial with the one that the toolbox makes.
+    bound: Any = partial(_repaired, operator, space, **options)
+    bound.__name__ = alias
+    toolbox.register(alias, bound)
 
 
 def _repaired(
@@ -71,9 +76,9 @@ def _repaired(
         for parent in args:
             if isinstance(parent, Mask):
                 space.strip(parent)
-    children = operator(*args, **options)
+    children, rng = operator(*args, **options), options["rng"]
     for child in children:
-        space.repair(child, options["rng"])
+        space.repair(child, rng)
     return children
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,8 @@ class Encoder:
             return {"bytes": self._span(value)}
         if kind is complex:
             return {"complex": self._items([value.real, value.imag])}
+        if kind is Fraction:
+            return {"fraction": self._items(value.as_integer_ratio())}
         if kind is np.ndarray and is_plain_array(value):
             return {"array": self._array(value)}
         if isinstance(value, np.generic) and is_plain_array(value):
@@ -106,6 +109,8 @@ def decode(tree: Any, block: bytes) -> Any:
             return block[slice(*body)]
         case "complex":
             return complex(*decode(body, block))
+        case "fraction":
+            return Fraction(*decode(body, block))
         case "array":
             return _array(body, block)
         case "scalar":

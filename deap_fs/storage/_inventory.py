@@ -131,6 +131,8 @@ class Inventory:
         elif isinstance(value, base.Toolbox):
             self._visit_aliases(name, value, role)
         elif isinstance(value, partial):
+            if isinstance(value.func, partial):  # A file may know the two as one merged partial.
+                self._synonyms.setdefault(name, f"{name}.func")
             self._visit(f"{name}.func", value.func, role)
             for key, item in [*enumerate(value.args), *sorted(value.keywords.items())]:
                 if role is not Role.OBJECTIVE or not isinstance(item, shapes.CONTAINERS):

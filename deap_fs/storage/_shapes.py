@@ -3,6 +3,7 @@
 import random
 from array import array
 from collections import defaultdict, deque
+from fractions import Fraction
 from types import BuiltinFunctionType, SimpleNamespace
 from typing import Any
 
@@ -13,7 +14,7 @@ from deap_fs.storage._codec import is_plain_array
 from deap_fs.storage._variables import Variable, is_library
 
 ATOMS = frozenset(
-    {type(None), bool, int, float, complex, str, bytes}
+    {type(None), bool, int, float, complex, Fraction, str, bytes}
     | {kind for kind in np.sctypeDict.values() if kind not in (np.object_, np.void)}
 )
 CONTAINERS = (list, dict, set, deque, array, np.ndarray)

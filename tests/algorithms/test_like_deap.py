@@ -301,6 +301,20 @@ def test_a_checkpoint_of_numpy_values_resumes(objective, tmp_path):
     assert run(5, checkpoint=tmp_path / "run") == run(5)
 
 
+def test_a_checkpoint_keeps_fractions_exact(make_class, tmp_path):
+    kind = make_class(list, (1,))
+
+    def run(ngen, **options):
+        random.seed(0)
+        toolbox = stock_toolbox(lambda genes: (1 + Fraction(sum(genes), 10**30),), tools.selBest)
+        start = [kind([0] * 9) for _ in range(6)]
+        last, _ = deap_fs.eaMuPlusLambda(start, toolbox, 6, 6, 0.5, 0.5, ngen, verbose=0, **options)
+        return described(last)
+
+    run(2, checkpoint=tmp_path / "run")
+    assert run(5, checkpoint=tmp_path / "run") == run(5)
+
+
 def test_a_rule_that_is_assigned_after_first_use_is_obeyed():
     kind = fitness_type((-1.0, -1.0), violation=0)
     tempting, feasible = individuals_with(kind((0, 0)), kind((5, 5)))

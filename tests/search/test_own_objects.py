@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from deap import base, tools
+from deap import base, gp, tools
 from sklearn.datasets import load_wine
 
 import deap_fs
@@ -13,6 +13,17 @@ from deap_fs import DAEA, NSGA2, FeatureSelectionProblem, SparseEA, SparseNSGA2
 @pytest.fixture
 def problem():
     return FeatureSelectionProblem(*load_wine(return_X_y=True))
+
+
+def test_a_decorator_sees_only_the_individuals(problem):
+    toolbox = base.Toolbox()
+    deap_fs.register_nsga2(toolbox, problem, pm=0.9, seed=0)
+    toolbox.decorate("mutate", gp.staticLimit(key=sum, max_value=2))
+    toolbox.decorate("mate", lambda mate: lambda first, second: mate(second, first))
+    random.seed(0)
+    start = [deap_fs.Mask.from_indices([i], 13) for i in range(6)]
+    last, _ = deap_fs.eaMuPlusLambda(start, toolbox, 6, 6, 0.9, 1.0, 1, verbose=False)
+    assert max(map(sum, last)) <= 2
 
 
 @pytest.mark.parametrize("method", [NSGA2, SparseNSGA2, SparseEA, DAEA])
