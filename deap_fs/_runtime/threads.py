@@ -22,8 +22,8 @@ from deap_fs._runtime.pauses import pause
 
 # A shorter call into a kernel lets Ctrl-C act sooner, and spends more of its time on setting up.
 _ROUND_SECONDS = 0.25
-# scikit-learn's name, and the aliases that override it in LightGBM and XGBoost.
-_THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads")
+# scikit-learn's name, and the aliases that override it in LightGBM and XGBoost, and CatBoost's.
+_THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count")
 
 
 def check_n_jobs(n_jobs: Any) -> None:
@@ -127,13 +127,24 @@ def _thread_parameters(part: Any, override: bool) -> Iterator[tuple[Any, str]]:
     if hasattr(part, "get_params") and not isinstance(part, type):
         parameters = part.get_params(deep=False)
         for name in _THREAD_PARAMETERS:
-            value = parameters.get(name, 1)
+            value = parameters[name] if name in parameters else _unlisted_value(part, name)
             if (value is None or (override and value != 1)) and not _obeys_joblib(type(part)):
                 yield part, name
         part = parameters
     if isinstance(part, dict | list | tuple):  # a Pipeline's steps, or a grid's candidates
         for inner in part.values() if isinstance(part, dict) else part:
             yield from _thread_parameters(inner, override)
+
+
+def _unlisted_value(part: Any, name: str) -> int | None:
+    """Return None for a parameter that can be set though it is not listed, as in CatBoost."""
+    can_be_set = name in _arguments(type(part)) and not getattr(part, "is_fitted", bool)()
+    return None if can_be_set else 1
+
+
+@cache
+def _arguments(kind: type) -> frozenset[str]:
+    return frozenset(inspect.signature(kind).parameters)
 
 
 def _obeys_joblib(kind: type) -> bool:

@@ -94,6 +94,19 @@ def test_aliases_and_frozen_parts_are_limited_in_a_copy():
     assert thread_limited(frozen) is frozen
 
 
+def test_catboost_gets_one_thread_unless_it_is_fitted():
+    kind = pytest.importorskip("catboost").CatBoostClassifier
+    model = kind(iterations=2, verbose=0, allow_writing_files=False)
+    with single_threaded():
+        assert thread_limited(make_pipeline(model))[0].get_params()["thread_count"] == 1
+        assert thread_limited(kind(thread_count=2)).get_params()["thread_count"] == 2
+        assert "thread_count" not in model.get_params()
+        frozen = FrozenEstimator(model.fit([[0], [1]], [0, 1]))
+        assert thread_limited(frozen) is frozen
+    with single_threaded(is_worker=True):
+        assert thread_limited(kind(thread_count=2)).get_params()["thread_count"] == 1
+
+
 def test_scikit_learns_own_n_jobs_is_left_alone():
     class Subclass(LogisticRegression):
         pass
