@@ -6,6 +6,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from scipy import signal
 from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
@@ -82,6 +83,19 @@ def trends(rng, n, p, binary=False, **options):
     return values[:, 1:], values[:, 0] > 0.5 if binary else values[:, 0], options, {}
 
 
+def dated(rng, n, p, make):
+    X, y, options, outer = make(rng, n, p)
+    rows = rng.permutation(len(y))
+    X = pd.DataFrame(X).add_prefix("x").assign(day=pd.date_range("2020", periods=len(y)))
+    return X.iloc[rows], y[rows], options, outer
+
+
+def subjects(rng, n, p):
+    numbers = rng.permutation(np.repeat(np.arange(n // 2), 4))
+    X = pd.DataFrame(rng.normal(size=(len(numbers), p))).add_prefix("x")
+    return X.assign(key=[f"P{each}" for each in numbers]), rng.normal(size=n)[numbers], {}, {}
+
+
 def one_split(rng, n, p, shift=0.0, scoring="accuracy"):
     X, y, options, _ = labels(rng, n, p, shift, scoring=scoring)
     return X, y, options, {"cv": StratifiedShuffleSplit(1, test_size=0.3)}
@@ -105,8 +119,9 @@ NOISE: dict[str, Case] = {
     "random walks, shuffled folds given": partial(series, cv=SHUFFLED),
     "random walks with drift, Ridge, MSE": partial(series, drift=0.3, **SQUARED_ERROR),
     "autoregressive, 0.9": partial(series, memory=0.9),
-    "trends": trends,
-    "trends, labels": partial(trends, binary=True),
+    "random walks with dates, rows shuffled": partial(dated, make=series),
+    "trends with dates, rows shuffled": partial(dated, make=trends),
+    "four rows of each named subject": subjects,
     'one split, "accuracy"': one_split,
     'one split, get_scorer("accuracy")': partial(one_split, scoring=get_scorer("accuracy")),
 }
@@ -122,6 +137,9 @@ SIGNAL: dict[str, Case] = {
     "y follows a random walk": partial(series, related=True),
     "y follows a random walk, Ridge, MSE": partial(series, related=True, **SQUARED_ERROR),
     "labels follow a random walk": partial(series, related=True, binary=True),
+    "y follows a random walk, with dates": partial(dated, make=partial(series, related=True)),
+    "a shared smooth trend": trends,
+    "a shared smooth trend, labels": partial(trends, binary=True),
     'one split, "accuracy"': partial(one_split, shift=1.5),
     'one split, get_scorer("accuracy")': partial(
         one_split, shift=1.5, scoring=get_scorer("accuracy")

@@ -30,7 +30,7 @@ from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
-from deap_fs.data import Folds
+from deap_fs.data import Folds, changes_with_target
 from deap_fs.engines import Scorer, final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import DESCRIPTIONS, model_and_scoring
@@ -42,12 +42,36 @@ _MOST_CORRELATED = 2000
 def assembled(
     models: OuterModels,
     selectors: Mapping[str | None, Any],
-    folds: Folds,
+    folds: tuple[Folds, Folds],
     parts: list[Part],
     rivals: Mapping[Any, dict[int, Part]],
     origin: Origin,
 ) -> Assessment:
-    """Return the assessment of the first folds, as many as have a part."""
+    """Return the assessment of the main folds, with that of any shuffled ones, which follow."""
+    (main, shuffled), n_main = folds, len(folds[0])
+    report = _of_folds(models, selectors, main, parts[:n_main], rivals, origin)
+    if len(parts) > n_main:
+        later = {name: {n - n_main: p for n, p in each.items()} for name, each in rivals.items()}
+        other = _of_folds(models, selectors, shuffled, parts[n_main:], later, origin, False)
+        report.shuffled, report.doubts = other, tuple(dict.fromkeys(report.doubts + other.doubts))
+    if shuffled:
+        report.notes = (_order_note(report), *report.notes)
+    return report
+
+
+def _of_folds(
+    models: OuterModels,
+    selectors: Mapping[str | None, Any],
+    folds: Folds,
+    parts: list[Part],
+    rivals: Mapping[Any, dict[int, Part]],
+    origin: Origin,
+    judges_order: bool = True,
+) -> Assessment:
+    """Return the assessment of the first folds, as many as have a part.
+
+    Without ``judges_order``, the order of the rows is taken to mean nothing.
+    """
     problem, own, n_drawn = models.usual.problem, selectors[None], len(folds)
     data, features, scorer = problem.data, problem.features, problem.scorer
     folds = copy.copy(folds)
@@ -56,8 +80,8 @@ def assembled(
     notes = [*data.notes, *folds.notes, *_notes(models, own, parts, n_drawn)]
     rival_counters = {}
     for name, each in by_rival.items():
-        picked = {column for part in each for column in part.get("pick", ())}
-        if counters := picked_counters(data, picked, isinstance(selectors[name], AnySelector)):
+        theirs = {column for part in each for column in part.get("pick", ())}
+        if counters := picked_counters(data, theirs, isinstance(selectors[name], AnySelector)):
             rival_counters[name] = data.table.describe(counters)
         notes += _rival_notes(name, selectors[name], each, rival_counters.get(name))
     measure = problem.space.size_name
@@ -71,8 +95,15 @@ def assembled(
     chance, picks = Chance(problem), [part["pick"] for part in parts]
     tuned = list(map(chance.tuned_guess_errors, folds))
     baselines = {CHANCE: best_predictor(np.hstack([by_fold(CHANCE), tuned]))}
-    if data.is_in_time_order:
-        baselines[ROW_ORDER] = best_predictor(list(map(chance.row_order_errors, folds)))
+    picked, is_related = np.array(sorted(set().union(*picks)), dtype=np.intp), False
+    if judges_order and (sequence := data.sequence) is not None:
+        places = sequence.argsort()
+        baselines[ROW_ORDER] = best_predictor([chance.row_order_errors(f, places) for f in folds])
+        # Copies that follow one another do not change at all.
+        sequence = sequence[data.units[sequence] == sequence]
+        is_related = changes_with_target(
+            data.table, picked, sequence, data.target, data.classification
+        )
     subsets = [REQUIRED_ONLY, ALL_FEATURES, K_BEST, LASSO]
     subsets = [name for name in subsets if all(name in part for part in parts)]
     responses = {name: end_to_end([part["outputs"][name] for part in parts]) for name in subsets}
@@ -146,7 +177,10 @@ def assembled(
         n_test=float(n_test),
         paired_test=paired_test(jackknife, responses, of_chance, highest),
         notes=tuple(notes),
-        perfect_columns=tuple(data.table.names[column] for column in perfect_columns(data)),
+        perfect_columns=tuple(
+            data.table.names[column] for column in perfect_columns(data, picked.tolist())
+        ),
+        changes_with_target=is_related,
     )
     report.doubts = tuple(doubts(report, data, folds, isinstance(own, AnySelector)))
     return report
@@ -255,3 +289,14 @@ def _selector_notes(name: str, parts: list[Part]) -> Iterator[str]:
         yield f"The weights reach the model and the score, but not {name}, which takes none."
     if n_empty := sum("pick" in part and not part["pick"] for part in parts):
         yield f"In {n_empty} of {len(parts)} folds {name} kept no column, so the model guessed."
+
+
+def _order_note(report: Assessment) -> str:
+    opening = "Neighbouring rows resemble each other, as those of a series or a panel do."
+    if report.shuffled is None:
+        return f"{opening} Each fold tests a block of rows; max_time left none for shuffled rows."
+    blocks, shuffled = (report.in_metric(each.error) for each in (report, report.shuffled))
+    return (
+        f"{opening} {report.metric_name} is {blocks:z.3g} for blocks of consecutive rows, which "
+        f"the other figures describe, and {shuffled:z.3g} for shuffled rows."
+    )

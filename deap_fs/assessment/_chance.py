@@ -179,8 +179,8 @@ class Chance:
             self._guess_error(rows, evenly.astype(y.dtype)),
         ]
 
-    def row_order_errors(self, fold: Fold) -> list[float]:
-        """Return a fold's error for each of a few models that know only the number of a row."""
+    def row_order_errors(self, fold: Fold, places: np.ndarray) -> list[float]:
+        """Return a fold's error for each of a few models that know only each row's place."""
         data = self.data
         counts = [min(count, len(fold[0])) for count in _NEAREST_ROWS]
         if data.classification:
@@ -191,7 +191,7 @@ class Chance:
             models = models if data.classification else list(map(MultiOutputRegressor, models))
             # Its own score may take no other model.
             models.append(clone(final_model(self.problem.estimator)))
-        return [self._fitted_error(model, np.c_[: data.n_rows], fold) for model in models]
+        return [self._fitted_error(model, places[:, None], fold) for model in models]
 
     def constant_outputs(self, rows: np.ndarray) -> Iterator[Responses]:
         """Yield the outputs of some constants. The best shows how chance's error varies by row."""

@@ -185,7 +185,7 @@ def paired_test(
     return PairedTest(
         by_block={name: resampled(each) for name, each in outputs.items()},
         is_relative=is_relative,
-        is_in_time_order=data.is_in_time_order,
+        is_in_time_order=jackknife.validation.folds.are_blocks,
         n_passes=len(rows) / len(np.unique(rows)),
         step=jackknife.step(outputs[SELECTOR]) if has_classes and SELECTOR in outputs else 0.0,
         resolution=_ROUNDING * abs(float(np.nan_to_num(chance))),

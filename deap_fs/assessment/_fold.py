@@ -102,6 +102,11 @@ def completed(models: OuterModels, part: Part, job: Job) -> Part:
     return part | added | {"k_best_errors": [tester.error(within(each)) for each in part["sizes"]]}
 
 
+def without_outputs(part: Part) -> Part:
+    """Return a stored fold whose rows are unknown, so that only its errors can be used."""
+    return {"required": []} | part | {"responses": {}, "outputs": {name: {} for name in part}}
+
+
 def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
     trained, part = models.data.part(job.rows[0]), dict[str, Any]()
     if isinstance(selector, AnySelector):

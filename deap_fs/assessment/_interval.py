@@ -79,7 +79,7 @@ def error_interval(
     validation, rows = jackknife.validation, jackknife.rows
     data, error, n_folds = validation.data, float(errors.mean()), len(errors)
     # Whole stretches of time are good or bad together, which only the folds' own errors show.
-    has_stretches = data.is_in_time_order and n_folds > 1
+    has_stretches = validation.folds.are_blocks and n_folds > 1
     sampling = None if has_stretches or responses is None else _sampling(jackknife, responses)
     if n_folds > 1:
         # Repeats test the same rows again, so they do not shrink the standard error.

@@ -30,7 +30,7 @@ class Jackknife:
         self.validation, self.rows = validation, validation.tested.rows
         data, everything = validation.data, np.arange(len(self.rows))
         most = _VECTORISED_BLOCKS if vectorised_errors(validation) else _BLOCKS
-        is_in_time = data.is_in_time_order or validation.folds.forward is not None
+        is_in_time = validation.folds.are_blocks or validation.folds.forward is not None
         count = 0 if is_in_time else min(most, _VECTORISED_ROWS // len(self.rows))
         blocks = _blocks(data, self.rows, max(_FEWEST_BLOCKS, count), is_in_time)
         kept = [everything[blocks != block] for block in range(blocks.max() + 1)]
@@ -129,5 +129,6 @@ def _blocks(data: Dataset, rows: np.ndarray, count: int, is_in_time: bool) -> np
     names, units = np.unique_inverse(data.units[rows])
     count = min(count, len(names))
     if is_in_time:
-        return units * count // len(names)
+        places = data.dates.values[names].argsort().argsort()[units] if data.dates else units
+        return places * count // len(names)
     return np.random.default_rng(0).permutation(len(names))[units] % count

@@ -1,14 +1,14 @@
 """Causes, other than real signal, that could give a pick a low error."""
 
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from scipy import special, stats
 
-from deap_fs.assessment._comparison import CHANCE, ROW_ORDER
+from deap_fs.assessment._comparison import CHANCE
 from deap_fs.assessment._report import Assessment
-from deap_fs.data import Dataset, Folds, names_groups, representative_rows
+from deap_fs.data import Dataset, Folds, may_name_subjects, may_number_rows, representative_rows
 
 # All columns are tried on so many rows, and only those that pass on the rest.
 _SCREENED_ROWS = 100
@@ -20,8 +20,11 @@ _PERFECT, _SCREENED = 0.999, 0.99
 _REPEATED = 0.9
 
 
-def perfect_columns(data: Dataset) -> list[int]:
-    """Return the columns that alone tell the target, or one of its outputs, for every row."""
+def perfect_columns(data: Dataset, picked: Collection[int]) -> list[int]:
+    """Return the columns that alone tell the target, or one of its outputs, for every row.
+
+    A row number that was left out is no leak.
+    """
     found: set[int] = set()
     for output in () if data.has_records else data.outputs:
         everything, limit = np.arange(data.n_rows), max(_SCREENED_ROWS, 3 * len(output.classes))
@@ -35,7 +38,7 @@ def perfect_columns(data: Dataset) -> list[int]:
             suspects = columns[_may_be_perfect(output, columns, sample)].tolist()
             suspects = [c for c in suspects if _is_perfect(output, c, unrelated)]
             found.update(c for c in suspects if _is_perfect(output, c, everything))
-    return sorted(found)
+    return sorted(found - (set(data.counters) - set(picked)))
 
 
 def _in_order(values: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,14 +93,20 @@ def _correlations(rows: np.ndarray, other: np.ndarray) -> np.ndarray:
     return rows @ other / (np.linalg.norm(rows, axis=1) * np.linalg.norm(other)).clip(1e-300)
 
 
-def picked_counters(data: Dataset, picked: Container[int], is_foreign: bool) -> list[int]:
+def picked_counters(data: Dataset, picked: Collection[int], is_foreign: bool) -> list[int]:
     """Return the picked columns that may only number the rows.
 
     Our own selector takes a plain row number only on request, so that counts only if it tells the
     target. A selector of another kind takes one unasked.
     """
-    counters = {*data.structure.telling_counters, *(data.counters.certain if is_foreign else ())}
-    return sorted(column for column in counters if column in picked)
+    copies = data.structure.copies
+    rows = np.arange(data.n_rows) if copies is None else np.unique(copies)
+    return [
+        column
+        for column in sorted(picked)
+        if (is_foreign and column in data.counters)
+        or may_number_rows(data.table, column, rows, data.target, data.classification)
+    ]
 
 
 def doubts(report: Assessment, data: Dataset, folds: Folds, is_foreign: bool) -> Iterator[str]:
@@ -109,18 +118,24 @@ def doubts(report: Assessment, data: Dataset, folds: Folds, is_foreign: bool) ->
     )
     if folds.copied_share and not over_recalling.interval[0] > 0:
         yield "the folds of cv train on copies of their test rows"
-    if folds.mix_time and not report.beats(ROW_ORDER):
-        yield "the rows seem to be in time order, and the folds of cv mix them"
-    by_order = report.baselines.get(ROW_ORDER, ())
-    if not data.is_single_output and not np.isfinite(by_order).all():
-        yield "the rows seem to be in time order, and the scorer can't judge the order alone"
+    if data.is_single_output and data.structure.interpolated:
+        yield (
+            "a class looks oversampled by interpolation, so assess the original rows, with the "
+            "oversampler inside the model"
+        )
     picked, table = np.flatnonzero(report.supports.any(axis=0)).tolist(), data.table
     if suspects := picked_counters(data, picked, is_foreign):
         yield f"the pick has {table.describe(suspects)}, which may only number the rows"
-    judged = table, data.target, data.classification
-    suspects = [c for c in picked if names_groups(*judged, c, folds)]
+    # The caller's own folds or groups say which rows are new, unless a column's name says more.
+    by_name_only = folds.are_given or data.groups is not None
+    suspects = [
+        c
+        for c in picked
+        if may_name_subjects(table, c, data.target, data.classification, folds, by_name_only)
+    ]
     if suspects and not folds.copied_share:
         yield (
             f"rows with the same value in {table.describe(suspects)} share their target and "
-            "were both trained and tested on, so pass groups if they are of one subject"
+            "were both trained and tested on, so pass groups if they are of one subject, and "
+            "otherwise a splitter as cv"
         )

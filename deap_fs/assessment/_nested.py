@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
-from itertools import takewhile
+from itertools import cycle, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,22 @@ from deap_fs._runtime.threads import check_n_jobs
 from deap_fs._runtime.workers import Workers, parallel_map, worker_count
 from deap_fs.assessment._assembly import assembled, count_columns, has_own_sizes
 from deap_fs.assessment._comparison import ALL_FEATURES, CHANCE, ROW_ORDER, SELECTOR
-from deap_fs.assessment._fold import Job, Part, Selector, Shared, completed, run_job
+from deap_fs.assessment._fold import (
+    Job,
+    Part,
+    Selector,
+    Shared,
+    completed,
+    run_job,
+    without_outputs,
+)
 from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._origin import origin_of
 from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner_cv
-from deap_fs.assessment._splits import nested_splits, outer_folds
+from deap_fs.assessment._splits import nested_splits, outer_folds, shuffled_folds
 from deap_fs.assessment._trials import trial
-from deap_fs.data import Dataset, Folds
+from deap_fs.data import Dataset, Folds, note_copies_across
 from deap_fs.engines import declared_task, final_model
 from deap_fs.selector import (
     FitCheckpoint,
@@ -38,6 +46,8 @@ from deap_fs.storage import FilePath, describe
 
 Parts = dict[str | None, dict[int, Part]]
 """The finished folds of each rival, and under None those of the selector."""
+_EARLIER_FOLDS = "An earlier deap-fs drew these folds by other rules: a new checkpoint redoes them."
+_LOST_ROWS = " Their rows can't be recovered, so there are no predictions, and `folds` has others."
 
 
 def assess(
@@ -82,8 +92,9 @@ def assess(
         one. A list may hold names, positions and the names of the selector's ``feature_groups``.
     cv : int, splitter or list of (train, test) rows, default 5
         The outer folds. A number gives shuffled folds that keep groups and copies of a row
-        together, or blocks if the rows are in time order. If either this or the selector's ``cv``
-        always tests on later rows, and the other is a number, then both test on later rows.
+        together, blocks of dates if y is autocorrelated along them, or both blocks and shuffled
+        folds if the order of the rows is ambiguous. If either this or the selector's ``cv`` always
+        tests on later rows, and the other is a number, then both test on later rows.
     groups : array, optional
         Rows of one group are never on both sides of a split, outer or inner.
     sample_weight : array, optional
@@ -147,6 +158,7 @@ def assess(
         FitCheckpoint(checkpoint, "assessment checkpoint", settings, data, others=others) as stored,
     ):
         seed, inner = stored.seed, dict[str | None, list[Any]]()
+        data = stored.read_as_stored(data, cv)
         if isinstance(own, AnySelector):
             model, scoring = model_and_scoring(
                 settings, data, seed, default_models(data, settings)[0]
@@ -167,8 +179,7 @@ def assess(
             if isinstance(each, list):
                 fixed = FixedColumns(each, f"rivals[{name!r}]", models.usual.problem)
                 selectors[name] = given[f"rival {name}"] = fixed
-        earlier_folds = _start(stored, models, cv)
-        folds = earlier_folds or outer
+        folds, shuffled = _start(stored, models, cv)
         for name in given_rivals:
             if isinstance(each := selectors[name], ParetoFeatureSelector):
                 selectors[name], _, inner[name] = _inside(each, folds, data, seed)
@@ -179,14 +190,20 @@ def assess(
                 stored.state.get("rivals", {}).pop(rival, None)
         parts = _stored_parts(stored, given_rivals)
         jobs = [
-            Job(name, number, fold, seed + number, deadline)
+            Job(name, number, fold, seed + number % len(folds), deadline)
             for name in selectors
-            for number, fold in enumerate(folds)
+            for number, fold in enumerate([*folds, *shuffled])
         ]
         for job in jobs:
-            job.inner_cv = inner[job.rival][job.number] if job.rival in inner else None
+            job.inner_cv = next(islice(cycle(inner.get(job.rival, [None])), job.number, None))
             job.checkpoint = stored.side_file(f"fold{job.number}") if job.rival is None else None
         remaining = [job for job in jobs if job.number not in parts[job.rival]]
+        are_lost = stored.has_other_folds and not stored.stored_folds
+        if are_lost and remaining:
+            raise ValueError(
+                f"The checkpoint {checkpoint} has folds that an earlier deap-fs drew, so no rival "
+                "can be added or changed: use another path to assess anew."
+            )
         with progress_bar(len(jobs), "fold", progress) as bar:
             bar.update(len(jobs) - len(remaining))
             for count, (job, part) in enumerate(_run((models, selectors), remaining, n_jobs), 1):
@@ -194,11 +211,14 @@ def assess(
                 if part is not None:
                     parts[job.rival][job.number] = part
                     stored.state["parts"] = _without_gaps(parts[None])
-                if not earlier_folds:  # Rewritten, the file could no longer explain its folds.
-                    stored.save(force=count == len(remaining))
+                stored.save(force=count == len(remaining))
                 bar.update()
-        own_parts = [completed(models, *pair) for pair in zip(_without_gaps(parts.pop(None)), jobs)]
-        return assembled(models, selectors, folds, own_parts, parts, origin_of(data, given))
+        own_parts = [
+            without_outputs(part) if are_lost else completed(models, part, job)
+            for part, job in zip(_without_gaps(parts.pop(None)), jobs)
+        ]
+        origin = origin_of(data, given)
+        return assembled(models, selectors, (folds, shuffled), own_parts, parts, origin)
 
 
 def _read(selector: Any, argument: str) -> Selector:
@@ -247,14 +267,22 @@ def _inside(
     return template, *nested_splits(cv, selector.cv, data, seed, scoring, min_train)
 
 
-def _start(stored: FitCheckpoint, models: OuterModels, cv: Any) -> Folds | None:
-    """Drop stored folds that must be done again. Return any other folds of a finished run."""
+def _start(stored: FitCheckpoint, models: OuterModels, cv: Any) -> tuple[Folds, Folds]:
+    """Drop stored folds that must be done again. Return the folds, and any shuffled ones."""
     problem, outer, parts = models.usual.problem, models.folds, stored.state["parts"]
     parts[:] = takewhile(lambda part: not part.get("cut short"), parts)
     if len(parts) < len(outer) and count_columns(parts) and has_own_sizes(problem):
         parts.clear()  # Their errors by size could not be joined with those of the other folds.
-    stored.start(problem, cv, is_finished=len(parts) >= len(stored.state.get("folds", outer)))
-    return stored.earlier_folds(problem)
+    is_finished = len(parts) >= len(stored.state.get("folds", outer))
+    stored.start(problem, cv, is_finished)
+    if stored.has_other_folds:
+        folds = stored.stored_folds or Folds(islice(cycle(outer), len(parts)))
+        folds.notes = (_EARLIER_FOLDS + _LOST_ROWS * (not stored.stored_folds),)
+        note_copies_across(folds, models.data)
+        return folds, Folds()
+    if stored.has_earlier_rules:  # It finished before there were shuffled folds.
+        return outer, Folds()
+    return outer, shuffled_folds(outer, models.data, models.seed, problem.scoring)
 
 
 def _stored_parts(stored: FitCheckpoint, rivals: dict[str, Any]) -> Parts:

@@ -11,8 +11,10 @@ from deap_fs._tables import Part, Printed
 from deap_fs.assessment._comparison import (
     BETTER,
     CHANCE,
+    NO_BETTER,
     ROW_ORDER,
     SELECTOR,
+    WORSE,
     Comparison,
     PairedTest,
 )
@@ -23,10 +25,6 @@ from deap_fs.assessment._wording import metric_label, rounded
 from deap_fs.data import Fold
 from deap_fs.selector import AlternativeTable, fold_spread
 from deap_fs.storage import FilePath
-
-# The errors of row order vary so much between blocks that a test often misses a large gain, so an
-# error below this share of theirs is enough. At 1, one in twelve sets of drifting walks would pass.
-_LEAD_OVER_ROW_ORDER = 2 / 3
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -113,6 +111,11 @@ class Assessment(Printed):
     doubts : tuple of str
         Causes other than real signal that could explain a low error. With any, the selection is
         not called better than chance.
+    changes_with_target : bool
+        For rows in order, whether a picked column changes with y from one row to the next.
+    shuffled : Assessment or None
+        If the order of the rows is ambiguous, the assessment on shuffled rows. All else is then
+        for blocks of consecutive rows.
 
     Examples
     --------
@@ -162,12 +165,19 @@ class Assessment(Printed):
     paired_test: PairedTest
     notes: tuple[str, ...]
     perfect_columns: tuple[str, ...]
+    changes_with_target: bool
     doubts: tuple[str, ...] = ()
+    shuffled: "Assessment | None" = None
 
     @property
     def score(self) -> float:
         """The scorer's own value, averaged over the folds. Higher is better, as in scikit-learn."""
         return float(self.fold_scores.mean())
+
+    @property
+    def scores_by_folds(self) -> dict[str, float]:
+        """The score for "blocks" and for "shuffled" rows if the order is ambiguous, else empty."""
+        return {"blocks": self.score, "shuffled": self.shuffled.score} if self.shuffled else {}
 
     @property
     def fold_scores(self) -> np.ndarray:
@@ -191,10 +201,15 @@ class Assessment(Printed):
     @property
     def headline(self) -> str:
         """The result in the user's metric, such as "ROC AUC 0.87 (95% interval 0.82 to 0.92)"."""
+        headline, other = f"{self.metric_name} {self._with_interval()}", self.shuffled
+        if other is None or other.interval[0] <= self.score <= other.interval[1]:
+            return headline
+        return f"{headline} in blocks of rows, and {other._with_interval()} on shuffled rows"
+
+    def _with_interval(self) -> str:
         ends = sorted(map(self.in_metric, self.error_interval))
         value, low, high = rounded(self.in_metric(self.error), *ends)
-        interval = "" if math.isnan(ends[0]) else f" (95% interval {low} to {high})"
-        return f"{self.metric_name} {value}{interval}"
+        return value if math.isnan(ends[0]) else f"{value} (95% interval {low} to {high})"
 
     @property
     def size_range(self) -> tuple[int, int]:
@@ -299,30 +314,47 @@ class Assessment(Printed):
         Returns
         -------
         bool
-            Whether the 95% interval of the gain lies above 0. To beat chance, the pick must also
-            be well ahead of any row order baseline, and there must be no ``doubts``.
+            Whether the 95% interval of the gain lies above 0, also on any ``shuffled`` rows. To
+            beat chance, the order of the rows must not explain the gain, and there must be no
+            ``doubts``.
         """
         if baseline not in self.baselines:
             raise KeyError(f"baseline must be one of {list(self.baselines)}, got {baseline!r}.")
-        if baseline == CHANCE and (self.doubts or self._row_order_suffices()):
+        if baseline == CHANCE and self.doubts:
             return False
-        return self._is_clear_gain(baseline)
+        return self._outcome(baseline) == BETTER and baseline not in self._order_dependent()
 
-    def _is_clear_gain(self, baseline: str) -> bool:
-        return self._compared(baseline).outcome == BETTER
+    def _outcome(self, baseline: str) -> str:
+        outcome = self._compared(baseline).outcome
+        is_explained = baseline == CHANCE and outcome == BETTER and self._row_order_suffices()
+        return NO_BETTER if is_explained else outcome
+
+    def _order_dependent(self) -> dict[str, tuple[str, str]]:
+        """Return the outcomes in blocks and on shuffled rows, where only one of them is clear."""
+        if (other := self.shuffled) is None:
+            return {}
+        names = [name for name in self.baselines if name in other.baselines]
+        pairs = {name: (self._outcome(name), other._outcome(name)) for name in names}
+        return {
+            name: (a, b) for name, (a, b) in pairs.items() if a != b and {a, b} & {BETTER, WORSE}
+        }
 
     def _row_order_suffices(self) -> bool:
-        """Say whether a trend that the columns share with the target could explain the gain."""
-        by_order = self.baselines.get(ROW_ORDER, self.baselines[CHANCE]).mean()
-        if not by_order < self.baselines[CHANCE].mean():
+        """Say whether a drift that the columns share with the target could explain the gain."""
+        if ROW_ORDER not in self.baselines or self.changes_with_target:
             return False
-        return not (self.error < _LEAD_OVER_ROW_ORDER * by_order or self._is_clear_gain(ROW_ORDER))
+        is_useless = self.baselines[ROW_ORDER].mean() >= self.baselines[CHANCE].mean()
+        return not (is_useless or self._compared(ROW_ORDER).outcome == BETTER)
 
     @property
     def verdict(self) -> str:
         """How the selection compares with the baselines, in plain words."""
         return words.verdict(
-            self.comparisons, self.rival_counters, self.doubts, self._row_order_suffices()
+            self.comparisons,
+            self.rival_counters,
+            self.doubts,
+            self._row_order_suffices(),
+            self._order_dependent(),
         )
 
     def to_html(

@@ -57,7 +57,7 @@ class Ranking:
         table = data.table
         self.left_out = table.constant & (table.missing | table.text)
         # A row number would let a baseline read the target, so it gets one only if the pick has it.
-        self.left_out[np.setdiff1d(data.counters.certain, pick).astype(int)] = True
+        self.left_out[np.setdiff1d(data.counters, pick).astype(int)] = True
         self.left_out[list(required)] = False
         self.columns = columns[~self.left_out[columns] & ~np.isin(columns, required)]
         self.order = self.features.of([*required, *self.columns])

@@ -59,7 +59,7 @@ def nested_splits(
             if min(len(train) for train, _ in inner_folds(inner_cv, outer)) >= min_train:
                 return outer, [inner_cv] * len(outer)
 
-    outer = held_apart(draw_folds(candidates[-1], data, seed, scoring), "cv")
+    outer = _held_out(candidates[-1], data, seed, scoring)
     inner = [inner_cv] * len(outer)
     if outer.forward and is_a_count(inner_cv):
         count, gap = inner_cv or _INNER_FOLDS, outer.forward.gap
@@ -77,7 +77,19 @@ def outer_folds(outer_cv: Any, inner_cv: Any, data: Dataset, seed: int, scoring:
         if forward:
             return nested_splits(outer_cv, inner_cv, data, seed, scoring, 2)[0]
     cv = min(_OUTER_FOLDS, most_folds(data)) if outer_cv is None else outer_cv
-    return held_apart(draw_folds(cv, data, seed, scoring), "cv")
+    return _held_out(cv, data, seed, scoring)
+
+
+def _held_out(cv: Any, data: Dataset, seed: int, scoring: Any) -> Folds:
+    """Return the outer folds. A number gives blocks if the order of the rows is ambiguous."""
+    return held_apart(draw_folds(cv, data, seed, scoring, data.has_ambiguous_order), "cv")
+
+
+def shuffled_folds(outer: Folds, data: Dataset, seed: int, scoring: Any) -> Folds:
+    """Return the shuffled folds that go beside blocks of an ambiguous order, or else none."""
+    if outer.are_given or not data.has_ambiguous_order:
+        return Folds()
+    return draw_folds(len(outer), data, seed, scoring)
 
 
 def held_apart(folds: Folds, argument: str) -> Folds:

@@ -20,6 +20,7 @@ from deap_fs.assessment._wording import rounded
 from deap_fs.selector import fold_spread
 
 Table = tuple[list[str], list[list[str]]]
+_SCHEMES = "in blocks of consecutive rows", "on shuffled rows"
 
 
 class Contender(NamedTuple):
@@ -42,13 +43,26 @@ def verdict(
     rival_counters: Mapping[str, str],
     doubts: Sequence[str],
     row_order_suffices: bool,
+    by_order: Mapping[str, tuple[str, str]],
 ) -> str:
-    """Say how the selection compares with the baselines."""
+    """Say how the selection compares with the baselines.
+
+    ``by_order`` has the outcomes in blocks and on shuffled rows, where these disagree.
+    """
     known = {name: each for name, each in comparisons.items() if math.isfinite(each.gain)}
     if known and all(math.isnan(each.p_value) for each in known.values()):
         return "One split can't tell a gain from luck here, so it is inconclusive: use more folds."
     chance, opening = known.get(CHANCE), ""
-    if chance and chance.outcome == WORSE:
+    if BETTER in by_order.get(CHANCE, ()):
+        if doubts:
+            return _withheld(doubts)
+        good, bad = _SCHEMES[:: 1 if by_order[CHANCE][0] == BETTER else -1]
+        opening = (
+            f"The result depends on the order of the rows: the selection beats chance {good}, but "
+            f"not {bad}. If the order means time or subjects, trust the blocks, or pass groups. If "
+            "it means nothing, pass a shuffled splitter as cv."
+        )
+    elif chance and chance.outcome == WORSE:
         opening = "The selection is no better than chance: on new rows it is worse than chance."
     elif chance and chance.outcome == INCONCLUSIVE and chance.gain > 0 and not row_order_suffices:
         opening = (
@@ -58,7 +72,7 @@ def verdict(
     elif chance and chance.outcome != BETTER:
         opening = "The selection is no better than chance: nothing shows that it predicts new rows."
     elif doubts:
-        return f"These errors can't tell signal from a leak: {'; '.join(doubts)}."
+        return _withheld(doubts)
     elif row_order_suffices:
         opening = (
             "The selection is no better than chance: nothing shows that it predicts more than the "
@@ -67,7 +81,8 @@ def verdict(
     outcomes = {
         labelled(name, rival_counters): each.outcome
         for name, each in known.items()
-        if not opening or (name != CHANCE and each.outcome in (BETTER, WORSE))
+        if name not in by_order
+        and (not opening or (name != CHANCE and each.outcome in (BETTER, WORSE)))
     }
     unsettled = [label for label, outcome in outcomes.items() if outcome == INCONCLUSIVE]
     settled = [f"{word} than {label}" for label, word in outcomes.items() if word != INCONCLUSIVE]
@@ -78,9 +93,15 @@ def verdict(
         sentences.append(
             f"It is inconclusive against {', '.join(unsettled)}: more rows or folds may decide."
         )
+    if others := [labelled(name, rival_counters) for name in by_order if name != CHANCE]:
+        sentences.append(f"Against {', '.join(others)}, it depends on the order of the rows.")
     if rival_counters and outcomes:
         sentences.append("Drop row numbers and ids from X for a fair comparison.")
     return " ".join(sentences) or "The selection has no baseline to compare with."
+
+
+def _withheld(doubts: Sequence[str]) -> str:
+    return f"These errors can't tell signal from a leak: {'; '.join(doubts)}."
 
 
 def leaks(perfect_columns: Sequence[str], doubts: Sequence[str]) -> tuple[str, ...]:

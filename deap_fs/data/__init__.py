@@ -1,10 +1,19 @@
 """The caller's data, checked once: the table, the target, folds and size limits."""
 
 from deap_fs.data._column import Column, read_columns
+from deap_fs.data._counters import may_name_subjects, may_number_rows
 from deap_fs.data._dataset import TASKS, Dataset
 from deap_fs.data._default_folds import Fold, plain_folds
+from deap_fs.data._earlier_folds import earlier_folds
 from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_effects
-from deap_fs.data._folds import Folds, draw_folds, is_a_count, most_folds, sampled_folds
+from deap_fs.data._folds import (
+    Folds,
+    draw_folds,
+    is_a_count,
+    most_folds,
+    note_copies_across,
+    sampled_folds,
+)
 from deap_fs.data._frames import (
     arrow_non_numbers,
     as_floats,
@@ -24,9 +33,9 @@ from deap_fs.data._frames import (
     zoned_columns,
 )
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
+from deap_fs.data._order import changes_with_target
 from deap_fs.data._samples import representative_rows
 from deap_fs.data._stand_ins import StandIn, predicting, predicting_rows, try_scorer
-from deap_fs.data._structure import names_groups
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
@@ -44,6 +53,7 @@ __all__ = [
     "as_floats",
     "as_table",
     "category_effects",
+    "changes_with_target",
     "check_fits",
     "check_labels",
     "check_population_size",
@@ -51,13 +61,16 @@ __all__ = [
     "cross_fitted_effects",
     "draw_folds",
     "each_column",
+    "earlier_folds",
     "is_a_count",
     "is_frame",
     "is_missing",
     "is_plain_numbers",
+    "may_name_subjects",
+    "may_number_rows",
     "mix_rows",
     "most_folds",
-    "names_groups",
+    "note_copies_across",
     "plain_dtypes",
     "plain_folds",
     "predicting",

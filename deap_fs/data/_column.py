@@ -149,11 +149,6 @@ class Column:
         return list(filter(_STATEMENT.fullmatch, self.words))
 
     @property
-    def has_amounts(self) -> bool:
-        """Whether some text is a number with a currency, a percent sign or thousands separators."""
-        return not self.is_plain and bool(self._amounts)
-
-    @property
     def resembles_numbers(self) -> bool:
         """Whether there are many labels, and most look like amounts or dates in some format."""
         labels = list(map(str, self._factorised[1][:_SAMPLED_LABELS]))

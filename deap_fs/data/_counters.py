@@ -1,13 +1,12 @@
-"""Find the columns that only count or name the rows: row numbers, ids and timestamps.
+"""Columns that number the rows, and columns that may number them or name their subjects.
 
-Such a column predicts the target whenever the rows were collected class by class, and says nothing
-about a new row. It differs from a measurement by which the rows are sorted in its spacing: a sorted
-sample has irregular gaps, and has ties wherever it is dense.
+A row number predicts the target whenever the rows were collected class by class, and says nothing
+about a new row. Only a column that plainly is one is kept from the searches. A suspect stays
+selectable, and `assess` withholds its verdict if it is picked.
 """
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
@@ -17,74 +16,49 @@ from deap_fs.data._frames import take_columns, take_rows
 from deap_fs.data._table import Table
 
 # Fewer values than this can be evenly spaced by accident.
-_MIN_VALUES = 12
-# A sample of whole numbers has about one tie for every two gaps of 1. So this many smallest gaps
-# without any tie have a probability near exp(-8).
-_MIN_SMALLEST_GAPS = 16
+_MIN_ROWS = 12
 # Columns are screened on this many evenly spaced rows, so that wide tables cost little.
 _SCREENED_ROWS = 32
-# A table with more shuffled permutations than this holds ranks, not ids.
-_MAX_SHUFFLED_IDS = 3
+# A table with more shuffled numberings than this holds ranks, or the factors of a design.
+_MAX_SHUFFLED = 3
+# Fewer values than this are categories, not subjects.
+_MIN_SUBJECTS = 20
+# Targets agree above the first of these levels of `_agreement`, and are unrelated below the
+# second, which leaves room for chance among twenty pairs.
+_AGREE, _DISAGREE = 0.8, 0.4
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|rownames?|unnamed)($|[\W_])|^(idx|index|row)$)|[a-z]I[Dd]$"
 )
 
 
-class Counters(NamedTuple):
-    """The columns that count the rows, and those that may be either ids or measurements."""
-
-    certain: list[int]
-    doubtful: list[int]
-
-
-def find_counters(table: Table, target: np.ndarray, first: np.ndarray) -> Counters:
-    """Return the counters of a table. ``first`` has the first row that equals each row."""
-    # An exact copy repeats the id of its original, so copies are left out.
-    rows = np.flatnonzero(first == np.arange(table.n_rows))
-    if len(rows) < _MIN_VALUES:
-        return Counters([], [])
-    columns = filled_columns(table, 0.5)
-    places = np.linspace(0, len(rows) - 1, min(len(rows), _SCREENED_ROWS)).astype(int)
-    sample = table.values[:, rows[places]][columns]
+def find_counters(table: Table) -> list[int]:
+    """Return the columns that are distinct in each row, and in even steps or named as an id."""
+    if table.n_rows < _MIN_ROWS:
+        return []
+    rows = np.linspace(0, table.n_rows - 1, min(table.n_rows, _SCREENED_ROWS)).astype(int)
+    columns = np.setdiff1d(filled_columns(table, 0.5), np.flatnonzero(table.missing), True)
+    sample = table.values[:, rows][columns]
     sample = sample.toarray() if table.is_sparse else sample
-    rises, falls = sample[:, 1:] > sample[:, :-1], sample[:, 1:] < sample[:, :-1]
-    ordered = (rises.sum(axis=1) >= 6 * falls.sum(axis=1)) & (rises.mean(axis=1) > 0.3)
-    ordered |= (falls.sum(axis=1) >= 6 * rises.sum(axis=1)) & (falls.mean(axis=1) > 0.3)
-    ranked = np.sort(sample, axis=1)
-    distinct = (ranked[:, 1:] > ranked[:, :-1]).all(axis=1) & (sample == sample.round()).all(axis=1)
-
+    # Decimals number the rows only if they come in order, as those of `np.linspace` do.
+    in_order = _is_monotone(sample)
+    is_whole = (sample == sample.round()).all(axis=1)
+    is_candidate = in_order | is_whole
+    is_candidate[is_candidate] = _is_monotone(np.sort(sample[is_candidate]))
     counters: list[int] = []
-    doubtful: list[int] = []
-    for column in columns[ordered].tolist():
-        is_words = table.text[column] and table.categorical[column]
-        if is_words and not _is_serial_text(table, column, rows[places]):
-            continue  # The alphabetical order of words means nothing.
-        values = table.dense([column])[0, rows]
-        known = ~np.isnan(values)
-        values = values[known]
-        if _counts(values, target[rows][known]) or _tells_time(table, column, values, rows[places]):
+    shuffled: list[int] = []
+    for place in np.flatnonzero(is_candidate):
+        column = int(columns[place])
+        if not (gaps := np.diff(np.sort(table.dense([column])[0]) / 2)).all():
+            continue
+        if is_whole[place] and _is_named_as_id(table, column):
             counters.append(column)
-        elif _could_count(values):
-            # Only a target that follows the column loosely suggests a measurement.
-            steps = target[rows[1:]] != target[rows[:-1]]
-            is_sorted = np.count_nonzero(steps) < len(np.unique(target)) < len(rows) / 2
-            follows = abs(stats.spearmanr(target[rows], rows)[0]) > 3 / len(rows) ** 0.5
-            (doubtful if follows and not is_sorted else counters).append(column)
-
-    rest = np.setdiff1d(columns[distinct], counters + doubtful)
-    shuffled = []
-    for column, ranked in _without_ties(table, rest, rows):
-        is_coded = ranked[0] == 0  # Text has codes from 0, but dates, such as of birth, do not.
-        is_serial = is_coded and _is_serial_text(table, column, rows[places])
-        if is_serial or _ID_NAME.search(table.names[column]):
-            counters.append(column)
-        elif not table.text[column] and _is_too_dense(_rising_gaps(ranked), len(rows) // 5):
-            shuffled.append(column)
-    if len(shuffled) <= _MAX_SHUFFLED_IDS:
-        doubtful += shuffled
-    if len(counters) == np.count_nonzero(~table.constant):  # nothing else is left to select
-        return Counters([], sorted(counters))
-    return Counters(sorted(counters), sorted(doubtful))
+        elif table.text[column] and table.categorical[column]:
+            counters += [column] * _is_serial_text(table, column, rows)
+        elif np.mean(abs(gaps - (usual := np.median(gaps))) < usual / 100) > 0.5:
+            (counters if in_order[place] else shuffled).append(column)
+    counters += shuffled * (len(shuffled) <= _MAX_SHUFFLED)
+    # If a table has nothing else, they are all that can be selected.
+    return sorted(counters) if len(counters) < np.count_nonzero(~table.constant) else []
 
 
 def filled_columns(table: Table, share: float) -> np.ndarray:
@@ -95,86 +69,85 @@ def filled_columns(table: Table, share: float) -> np.ndarray:
     return np.flatnonzero(usable)
 
 
-def _without_ties(
-    table: Table, columns: np.ndarray, rows: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield those of the columns in which no value repeats, each with its sorted values."""
-    width = max(1, 500_000 // table.n_rows)
-    for part in np.split(columns, range(width, len(columns), width)):
-        values = np.sort(table.dense(part)[:, rows], axis=1)
-        unique = (values[:, 1:] > values[:, :-1]).all(axis=1)
-        yield from zip(part[unique].tolist(), values[unique])
+def _is_monotone(series: np.ndarray) -> np.ndarray:
+    """Return which series rise at every step, or fall at every step."""
+    later, earlier = series[..., 1:], series[..., :-1]
+    return np.logical_or((later > earlier).all(axis=-1), (later < earlier).all(axis=-1))
 
 
-def _counts(values: np.ndarray, target: np.ndarray) -> bool:
-    """Say whether values advance more regularly than a sorted sample can."""
-    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
-    if len(starts) < _MIN_VALUES:
-        return False
-    run_lengths = np.diff(starts)
-    # An id may cover a fixed number of rows, which then share their target. The replicates of a
-    # measurement, such as three people of each age, differ in theirs.
-    same_target = (target[1:] == target[:-1])[values[1:] == values[:-1]]
-    if (run_lengths == run_lengths[0]).all() and same_target.sum() >= 0.95 * len(same_target):
-        values = values[starts]
-    gaps = _rising_gaps(values)
-    usual = np.median(gaps)
-    if usual > 0 and np.mean(abs(gaps - usual) < usual / 100) >= 0.9:
-        # It may restart, as in two files joined, but not as often as the hour of the day does.
-        return len(np.unique(values)) > len(values) / 3
-    if (gaps <= 0).any():
-        return False
-    return _is_too_dense(gaps) or (is_regular(gaps) and not (values % 1).any())
-
-
-def is_regular(gaps: np.ndarray) -> bool:
-    """Say whether positive gaps are too alike to lie between the values of a sorted sample.
-
-    Those are about exponential, so that 16% of them are under a quarter of their median.
-    """
-    n_small = np.count_nonzero(gaps < np.median(gaps) / 4)
-    return bool(stats.binom.cdf(n_small, len(gaps), 0.16) < 1e-5)
-
-
-def _tells_time(table: Table, column: int, values: np.ndarray, sample: np.ndarray) -> bool:
-    """Say whether a column holds timestamps in order, which may be irregular and may repeat."""
-    gaps = _rising_gaps(values)
-    if (gaps < 0).any() or np.count_nonzero(gaps) < _MIN_VALUES:
-        return False
-    # Seconds since 1970, and dates written as 20240131, are far from zero for the span they cover.
-    is_far = abs(values).min() > max(1e7, 3 * gaps.sum()) and not table.extreme[column]
-    return is_far or _is_serial_text(table, column, sample)
-
-
-def _could_count(values: np.ndarray) -> bool:
-    """Say whether values rise at a steady rate, as sparse ids and elapsed times do."""
-    if len(values) < _MIN_VALUES:
-        return False
-    gaps = _rising_gaps(values)
-    if (gaps <= 0).any():
-        return False
-    # The gaps of a sample are independent. Those of a transformed row number change smoothly.
-    if np.median(abs(np.diff(np.log(gaps)))) < 0.1:
-        return True
-    if (values % 1).any() and not is_regular(gaps):
-        return False
-    return stats.kstest(np.cumsum(gaps) / gaps.sum(), "uniform").pvalue > 1e-3
-
-
-def _rising_gaps(values: np.ndarray) -> np.ndarray:
-    gaps = np.diff(values / 2)  # halved, so that no difference overflows
-    return gaps if np.count_nonzero(gaps > 0) >= np.count_nonzero(gaps < 0) else -gaps
-
-
-def _is_too_dense(gaps: np.ndarray, least: int = 0) -> bool:
-    n_smallest = np.count_nonzero(gaps <= 1.01 * gaps.min())
-    return bool(n_smallest >= min(max(least, _MIN_SMALLEST_GAPS), len(gaps)))
+def _is_named_as_id(table: Table, column: int) -> bool:
+    return bool(_ID_NAME.search(table.names[column]))
 
 
 def _is_serial_text(table: Table, column: int, rows: np.ndarray) -> bool:
-    """Say whether text follows a template with a number in it, as ids and dates do."""
-    if not table.text[column]:
-        return False
+    """Say whether text follows a template with a number in it, as "P0417" does."""
     (texts,) = read_columns(take_rows(take_columns(table.X, [column]), rows))
     templates = {re.sub(r"[\da-fA-F]+", "0", str(text)) for text in texts.values}
-    return len(templates) <= len(rows) / 4 and not texts.has_amounts
+    return len(templates) <= len(rows) / 4
+
+
+def may_number_rows(
+    table: Table, column: int, rows: np.ndarray, target: np.ndarray, classification: bool
+) -> bool:
+    """Say whether a column tells the target, and could be an id with gaps or a timestamp.
+
+    Such a column has distinct whole parts that are spread evenly over their range. It is in row
+    order, or so dense that a sample of whole numbers would have ties.
+    """
+    values = table.dense([column])[0, rows]
+    rows, values = rows[~np.isnan(values)], np.floor(values[~np.isnan(values)])
+    order = np.argsort(values)
+    gaps = np.diff(values[order] / 2)
+    if len(rows) < _MIN_ROWS or table.text[column] & table.categorical[column] or not gaps.all():
+        return False
+    is_dense = np.mean(gaps == gaps.min()) > 0.2
+    is_steady = stats.kstest(np.cumsum(gaps / gaps.sum()), "uniform").pvalue > 1e-3
+    tells = _agreement(target, classification, rows[order[1:]], rows[order[:-1]]) > _luck(rows)
+    return bool(tells and (is_dense or (is_steady and _is_monotone(values))))
+
+
+def may_name_subjects(
+    table: Table,
+    column: int,
+    target: np.ndarray,
+    classification: bool,
+    folds: Sequence[tuple[np.ndarray, np.ndarray]],
+    by_name_only: bool,
+) -> bool:
+    """Say whether a column's repeated values give away the target across the folds.
+
+    Rows with one value then share their target, as a patient's rows do. A measurement can do that
+    too, but its neighbouring values have similar targets, and it is not named as an id.
+    """
+    values = table.dense([column])[0]
+    order = np.argsort(values)
+    steps = np.diff(values[order] / 2)
+    is_repeat, is_step = steps == 0, steps > 0
+    is_seen = np.concatenate([np.isin(values[test], values[train]) for train, test in folds[:10]])
+    if min(is_repeat.sum(), is_step.sum() + 1) < _MIN_SUBJECTS or is_seen.mean() <= 0.5:
+        return False
+    within, between = (
+        _agreement(target, classification, order[1:][pairs], order[:-1][pairs])
+        for pairs in (is_repeat, is_step)
+    )
+    if (is_named := _is_named_as_id(table, column)) or by_name_only:
+        return is_named and within > _luck(order[1:][is_repeat])
+    # Subjects that were numbered class by class have like neighbours, but each has as many rows.
+    is_balanced = np.ptp(np.unique_counts(values).counts) == 0 and within == 1
+    return bool(
+        within > _AGREE and (between < _DISAGREE or table.categorical[column] or is_balanced)
+    )
+
+
+def _agreement(target: np.ndarray, classification: bool, a: np.ndarray, b: np.ndarray) -> float:
+    """Return 1 if rows ``a`` have the targets of rows ``b``, and about 0 if these are unrelated."""
+    if classification:
+        by_chance = 1 - (np.bincount(target) / len(target))[target[a]].mean()
+        return 1 - np.mean(target[a] != target[b]) / by_chance if by_chance else 0.0
+    ranks = np.searchsorted(np.sort(target), target).astype(float)
+    return 1 - np.mean((ranks[a] - ranks[b]) ** 2) / (2 * ranks.var()) if ranks.any() else 0.0
+
+
+def _luck(pairs: np.ndarray) -> float:
+    """Return two standard deviations of the agreement of unrelated pairs."""
+    return 2 / len(pairs) ** 0.5

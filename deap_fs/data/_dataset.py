@@ -9,9 +9,9 @@ import numpy as np
 
 from deap_fs._checks import check_choice
 from deap_fs._runtime.threads import single_threaded
-from deap_fs.data._copies import identical_rows
-from deap_fs.data._counters import Counters, find_counters
+from deap_fs.data._counters import find_counters
 from deap_fs.data._frames import take_rows
+from deap_fs.data._order import Dates, telling_dates
 from deap_fs.data._structure import Structure
 from deap_fs.data._table import Table
 from deap_fs.data._target import (
@@ -20,6 +20,7 @@ from deap_fs.data._target import (
     most_telling,
     per_row,
     read_target,
+    refuse_amounts_as_text,
     survival_fields,
 )
 from deap_fs.data._task import holds_classes
@@ -87,6 +88,9 @@ class Dataset:
             self.classification = task == "classification" and self.survival is None
             self._columns = [Output.of(each, each.dtype.kind not in "iuf") for each in columns]
         else:
+            for column, is_declared in zip(columns, is_category):
+                if task != "classification" and not is_declared:
+                    refuse_amounts_as_text(column)
             self.classification = task == "classification" or (
                 task == "auto" and self._looks_like_classes(columns, is_category)
             )
@@ -128,7 +132,7 @@ class Dataset:
     def part(self, rows: np.ndarray, table: Table | None = None) -> "Dataset":
         """Return some of the rows, read as all of them are.
 
-        A sample of the rows could suggest another task, or hide that a column only counts the rows.
+        A sample of the rows could suggest another task, other row numbers or other telling dates.
         A ``table`` that was made from these rows takes the place of X.
         """
         given = self.given_y, self.groups, self.sample_weight
@@ -136,19 +140,30 @@ class Dataset:
         y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
         part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)
-        part.counters = Counters([], []) if table else self.counters
+        part.counters = [] if table else self.counters
+        part.dates = self.dates and self.dates._replace(values=self.dates.values[rows])
         return part
 
-    @cached_property
-    def _first_equal(self) -> np.ndarray:
-        return identical_rows(self.table, np.flatnonzero(~self.table.constant))
+    def as_other_task(self) -> "Dataset | None":
+        """Return the rows read for the other task, if the values of y alone decided on this one."""
+        if not self._task_notes:
+            return None
+        task = "regression" if self.classification else "classification"
+        by_row = {"groups": self.groups, "sample_weight": self.sample_weight}
+        return Dataset(self.table, self.given_y, task=task, **by_row)
 
     @cached_property
-    def counters(self) -> Counters:
-        """The columns that count the rows, and those that may be either ids or measurements."""
-        if self._whole is not None:
-            return self._whole.counters
-        return find_counters(self.table, self._telling.target, self._first_equal)
+    def counters(self) -> list[int]:
+        """The columns that only number the rows."""
+        return find_counters(self.table) if self._whole is None else self._whole.counters
+
+    @cached_property
+    def dates(self) -> Dates | None:
+        """The dates along which y is autocorrelated. With groups, none are looked for."""
+        if self.groups is not None:
+            return None
+        classes, target = self._telling
+        return telling_dates(self.table, target, len(classes) > 0)
 
     @cached_property
     def structure(self) -> Structure:
@@ -156,15 +171,19 @@ class Dataset:
         if self._whole is not None:
             return self._whole.structure
         classes, target = self._telling
-        with single_threaded():
-            return Structure(
-                self.table, target, len(classes) > 0, self.groups, self.counters, self._first_equal
-            )
+        return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
 
     @property
-    def is_in_time_order(self) -> bool:
-        """Whether neighbouring rows resemble each other, as those of a time series do."""
-        return self.structure.order == "time"
+    def has_ambiguous_order(self) -> bool:
+        """Whether the rows may be a series, though there are no dates to tell."""
+        return self.dates is None and self.structure.order == "ambiguous"
+
+    @property
+    def sequence(self) -> np.ndarray | None:
+        """The rows by their dates, or as they come if they may be a series; otherwise None."""
+        if self.dates:
+            return np.argsort(self.dates.values, kind="stable")
+        return np.arange(self.n_rows) if self.has_ambiguous_order else None
 
     @property
     def units(self) -> np.ndarray:
@@ -194,17 +213,17 @@ class Dataset:
     @property
     def unselectable(self) -> np.ndarray:
         """Which columns a search leaves out unless they are required."""
-        return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters.certain)
+        return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was decided for the user, in sentences that results print."""
-        if not (counters := self.counters.certain):
+        if not (counters := self.counters):
             return *self._task_notes, *self.table.notes
         return (
             *self._task_notes,
             *self.table.notes,
-            f"Row numbers, ids and timestamps say nothing of new rows, so this library's own "
+            f"Row numbers and ids say nothing of new rows, so this library's own "
             f"searches select {self.table.describe(counters)} only through required=.",
         )
 

@@ -1,6 +1,6 @@
 """The folds that a number stands for.
 
-They are scikit-learn's own wherever those are sound. If rows have copies or follow one another in
+They are scikit-learn's own wherever those are sound. If rows have copies or are tested in blocks of
 time, or if a fold would lack a class that the scorer needs, the rows are dealt into folds here.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 from sklearn import model_selection
 
 from deap_fs._runtime.relay import recorded
+from deap_fs.data._copies import first_equal, joined
 from deap_fs.data._dataset import Dataset
 from deap_fs.data._strata import LONGEST, describe_classes, needs, strata_of
 
@@ -21,32 +22,36 @@ Fold = tuple[np.ndarray, np.ndarray]
 
 
 def default_folds(
-    n_folds: int, data: Dataset, seed: int | None, scoring: Any
+    n_folds: int,
+    data: Dataset,
+    seed: int | None,
+    scoring: Any,
+    units: np.ndarray,
+    times: np.ndarray | None,
 ) -> tuple[list[Fold], list[str]]:
     """Return at most ``n_folds`` folds, and sentences on how they depart from the usual ones.
 
-    There are no folds if groups and copies can't be kept together while every class is trained on.
+    Rows with the same value in ``units`` stay together. With ``times``, so do rows of one time, and
+    each fold tests a block of times. There are no folds if that leaves a class untrained.
     """
-    structure, strata = data.structure, strata_of(data)
-    rows, notes = structure.originals, _notes(data)
-    if structure.order == "sorted" and seed is None:
-        seed = 0  # Consecutive folds would test only on values that they never train on.
-        notes.append("The rows are sorted, so they were shuffled before they were split.")
+    strata, rows, notes = strata_of(data), np.arange(data.n_rows), list[str]()
+    if times is not None:
+        units = joined(first_equal(times), units)
     # In how many units, which are rows, groups or sets of copies, each stratum has a row.
     # Asking for the counts makes NumPy sort, which is quicker here than its hash table.
-    pairs = np.unique_counts(strata[rows] * data.n_rows + structure.units[rows, None]).values
+    pairs = np.unique_counts(strata * data.n_rows + units[:, None]).values
     n_units = np.bincount(pairs // data.n_rows, minlength=strata.max() + 1)
     splittable = n_units > 1
 
-    # Without a seed and without groups, scikit-learn's folds are blocks of rows.
-    are_blocks = seed is None and data.groups is None
-    are_sound = not structure.has_copies and (are_blocks or structure.order != "time")
+    # scikit-learn's splitters know of groups, but of no other rows that must stay together.
+    known = rows if data.groups is None else first_equal(data.groups)
+    are_sound = times is None and np.array_equal(units, known)
     plain = plain_folds(n_folds, data, seed) if are_sound else []
     if _are_usable(plain, strata, n_units > 0, splittable):
         return plain, notes
     needed, is_required = needs(data, strata, scoring)
     needed &= splittable
-    trained = _always_trained(data, strata, n_units)
+    trained = _always_trained(data, strata, units, n_units)
     if data.survival is not None:
         if not needed.any():
             raise ValueError(
@@ -68,14 +73,14 @@ def default_folds(
     elif _are_usable(plain, strata, needed, trained):
         return plain, notes
 
-    most = min(n_folds, len(np.unique(structure.units[rows])), *n_units[needed])
+    most = min(n_folds, len(np.unique(units[rows])), *n_units[needed])
     for count in range(most, 1, -1):
         # Blocks of the whole table leak least. Where they lack a class, each class has its own.
-        for by_stratum in (False, True) if structure.order == "time" else (True,):
-            places = _deal(data, rows, strata, count, seed, by_stratum)
+        for by_stratum in (False, True) if times is not None else (True,):
+            places = _deal(units[rows], strata[rows], count, seed, times, by_stratum)
             if not data.is_single_output:
-                _keep_for_training(places, strata[rows], structure.units[rows], trained & ~needed)
-            folds = [_fold(data, rows, places == place, strata) for place in range(count)]
+                _keep_for_training(places, strata[rows], units[rows], trained & ~needed)
+            folds = [(rows[places != place], rows[places == place]) for place in range(count)]
             is_enough = by_stratum or data.survival is not None
             if _are_usable(
                 folds, strata, needed if is_enough else needed | (n_units >= count), trained
@@ -114,14 +119,16 @@ def plain_folds(n_folds: int, data: Dataset, seed: int | None) -> list[Fold]:
     return []
 
 
-def _always_trained(data: Dataset, strata: np.ndarray, n_units: np.ndarray) -> np.ndarray:
+def _always_trained(
+    data: Dataset, strata: np.ndarray, units: np.ndarray, n_units: np.ndarray
+) -> np.ndarray:
     """Return the strata that every fold must train on.
 
     A model of several labels may refuse one that it has no row of, and a score that weighs by
     censoring refuses a time beyond its training rows. So a stratum of one unit counts too, unless
     such units have too many rows to leave untested.
     """
-    trained, units = n_units > 1, data.structure.units
+    trained = n_units > 1
     if data.is_single_output or data.task == "regression":
         return trained
     lone = n_units == 1
@@ -153,33 +160,33 @@ def _are_usable(
 
 
 def _deal(
-    data: Dataset,
-    rows: np.ndarray,
+    units: np.ndarray,
     strata: np.ndarray,
     n_folds: int,
     seed: int | None,
+    times: np.ndarray | None,
     by_stratum: bool,
 ) -> np.ndarray:
-    """Return the fold that tests each of ``rows``.
+    """Return the fold that tests each row.
 
-    The units of each stratum are lined up, in row order or shuffled, and the line is cut into parts
-    with about equal numbers of rows.
+    The units of each stratum are lined up, by time, in row order or shuffled, and the line is cut
+    into parts with about equal numbers of rows.
     """
-    _, units, sizes = np.unique(data.structure.units[rows], return_inverse=True, return_counts=True)
+    firsts, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
     # A unit with rows of several strata goes with the rarest of them.
-    rarity = np.bincount(strata[rows].ravel()).argsort(kind="stable").argsort()
+    rarity = np.bincount(strata.ravel()).argsort(kind="stable").argsort()
     kinds = np.full(len(sizes), len(rarity))
     if by_stratum:
-        np.minimum.at(kinds, units, rarity[strata[rows]].min(axis=1))
-    line = np.arange(len(sizes))
-    if seed is not None and data.structure.order != "time":
+        np.minimum.at(kinds, units, rarity[strata].min(axis=1))
+    line = np.arange(len(sizes)) if times is None else np.argsort(times[firsts], kind="stable")
+    if seed is not None and times is None:
         line = np.random.default_rng(seed).permutation(line)
     places, loads = np.full(len(sizes), -1), np.zeros(n_folds)
     for kind in np.unique(kinds):
         own = line[kinds[line] == kind]
-        if by_stratum and strata.shape[1] > 1 and data.structure.order != "time":
+        if by_stratum and strata.shape[1] > 1 and times is None:
             # Rarer strata have already brought some units of this one into the folds.
-            dealt = places[np.unique(units[(rarity[strata[rows]] == kind).any(axis=1)])]
+            dealt = places[np.unique(units[(rarity[strata] == kind).any(axis=1)])]
             turns = np.bincount(dealt[dealt >= 0], minlength=n_folds) + np.c_[: len(own)]
             queue = np.lexsort((np.tile(loads, len(own)), turns.ravel()))
             places[own] = queue[: len(own)] % n_folds
@@ -194,16 +201,6 @@ def _deal(
             places[own] = np.searchsorted(starts, np.arange(len(own)), "right") - 1
         loads += np.bincount(places[own], sizes[own], n_folds)
     return places[units]
-
-
-def _fold(data: Dataset, rows: np.ndarray, is_tested: np.ndarray, strata: np.ndarray) -> Fold:
-    """Return the tested rows, and for training all rows of their strata that are unrelated."""
-    structure, test = data.structure, rows[is_tested]
-    others = np.isin(strata, strata[rows]).all(axis=1) & ~np.isin(
-        structure.units, structure.units[test]
-    )
-    train = np.flatnonzero(others)
-    return train[~structure.related(train, test)], test
 
 
 def _cause(data: Dataset, needed: np.ndarray) -> str:
@@ -225,24 +222,3 @@ def _untested_note(data: Dataset, count: int) -> str:
         f"{count:,} row(s) were never tested, so that every fold trains on the longest follow-up, "
         "which scores that weigh by censoring need."
     )
-
-
-def _notes(data: Dataset) -> list[str]:
-    structure, notes = data.structure, []
-    if structure.copies is not None:
-        count = data.n_rows - len(np.unique(structure.copies))
-        notes.append(
-            f"{count:,} rows are copies or near-copies of other rows, and were kept on the same "
-            "side of every split as those. If they are independent, pass a splitter as cv."
-        )
-    if structure.parents is not None:
-        notes.append(
-            f"{data.n_rows - len(structure.originals):,} rows lie between two other rows, as "
-            "SMOTE's do. They were never tested, nor trained on while one of the two was tested."
-        )
-    if structure.order == "time":
-        notes.append(
-            "Neighbouring rows resemble each other, as rows in time order do, so they were tested "
-            "in blocks of consecutive rows. If their order means nothing, shuffle them first."
-        )
-    return notes

@@ -1,6 +1,7 @@
 """Turn any ``cv`` argument into folds, and judge the folds that the user gave by their rows."""
 
 import copy
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,11 +14,20 @@ from deap_fs.data._copies import MIN_SHARE, highest_share
 from deap_fs.data._dataset import Dataset
 from deap_fs.data._default_folds import Fold, default_folds, plain_folds
 from deap_fs.data._limits import check_fold_count
+from deap_fs.data._strata import describe_classes
 
 # Of many folds, as in leave-one-out, about this many are searched for leaks.
 _JUDGED_FOLDS = 100
 # A sample grows where less than this share of the rows lies outside the largest class.
 _MINORITY_SHARE = 0.06
+_SORTED = (
+    "y follows a smooth trend in the order of the rows, so they were taken as sorted, and "
+    "shuffled. To measure a forecast, pass cv=TimeSeriesSplit()."
+)
+_AMBIGUOUS = (
+    "Neighbouring rows resemble each other, as those of a series or a panel do, and the search's "
+    "folds were shuffled. If the order means time or subjects, pass a splitter as cv, or groups."
+)
 
 
 class Forward(NamedTuple):
@@ -40,14 +50,16 @@ class Folds(list[Fold]):
     copied_share : float
         The share of a class, or of a regression target's variance, that the user's folds test while
         they train on copies of it. It is 0 if it is negligible.
-    mix_time : bool
-        Whether the user's folds train on the neighbours in time of their test rows.
+    are_given : bool
+        Whether the user gave the folds, and not just their number.
+    are_blocks : bool
+        Whether the rows are in order, by dates or ambiguously, and each fold tests a block of them.
     """
 
     notes: tuple[str, ...] = ()
     forward: Forward | None = None
     copied_share = 0.0
-    mix_time = False
+    are_given = are_blocks = False
 
 
 def is_a_count(cv: Any) -> bool:
@@ -55,7 +67,9 @@ def is_a_count(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = None) -> Folds:
+def draw_folds(
+    cv: Any, data: Dataset, seed: int | None = None, scoring: Any = None, in_row_order: bool = False
+) -> Folds:
     """Return the folds for any ``cv``.
 
     Parameters
@@ -64,34 +78,63 @@ def draw_folds(cv: Any, data: Dataset, seed: int | None = None, scoring: Any = N
     data : Dataset
     seed : int, optional
         It shuffles the rows for a number of folds, and seeds a splitter that has no seed. The
-        selector and `assess` give one, and for them the user's own folds are checked for leaks.
+        selector and `assess` give one. For them a number of folds follows telling dates, and the
+        user's own folds are checked for leaks.
     scoring : str or callable, or a list of them, optional
         A number of folds is lowered if this scorer needs a class that some fold would lack.
+    in_row_order : bool
+        Whether a number of folds tests blocks of consecutive rows, although there is a seed.
     """
     if isinstance(cv, Folds):
         return cv
     check_fold_count(cv, data.table.X, data.y, data.groups)
     if is_a_count(cv):
-        n_folds = check_integer("cv", 5 if cv is None else cv, minimum=2)
-        if n_folds > data.n_rows:
-            raise ValueError(f"cv={cv} asks for more folds than the {data.n_rows} rows: lower it.")
-        drawn, notes = default_folds(n_folds, data, seed, scoring)
-        folds = Folds(drawn or plain_folds(n_folds, data, seed))
-        folds.notes = tuple(notes)
-        if not folds or not all(len(test) for _, test in folds):
-            raise ValueError(
-                "The rows can't be split so that groups stay together and each fold trains on "
-                "every class: give more groups, or pass folds of your own as cv."
-            )
-        if not drawn:
-            _note_leaks(folds, data)
-        return folds
+        return _drawn_folds(5 if cv is None else cv, data, seed, scoring, in_row_order)
     folds = _given_folds(cv, data, seed)
-    folds.forward = _forward_settings(folds, data.n_rows)
+    folds.are_given, folds.forward = True, _forward_settings(folds, data.n_rows)
     if data.groups is not None:
         _keep_groups_apart(folds, data.groups, cv)
     if seed is not None:
-        _note_leaks(folds, data)
+        note_copies_across(folds, data)
+        _judge_order(folds, data)
+        folds.notes += (*_oversampling(data),)
+    return folds
+
+
+def _drawn_folds(
+    cv: Any, data: Dataset, seed: int | None, scoring: Any, in_row_order: bool
+) -> Folds:
+    n_folds, times, notes = check_integer("cv", cv, minimum=2), None, []
+    if n_folds > data.n_rows:
+        raise ValueError(f"cv={cv} asks for more folds than the {data.n_rows} rows: lower it.")
+    if seed is None:
+        if not data.classification and data.structure.order == "sorted" and not data.dates:
+            # Consecutive folds would test only on targets that they never train on.
+            seed, notes = 0, [_SORTED]
+    elif in_row_order:
+        times = np.arange(data.n_rows)
+    elif data.dates:
+        times = data.dates.values
+        notes = [f"y is autocorrelated along {data.dates.name!r}, so folds test blocks of dates."]
+    else:
+        notes = {"sorted": [_SORTED], "ambiguous": [_AMBIGUOUS], "none": []}[data.structure.order]
+    drawn, departures = default_folds(n_folds, data, seed, scoring, data.units, times)
+    folds = Folds(drawn or plain_folds(n_folds, data, seed if times is None else None))
+    if not folds or not all(len(test) for _, test in folds):
+        raise ValueError(
+            "The rows can't be split so that groups stay together and each fold trains on "
+            "every class: give more groups, or pass folds of your own as cv."
+        )
+    folds.notes, folds.are_blocks = (*notes, *departures), times is not None
+    note_copies_across(folds, data)
+    if (copies := data.structure.copies) is not None and not folds.copied_share:
+        folds.notes += (
+            f"{data.n_rows - len(np.unique(copies)):,} rows are copies or near-copies of other "
+            "rows, and were kept on the same side of every split as those. If they are "
+            "independent, pass a splitter as cv.",
+        )
+    if seed is not None:
+        folds.notes += (*_oversampling(data),)
     return folds
 
 
@@ -161,32 +204,52 @@ def _keep_groups_apart(folds: Folds, groups: np.ndarray, cv: Any) -> None:
         folds[number] = train[~shared], test
 
 
-def _note_leaks(folds: Folds, data: Dataset) -> None:
-    structure, judged = data.structure, folds[:: 1 + len(folds) // _JUDGED_FOLDS]
-    tested = np.concatenate([test for _, test in judged])
-    if structure.has_copies:
-        leaks = np.concatenate([structure.related(test, train) for train, test in judged])
-        classes = data.target[tested] if data.classification else np.zeros_like(tested)
-        share = highest_share(leaks, classes)
-        if not data.classification and len(np.unique(target := data.target[tested])) > 1:
-            share = max(share, np.average(leaks, weights=zscore(target / abs(target).max()) ** 2))
-        if share >= MIN_SHARE:
-            folds.copied_share = share
-            folds.notes += (
-                f"With the folds of cv, {leaks.mean():.0%} of the test rows have a copy or a "
-                "near-copy among the training rows, which makes errors too low. Drop the copies, "
-                "or let a number as cv keep them together, which it does where groups allow.",
-            )
-    if structure.order == "time" and not folds.forward:
-        # In a block, only the first and the last row have a training row beside them.
-        beside = [np.isin(test - 1, train) | np.isin(test + 1, train) for train, test in judged]
-        folds.mix_time = bool(np.concatenate(beside).mean() > 0.5)
-        if folds.mix_time:
-            folds.notes += (
-                "Neighbouring rows resemble each other, as rows in time order do, but the folds of "
-                "cv train on the neighbours of test rows, which makes errors too low. A number as "
-                "cv tests in blocks, and a TimeSeriesSplit tests on later rows.",
-            )
+def _judged(folds: Folds) -> list[Fold]:
+    return folds[:: 1 + len(folds) // _JUDGED_FOLDS]
+
+
+def note_copies_across(folds: Folds, data: Dataset) -> None:
+    """Set ``copied_share`` and add a note, if the folds train on copies of their test rows."""
+    if (copies := data.structure.copies) is None:
+        return
+    tested = np.concatenate([test for _, test in _judged(folds)])
+    leaks = np.concatenate([np.isin(copies[test], copies[train]) for train, test in _judged(folds)])
+    classes = data.target[tested] if data.classification else np.zeros_like(tested)
+    share = highest_share(leaks, classes)
+    if not data.classification and len(np.unique(target := data.target[tested])) > 1:
+        share = max(share, np.average(leaks, weights=zscore(target / abs(target).max()) ** 2))
+    if share >= MIN_SHARE:
+        folds.copied_share = share
+        folds.notes += (
+            f"With the folds of cv, {leaks.mean():.0%} of the test rows have a copy or a "
+            "near-copy among the training rows, which makes errors too low. Drop the copies, "
+            "or let a number as cv keep them together, which it does where groups allow.",
+        )
+
+
+def _judge_order(folds: Folds, data: Dataset) -> None:
+    """Set ``are_blocks`` for the user's folds, or add a note if they mix telling dates."""
+    if not (data.dates or data.has_ambiguous_order):
+        return
+    ranks = np.unique_inverse(data.dates.values)[1] if data.dates else np.arange(data.n_rows)
+    # In a block, only the first and the last row have a training row beside them.
+    beside = [np.isin(ranks[test], ranks[train, None] + [-1, 1]) for train, test in _judged(folds)]
+    folds.are_blocks = bool(folds.forward or np.concatenate(beside).mean() <= 0.5)
+    if data.dates and not folds.are_blocks:
+        folds.notes += (
+            f"y is autocorrelated along {data.dates.name!r}, but the folds of cv train on the "
+            "neighbours in time of test rows, so their errors are too low for new dates. A number "
+            "as cv tests blocks of dates.",
+        )
+
+
+def _oversampling(data: Dataset) -> Iterator[str]:
+    if data.is_single_output and (classes := data.structure.interpolated):
+        flags = np.isin(np.arange(len(data.classes)), classes)
+        yield (
+            f"Many rows of {describe_classes(data, flags)} lie between two others, as SMOTE's do, "
+            "which makes errors too low. Pass the original rows, and oversample inside the model."
+        )
 
 
 def sampled_folds(folds: Folds, data: Dataset, n_rows: int) -> Folds:

@@ -10,11 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata, zscore
 
+from deap_fs._tables import name_list
+from deap_fs.data._column import Column
 from deap_fs.data._frames import as_series, as_table, each_column, is_frame, is_missing
 from deap_fs.data._limits import check_fits
+from deap_fs.data._order import MAX_LAG
 
-# Lags up to this one are tried when looking for an output that follows the order of the rows.
-_MAX_LAG = 32
+# Text with at least this many different numbers in it is a column of amounts, not of labels.
+_MIN_AMOUNTS = 10
 
 
 class Output(NamedTuple):
@@ -170,11 +173,25 @@ def most_telling(outputs: list[Output]) -> Output:
         return outputs[0]
     ranks = zscore([rankdata(output.target) for output in outputs], axis=1)
     n = ranks.shape[1]
-    lags = range(1, min(_MAX_LAG, max(1, n // 10)) + 1)
+    lags = range(1, min(MAX_LAG, max(1, n // 10)) + 1)
     serial = np.max([np.vecdot(ranks[:, k:], ranks[:, :-k]) / n for k in lags], axis=0)
     if serial.max() > min(0.6, 4 / n**0.5):  # That is four standard deviations.
         return outputs[serial.argmax()]
     return min(outputs, key=lambda each: (np.unique_counts(each.target).counts ** 2).sum())
+
+
+def refuse_amounts_as_text(values: np.ndarray) -> None:
+    """Refuse a column of y whose amounts are text, as they are after one "?" in a CSV file."""
+    if values.dtype.kind not in "UO" or len(labels := np.unique(values)) < _MIN_AMOUNTS:
+        return
+    column = Column(labels.astype(object), False, True)
+    if not column.is_category:
+        words = name_list([repr(word) for word in column.words], 3)
+        cause, remedy = (f", because of {words}", "drop those rows and ") if words else ("", "")
+        raise ValueError(
+            f"y holds amounts as text{cause}: {remedy}convert it to numbers, or pass "
+            "task='classification' if they are labels."
+        )
 
 
 def _needs_converting(values: np.ndarray) -> bool:

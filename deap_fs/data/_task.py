@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from deap_fs.data._copies import standardised
+from deap_fs.data._samples import standardised
 from deap_fs.data._table import Table
 
 # Up to five values are always classes: even ordered, as ratings are, they classify well.
 _ALWAYS_CLASSES = 5
-# Up to twenty values are classes unless the columns clearly follow their order.
+# Up to twenty values that start at 0 or 1 are classes unless the columns follow their order.
 _USUALLY_CLASSES = 20
 # More rows or columns than these would cost time without changing the answer.
 _MAX_ROWS = 3000
 _MAX_COLUMNS = 10
 # The chance that a table without any signal has a column that seems to depend on y.
 _FALSE_ALARM = 0.01
-# The share of the differences between classes that a trend in y must explain. Arbitrary codes give
-# about 1 / (classes - 1) for each term of the trend, so fewer classes need a higher share.
-_TREND_SHARE_OF_FEW, _TREND_SHARE_OF_MANY = 0.85, 0.7
+# The degree of a trend in y, and the share of the differences between classes that it must explain.
+# Arbitrary codes give about degree / (classes - 1), so under ten classes need a stricter test.
+_TREND_OF_FEW, _TREND_OF_MANY, _MANY = (1, 0.85), (2, 0.7), 10
 
 
 def holds_classes(table: Table, y: np.ndarray) -> bool:
@@ -34,11 +34,11 @@ def holds_classes(table: Table, y: np.ndarray) -> bool:
     are_few = len(values) <= _USUALLY_CLASSES
     if (counts == 1).mean() >= (0.6 if are_few else 0.2):
         return False  # Many values that occur once could never be predicted as classes.
-    share = _trend_share(table, y, degree=1 if are_few else 2)
-    if share is not None:
-        return share < (_TREND_SHARE_OF_FEW if are_few else _TREND_SHARE_OF_MANY)
-    are_codes = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
-    return are_few or bool(are_codes and counts.max() <= 3 * counts.min())
+    degree, least_share = _TREND_OF_FEW if len(values) < _MANY else _TREND_OF_MANY
+    if (share := _trend_share(table, y, degree)) is not None:
+        return share < least_share
+    is_even = values[-1] - values[0] == len(values) - 1 and counts.max() <= 3 * counts.min()
+    return bool(values[0] in (0, 1) and (are_few or is_even))
 
 
 def _trend_share(table: Table, y: np.ndarray, degree: int) -> float | None:

@@ -56,6 +56,11 @@ def _sentences(report: Assessment) -> Iterator[str]:
         f"Performance was estimated by {design}, with {'on average ' * (n_folds > 1)}"
         f"{report.n_train:,.0f} training and {report.n_test:,.0f} test rows."
     )
+    if report.shuffled:
+        yield (
+            "As neighbouring rows resembled each other, this was done both with blocks of "
+            "consecutive rows and with shuffled rows, and a gain counted only if both showed it."
+        )
     if report.n_groups:
         yield f"None of the {report.n_groups:,} groups of rows was on both sides of a split."
     yield (

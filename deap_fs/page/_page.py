@@ -132,7 +132,7 @@ def _leaks(report: Assessment) -> Iterator[str]:
     yield from map(_paragraph, [*report.leaks, *of_rivals] or ["None was found."])
     yield _note(
         "The checks look for a column that alone predicts perfectly, for row numbers and ids in "
-        "the pick, and for folds that split copies of a row or mix up time. They can't see a "
+        "the pick, and for folds that split copies of a row or a subject. They can't see a "
         "column that was recorded after the outcome, or anything done to the table beforehand."
     )
 

@@ -23,6 +23,8 @@ _MAX_QUERIES = 300
 _ROW_BITS = 1023
 # This is added to a row's vote before its logarithm, so that no hopeless row outweighs the rest.
 _VOTE_FLOOR = 0.3
+# Dated rows are related within each of this many blocks. Fewer would leave no near rows at all.
+_TIME_BLOCKS = 10
 
 
 class Lookahead:
@@ -173,5 +175,9 @@ def _fold_pairs(folds: Sequence[Fold], rows: np.ndarray) -> np.ndarray:
 
 
 def _stranger_pairs(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    families = data.structure.families(rows)
+    """Return which pairs of rows are unrelated enough to judge each other."""
+    families = data.units[rows]
+    if data.dates:
+        dates = data.dates.values[rows]
+        families = np.searchsorted(np.sort(dates), dates) * _TIME_BLOCKS // len(rows)
     return families[:, None] != families

@@ -18,7 +18,7 @@ from deap_fs._checks import check_integer
 from deap_fs._individuals import Mask
 from deap_fs._randomness import draw_seed, sample
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Dataset, Folds, draw_folds, is_a_count
+from deap_fs.data import Dataset, Folds, earlier_folds, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.search import Search
 from deap_fs.selector._runner import Runner
@@ -38,6 +38,8 @@ from deap_fs.storage import (
 _NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress", "max_time")
 # A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
 _CHECKED_SIZES = (1, 3, 10)
+# A file without this key is from before only facts decided the folds.
+_RULES = "folds follow facts"
 
 
 class FitCheckpoint(Runner):
@@ -61,6 +63,10 @@ class FitCheckpoint(Runner):
     seed : int
         All that is random follows it, so a call without a ``random_state`` can resume too.
     state : dict
+    has_other_folds : bool
+        Whether a finished run has folds that the library would no longer draw.
+    stored_folds : Folds or None
+        Those folds, if they could be recovered.
     is_of_earlier_method : bool
         Whether the file is from before the default model was chosen from the data.
     """
@@ -88,7 +94,10 @@ class FitCheckpoint(Runner):
         settings |= {"X": data.table, "y": data.y, "groups": data.groups}
         settings |= {"sample_weight": data.sample_weight, **(others or {})}
         self._journal = Journal(path, kind, settings, defaults_of(type(selector)))
+        self.has_other_folds = False
+        self.stored_folds: Folds | None = None
         self.state: dict[str, Any] = {"seed": seed, "parts": [], "errors": self.errors}
+        self.state[_RULES] = True
 
     def __enter__(self) -> Self:
         self._journal.__enter__()
@@ -114,22 +123,38 @@ class FitCheckpoint(Runner):
         finally:
             self._journal.__exit__()
 
+    @property
+    def has_earlier_rules(self) -> bool:
+        """Whether a number of folds stood for other folds when the file was written."""
+        return _RULES not in self.state
+
+    def read_as_stored(self, data: Dataset, cv: Any) -> Dataset:
+        """Return the data for the task of the stored run, whose folds show if it had classes."""
+        other = data.as_other_task() if self.has_earlier_rules and is_a_count(cv) else None
+        is_other = other and self._recovered(other, None) and not self._recovered(data, None)
+        return other if other and is_other else data
+
     def start(self, problem: FeatureSelectionProblem, cv: Any, is_finished: bool) -> None:
         """Begin a run, or refuse a stored one whose folds or errors the problem doesn't give."""
         if self._journal.path is None:
             return
         state, folds = self.state, describe(problem.folds)
-        stored_folds = state.setdefault("folds", folds)
-        migration = self._journal.migration
-        is_redrawn = migration and is_a_count(cv) and migration.explains_folds(cv, stored_folds)
-        if stored_folds != folds and not is_redrawn:
-            raise self._journal.mismatch("cv gives other folds")
-        if "checks" in state:
+        if state.setdefault("folds", folds) != folds:
+            is_as_many = is_a_count(cv) and len(state["folds"]) in (cv, len(folds))
+            if not (self.has_earlier_rules and is_as_many):
+                raise self._journal.mismatch("cv gives other folds")
+            self.has_other_folds = is_finished
+            if is_finished:
+                self.stored_folds = self._recovered(problem.data, problem.scoring)
+            else:
+                self._start_anew(folds)
+        if not is_finished:
+            state[_RULES] = True
+        if "checks" in state and not self.has_other_folds:
             self._check_errors(problem, *state["checks"])
+        elif "checks" in state and self.stored_folds:
+            self._check_errors(problem.on_folds(self.stored_folds, 1), *state["checks"])
         elif not is_finished:
-            if stored_folds != folds:
-                state.update(parts=[], folds=folds)
-                self._remove_side_files()
             space, rng = problem.space, random.Random(self.seed)
             subsets = [space.mask(sample(space.genes, n, rng), rng).indices for n in _CHECKED_SIZES]
             with undone(self._journal.scope.mutable):
@@ -164,13 +189,17 @@ class FitCheckpoint(Runner):
                 side.unlink()
         self.found = self.state.get("found", [])
 
-    def earlier_folds(self, problem: FeatureSelectionProblem) -> Folds | None:
-        """Return the folds of a finished assessment, if an earlier version drew other ones."""
-        migration, data = self._journal.migration, problem.data
-        if not migration or self.state["folds"] == describe(problem.folds):
-            return None
-        folds = migration.outer_folds(len(self.state["parts"]), data, self.seed)
-        return draw_folds(folds, data, self.seed)
+    def _recovered(self, data: Dataset, scoring: Any) -> Folds | None:
+        stored = self.state["folds"]
+        candidates = earlier_folds(len(stored), data, self.seed, scoring)
+        return next((folds for folds in candidates if describe(folds) == stored), None)
+
+    def _start_anew(self, folds: Any) -> None:
+        for key in "checks", "rivals":
+            self.state.pop(key, None)
+        self.errors.clear()
+        self.state.update(parts=[], folds=folds)
+        self._remove_side_files()
 
     def save(self, force: bool = False) -> None:
         """Write the state, if that is cheap or ``force`` is set, once a resume could check it."""

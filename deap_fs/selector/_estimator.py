@@ -186,6 +186,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             self.checkpoint, "selector checkpoint", self, data, ["pick"]
         ) as checkpoint:
             state, seed = checkpoint.state, checkpoint.seed
+            data = checkpoint.read_as_stored(data, self.cv)
             default = "neighbours" if checkpoint.is_of_earlier_method else state.get("model")
             problem, self._default = problem_for(self, data, seed, default, checkpoint)
             if not checkpoint.was_cut_short:  # More time could choose another model.

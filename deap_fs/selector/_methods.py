@@ -112,7 +112,7 @@ def method_for(
     if is_a_count(selector.cv):
         n_folds = selector.cv or min(effort.n_folds, most_folds(data))
         # Blocks of time are the same for every seed.
-        n_repeats = 1 if data.is_in_time_order or n_folds >= _ENOUGH_FOLDS else effort.n_repeats
+        n_repeats = 1 if folds.are_blocks or n_folds >= _ENOUGH_FOLDS else effort.n_repeats
         seeds, scoring = range(seed + 1, seed + 1 + n_repeats), problem.scorer.scoring
         folds = Folds(fold for each in seeds for fold in draw_folds(n_folds, data, each, scoring))
     return Consensus(problem, folds, effort, selector.pop_size, seed, runner)

@@ -133,19 +133,6 @@ class Migration:
         is_outdated = self.differs or change or (self.some_differ and find_change(toolbox, False))
         return None, bool(is_outdated)
 
-    @staticmethod
-    def explains_folds(n_folds: int | None, stored: list[Any]) -> bool:
-        """Say whether the selector or `assess` may have drawn the stored folds for this number.
-
-        Format 1 drew them without regard to copies of rows or to time order.
-        """
-        return n_folds in (None, len(stored))
-
-    @staticmethod
-    def outer_folds(n_folds: int, data: Any, seed: int) -> list[Any]:
-        """Return the folds that `assess` drew for a number."""
-        return _folds(n_folds, data, data.classification, seed % 2**32)
-
     def _former_toolbox(self, toolbox: Any) -> Any:
         """Return the toolbox with which to check the stored errors for an edit of the user's.
 
@@ -265,15 +252,15 @@ def _is_new_default(stored: list[Any], given: list[Any]) -> bool:
     return now == expected and all(old[key] == v for key, v in _NEIGHBOURS_DEFAULTS.items())
 
 
-def _folds(n_folds: int, data: Any, classification: bool, seed: int | None = None) -> list[Any]:
-    """Return the folds that format 1 drew for a number. A seed shuffles the rows."""
+def _folds(n_folds: int, data: Any, classification: bool) -> list[Any]:
+    """Return the folds that format 1 drew for a number."""
     from scipy.stats import spearmanr
     from sklearn import model_selection
 
     stratified = "Stratified" if classification else ""
     kind = getattr(model_selection, f"{stratified}{'' if data.groups is None else 'Group'}KFold")
-    if seed is None and not classification and abs(spearmanr(data.y, range(len(data.y)))[0]) > 0.5:
-        seed = 0
+    is_sorted = not classification and abs(spearmanr(data.y, range(len(data.y)))[0]) > 0.5
+    seed = 0 if is_sorted else None
     splitter = kind(n_folds, shuffle=seed is not None, random_state=seed)
     try:
         with recorded():  # these folds are only compared, so their warnings would mislead

@@ -290,7 +290,7 @@ CODES = RNG.integers(12, size=120)
     ids=["threshold", "text", "missing", "code", "monotone", "rounded", "lookup", "one output"],
 )
 def test_a_column_that_alone_predicts_perfectly_is_found(column, target):
-    assert perfect_columns(Dataset(pd.DataFrame(X).assign(leak=column), target)) == [6]
+    assert perfect_columns(Dataset(pd.DataFrame(X).assign(leak=column), target), []) == [6]
 
 
 def test_no_column_is_called_perfect_by_luck_or_for_being_strong():
@@ -305,7 +305,7 @@ def test_no_column_is_called_perfect_by_luck_or_for_being_strong():
         (np.c_[X[rows, 0], X[:, 1:]], y[rows], rows),
         (sparse.random(120, 500, 0.02, random_state=0), np.arange(120) < 3, None),
     ]:
-        assert perfect_columns(Dataset(table, target, groups=groups)) == []
+        assert perfect_columns(Dataset(table, target, groups=groups), []) == []
 
 
 def test_a_perfect_column_is_reported_as_a_leak_even_if_it_is_not_picked():

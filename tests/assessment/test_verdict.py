@@ -4,13 +4,18 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import model_selection as splitters
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import QuantileRegressor, Ridge
 from sklearn.metrics import accuracy_score, get_scorer, make_scorer, mean_pinball_loss
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
-from deap_fs import ParetoFeatureSelector, assess
+from deap_fs import ParetoFeatureSelector, assess, tabular
 from deap_fs.assessment._splits import nested_splits
 from deap_fs.data import Dataset
 
@@ -62,32 +67,92 @@ def test_a_row_number_helps_neither_the_pick_nor_a_baseline():
     assert "column 'x0'" in repr(report)
     assert not report.masks[:, 0].any()
     assert min(errors.mean() for errors in report.baselines.values()) > 0.35
+    assert not report.leaks
     required = report_on(X, y, 3, required=[0])
     assert not required.beats("chance")
     assert "column 'x0', which may only number the rows" in required.verdict
 
 
 @pytest.mark.parametrize("as_labels", [False, True])
-def test_unrelated_random_walks_are_chance(as_labels):
+@pytest.mark.parametrize("cv", [5, MIXED, splitters.KFold(5)], ids=["number", "mixed", "blocks"])
+def test_unrelated_random_walks_never_beat_chance(as_labels, cv):
     y = WALKS[:, 0] > np.median(WALKS[:, 0]) if as_labels else WALKS[:, 0]
-    report = report_on(WALKS[:, 1:], y)
-    assert "no better than chance" in report.verdict
-    assert "time order" in repr(report)
-
-
-def test_folds_that_mix_time_get_no_verdict():
-    assert "the folds of cv mix them" in report_on(WALKS[:, 1:], WALKS[:, 0], MIXED).verdict
-
-
-def test_a_shared_trend_is_chance_but_a_real_relation_in_time_is_not():
-    trends = NOISE + np.c_[:240] / 20
-    report = report_on(trends[:, 1:], trends[:, 0], **SQUARED_ERROR)
-    assert report.error < report.baselines["chance"].mean() / 3
-    assert report.baselines["row order"].mean() == pytest.approx(
-        1, abs=0.25
-    )  # the noise's variance
+    report = report_on(WALKS[:, 1:], y, cv)
     assert not report.beats("chance")
-    assert report_on(WALKS[:, 1:], WALKS[:, 1] + NOISE[::-1, 0], **SQUARED_ERROR).beats("chance")
+    assert "order of the rows" in report.verdict or "no better than chance" in report.verdict
+    assert bool(report.scores_by_folds) == (cv == 5)
+
+
+def test_an_ambiguous_order_gives_the_scores_of_both_kinds_of_folds():
+    X, y, model = WALKS[:, 1:], WALKS[:, 0], KNeighborsRegressor()
+    report = assess(SelectKBest(f_regression, k=3), X, y, estimator=model, rivals={"one": [0]})
+    whole = make_pipeline(SelectKBest(f_regression, k=3), model)
+    kinds = {"blocks": {}, "shuffled": {"shuffle": True, "random_state": 0}}
+    expected = {
+        name: splitters.cross_val_score(whole, X, y, cv=splitters.KFold(**options)).mean()
+        for name, options in kinds.items()
+    }
+    assert report.scores_by_folds == pytest.approx(expected)
+    assert report.score == report.scores_by_folds["blocks"]
+    assert report.headline.endswith("on shuffled rows")
+    assert "beats chance on shuffled rows, but not in blocks" in report.verdict
+    assert report.shuffled.beats("one")
+    assert report.beats("one") == (report.comparisons["one"].outcome == "better")
+    assert "both with blocks" in report.to_html()
+
+
+def test_both_kinds_of_folds_resume_from_one_checkpoint(tmp_path, monkeypatch):
+    selector = ParetoFeatureSelector(Ridge(), max_evals=12, pop_size=4, random_state=0)
+    first = assess(selector, WALKS[:, 1:], WALKS[:, 0], checkpoint=tmp_path / "run")
+    monkeypatch.delattr(ParetoFeatureSelector, "_fit")
+    again = assess(selector, WALKS[:, 1:], WALKS[:, 0], checkpoint=tmp_path / "run")
+    assert repr(again) == repr(first)
+    assert len(again.scores_by_folds) == 2
+
+
+def test_shuffled_rows_with_dates_are_tested_in_blocks_of_dates():
+    rows = np.random.default_rng(1).permutation(240)
+    X = pd.DataFrame(WALKS[:, 1:]).add_prefix("x").assign(day=pd.date_range("2020", periods=240))
+    report = report_on(X.iloc[rows], WALKS[rows, 0])
+    assert [np.ptp(rows[test]) for _, test in report.folds] == [47] * 5
+    assert not report.beats("chance")
+    assert not report.scores_by_folds
+
+
+@pytest.mark.parametrize("cv", [5, MIXED])
+def test_a_real_relation_between_series_beats_chance_on_any_folds(cv):
+    report = report_on(WALKS[:, 1:], WALKS[:, 1] + NOISE[::-1, 0], cv, **SQUARED_ERROR)
+    assert report.beats("chance")
+    assert "shuffled rows" not in report.headline
+
+
+def test_a_smooth_trend_is_signal_unless_dates_show_it():
+    trends = NOISE + np.c_[:240] / 20
+    X, y = pd.DataFrame(trends[:, 1:]).add_prefix("x"), trends[:, 0]
+    assert report_on(X, y, **SQUARED_ERROR).beats("chance")
+    dated = X.assign(day=pd.date_range("2020", periods=240))
+    report = report_on(dated, y, estimator=tabular(Ridge()), scoring="neg_mean_squared_error")
+    assert report.baselines["row order"].mean() == pytest.approx(NOISE[:, 0].var(), abs=0.25)
+    assert not report.beats("chance")
+
+
+def test_interpolated_rows_are_all_tested_and_withhold_the_verdict():
+    rng = np.random.default_rng(1)
+    a, b, share = *rng.integers(12, size=(2, 76)), rng.random((76, 1))
+    X = np.vstack([NOISE[:100], share * NOISE[a] + (1 - share) * NOISE[(a + 1 + b % 2) % 12]])
+    report = report_on(X, (np.arange(176) < 12) | (np.arange(176) >= 100))
+    assert report.n_tests.tolist() == [1] * 176
+    assert "oversampler inside the model" in report.doubts[0]
+    assert not report.beats("chance")
+
+
+@pytest.mark.parametrize("spell", [int, "P{:03}".format])
+def test_the_ids_of_subjects_withhold_the_verdict_in_any_dtype(spell):
+    subjects = np.random.default_rng(1).permutation(240) // 4
+    X = pd.DataFrame({"patient_id": map(spell, subjects), "x": NOISE[:, 0]})
+    report = report_on(X, NOISE[subjects, 1], estimator=tabular(DecisionTreeRegressor()))
+    assert report.score > 0.5
+    assert "'patient_id' share their target" in report.verdict
 
 
 def test_a_large_gain_under_a_skewed_loss_beats_chance():
@@ -184,7 +249,7 @@ def test_a_repeated_measurement_that_fixes_the_target_is_signal():
     assert report_on(np.c_[ages, NOISE], ages > 45).beats("chance")
 
 
-def test_inner_fits_leave_out_the_counters_of_the_whole_table():
+def test_a_numbering_that_repeats_is_selectable_but_never_beats_chance():
     report = report_on(np.c_[np.arange(240) // 2, NOISE], np.arange(240) < 120)
-    assert not report.masks[:, 0].any()
+    assert report.masks[:, 0].all()
     assert not report.beats("chance")

@@ -1,6 +1,7 @@
 """Default folds, against scikit-learn's own, and the checks on folds that the user gives."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -49,39 +50,72 @@ def test_copies_stay_on_one_side(seed, grouped):
     assert "60 rows are copies" in folds.notes[0]
 
 
-def test_interpolated_rows_are_trained_on_only_with_both_parents():
+def test_interpolated_rows_are_all_tested_and_noted():
     first = np.arange(60) % 15
     second = (first + 1 + np.arange(60) // 30) % 15
     shares = np.random.default_rng(1).uniform(0.1, 0.9, (60, 1))
     X = np.vstack([NOISE, NOISE[first] + shares * (NOISE[second] - NOISE[first])])
     folds = draw_folds(5, labelled(X, np.r_[np.arange(90) < 15, [True] * 60]), 0)
-    assert sorted(np.concatenate([test for _, test in folds])) == list(range(90))
-    for train, test in folds:
-        is_clear = ~np.isin(first, test) & ~np.isin(second, test)
-        assert train[train >= 90].tolist() == (90 + np.flatnonzero(is_clear)).tolist()
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(150))
+    assert "Many rows of class True lie between two others" in folds.notes[-1]
 
 
 @pytest.mark.parametrize("drift", [0, 0.5])
 @pytest.mark.parametrize("seed", [None, 1])
-def test_random_walks_are_tested_in_blocks(drift, seed):
+def test_an_order_without_dates_changes_no_fold(drift, seed):
     values = WALKS + drift * np.c_[:240]
-    folds = draw_folds(3, Dataset(values[:, 1:], values[:, 0]), seed)
-    assert as_lists(folds) == as_lists(splitters.KFold(3).split(values))
-    assert "time order" in folds.notes[0]
+    data = Dataset(values[:, 1:], values[:, 0])
+    usual = splitters.KFold(3, shuffle=seed is not None, random_state=seed)
+    assert as_lists(draw_folds(3, data, seed)) == as_lists(usual.split(values))
+    blocks = draw_folds(3, data, 1, in_row_order=True)
+    assert as_lists(blocks) == as_lists(splitters.KFold(3).split(values))
 
 
-def test_labels_in_time_order_are_tested_in_blocks_that_have_every_class():
+def dated(X, days):
+    return pd.DataFrame(X).assign(day=pd.Timestamp("2020") + pd.to_timedelta(days, "D"))
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.integers(1, 4), st.integers(2, 6), st.booleans())
+def test_folds_follow_dates_in_whatever_order_the_rows_come(seed, per_day, n_folds, as_text):
+    rows = np.random.default_rng(seed).permutation(240)
+    X = dated(WALKS[rows, 1:], days := rows // per_day)
+    X = X.astype({"day": str}) if as_text else X
+    folds = draw_folds(n_folds, Dataset(X, WALKS[rows, 0]), seed)
+    assert np.concatenate([np.sort(days[test]) for _, test in folds]).tolist() == sorted(days)
+    assert all(set(days[train]).isdisjoint(days[test]) for train, test in folds)
+    assert "autocorrelated along 'day'" in folds.notes[0]
+
+
+def test_dates_change_no_fold_of_a_problem_of_groups_or_of_an_unrelated_target():
+    rows = np.random.default_rng(0).permutation(240)
+    X, y, groups = dated(WALKS[rows, 1:], rows), WALKS[rows, 0], np.arange(240) // 4
+    assert as_lists(draw_folds(3, Dataset(X, y))) == as_lists(splitters.KFold(3).split(X))
+    by_group = splitters.GroupKFold(3, shuffle=True, random_state=1).split(X, y, groups)
+    assert as_lists(draw_folds(3, Dataset(X, y, groups=groups), 1)) == as_lists(by_group)
+    shuffled = splitters.KFold(3, shuffle=True, random_state=1).split(X)
+    assert as_lists(draw_folds(3, Dataset(X, y[rows]), 1)) == as_lists(shuffled)
+
+
+def test_rows_without_a_date_are_tested_too():
+    X = dated(WALKS[:, 1:], np.where(np.arange(240) % 5, np.arange(240), np.nan))
+    folds = draw_folds(4, Dataset(X, WALKS[:, 0]), 0)
+    assert folds.are_blocks
+    assert sorted(np.concatenate([test for _, test in folds])) == list(range(240))
+
+
+def test_blocks_of_labels_have_every_class():
     for y, n_pieces in (np.sin(np.arange(240) / 6) > 0, 1), (np.arange(240) // 60 % 2, 4):
-        for _, test in draw_folds(5, labelled(WALKS, y), 0):
+        for _, test in draw_folds(5, labelled(dated(WALKS, np.arange(240)), y), 0):
             assert np.count_nonzero(np.diff(test) > 1) < n_pieces
             assert len(set(y[test])) == 2
 
 
-def test_rows_sorted_by_their_one_real_column_keep_it():
-    X = NOISE[np.argsort(NOISE[:, 2])]
-    problem = FeatureSelectionProblem(X, X[:, 2] ** 2)
+def test_a_problem_shuffles_a_sorted_target():
+    X = NOISE[np.argsort(NOISE[:, 2] + NOISE[:, 3] / 3)]
+    problem = FeatureSelectionProblem(X, X[:, 2])
     assert problem([0, 0, 1, 0, 0, 0])[0] < 0.3
-    assert "sorted" in problem.notes[0]
+    assert "taken as sorted" in problem.notes[0]
 
 
 def test_a_row_number_is_picked_only_if_it_is_required():
@@ -169,9 +203,10 @@ def test_any_folds_that_keep_groups_whole_are_accepted():
 
 def test_given_folds_that_leak_are_kept_and_noted():
     origins, mixed = np.arange(180) // 2, splitters.KFold(3, shuffle=True, random_state=0)
-    copied, walks = labelled(NOISE[origins], origins % 2), Dataset(WALKS[:, 1:], WALKS[:, 0])
+    copied = labelled(NOISE[origins], origins % 2)
+    walks = Dataset(dated(WALKS[:, 1:], np.arange(240)), WALKS[:, 0])
     assert as_lists(draw_folds(mixed, copied)) == as_lists(mixed.split(origins))
     assert "have a copy" in draw_folds(mixed, copied, 0).notes[0]
-    assert "neighbours of test rows" in draw_folds(mixed, walks, 0).notes[0]
+    assert "neighbours in time" in draw_folds(mixed, walks, 0).notes[0]
     for data in copied, walks:
         assert draw_folds(splitters.KFold(3), data, 0).notes == ()

@@ -177,11 +177,10 @@ def test_rare_labels_leave_no_fold_undefined(scoring):
     assert problem(np.arange(9) < 3)[0] == 0
 
 
-def test_one_output_in_time_order_is_enough_for_blocks():
+def test_one_output_in_time_order_makes_the_order_ambiguous():
     walks = np.random.default_rng(1).normal(size=(200, 4)).cumsum(axis=0)
     y = np.c_[np.random.default_rng(2).normal(size=200), walks[:, 0]]
-    folds = draw_folds(4, Dataset(walks[:, 1:], y), seed=0)
-    assert [test.tolist() for _, test in folds] == np.arange(200).reshape(4, 50).tolist()
+    assert Dataset(walks[:, 1:], y).has_ambiguous_order
 
 
 @pytest.mark.parametrize("model", [Ridge(), KNeighborsRegressor()])

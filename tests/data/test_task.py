@@ -110,3 +110,26 @@ def test_targets_of_less_usual_kinds():
         FeatureSelectionProblem(X, y, fast_path=False)([1] * 12) for y in (bins, bins.astype(str))
     ]
     assert errors[0] == errors[1]
+
+
+def test_amounts_with_few_values_are_regression():
+    schooling = (12 + 2 * SIGNAL).round().clip(0, 18)
+    assert task(np.c_[X, np.abs(schooling - 12) + X[:, 5]], schooling) == "regression"
+    plates = pd.DataFrame({"plate": np.array(list("abcdef"))[np.arange(600) % 6]})
+    assert task(plates, 18 + np.arange(600) % 6 + rng.integers(4, size=600)) == "regression"
+    assert task(plates, np.arange(600) % 6) == "classification"
+
+
+@pytest.mark.parametrize("options", [{}, {"estimator": Ridge()}])
+@pytest.mark.parametrize("amounts", [SIGNAL.round(2), AGES])
+def test_amounts_that_one_word_turned_into_text_are_refused(amounts, options):
+    y = pd.Series(amounts.astype(str)).mask(np.arange(600) == 7, "?")
+    with pytest.raises(ValueError, match=r"amounts as text, because of '\?': drop those rows"):
+        task(X, y, **options)
+
+
+def test_decimals_as_text_are_labels_only_on_request():
+    y = (AGES // 3 / 10).astype(str)
+    with pytest.raises(ValueError, match="amounts as text: convert"):
+        task(X, y)
+    assert task(X, y, task="classification") == task(X, pd.Series(y, dtype="category"))

@@ -123,7 +123,7 @@ class Benchmark:
 
 
 def _has_independent_rows(data: Dataset) -> bool:
-    is_related = data.groups is not None or data.structure.has_copies or data.is_in_time_order
+    is_related = data.groups is not None or data.structure.copies is not None or data.dates
     return data.is_single_output and not is_related
 
 

@@ -1,18 +1,17 @@
-"""Copies, time order and row numbers are found where they were planted, and nowhere else."""
+"""Copies and interpolated rows are found where they were planted, and nowhere else."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import signal, sparse
+from scipy import sparse
 from sklearn import datasets
 
-from deap_fs.data import Dataset, Table, _copies
+from deap_fs.data import Dataset, Table
 from deap_fs.data._copies import identical_rows
 
 N = 120
-SORTED = np.arange(N) // (N // 2)
 
 
 @pytest.fixture
@@ -104,7 +103,7 @@ def test_many_visits_that_differ_in_one_column_are_copies(rng, is_discrete):
 def test_a_first_bill_that_equals_the_total_is_not_interpolated(rng):
     months = np.where(rng.random(600) < 0.3, 1, rng.integers(2, 300, size=600))
     bills = rng.uniform(20, 100, 600)
-    assert structure(np.c_[months, bills, months * bills], months < 20).parents is None
+    assert structure(np.c_[months, bills, months * bills], months < 20).interpolated == []
 
 
 def test_a_shared_profile_with_unrelated_targets_is_no_copy(rng):
@@ -121,101 +120,44 @@ def test_tight_clusters_that_make_up_the_classes_are_no_copies(n_clusters, n_cla
 @pytest.mark.parametrize("n_columns", [1, 2, 3])
 def test_near_rows_in_few_dimensions_are_no_copies(rng, n_columns):
     X = rng.lognormal(size=(300, n_columns))
-    assert not structure(X, X[:, 0]).has_copies
+    assert structure(X, X[:, 0]).copies is None
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_interpolated_rows_are_traced_to_their_parents(rng, dtype):
+def test_an_interpolated_class_is_noticed(rng, dtype):
     X, first = rng.normal(size=(100, 8)), rng.integers(15, size=70)
     second = (first + rng.integers(1, 4, size=70)) % 15
     X = np.vstack([X, X[first] + rng.uniform(0.02, 0.98, (70, 1)) * (X[second] - X[first])])
-    found = structure(X.astype(dtype), np.r_[np.arange(100) < 15, [True] * 70])
-    assert found.originals.tolist() == list(range(100))
-    assert np.array_equal(np.sort(found.parents[100:]), np.sort(np.c_[first, second]))
+    y = np.r_[np.arange(100) < 15, [True] * 70]
+    assert structure(X.astype(dtype), y).interpolated == [1]
+    assert structure(X[:100], y[:100]).interpolated == []
 
 
-@pytest.mark.parametrize(("memory", "drift"), [(1, 0), (1, 0.5), (1, 3), (0.8, 0), (0, 0)])
-@pytest.mark.parametrize("as_labels", [False, True])
-def test_series_are_in_time_order(rng, memory, drift, as_labels):
-    values = signal.lfilter([1], [1, -memory], rng.normal(drift, size=(300, 7)), axis=0)
-    if not memory:  # a trend under independent noise
-        values += np.linspace(0, 8, 300)[:, None]
-    y = values[:, 0] > np.median(values[:, 0]) if as_labels else values[:, 0]
-    if as_labels and drift == 3:  # These labels are sorted, and the columns rise in even steps.
-        values = rng.normal(size=(300, 7)).cumsum(axis=0)
-    assert structure(values[:, 1:], y).order == "time"
-    shuffle = rng.permutation(300)
-    assert structure(values[shuffle, 1:], y[shuffle]).order == "none"
+@pytest.mark.parametrize("unit", [1, 0.1])
+@pytest.mark.parametrize("top", [8, 40, 300])
+@pytest.mark.parametrize("n_free", [2, 3])
+def test_rows_on_a_lattice_were_not_interpolated(rng, unit, top, n_free):
+    free = rng.integers(top, size=(400, n_free))
+    X = unit * np.c_[free, free[:, 0] - free[:, 1]]
+    assert structure(X, X[:, -1] > top * unit / 4).interpolated == []
 
 
-def test_alternating_series_and_running_totals_are_in_time_order(rng):
-    panel = rng.normal(size=(60, 5, 4)).cumsum(axis=0).reshape(300, 4)
-    totals = rng.exponential(size=(200, 4)).cumsum(axis=0)
-    assert [structure(each[:, 1:], each[:, 0]).order for each in (panel, totals)] == ["time"] * 2
+def test_equal_rows_with_other_targets_are_no_copies(rng):
+    X = rng.normal(size=(60, 5))[np.arange(180) % 60]
+    assert structure(X, rng.normal(size=180)).copies is None
+    y = np.r_[np.tile(rng.normal(size=60), 3)[:170], rng.normal(size=10)]
+    assert structure(X, y).copies.tolist() == [*np.arange(170) % 60, *range(170, 180)]
 
 
-@pytest.mark.parametrize("function", [np.positive, np.square, np.sin])
-@pytest.mark.parametrize("noise", [0.0, 0.3])
-@pytest.mark.parametrize("by", ["target", "column"])
-def test_sorted_rows_are_not_in_time_order(rng, function, noise, by):
-    X = rng.normal(size=(200, 6)) + rng.normal(size=(200, 1))
-    y = function(X[:, 0]) + noise * rng.normal(size=200)
-    order = np.argsort(y if by == "target" else X[:, 0])
-    data = Dataset(X[order], y[order])
-    assert data.structure.order == "sorted"
-    assert data.counters.certain == data.structure.telling_counters == []
+def test_a_rounded_column_and_a_rounded_target_repeat_by_chance(rng):
+    x = rng.uniform(1.5, 5, 272).round(1)
+    assert structure(np.c_[x], (10 * x + rng.normal(scale=6, size=272)).round()).copies is None
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_clusters_that_follow_one_another_are_not_in_time_order(seed):
-    X, y = datasets.make_classification(300, class_sep=3, shuffle=False, random_state=seed)
-    order = np.argsort(y, kind="stable")
-    assert structure(X, y).order == structure(X[order], y[order]).order == "none"
-
-
-COUNTERS = {
-    "row number": lambda rng: np.arange(N),
-    "falling": lambda rng: 9000 - 7 * np.arange(N),
-    "small gaps": lambda rng: 1000 + rng.integers(1, 5, N).cumsum(),
-    "random ids": lambda rng: np.sort(rng.choice(10**6, N, replace=False)),
-    "scaled": lambda rng: np.linspace(-1, 1, N, dtype=np.float32),
-    "restarting": lambda rng: np.r_[:50, :70],
-    "one for three rows": lambda rng: np.arange(N) // 3,
-    "one missing": lambda rng: np.where(np.arange(N) == 7, np.nan, np.arange(N)),
-    "seconds": lambda rng: 1.7e9 + rng.exponential(60, N).cumsum(),
-    "dates": lambda rng: pd.Timestamp("2020") + pd.to_timedelta(rng.poisson(1, N).cumsum(), "D"),
-    "text": lambda rng: [f"P{number}" for number in range(N)],
-}
-
-
-@pytest.mark.parametrize("kind", COUNTERS)
-def test_a_column_that_counts_the_rows_is_named_and_left_out(rng, kind):
-    X = pd.DataFrame(rng.normal(size=(N, 3))).assign(key=COUNTERS[kind](rng))
-    data = Dataset(X, SORTED, task="classification")
-    assert data.unselectable.tolist() == [False, False, False, True]
-    assert "column 'key'" in data.notes[0]
-
-
-@pytest.mark.parametrize("kind", ["uniform", "age", "income"])
-def test_a_measurement_by_which_the_rows_are_sorted_is_kept(rng, kind):
-    values = {
-        "uniform": rng.random(N),
-        "age": rng.integers(18, 66, N),
-        "income": rng.lognormal(10, 0.7, N).round(),
-    }
-    data = Dataset(np.c_[np.sort(values[kind]), rng.normal(size=N)], SORTED)
-    assert data.counters.certain == data.structure.telling_counters == []
-
-
-def test_a_shuffled_numbering_is_an_id_only_by_its_name(rng):
-    numbers = rng.permutation(N)
-    X = pd.DataFrame({"rank": numbers, "patient_id": numbers + 5, "noise": rng.normal(size=N)})
-    data = Dataset(X, numbers >= 60)
-    assert (data.counters.certain, data.structure.telling_counters) == ([1], [0, 1])
-
-
-def test_a_table_of_nothing_but_counters_keeps_them():
-    assert Dataset(np.c_[np.arange(N)], SORTED).counters.certain == []
+def test_copies_in_a_tall_narrow_table_are_found(rng):
+    origins = np.r_[:30_000, :3000]
+    X = rng.normal(size=(30_000, 2))[origins]
+    assert np.array_equal(structure(X, X[:, 0] > 0).copies, origins)
 
 
 def test_copies_join_groups(rng):
@@ -223,23 +165,6 @@ def test_copies_join_groups(rng):
     X[116:] = X[:4]
     found = structure(X, groups % 29 % 2, groups=groups)
     assert keeps_together(found.units, groups % 29)
-
-
-@pytest.mark.parametrize(
-    ("n_copied", "jitter", "are_apart"),
-    [
-        (0, 0, True),
-        (400, 0.01, False),
-        (400, np.r_[2.0, np.zeros(63)], False),
-        (5000, 0.4, False),
-    ],
-    ids=["none", "a few", "other in one column", "repeated measurements"],
-)
-def test_bounds_rule_out_near_copies_only_where_there_are_none(rng, n_copied, jitter, are_apart):
-    points = rng.normal(size=(10_000, 64))
-    points[5000 : 5000 + n_copied] = points[:n_copied] + jitter * rng.normal(size=(n_copied, 64))
-    queries, classes = np.sort(rng.permutation(10_000)[:128]), np.zeros(10_000, dtype=int)
-    assert _copies._are_apart(points.astype(np.float32), queries, classes) is are_apart
 
 
 def passengers(rng, n=400):
@@ -270,24 +195,6 @@ def test_the_spelling_of_labels_changes_no_structure(rng, by, is_regression):
     assert found[0][1] == list(range(len(X)))
 
 
-def test_names_in_alphabetical_order_are_no_counter(rng):
-    names = sorted("".join(rng.choice(list("ghijklmnop"), 9)) for _ in range(N))
-    data = Dataset(pd.DataFrame({"name": names, "x": rng.normal(size=N)}), SORTED)
-    assert data.counters.certain == []
-
-
-def test_the_rows_of_one_of_many_labels_are_no_copies(rng):
-    shop = rng.permutation(np.arange(600) // 6)
-    X = pd.DataFrame(
-        {
-            "shop": pd.Categorical(shop),
-            "town": pd.Categorical(shop // 2),
-            "size": rng.normal(size=100)[shop] + 0.2 * rng.normal(size=600),
-        }
-    )
-    assert structure(X, rng.normal(size=100)[shop]).copies is None
-
-
 def test_near_copies_are_found_beside_labels(rng):
     origins = rng.permutation(np.arange(N) // 2)
     X = pd.DataFrame(rng.normal(size=(N, 6))[origins] + 0.01 * rng.normal(size=(N, 6)))
@@ -295,7 +202,7 @@ def test_near_copies_are_found_beside_labels(rng):
     assert keeps_together(structure(X, origins % 2).copies, origins)
 
 
-def test_sorted_prices_are_no_counter(rng):
-    prices = [f"${price:.2f}" for price in np.sort(rng.lognormal(3, 1, N))]
-    data = Dataset(pd.DataFrame({"price": prices, "x": rng.normal(size=N)}), SORTED)
-    assert data.counters.certain == []
+def test_near_rows_with_other_labels_are_no_copies(rng):
+    origins = rng.permutation(np.arange(N) // 2)
+    X = pd.DataFrame(rng.normal(size=(N, 6))[origins] + 0.01 * rng.normal(size=(N, 6)))
+    assert structure(X.assign(kind=rng.choice(list("abc"), N)), origins % 2).copies is None
