@@ -49,8 +49,8 @@ __all__ = [
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 # Lowest layer first, so that a name loads nothing from the layers above its own.
 _HOMES = (
-    *("_individuals", "operators", "algorithms", "strategies", "engines", "problem", "ranking"),
-    *("search", "selector", "assessment"),
+    *("_individuals", "operators", "algorithms", "strategies", "preparation", "engines"),
+    *("problem", "ranking", "search", "selector", "assessment", "studies"),
 )
 
 if TYPE_CHECKING:
@@ -60,9 +60,10 @@ if TYPE_CHECKING:
     from deap_fs import plots as plots
     from deap_fs._individuals import Mask
     from deap_fs.algorithms import RunState, batch_map, eaGenerateUpdate, eaMuPlusLambda, vectorized
-    from deap_fs.assessment import Assessment, Study, assess, nogueira_stability, study
-    from deap_fs.engines import KNNClassifier, KNNRegressor, tabular
+    from deap_fs.assessment import Assessment, assess, nogueira_stability
+    from deap_fs.engines import KNNClassifier, KNNRegressor
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
+    from deap_fs.preparation import tabular
     from deap_fs.problem import FeatureSelectionProblem
     from deap_fs.ranking import f_statistic, mutual_information, relieff
     from deap_fs.search import (
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     )
     from deap_fs.selector import ParetoFeatureSelector
     from deap_fs.strategies import EMNA, PBIL, UMDA, AMaLGaM, Vector
+    from deap_fs.studies import Study, study
 else:
 
     def __getattr__(name: str) -> Any:

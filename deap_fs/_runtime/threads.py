@@ -143,7 +143,7 @@ def _unlisted_value(part: Any, name: str) -> int | None:
 
 
 @cache
-def _arguments(kind: type) -> frozenset[str]:
+def _arguments(kind: Any) -> frozenset[str]:
     return frozenset(inspect.signature(kind).parameters)
 
 

@@ -11,16 +11,13 @@ from deap_fs.assessment._comparison import Comparison
 from deap_fs.assessment._nested import assess
 from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._splits import held_apart as held_apart
 from deap_fs.assessment._statistics import nogueira_stability
-from deap_fs.assessment.studies import Run as Run
-from deap_fs.assessment.studies import Study, study
 
 __all__ = [
     "Assessment",
     "Comparison",
     "OutOfFold",
-    "Study",
     "assess",
     "nogueira_stability",
-    "study",
 ]

@@ -31,8 +31,9 @@ from deap_fs.assessment._selectors import PREPARED, UNWEIGHTED, AnySelector
 from deap_fs.assessment._sizes import tested_sizes
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
 from deap_fs.data import Folds, changes_with_target
-from deap_fs.engines import Scorer, final_model
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.scoring import Scorer
 from deap_fs.selector import DESCRIPTIONS, model_and_scoring
 
 # Near-equivalents are looked for among at most so many features, those picked most often.

@@ -39,7 +39,7 @@ from deap_fs.data import (
     take_rows,
     try_scorer,
 )
-from deap_fs.engines import final_model
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
 
 # The row order baseline averages so many of the nearest training rows. Few suit a random walk, and

@@ -11,7 +11,7 @@ from deap_fs.assessment._predictions import Responses
 from deap_fs.assessment._statistics import scaled_spread
 from deap_fs.assessment._testing import vectorised_errors
 from deap_fs.data import Dataset, StandIn, predicting, take_rows, try_scorer
-from deap_fs.engines import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 # More blocks give a steadier variance, and take longer. A vectorised scorer gets more of them, up
 # to a total number of rows. Rows in time order get the fewest, so that each block is long.

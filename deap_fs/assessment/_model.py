@@ -10,7 +10,7 @@ from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
 from deap_fs.assessment._selectors import required_columns
 from deap_fs.data import Dataset, Folds
-from deap_fs.engines import tabular
+from deap_fs.preparation import tabular
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import ParetoFeatureSelector, default_models, model_and_scoring
 

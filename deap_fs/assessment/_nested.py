@@ -34,7 +34,8 @@ from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner
 from deap_fs.assessment._splits import nested_splits, outer_folds, shuffled_folds
 from deap_fs.assessment._trials import trial
 from deap_fs.data import Dataset, Folds, note_copies_across
-from deap_fs.engines import declared_task, final_model
+from deap_fs.engines import declared_task
+from deap_fs.preparation import final_model
 from deap_fs.selector import (
     FitCheckpoint,
     ParetoFeatureSelector,

@@ -9,7 +9,7 @@ import numpy as np
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, predicting, take_rows, try_scorer
-from deap_fs.engines import Scorer
+from deap_fs.scoring import Scorer
 
 PREDICT, PROBABILITIES, DECISIONS = "predict", "predict_proba", "decision_function"
 

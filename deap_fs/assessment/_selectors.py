@@ -30,7 +30,8 @@ from deap_fs.data import (
     take_columns,
     with_text_labels,
 )
-from deap_fs.engines import WORTH_THREADS, sources, tabular
+from deap_fs.engines import WORTH_THREADS
+from deap_fs.preparation import sources, tabular
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import ParetoFeatureSelector
 

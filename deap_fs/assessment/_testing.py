@@ -22,14 +22,8 @@ from deap_fs.assessment._predictions import (
     responses_of,
 )
 from deap_fs.data import Fold, Folds, take_rows
-from deap_fs.engines import (
-    CrossValidation,
-    GeneralEngine,
-    batch_scorer,
-    calls_scorer,
-    engine_for,
-    weight_keyword,
-)
+from deap_fs.engines import GeneralEngine, engine_for
+from deap_fs.scoring import CrossValidation, batch_scorer, calls_scorer, weight_keyword
 
 # Setting up a fast engine takes about as long as fitting a small model so many times.
 _WORTH_AN_ENGINE = 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import WORKING_VALUES, Table, mix_rows, take_rows
-from deap_fs.engines import is_columnwise, sources
+from deap_fs.preparation import is_columnwise, sources
 
 # Each round cuts the suspected columns into so many parts. More parts need fewer rounds.
 _PARTS = 16

@@ -10,13 +10,11 @@ import numpy as np
 from sklearn.base import clone
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
-from deap_fs.engines._labels import likeliest
-from deap_fs.engines._metrics import batch_scorer
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.preparation import scaler_and_model
+from deap_fs.scoring import CrossValidation, batch_scorer, likeliest
 
 Subsets = Sequence[np.ndarray]
 

@@ -13,7 +13,7 @@ from deap_fs.engines._base import FastEngine, Subsets, columns_used, flatten
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._probabilities import dither, softmax
 from deap_fs.engines._scaling import ScaledColumns, column_moments
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 # So many test rows are classified together; their costs stay in the first-level cache.
 _TILE = 256

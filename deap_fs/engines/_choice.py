@@ -6,9 +6,9 @@ import numpy as np
 
 from deap_fs.data import ORDINARY_MAGNITUDE
 from deap_fs.engines._base import FastEngine, Subsets, fit_on_toy_table
-from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._scaling import ScaledColumns, is_affine
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.preparation import scaler_and_model
+from deap_fs.scoring import CrossValidation
 
 # A new fast engine needs only its line here.
 FAST_ENGINES: list[type[FastEngine]] = [

@@ -8,11 +8,10 @@ from sklearn.preprocessing import StandardScaler
 
 from deap_fs._checks import check_choice
 from deap_fs.data import TASKS, Dataset
-from deap_fs.engines._estimators import check_estimator, cloning
 from deap_fs.engines._outputs import for_outputs
-from deap_fs.engines._scorer import task_of_scoring
 from deap_fs.engines.neighbours import KNNClassifier, KNNRegressor
-from deap_fs.engines.preparation import tabular
+from deap_fs.preparation import check_estimator, cloning, tabular
+from deap_fs.scoring import task_of_scoring
 
 
 def declared_task(task: str, estimator: Any, scoring: Any, *others: Any) -> str:

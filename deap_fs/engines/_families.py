@@ -11,8 +11,8 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from deap_fs.data import Dataset
 from deap_fs.engines._choice import FAST_ENGINES
-from deap_fs.engines._estimators import final_model, is_made_of_trees, parts
 from deap_fs.engines.linear import MAX_COEFFICIENTS
+from deap_fs.preparation import final_model, is_made_of_trees, parts
 
 # Behind these steps, a linear model is not linear in the columns.
 _MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer

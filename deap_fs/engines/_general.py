@@ -16,10 +16,8 @@ from deap_fs._runtime.pauses import pause, repeatable
 from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
 from deap_fs.data import is_frame, take_rows
-from deap_fs.engines._column_settings import has_column_settings
-from deap_fs.engines._estimators import parts
-from deap_fs.engines._scoring import FitScorers
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.preparation import has_column_settings, parts
+from deap_fs.scoring import CrossValidation, FitScorers
 
 # On a subset of fewer values, a library's threads cost more than they save.
 WORTH_THREADS = 200_000

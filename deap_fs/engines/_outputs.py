@@ -7,8 +7,8 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, take_rows
-from deap_fs.engines._estimators import final_model
-from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
+from deap_fs.preparation import final_model
+from deap_fs.scoring import TRIAL_ROWS, CrossValidation
 
 
 def for_outputs(model: Any, data: Dataset) -> Any:

@@ -10,12 +10,11 @@ from deap_fs._runtime.pauses import pause
 from deap_fs.data import WORKING_VALUES, Table, take_columns
 from deap_fs.engines._base import Engine, FastEngine, Subsets, cut_batches
 from deap_fs.engines._choice import FAST_ENGINES, fast_engine_for
-from deap_fs.engines._estimators import scaler_and_model
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import is_affine
-from deap_fs.engines._validation import CrossValidation
-from deap_fs.engines.preparation import PreparedFold, as_scaler
+from deap_fs.preparation import PreparedFold, as_scaler, scaler_and_model
+from deap_fs.scoring import CrossValidation
 
 # A table that is too large to keep is prepared again for each batch, so batches are long.
 _BATCH = 256

@@ -13,8 +13,8 @@ import numpy as np
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data import Fold, check_labels, representative_rows, take_rows
-from deap_fs.engines._validation import TRIAL_ROWS, CrossValidation
-from deap_fs.engines.preparation import is_tabular
+from deap_fs.preparation import is_tabular
+from deap_fs.scoring import TRIAL_ROWS, CrossValidation
 
 # An estimator that fails for another reason than a column would be tried on every column in turn.
 _MAX_TRIALS = 200

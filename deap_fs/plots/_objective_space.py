@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_fs.assessment import Run, Study
 from deap_fs.indicators import Maximise, Points, hypervolume, non_dominated, read_point
 from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new
 from deap_fs.plots._fronts import Fronts, format_axis
 from deap_fs.plots._many_objectives import draw_parallel
+from deap_fs.studies import Run, Study
 
 
 def fronts(

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from deap_fs._checks import check_choice, require_extra
-from deap_fs.assessment import Study
 from deap_fs.plots._canvas import Axes, axes_or_new, literal
 from deap_fs.plots._history import indicator_history
 from deap_fs.plots._objective_space import fronts
+from deap_fs.studies import Study
 
 _PANELS_IN_A_ROW = 3
 

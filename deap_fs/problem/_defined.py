@@ -3,7 +3,7 @@
 import numpy as np
 
 from deap_fs.data import predicting, predicting_rows, take_rows, try_scorer
-from deap_fs.engines import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 
 def check_folds(validation: CrossValidation) -> None:

@@ -14,8 +14,8 @@ from sklearn.metrics import get_scorer_names
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import predicting
-from deap_fs.engines import Scorer
 from deap_fs.problem._space import SearchSpace
+from deap_fs.scoring import Scorer
 
 MEASURES = ("size", "cost")
 _NAMES = {"error": "search error", "size": "features", "cost": "cost"}

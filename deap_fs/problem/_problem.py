@@ -20,18 +20,16 @@ from deap_fs._runtime.relay import Relay, raise_if_fatal
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, take_rows
 from deap_fs.engines import (
-    CrossValidation,
     Engine,
     FastEngine,
     GeneralEngine,
-    Scorer,
     check_columns,
     check_outputs,
     declared_task,
     default_estimator,
     engine_for,
-    is_tabular,
 )
+from deap_fs.preparation import is_tabular
 from deap_fs.problem._cache import Record, digest, make_room, subsets_of, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
@@ -39,6 +37,7 @@ from deap_fs.problem._defined import check_folds
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import ObjectiveList, Objectives, check_positive_class
 from deap_fs.problem._space import SearchSpace
+from deap_fs.scoring import CrossValidation, Scorer
 
 # If the first subsets all fail, so many random ones are tried before the estimator is given up.
 _LAST_TRIES = 40

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from deap_fs.engines import Bins
+from deap_fs.preparation import Bins
 from deap_fs.ranking._boosting_kernel import N_BINS, boost
 from deap_fs.ranking._forward import forward
 from deap_fs.ranking._lookahead import sample_rows

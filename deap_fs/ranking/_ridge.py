@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
-from deap_fs.engines import final_model
+from deap_fs.preparation import final_model
 from deap_fs.ranking._lookahead import sample_rows
 from deap_fs.ranking._raw_columns import design_matrix
 from deap_fs.ranking._sample import Sample

@@ -14,7 +14,8 @@ from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
 from deap_fs._tables import html_parts, name_list
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
-from deap_fs.engines import cloning, declared_task, final_model, parts
+from deap_fs.engines import declared_task
+from deap_fs.preparation import cloning, final_model, parts
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint

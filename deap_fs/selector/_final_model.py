@@ -27,7 +27,8 @@ from deap_fs.data import (
     with_text_labels,
     zoned_columns,
 )
-from deap_fs.engines import CrossValidation, Reading, respellings
+from deap_fs.preparation import Reading, respellings
+from deap_fs.scoring import CrossValidation
 
 
 def fit_final_model(

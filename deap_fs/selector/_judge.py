@@ -9,7 +9,7 @@ import numpy as np
 from deap_fs._individuals import Mask
 from deap_fs._runtime.workers import parallel_map
 from deap_fs.data import Fold, Folds
-from deap_fs.engines import final_model
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem, digest
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Subset, subset_row

@@ -8,7 +8,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from deap_fs.data import Dataset
-from deap_fs.engines import Scorer, default_estimator, is_quick_to_fit, tabular
+from deap_fs.engines import default_estimator, is_quick_to_fit
+from deap_fs.preparation import tabular
+from deap_fs.scoring import Scorer
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
 _ROWS_PER_NEIGHBOUR = 30

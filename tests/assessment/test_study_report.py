@@ -11,8 +11,8 @@ from scipy import stats
 from sklearn.datasets import load_wine
 
 from deap_fs import FeatureSelectionProblem, Study, plots
-from deap_fs.assessment.studies._measures import Scale
-from deap_fs.assessment.studies._method import Run
+from deap_fs.studies._measures import Scale
+from deap_fs.studies._method import Run
 
 X, y = load_wine(return_X_y=True)
 TEN_COLUMNS = FeatureSelectionProblem(X[:, :10], y)

@@ -15,10 +15,10 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from deap_fs import FeatureSelectionProblem, KNNClassifier
 from deap_fs.data import Dataset, StandIn, draw_folds
-from deap_fs.engines import CrossValidation
 from deap_fs.engines._choice import fast_engine_for
-from deap_fs.engines._metrics import batch_scorer, calls_scorer
 from deap_fs.engines._probabilities import softmax
+from deap_fs.scoring import CrossValidation
+from deap_fs.scoring._metrics import batch_scorer, calls_scorer
 from tests.engines.test_fast_models import assert_matches, behind, some_masks, table
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -8,8 +8,8 @@ from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import KFold
 
 from deap_fs.data import Dataset, draw_folds
-from deap_fs.engines import CrossValidation
-from deap_fs.engines._metrics import batch_scorer, vectorised_scorer
+from deap_fs.scoring import CrossValidation
+from deap_fs.scoring._metrics import batch_scorer, vectorised_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from deap_fs import FeatureSelectionProblem, KNNRegressor, tabular
-from deap_fs.engines.preparation import _folds
+from deap_fs.preparation import _folds
 
 rng = np.random.default_rng(0)
 N = 90

@@ -22,7 +22,7 @@ from xgboost import XGBRegressor
 
 from deap_fs import FeatureSelectionProblem, ParetoFeatureSelector, assess, tabular
 from deap_fs.data import category_effects
-from deap_fs.engines.preparation._encoder import TableEncoder
+from deap_fs.preparation._encoder import TableEncoder
 
 
 def raw_table(n=150, seed=0):

@@ -8,7 +8,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data import Table, take_rows
 from deap_fs.engines._base import FastEngine, Subsets, seeded
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 # The sizes of the subsets that are tried by default.
 _SIZES = 3, 10, 20

@@ -10,7 +10,7 @@ from deap_fs._runtime.simd import LANES, aligned_zeros, load, plus_product, stor
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.engines._base import Subsets, columns_used, flatten
 from deap_fs.engines._probabilities import softmax
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 # As many running sums as the registers hold.
 _ROWS = 4 * LANES

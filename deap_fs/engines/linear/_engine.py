@@ -11,11 +11,9 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches, flatten
-from deap_fs.engines._metrics import SquaredErrorScorer
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._probabilities import dither
 from deap_fs.engines._scaling import ScaledColumns
-from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._check import solver_gets_near
 from deap_fs.engines.linear._decisions import (
     Batch,
@@ -28,6 +26,7 @@ from deap_fs.engines.linear._discriminant import Discriminants
 from deap_fs.engines.linear._gram import PER_SECOND
 from deap_fs.engines.linear._least_squares import NEAR, Columns
 from deap_fs.engines.linear._regression import Regression
+from deap_fs.scoring import CrossValidation, SquaredErrorScorer
 
 # Up to this many columns, one Gram matrix per fold is cheap however few the rows.
 _FEW_COLUMNS = 128

@@ -13,10 +13,8 @@ from deap_fs._runtime.pauses import pause
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
-from deap_fs.engines._metrics import calls_scorer
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
-from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._check import SIGNS, solver_gets_near
 from deap_fs.engines.linear._decisions import (
     Batch,
@@ -27,6 +25,7 @@ from deap_fs.engines.linear._decisions import (
 )
 from deap_fs.engines.linear._newton import Objective, fit_subsets
 from deap_fs.engines.linear._objectives import inverse_penalty, objectives, pad, uses_liblinear
+from deap_fs.scoring import CrossValidation, calls_scorer
 
 # Coefficients by output and member, and intercepts by subset and output.
 Model = tuple[np.ndarray, np.ndarray]

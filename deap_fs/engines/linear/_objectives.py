@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 from sklearn.utils.class_weight import compute_class_weight
 
-from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.linear._derivatives import BLOCK
 from deap_fs.engines.linear._newton import Objective
+from deap_fs.scoring import CrossValidation
 
 
 def inverse_penalty(model: Any) -> float | None:

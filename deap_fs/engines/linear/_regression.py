@@ -8,7 +8,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from deap_fs.data import Folds
 from deap_fs.engines._scaling import ScaledColumns, column_moments
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring import CrossValidation
 
 _EPS = np.finfo(np.float64).eps
 # Singular values under this share of the largest are within float32's rounding of it.

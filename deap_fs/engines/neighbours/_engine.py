@@ -12,10 +12,10 @@ from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, cut_batches
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
-from deap_fs.engines._validation import CrossValidation
 from deap_fs.engines.neighbours._estimators import KNNClassifier, KNNRegressor
 from deap_fs.engines.neighbours._search import PER_SECOND, STEP_COLUMNS, NearestNeighbours
 from deap_fs.engines.neighbours._settle import Rounding
+from deap_fs.scoring import CrossValidation
 
 # Planning a batch takes time that is cubic in its size.
 _MAX_BATCH = 100

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from deap_fs.algorithms import Callback, RunState
-from deap_fs.assessment.studies._benchmark import Benchmark
-from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.search import Result, Search, is_left_open
 from deap_fs.storage import users_methods
+from deap_fs.studies._benchmark import Benchmark
+from deap_fs.studies._streams import seeded_globals
 
 # SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
 _TRIED_GENERATIONS = 2

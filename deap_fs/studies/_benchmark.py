@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from deap_fs._randomness import sample
-from deap_fs.assessment._splits import held_apart
+from deap_fs.assessment import held_apart
 from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem
 

@@ -20,7 +20,7 @@ from sklearn.utils import InputTags, get_tags
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table, arrow_non_numbers
-from deap_fs.engines._lightgbm import is_lightgbm
+from deap_fs.preparation._lightgbm import is_lightgbm
 
 # These hand X on as it is. Other wrappers, such as AdaBoost, may refuse what their model takes.
 _PLAIN_WRAPPERS = (

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.metrics import average_precision_score, brier_score_loss, log_loss
 
 from deap_fs.data import StandIn, take_rows
-from deap_fs.engines._estimators import final_model
-from deap_fs.engines._labels import likeliest, predicts_likeliest
-from deap_fs.engines._metrics import graded_scorer, vectorised_scorer
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.preparation import final_model
+from deap_fs.scoring._labels import likeliest, predicts_likeliest
+from deap_fs.scoring._metrics import graded_scorer, vectorised_scorer
+from deap_fs.scoring._validation import CrossValidation
 
 # Probabilities whose sum is further from 1 are left to the scorer, which may refuse them.
 _SUM_TOLERANCE = 1e-6

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from deap_fs._arrays import safe_range
-from deap_fs.assessment.studies._method import Run
 from deap_fs.indicators import ROUNDING, igd_plus, non_dominated, normalised_hypervolume, tied
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.studies._method import Run
 
 TITLES = {
     "test_hypervolume": "Hypervolume on the test rows",

@@ -15,12 +15,12 @@ from deap import tools
 
 from deap_fs._checks import check_choice, check_probability
 from deap_fs._tables import Part, Printed, name_list
-from deap_fs.assessment.studies._checkpoint import Key
-from deap_fs.assessment.studies._measures import MAXIMISED, TITLES, Scale, measured
-from deap_fs.assessment.studies._method import Run
-from deap_fs.assessment.studies._tables import MeasureTable, mean
 from deap_fs.data import Fold
 from deap_fs.indicators import friedman, holm, non_dominated, rank_sum, tied
+from deap_fs.studies._checkpoint import Key
+from deap_fs.studies._measures import MAXIMISED, TITLES, Scale, measured
+from deap_fs.studies._method import Run
+from deap_fs.studies._tables import MeasureTable, mean
 
 _MAIN = "test_hypervolume"
 _LEVEL = 0.05

@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from deap_fs.data import Dataset
-from deap_fs.engines._estimators import final_model, scaler_and_model
-from deap_fs.engines._scorer import Scorer
+from deap_fs.preparation import final_model, scaler_and_model
+from deap_fs.scoring._scorer import Scorer
 
 
 class Weights:

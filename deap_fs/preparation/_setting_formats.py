@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_fs.engines._lightgbm import is_lightgbm, lightgbm_name
+from deap_fs.preparation._lightgbm import is_lightgbm, lightgbm_name
 
 
 class Columns(NamedTuple):

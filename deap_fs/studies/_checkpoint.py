@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, Self
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.assessment.studies._benchmark import Benchmark
-from deap_fs.assessment.studies._method import Method, Run
-from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.storage import FilePath, Journal, describe, is_repeatable, same_values, undone
+from deap_fs.studies._benchmark import Benchmark
+from deap_fs.studies._method import Method, Run
+from deap_fs.studies._streams import seeded_globals
 
 Key = tuple[str, str, int]
 """The names of a data set and a method, and the number of a run."""

@@ -22,11 +22,9 @@ from deap_fs.data import (
     take_rows,
     with_text_labels,
 )
-from deap_fs.engines._column_settings import follow_columns
-from deap_fs.engines._needs import check_lightgbm
-from deap_fs.engines._scorer import Scorer
-from deap_fs.engines._weights import Weights
-from deap_fs.engines.preparation import Preparation, PreparedFold
+from deap_fs.preparation import Preparation, PreparedFold, check_lightgbm, follow_columns
+from deap_fs.scoring._scorer import Scorer
+from deap_fs.scoring._weights import Weights
 
 # Enough rows for an inner cross-validation, and few enough to fit any model in a moment.
 TRIAL_ROWS = 100

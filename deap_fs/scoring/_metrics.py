@@ -15,8 +15,8 @@ from sklearn import config_context, metrics
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import StandIn, predicting, take_rows
-from deap_fs.engines._graded_metrics import graded_metric
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring._graded_metrics import graded_metric
+from deap_fs.scoring._validation import CrossValidation
 
 BatchScorer = Callable[[np.ndarray], np.ndarray]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deap_fs.assessment.studies._latex import escaped
 from deap_fs.indicators import tied
+from deap_fs.studies._latex import escaped
 
 MARKS = {1: "+", 0: "=", -1: "-"}
 _DIGITS = 4

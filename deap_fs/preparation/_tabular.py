@@ -6,9 +6,9 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from deap_fs.engines._estimators import check_estimator, is_made_of_trees
-from deap_fs.engines._needs import refuses_negatives, takes_missing, unwrapped
-from deap_fs.engines.preparation._encoder import TableEncoder
+from deap_fs.preparation._encoder import TableEncoder
+from deap_fs.preparation._estimators import check_estimator, is_made_of_trees
+from deap_fs.preparation._needs import refuses_negatives, takes_missing, unwrapped
 
 
 def tabular(estimator: Any) -> Pipeline:

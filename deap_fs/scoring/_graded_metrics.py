@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from deap_fs.engines._ranks import rank_scores
-from deap_fs.engines._validation import CrossValidation
+from deap_fs.scoring._ranks import rank_scores
+from deap_fs.scoring._validation import CrossValidation
 
 # A contest is a fold, an output, the positive and the negative test rows, and a share of the score.
 _Contest = tuple[int, int, np.ndarray, np.ndarray, float]

@@ -22,8 +22,8 @@ from deap_fs.data import (
     take_columns,
     take_rows,
 )
-from deap_fs.engines._column_settings import has_column_settings
-from deap_fs.engines.preparation._steps import (
+from deap_fs.preparation._column_settings import has_column_settings
+from deap_fs.preparation._steps import (
     dense_dummies,
     n_columnwise_steps,
     sources,

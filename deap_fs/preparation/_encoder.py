@@ -22,8 +22,8 @@ from deap_fs.data import (
     read_columns,
     with_text_labels,
 )
-from deap_fs.engines.preparation._encodings import Bins, Categories, Numbers, target_matrix
-from deap_fs.engines.preparation._reading import Reading
+from deap_fs.preparation._encodings import Bins, Categories, Numbers, target_matrix
+from deap_fs.preparation._reading import Reading
 
 _OF_FLOATS = Reading(Column(np.zeros(1), is_declared=False, has_dtype=True))
 # LightGBM and XGBoost refuse names with brackets, commas, colons, quotes or "<".

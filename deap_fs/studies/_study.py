@@ -15,14 +15,14 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs._runtime.workers import parallel_map, portable, worker_count
-from deap_fs.assessment.studies._benchmark import Benchmark, check_options
-from deap_fs.assessment.studies._checkpoint import Key, StudyCheckpoint
-from deap_fs.assessment.studies._measures import Scale
-from deap_fs.assessment.studies._method import Method, Run
-from deap_fs.assessment.studies._report import Study, describe_failures
-from deap_fs.assessment.studies._streams import seeded_globals
 from deap_fs.search import Search
 from deap_fs.storage import FilePath
+from deap_fs.studies._benchmark import Benchmark, check_options
+from deap_fs.studies._checkpoint import Key, StudyCheckpoint
+from deap_fs.studies._measures import Scale
+from deap_fs.studies._method import Method, Run
+from deap_fs.studies._report import Study, describe_failures
+from deap_fs.studies._streams import seeded_globals
 
 
 def study(

@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table
-from deap_fs.engines._estimators import parts
-from deap_fs.engines._setting_formats import positions
-from deap_fs.engines.preparation._encoder import TableEncoder
+from deap_fs.preparation._encoder import TableEncoder
+from deap_fs.preparation._estimators import parts
+from deap_fs.preparation._setting_formats import positions
 
 _ONE_TO_ONE = (
     preprocessing.Binarizer,

@@ -18,7 +18,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.multiclass import type_of_target
 
 from deap_fs.data import Dataset, Folds, each_column, is_missing
-from deap_fs.engines._setting_formats import (
+from deap_fs.preparation._setting_formats import (
     OF_ANY_INPUT,
     Columns,
     Cut,

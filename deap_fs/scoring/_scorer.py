@@ -21,7 +21,7 @@ from deap_fs.data import (
     take_rows,
     try_scorer,
 )
-from deap_fs.engines._estimators import final_model
+from deap_fs.preparation import final_model
 
 _MADE_SCORER = type(metrics.make_scorer(metrics.accuracy_score))
 _STANDARD_SCORES: dict[Any, str] = {

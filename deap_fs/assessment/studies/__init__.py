@@ -1,7 +1,0 @@
-"""Studies: several searches on several data sets, over many splits of the rows."""
-
-from deap_fs.assessment.studies._method import Run as Run
-from deap_fs.assessment.studies._report import Study
-from deap_fs.assessment.studies._study import study
-
-__all__ = ["Study", "study"]

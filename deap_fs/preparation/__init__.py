@@ -1,0 +1,41 @@
+"""One way from raw columns to numbers: `tabular`, and the steps of any estimator."""
+
+from deap_fs.preparation import _folds
+from deap_fs.preparation._column_settings import follow_columns, has_column_settings
+from deap_fs.preparation._encodings import Bins, respellings
+from deap_fs.preparation._estimators import (
+    check_estimator,
+    cloning,
+    final_model,
+    is_made_of_trees,
+    parts,
+    scaler_and_model,
+)
+from deap_fs.preparation._folds import Preparation, PreparedFold
+from deap_fs.preparation._needs import check_lightgbm
+from deap_fs.preparation._reading import Reading
+from deap_fs.preparation._steps import as_scaler, is_columnwise, sources
+from deap_fs.preparation._tabular import is_tabular, tabular
+
+__all__ = [
+    "Bins",
+    "Preparation",
+    "PreparedFold",
+    "Reading",
+    "_folds",
+    "as_scaler",
+    "check_estimator",
+    "check_lightgbm",
+    "cloning",
+    "final_model",
+    "follow_columns",
+    "has_column_settings",
+    "is_columnwise",
+    "is_made_of_trees",
+    "is_tabular",
+    "parts",
+    "respellings",
+    "scaler_and_model",
+    "sources",
+    "tabular",
+]
