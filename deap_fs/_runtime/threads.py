@@ -138,7 +138,7 @@ def _thread_parameters(part: Any, override: bool) -> Iterator[tuple[Any, str]]:
 
 def _unlisted_value(part: Any, name: str) -> int | None:
     """Return None for a parameter that can be set though it is not listed, as in CatBoost."""
-    can_be_set = name in _arguments(type(part)) and not getattr(part, "is_fitted", bool)()
+    can_be_set = name in _arguments(part.__class__) and not getattr(part, "is_fitted", bool)()
     return None if can_be_set else 1
 
 
