@@ -11,7 +11,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs.assessment._selectors import required_columns
 from deap_fs.data import Dataset, Folds
 from deap_fs.preparation import tabular
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector import ParetoFeatureSelector, default_models, model_and_scoring
 
 
@@ -86,7 +86,7 @@ class OuterModels:
         def behind(whole: Any, is_prepared: bool = False) -> OuterModel:
             sizing = {name: getattr(self.settings, name) for name in ("feature_groups", "costs")}
             options = {"cv": self.folds, "scoring": scoring, "n_jobs": 1, "fast_path": False}
-            problem = FeatureSelectionProblem(self.data, None, whole, **options, **sizing)
+            problem = problem_on(self.data, whole, **options, **sizing)
             return OuterModel(estimator, problem, is_prepared)
 
         if preparation:

@@ -32,7 +32,7 @@ from deap_fs.data import (
 )
 from deap_fs.engines import WORTH_THREADS
 from deap_fs.preparation import sources, tabular
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector import ParetoFeatureSelector
 
 PREPARED, UNWEIGHTED = "prepared", "unweighted"
@@ -78,7 +78,7 @@ def required_columns(selector: ParetoFeatureSelector, data: Dataset) -> tuple[in
         "scoring": lambda *_, **__: 1.0,
         "fast_path": False,
     }
-    return tuple(FeatureSelectionProblem(data, None, model(), **options, **rules).space.columns([]))
+    return tuple(problem_on(data, model(), **options, **rules).space.columns([]))
 
 
 class AnySelector:

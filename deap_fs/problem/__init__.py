@@ -3,7 +3,7 @@
 from deap_fs.problem._cache import digest, make_room
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import MEASURES, Objectives
-from deap_fs.problem._problem import FeatureSelectionProblem
+from deap_fs.problem._problem import FeatureSelectionProblem, problem_on
 from deap_fs.problem._space import SearchSpace
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "SearchSpace",
     "digest",
     "make_room",
+    "problem_on",
 ]

@@ -149,37 +149,44 @@ class FeatureSelectionProblem(CheckpointMixin):
         task: str = "auto",
         objectives: Sequence[Any] | None = None,
     ) -> None:
-        check_n_jobs(n_jobs)
         listed = ObjectiveList(objectives, scoring, has_costs=costs is not None)
-        scoring, *others = listed.scorings or [None]
         self._note_choices(cv, estimator, task)
         with Relay().once():  # It also guards the warning filters against other threads' fits.
-            if isinstance(X, Dataset):  # The selector and `assess` have checked their data.
-                data = X
-            else:
-                task = declared_task(task, estimator, scoring, *others)
-                by_row = {"groups": groups, "sample_weight": sample_weight}
-                data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
+            task = declared_task(task, estimator, *listed.scorings or [None])
+            by_row = {"groups": groups, "sample_weight": sample_weight}
+            data = Dataset(X, y, task=task, feature_names=feature_names, **by_row)
             rules = Constraints(
                 data.table, min_features, max_features, required, feature_groups, costs, max_cost
             )
-            space = SearchSpace(rules, data.unselectable, len(listed.entries))
-            estimator = default_estimator(data) if estimator is None else estimator
-            if is_a_count(cv):  # A splitter gives its own warning.
-                data.warn_of_lone_classes()
-            folds = draw_folds(cv, data, None, listed.scorings if others else scoring)
-            validation = CrossValidation(
-                data, estimator, scoring, folds, _selectable(space), others
-            )
-            self.objectives = Objectives(listed, validation.scorers, space)
-            check_outputs(validation)
-            check_folds(validation)
-            if data.is_single_output:
-                check_positive_class(self.objectives, data.classes)
-            self._start(validation, space, n_jobs, fast_path)
-            # The models of fast engines take any ordinary numbers, and `tabular` any column.
-            if not (isinstance(self._engine, FastEngine) or is_tabular(estimator)):
-                self._check_columns(~data.table.extreme)
+            self._set_up(data, estimator, cv, listed, rules, n_jobs, fast_path)
+
+    def _set_up(
+        self,
+        data: Dataset,
+        estimator: Any,
+        cv: Any,
+        listed: ObjectiveList,
+        rules: Constraints,
+        n_jobs: int | None,
+        fast_path: bool,
+    ) -> None:
+        check_n_jobs(n_jobs)
+        scoring, *others = listed.scorings or [None]
+        space = SearchSpace(rules, data.unselectable, len(listed.entries))
+        estimator = default_estimator(data) if estimator is None else estimator
+        if is_a_count(cv):  # A splitter gives its own warning.
+            data.warn_of_lone_classes()
+        folds = draw_folds(cv, data, None, listed.scorings if others else scoring)
+        validation = CrossValidation(data, estimator, scoring, folds, _selectable(space), others)
+        self.objectives = Objectives(listed, validation.scorers, space)
+        check_outputs(validation)
+        check_folds(validation)
+        if data.is_single_output:
+            check_positive_class(self.objectives, data.classes)
+        self._start(validation, space, n_jobs, fast_path)
+        # The models of fast engines take any ordinary numbers, and `tabular` any column.
+        if not (isinstance(self._engine, FastEngine) or is_tabular(estimator)):
+            self._check_columns(~data.table.extreme)
 
     def _start(
         self, validation: CrossValidation, space: SearchSpace, n_jobs: int | None, fast_path: bool
@@ -484,6 +491,27 @@ class FeatureSelectionProblem(CheckpointMixin):
                 FitFailedWarning,
                 stacklevel=4,
             )
+
+
+def problem_on(
+    data: Dataset,
+    estimator: Any = None,
+    *,
+    cv: Any,
+    scoring: Any = None,
+    objectives: Sequence[Any] | None = None,
+    n_jobs: int | None = None,
+    fast_path: bool = True,
+    **constraints: Any,
+) -> FeatureSelectionProblem:
+    """Return the problem for data that are already checked. The options are the constructor's."""
+    listed = ObjectiveList(objectives, scoring, has_costs=constraints.get("costs") is not None)
+    problem = object.__new__(FeatureSelectionProblem)
+    problem._note_choices(cv, estimator, data.task)
+    with Relay().once():
+        rules = Constraints(data.table, **constraints)
+        problem._set_up(data, estimator, cv, listed, rules, n_jobs, fast_path)
+    return problem
 
 
 def _error(scorer: Scorer, scores: list[float] | Exception) -> float | Exception:

@@ -20,8 +20,6 @@ from deap_fs._randomness import draw_seed, sample
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, Folds, earlier_folds, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.search import Search
-from deap_fs.selector._runner import Runner
 from deap_fs.storage import (
     FilePath,
     Journal,
@@ -42,8 +40,8 @@ _CHECKED_SIZES = (1, 3, 10)
 _RULES = "folds follow facts"
 
 
-class FitCheckpoint(Runner):
-    """A runner that stores its finished work. As a context manager, it locks and reads its file.
+class FitCheckpoint:
+    """The stored work of a run. As a context manager, it locks and reads its file.
 
     Parameters
     ----------
@@ -63,6 +61,10 @@ class FitCheckpoint(Runner):
     seed : int
         All that is random follows it, so a call without a ``random_state`` can resume too.
     state : dict
+    errors : dict
+        The errors that a fit has computed so far. They are part of the state.
+    was_cut_short : bool
+        Set by the caller if time ran out, so that the unfinished work is kept.
     has_other_folds : bool
         Whether a finished run has folds that the library would no longer draw.
     stored_folds : Folds or None
@@ -80,7 +82,6 @@ class FitCheckpoint(Runner):
         may_change: Sequence[str] = (),
         others: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(selector.progress, selector.max_time)
         settings = selector.get_params(deep=False)
         for name in *_NO_EFFECT_ON_RESULTS, *may_change:
             settings.pop(name, None)
@@ -94,7 +95,8 @@ class FitCheckpoint(Runner):
         settings |= {"X": data.table, "y": data.y, "groups": data.groups}
         settings |= {"sample_weight": data.sample_weight, **(others or {})}
         self._journal = Journal(path, kind, settings, defaults_of(type(selector)))
-        self.has_other_folds = False
+        self.has_other_folds = self.was_cut_short = False
+        self.errors: dict[Any, list[float]] = {}
         self.stored_folds: Folds | None = None
         self.state: dict[str, Any] = {"seed": seed, "parts": [], "errors": self.errors}
         self.state[_RULES] = True
@@ -115,7 +117,6 @@ class FitCheckpoint(Runner):
 
     def __exit__(self, error_type: Any, *error: object) -> None:
         try:
-            self.close(error_type is None)
             if error_type is None and not self.was_cut_short:
                 self._remove_side_files()
             elif error_type in (None, KeyboardInterrupt) and "checks" in self.state:
@@ -179,15 +180,15 @@ class FitCheckpoint(Runner):
         trials[rival] = values
         return True
 
-    def begin_fit(self, is_default_method: bool) -> None:
-        """Take over what an earlier default method had found: the front of its search."""
+    def begin_fit(self, is_default_method: bool) -> list[tuple[int, ...]]:
+        """Return what an earlier default method had found: the front of its search."""
         if self.is_of_earlier_method:
             self.state.update(parts=[], errors=self.errors)
             if is_default_method and (side := self.side_file("search")) and side.exists():
                 self.state["found"] = stored_front(read(side, "search checkpoint").content)
                 self.save(force=True)
                 side.unlink()
-        self.found = self.state.get("found", [])
+        return self.state.get("found", [])
 
     def _recovered(self, data: Dataset, scoring: Any) -> Folds | None:
         stored = self.state["folds"]
@@ -210,9 +211,6 @@ class FitCheckpoint(Runner):
         """Return the path at which an unfinished part keeps its own checkpoint."""
         path = self._journal.path
         return path and path.with_name(f"{path.name}.{suffix}")
-
-    def front_of(self, search: Search, **options: Any) -> list[Mask]:
-        return super().front_of(search, checkpoint=self.side_file("search"), **options)
 
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
         compute = partial(_errors, problem, subsets)

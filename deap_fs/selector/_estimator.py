@@ -16,7 +16,7 @@ from deap_fs._tables import html_parts, name_list
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
 from deap_fs.engines import declared_task
 from deap_fs.preparation import cloning, final_model, parts
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import problem_on
 from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint
 from deap_fs.selector._final_model import fit_final_model
@@ -24,6 +24,7 @@ from deap_fs.selector._fit_record import FitRecord
 from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
 from deap_fs.selector._model import DESCRIPTIONS
 from deap_fs.selector._provenance import Provenance, digest_of, settings_of
+from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset
 
 _FITTED = (
@@ -183,27 +184,31 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     def _fit(self, data: Dataset) -> Self:
         """Run the method, unless the checkpoint has its result."""
         # The checkpoint holds every subset, so a later call may pick another.
-        with FitCheckpoint(
-            self.checkpoint, "selector checkpoint", self, data, ["pick"]
-        ) as checkpoint:
-            state, seed = checkpoint.state, checkpoint.seed
-            data = checkpoint.read_as_stored(data, self.cv)
-            default = "neighbours" if checkpoint.is_of_earlier_method else state.get("model")
-            problem, self._default = problem_for(self, data, seed, default, checkpoint)
-            if not checkpoint.was_cut_short:  # More time could choose another model.
+        with (
+            Runner(self.progress, self.max_time) as runner,
+            FitCheckpoint(self.checkpoint, "selector checkpoint", self, data, ["pick"]) as stored,
+        ):
+            state, seed = stored.state, stored.seed
+            runner.errors, runner.save = stored.errors, stored.save
+            runner.search_file = stored.side_file("search")
+            data = stored.read_as_stored(data, self.cv)
+            default = "neighbours" if stored.is_of_earlier_method else state.get("model")
+            problem, self._default = problem_for(self, data, seed, default, runner)
+            if not runner.was_cut_short:  # More time could choose another model.
                 state["model"] = self._default
-                checkpoint.start(problem, self.cv, is_finished="subsets" in state)
+                stored.start(problem, self.cv, is_finished="subsets" in state)
             if "subsets" in state:
                 selection = Selection.from_state(state, problem)
             else:
-                checkpoint.begin_fit(self.search == "consensus")
+                runner.found = stored.begin_fit(self.search == "consensus")
                 with problem.running():
-                    selection = method_for(self, problem, seed, checkpoint).run()
-                selection.table.notes += self._notes(checkpoint.was_cut_short)
-                if not checkpoint.was_cut_short:
+                    selection = method_for(self, problem, seed, runner).run()
+                selection.table.notes += self._notes(runner.was_cut_short)
+                if not runner.was_cut_short:
                     state.update(selection.as_state(), errors={})
-                    checkpoint.save(force=True)
-        (self.subsets_, picks), self._was_cut_short = selection, checkpoint.was_cut_short
+                    stored.save(force=True)
+            self._was_cut_short = stored.was_cut_short = runner.was_cut_short
+        self.subsets_, picks = selection
         features, self.estimator_ = problem.features, problem.estimator
         self.task_, self._saw_missing = data.task, data.has_missing
         self._holds_codes = data.table.categorical | data.table.recoded
@@ -306,14 +311,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         with Relay().once():
             record, options = self._record, {name: getattr(self, name) for name in PASSED_ON}
             data = record.with_same_rows(X, y, groups, sample_weight)
-            problem = FeatureSelectionProblem(
-                data,
-                None,
-                self.estimator_,
-                cv=record.folds(data),
-                scoring=record.scoring,
-                **options,
-            )
+            folds = record.folds(data)
+            problem = problem_on(data, self.estimator_, cv=folds, scoring=record.scoring, **options)
             table = find_alternatives(problem, self.picked_.columns, max_candidates, self.progress)
         table.provenance = Provenance(
             digest_of(data), self._settings, self.subsets_.rule, self.picked_.names

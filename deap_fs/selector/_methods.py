@@ -4,7 +4,7 @@ from typing import Any
 
 from deap_fs._checks import check_choice, check_integer, check_positive
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._consensus import Consensus
 from deap_fs.selector._effort import effort_for
@@ -73,9 +73,7 @@ def problem_for(
 
     def problem_with(name: str) -> FeatureSelectionProblem:
         estimator, scoring = model_and_scoring(selector, data, seed, name)
-        problem = FeatureSelectionProblem(
-            data, None, estimator, cv=folds, scoring=scoring, **options
-        )
+        problem = problem_on(data, estimator, cv=folds, scoring=scoring, **options)
         return _checked(problem, selector)
 
     if selector.estimator is not None:

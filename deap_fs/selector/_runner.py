@@ -1,9 +1,10 @@
 """How a method runs its long steps, so that it need not know of files, the clock or the bar."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.pauses import Watch
@@ -15,7 +16,7 @@ _SEARCH_SHARE = 0.8
 
 
 class Runner:
-    """Keeps the time, the progress bar and the errors of one fit, and stores nothing.
+    """Keeps the time, the progress bar and the errors of one fit. Leaving it closes the bar.
 
     Attributes
     ----------
@@ -23,6 +24,10 @@ class Runner:
         The errors that have been computed, by a digest of the folds and by the columns.
     found : list of tuple
         The columns of subsets that an earlier call found, which compete with the new ones.
+    save : callable
+        Called whenever there are new errors.
+    search_file : Path or None
+        The checkpoint of a search.
     was_cut_short : bool
         Whether any stage ran out of time.
     """
@@ -31,6 +36,8 @@ class Runner:
         self.progress, self.was_cut_short = progress, False
         self.errors: dict[tuple[bytes, tuple[int, ...]], list[float]] = {}
         self.found: list[tuple[int, ...]] = []
+        self.save: Callable[[], None] = lambda: None
+        self.search_file: Path | None = None
         self._watch = Watch(max_time or math.inf)
         self._bar: Any = None
         self._done = self._goal = self._step = 0.0  # These are percentages of the bar.
@@ -76,16 +83,15 @@ class Runner:
         if self._bar is not None:
             self._bar.update(int(self._done) - self._bar.n)
 
-    def close(self, is_finished: bool) -> None:
-        """Take the bar down, full if the fit has finished."""
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: Any, *error: object) -> None:
         if self._bar is not None:
-            self._bar.update((100 - self._bar.n) * is_finished)
+            self._bar.update((100 - self._bar.n) * (error_type is None))
             self._bar.close()
 
-    def save(self, force: bool = False) -> None:
-        """Do nothing: only a checkpoint stores the work."""
-
-    def front_of(self, search: Search, **options: Any) -> list[Mask]:
+    def front_of(self, search: Search) -> list[Mask]:
         """Run a search for most of the time left, and return its front, smallest subset first."""
         n_fits = search.pop_size * len(search.problem.folds)
         result = search.run(
@@ -94,7 +100,7 @@ class Runner:
             max_time=max(_SEARCH_SHARE * self.time_left, 1e-3)
             if self.time_left < math.inf
             else None,
-            **options,
+            checkpoint=self.search_file,
         )
         if result.interrupted:  # Inside a pipeline or a grid search, Ctrl-C must stop those too.
             raise KeyboardInterrupt

@@ -12,7 +12,7 @@ from sklearn.model_selection import PredefinedSplit
 from deap_fs._randomness import sample
 from deap_fs.assessment import held_apart
 from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import FeatureSelectionProblem, problem_on
 
 _PARAMETERS = inspect.signature(FeatureSelectionProblem).parameters
 _OPTIONS = ["test_size", "outer_cv", *(p for p in _PARAMETERS if p not in ("X", "y", "n_jobs"))]
@@ -60,6 +60,8 @@ class Benchmark:
                 "depends on the rows: add 'error' or a scorer."
             )
         self._cv = options.pop("cv", _PARAMETERS["cv"].default)
+        for name in "groups", "sample_weight", "feature_names", "task":  # The data hold these now.
+            options.pop(name, None)
         # The default model is that of the whole table, as only test rows may have missing values.
         self._options = options | {"estimator": self.whole.estimator}
         scorings = [scorer.scoring for scorer in self.whole.objectives.scorers.values()]
@@ -104,7 +106,7 @@ class Benchmark:
                 folds = draw_folds(self._cv, data, self.seeds[run], self._scoring)
             except ValueError as error:
                 raise ValueError(f"In the {len(train)} training rows of a run: {error}") from error
-            problem = FeatureSelectionProblem(data, None, cv=folds, n_jobs=1, **self._options)
+            problem = problem_on(data, cv=folds, n_jobs=1, **self._options)
             self._latest = latest = run, problem
         return latest[1].on_folds(latest[1].folds, 1)
 
