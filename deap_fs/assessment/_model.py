@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
 from deap_fs.assessment._selectors import required_columns
 from deap_fs.data import Dataset, Folds
-from deap_fs.preparation import tabular
+from deap_fs.preparation import seeded, tabular
 from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector import ParetoFeatureSelector, default_models, model_and_scoring
 
@@ -74,7 +75,7 @@ class OuterModels:
 
     def seeded(self, estimator: Any) -> Any:
         """Return a copy of a model, with the assessment's seed wherever it has none."""
-        return model_and_scoring(ParetoFeatureSelector(estimator), self.data, self.seed)[0]
+        return seeded(clone(estimator), self.seed)
 
     def of_rival(self, estimator: Any) -> OuterModel:
         """Return a model that a rival's Pipeline ends with, under the assessment's scorer."""

@@ -31,7 +31,7 @@ from deap_fs.data import (
     with_text_labels,
 )
 from deap_fs.engines import WORTH_THREADS
-from deap_fs.preparation import sources, tabular
+from deap_fs.preparation import seeded, sources, tabular
 from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector import ParetoFeatureSelector
 
@@ -226,7 +226,7 @@ class AnySelector:
         steps = list(map(thread_limited, steps))
         remarks = []
         for place, step in enumerate(steps):
-            _seed(step, seed % 2**32)
+            seeded(step, seed)
             if isinstance(step, ParetoFeatureSelector):
                 limit = min(filter(None, [max_time, step.max_time]), default=None)
                 step.set_params(progress=False, checkpoint=None, max_time=limit)
@@ -313,25 +313,6 @@ def _support(selector: Any, n_columns: int, argument: str) -> np.ndarray:
         )
     support = np.asarray(support)
     return support if support.dtype == bool else np.isin(np.arange(n_columns), support)
-
-
-def _seed(part: Any, seed: int) -> None:
-    """Seed whatever would draw from NumPy's global stream: models, splitters and feature scores."""
-    if isinstance(part, dict | list | tuple):
-        for each in part.values() if isinstance(part, dict) else part:
-            _seed(each, seed)
-    elif not isinstance(part, type | str) and (hasattr(part, "fit") or hasattr(part, "split")):
-        settings = part.get_params(deep=False) if hasattr(part, "get_params") else vars(part)
-        for name, value in list(settings.items()):
-            if name == "random_state" and value is None:
-                if not hasattr(part, "split") or settings.get("shuffle", True):
-                    part.random_state = seed
-            elif inspect.isfunction(value) or isinstance(value, partial):
-                with suppress(KeyError, ValueError):
-                    if inspect.signature(value).parameters["random_state"].default is None:
-                        setattr(part, name, partial(value, random_state=seed))
-            else:
-                _seed(value, seed)
 
 
 def _fit_selector(selector: Any, X: Any, y: Any, trained: Dataset, seed: int) -> bool:

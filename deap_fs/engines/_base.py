@@ -13,7 +13,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
-from deap_fs.preparation import scaler_and_model
+from deap_fs.preparation import scaler_and_model, seeded
 from deap_fs.scoring import CrossValidation, batch_scorer, likeliest
 
 Subsets = Sequence[np.ndarray]
@@ -187,12 +187,6 @@ def fit_on_toy_table(validation: CrossValidation, dtype: Any) -> tuple[Any, np.n
     X = np.arange(len(y), dtype=dtype)[:, None]
     with recorded():
         return model.fit(X, y), X
-
-
-def seeded(model: Any) -> Any:
-    """Seed a model for a trial, which must be repeatable and leave NumPy's generator alone."""
-    unset = (k for k, v in model.get_params().items() if k.endswith("random_state") and v is None)
-    return model.set_params(**dict.fromkeys(unset, 0))
 
 
 def batch_size_for(values_each: int) -> int:

@@ -10,6 +10,7 @@ from deap_fs.preparation._estimators import (
     is_made_of_trees,
     parts,
     scaler_and_model,
+    seeded,
 )
 from deap_fs.preparation._folds import Preparation, PreparedFold
 from deap_fs.preparation._needs import check_lightgbm
@@ -36,6 +37,7 @@ __all__ = [
     "parts",
     "respellings",
     "scaler_and_model",
+    "seeded",
     "sources",
     "tabular",
 ]

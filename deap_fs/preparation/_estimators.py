@@ -1,11 +1,14 @@
 """Taking an estimator apart, as far as its public interface shows the parts."""
 
+import inspect
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -37,6 +40,41 @@ def cloning(estimator: Any) -> Iterator[None]:
                         "instead, or text if the setting takes no tuple."
                     ) from error
         raise
+
+
+def seeded(part: Any, seed: int = 0) -> Any:
+    """Seed an estimator in place, wherever it would draw from NumPy's global stream, and return it.
+
+    That covers its models, its splitters and its functions, such as feature scores. Pass a clone.
+    """
+    seed %= 2**32
+    if isinstance(part, type | str | FrozenEstimator):  # Clones share a frozen estimator.
+        return part
+    if isinstance(part, dict | list | tuple):
+        for each in part.values() if isinstance(part, dict) else part:
+            seeded(each, seed)
+    elif hasattr(part, "get_params"):
+        if seeds := _seeds(part.get_params(deep=False), seed):
+            part.set_params(**seeds)
+    elif hasattr(part, "fit") or (hasattr(part, "split") and getattr(part, "shuffle", True)):
+        for name, value in _seeds(getattr(part, "__dict__", {}), seed).items():
+            setattr(part, name, value)
+    return part
+
+
+def _seeds(settings: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Return the settings that must change to take a seed, and seed the parts among the others."""
+    changed: dict[str, Any] = {}
+    for name, value in settings.items():
+        if name == "random_state" and value is None:
+            changed[name] = seed
+        elif inspect.isfunction(value) or isinstance(value, partial):
+            with suppress(KeyError, ValueError):
+                if inspect.signature(value).parameters["random_state"].default is None:
+                    changed[name] = partial(value, random_state=seed)
+        else:
+            seeded(value, seed)
+    return changed
 
 
 def is_made_of_trees(model: Any) -> bool:

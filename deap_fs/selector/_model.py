@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from deap_fs.data import Dataset
 from deap_fs.engines import default_estimator, is_quick_to_fit
-from deap_fs.preparation import tabular
+from deap_fs.preparation import seeded, tabular
 from deap_fs.scoring import Scorer
 
 # A mean of three neighbours is too noisy to select by, so regression takes one for every 30 rows.
@@ -48,13 +48,7 @@ def model_and_scoring(
     Parts of the estimator that would draw from NumPy's global stream get the seed.
     """
     if selector.estimator is not None:
-        unseeded = [
-            name
-            for name, value in selector.estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        seeds = dict.fromkeys(unseeded, seed % 2**32)
-        return clone(selector.estimator).set_params(**seeds), selector.scoring
+        return seeded(clone(selector.estimator), seed), selector.scoring
     n_neighbors, scoring = _FEWEST_NEIGHBOURS, scoring_for(selector, data)
     if not data.classification:
         n_neighbors = min(_MOST_NEIGHBOURS, max(n_neighbors, data.n_rows // _ROWS_PER_NEIGHBOUR))

@@ -7,7 +7,8 @@ import numpy as np
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data import Table, take_rows
-from deap_fs.engines._base import FastEngine, Subsets, seeded
+from deap_fs.engines._base import FastEngine, Subsets
+from deap_fs.preparation import seeded
 from deap_fs.scoring import CrossValidation
 
 # The sizes of the subsets that are tried by default.
