@@ -18,7 +18,7 @@ def trial(models: OuterModels, selector: Any, rival: str | None) -> list[float]:
         if isinstance(selector, ParetoFeatureSelector):  # A whole fit would take too long.
             problem = OuterModels(selector, data, seed, models.folds, None).usual.problem
             space = problem.space
-            return [problem(space.mask(space.genes[:n], random.Random(0)))[0] for n in (1, 3)]
+            return [problem(space.mask(space.free_groups[:n], random.Random(0)))[0] for n in (1, 3)]
         if rival is None:
             tested = take_rows(data.X, fold[1])
             return list(selector.select(data.part(fold[0]), tested, seed, None).columns)

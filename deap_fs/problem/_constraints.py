@@ -21,7 +21,7 @@ class Constraints:
         What the bounds count.
     groups : dict
         From the first column of each group to all its columns.
-    group_of : dict
+    members_of : dict
         From every grouped column to all columns of its group.
     has_max_features : bool
         Whether the user set ``max_features``, to any value.
@@ -41,8 +41,8 @@ class Constraints:
     ) -> None:
         self._table = table
         groups = _read_groups(table, feature_groups)
-        self.group_of = {column: members for members in groups.values() for column in members}
-        self.groups = {group[0]: group for group in self.group_of.values()}
+        self.members_of = {column: members for members in groups.values() for column in members}
+        self.groups = {group[0]: group for group in self.members_of.values()}
         named = _read_names(table, groups) if hasattr(feature_groups, "items") else {}
         self.features = Features(table.names, named)
         self.min_features = check_integer("min_features", min_features)
@@ -119,7 +119,7 @@ class Constraints:
         groups = [self._group("required", key) for key in keys]
         others = [key for key, group in zip(keys, groups) if not group]
         named = self._table.positions("required", others) + [group[0] for group in groups if group]
-        return tuple(sorted({c for one in named for c in self.group_of.get(one, (one,))}))
+        return tuple(sorted({c for one in named for c in self.members_of.get(one, (one,))}))
 
     def _read_costs(self, costs: Any) -> list[float]:
         table = self._table

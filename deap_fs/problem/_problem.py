@@ -472,9 +472,9 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     def _any_subset_works(self) -> bool:
         """Try subsets of every size, so that a broken estimator is found before the long work."""
-        rng, genes, objectives = random.Random(0), self.space.genes, self.objectives
-        for _ in range(_LAST_TRIES if genes else 0):
-            mask = self.space.mask(sample(genes, log_uniform(1, len(genes), rng), rng), rng)
+        rng, groups, objectives = random.Random(0), self.space.free_groups, self.objectives
+        for _ in range(_LAST_TRIES if groups else 0):
+            mask = self.space.mask(sample(groups, log_uniform(1, len(groups), rng), rng), rng)
             with self._relay.once():  # The functions come first, as they need no fit.
                 fails = isinstance(objectives.function_values(*self._subsets([mask])), Exception)
             if not fails and self.recompute([mask]) != [objectives.worst]:
@@ -540,4 +540,4 @@ def _errors(parts: list[tuple[Scorer, slice]], scores: Any) -> tuple[float, ...]
 
 
 def _selectable(space: SearchSpace) -> np.ndarray:
-    return np.sort(space.columns(space.genes)).astype(np.intp)
+    return np.sort(space.columns(space.free_groups)).astype(np.intp)

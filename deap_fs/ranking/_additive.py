@@ -14,14 +14,14 @@ from deap_fs.ranking._raw_columns import proxies
 from deap_fs.ranking._ridge import Design
 from deap_fs.ranking._sample import Sample, Subsets
 
-# This is for terms of variance 1. Wide tables erred more with less, and tall ones with more.
+# Ridge penalty for terms of variance 1. Wide tables favour a higher one, and tall ones a lower one.
 _PENALTY = 0.2
 # A term that varies less than this is rounding error.
 _FLAT = 1e-6
 
 
 def additive_order(sample: Sample) -> Subsets:
-    """Add, at each step, the gene whose parabola most lowers the loss of a ridge regression."""
+    """Add, at each step, the group whose parabola most lowers the loss of a ridge regression."""
     return stepwise(sample, Design(sample, _parabolas), _PENALTY)
 
 

@@ -9,14 +9,14 @@ from deap_fs.ranking._sample import Sample, Subsets
 
 # These keep a step to a few milliseconds.
 _MAX_ROWS, _MAX_VALUES = 3000, 5_000_000
-# The slope of the log loss names so many candidates for each step, and the Brier score decides.
+# Candidates whose Brier score is computed at each step. More would only make a step slower.
 _SHORTLIST = 12
 # A class in which a standardised column is constant would otherwise get infinite log odds.
 _LEAST_VARIANCE = 1e-3
 
 
 def bayes_order(sample: Sample) -> Subsets:
-    """Add, at each step, the gene that most lowers the model's Brier score on its own rows."""
+    """Add, at each step, the group that most lowers the model's Brier score on its own rows."""
     data = sample.data
     if not (data.classification and data.is_single_output):
         return []
@@ -42,7 +42,8 @@ def bayes_order(sample: Sample) -> Subsets:
         residuals = ((members - softmax(logits, axis=0)) * weights).T
         slopes = constant * residuals.sum(axis=0)
         slopes += linear * (values @ residuals) + quadratic * (squares @ residuals)
-        # A narrow class gives a steep slope however little it helps, so half go by F instead.
+        # Half of the candidates go by the slope of the log loss, and half by the F statistic, as a
+        # class of low variance gives a steep slope however little the column helps.
         best = places[np.argsort(-slopes.sum(axis=1)[places], kind="stable")[: _SHORTLIST // 2]]
         best = np.union1d(best, places[: _SHORTLIST // 2])
         added = linear[best, :, None] * values[best, None] + constant[best, :, None]

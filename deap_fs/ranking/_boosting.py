@@ -1,4 +1,4 @@
-"""Orders for trees, and for any model that tells nothing, from a small boosted stand-in.
+"""Orders for trees and for models of unknown kind, from a small boosted model as a stand-in.
 
 A fit of the stand-in takes a few milliseconds, so it can try what the user's model has no time for.
 """
@@ -19,11 +19,11 @@ _MAX_ROWS, _MAX_VALUES = 3000, 10_000_000
 _DEPTH = 4
 # The learning rate times the number of trees. More would begin to overfit a few hundred rows.
 _TOTAL_RATE = 4.0
-# Importances from few rows are noisy and cheap, so they get more trees: this many rows times trees.
+# Rows times trees, within bounds: with few rows, importances are noisy and trees are cheap.
 _TREE_ROWS, _FEWEST_TREES, _MOST_TREES = 60_000, 30, 200
-# Forward steps are cross-validated with so many trees, on so many folds, for so many candidates.
+# The trees, folds and candidates of one forward step. Its time grows with their product.
 _QUICK_TREES, _N_FOLDS, _SHORTLIST = 14, 3, 3
-# They draw on the best columns of the elimination. Past this size, they follow its order.
+# Forward steps choose among the elimination's best columns, and after the last step follow it.
 _FORWARD_POOL, _MOST_FORWARD_STEPS = 40, 20
 
 

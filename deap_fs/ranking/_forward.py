@@ -12,19 +12,19 @@ those places, or the promising ones among them, and the loss with each one added
 
 
 def forward(sample: Sample, pool: np.ndarray, step: Step) -> Subsets:
-    """Keep adding the gene with the lowest loss that the constraints have room for."""
-    genes: list[int] = []
+    """Keep adding the group with the lowest loss that the constraints have room for."""
+    groups: list[int] = []
     too_large: list[int] = []
     space = sample.space
-    owners = space.gene_of[pool]
-    while space.n_selected(genes) < sample.max_size:
-        open_places = np.flatnonzero(~np.isin(owners, [*space.columns(genes), *too_large]))
+    owners = space.group_of[pool]
+    while space.n_selected(groups) < sample.max_size:
+        open_places = np.flatnonzero(~np.isin(owners, [*space.columns(groups), *too_large]))
         if not len(open_places):
             break
-        places, losses = step(space.columns(genes), open_places)
-        for gene in owners[places[np.argsort(losses, kind="stable")]].tolist():
-            if space.has_room([*genes, gene]):
-                genes.append(gene)
+        places, losses = step(space.columns(groups), open_places)
+        for group in owners[places[np.argsort(losses, kind="stable")]].tolist():
+            if space.has_room([*groups, group]):
+                groups.append(group)
                 break
-            too_large.append(gene)
-    return sample.prefixes(genes)
+            too_large.append(group)
+    return sample.prefixes(groups)

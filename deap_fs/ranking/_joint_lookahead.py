@@ -18,7 +18,7 @@ def lookahead_for(
     outputs = data.outputs
     if len(outputs) == 1:
         return Lookahead(outputs[0], pool, rows, folds)
-    # Those whose commonest value is rarest have the most to tell.
+    # Prefer the outputs whose commonest value is rarest, as they carry the most information.
     outputs.sort(key=lambda each: np.unique_counts(each.target[rows]).counts.max())
     return _JointLookahead([Lookahead(each, pool, rows, folds) for each in outputs[:_MAX_OUTPUTS]])
 

@@ -1,7 +1,7 @@
 """Backward elimination under the logistic loss.
 
 Least squares undervalues a skewed column, such as a count that is mostly zero, whose few large
-values it cannot fit. The logistic loss lets them pass, and elimination keeps such columns.
+values it cannot fit. The logistic loss barely penalises those, so elimination keeps such columns.
 """
 
 import numpy as np
@@ -10,29 +10,29 @@ from scipy.special import expit
 from deap_fs.ranking._ridge import Design, model_penalty
 from deap_fs.ranking._sample import Sample, Subsets
 
-# With fewer rows for each gene, the coefficients of a fit to all of them are mostly noise.
-_ROWS_PER_GENE = 5
+# With fewer rows for each group, the coefficients of a fit to all of them are mostly noise.
+_ROWS_PER_GROUP = 5
 # A Newton step for more terms would take seconds.
 _MAX_TERMS = 2000
-# While more genes than this are left, a round drops more of them, after a single Newton step.
-_MANY_GENES = 60
+# While more groups than this are left, a round drops more of them, after a single Newton step.
+_MANY_GROUPS = 60
 # Newton's method stops once a step would lower the deviance of all rows by less than this.
 _TOLERANCE, _MAX_STEPS = 0.05, 20
 
 
 def elimination_order(sample: Sample) -> Subsets:
-    """Drop the genes that move the log odds least, and fit again. It needs two classes."""
+    """Drop the groups that move the log odds least, and fit again. It needs two classes."""
     design = sample.shared(Design)
-    # This goes by the whole table, so that an order which serves all rows is tested in the folds.
-    is_tall = sample.data.n_rows >= _ROWS_PER_GENE * len(sample.space.genes)
+    # Count the rows of the whole table, so that the order runs in the folds if it runs on all rows.
+    is_tall = sample.data.n_rows >= _ROWS_PER_GROUP * len(sample.space.free_groups)
     if not (sample.has_two_classes and is_tall and len(design.terms) <= _MAX_TERMS):
         return []
     # Near a probability of one half, the deviance curves a quarter as much as the squared loss.
     penalty, variances = model_penalty(sample) / 4, np.vecdot(design.terms, design.terms)
     weights = np.zeros(len(design.terms) + 1)  # The last is the intercept.
-    places, dropped = list(range(len(design.genes))), list[int]()
+    places, dropped = list(range(len(design.groups))), list[int]()
     while len(places) > 1:
-        are_many = len(places) > _MANY_GENES
+        are_many = len(places) > _MANY_GROUPS
         terms = [*design.terms_of(places), *design.required_terms]
         own = [*terms, -1]
         weights[own] = _fitted(design, terms, weights[own], penalty, 1 if are_many else _MAX_STEPS)
@@ -41,7 +41,7 @@ def elimination_order(sample: Sample) -> Subsets:
         ranked = sorted(places, key=lambda place: -effects[place])
         n_kept = int(len(places) * (0.8 if are_many else 0.9))
         places, dropped = ranked[:n_kept], ranked[n_kept:] + dropped
-    return sample.prefixes(design.genes[places + dropped])
+    return sample.prefixes(design.groups[places + dropped])
 
 
 def _fitted(

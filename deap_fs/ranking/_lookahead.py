@@ -19,11 +19,11 @@ from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
 MAX_POOL = 2000
 _MAX_ROWS = 1000
 _MAX_QUERIES = 300
-# These bits have room for the number of any of those rows.
+# A bit mask that is wide enough for any row number below _MAX_ROWS.
 _ROW_BITS = 1023
 # This is added to a row's vote before its logarithm, so that no hopeless row outweighs the rest.
 _VOTE_FLOOR = 0.3
-# Dated rows are related within each of this many blocks. Fewer would leave no near rows at all.
+# Blocks of time, within which rows are not neighbours. Fewer blocks would leave no near rows.
 _TIME_BLOCKS = 10
 
 
@@ -53,7 +53,7 @@ class Lookahead:
         weights = np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight
         self.rows = sample_rows(data, rows)
         target = data.target[self.rows]
-        allowed = _fold_pairs(folds, self.rows) if folds else _stranger_pairs(data, self.rows)
+        allowed = _fold_pairs(folds, self.rows) if folds else _unrelated_pairs(data, self.rows)
         usable = np.flatnonzero(allowed.any(axis=1))
         self.queries = usable[
             representative_rows(target[usable], data.classification, _MAX_QUERIES)
@@ -174,8 +174,8 @@ def _fold_pairs(folds: Sequence[Fold], rows: np.ndarray) -> np.ndarray:
     return allowed
 
 
-def _stranger_pairs(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Return which pairs of rows are unrelated enough to judge each other."""
+def _unrelated_pairs(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Return which rows may be neighbours: those of different groups, copies or blocks of time."""
     families = data.units[rows]
     if data.dates:
         dates = data.dates.values[rows]

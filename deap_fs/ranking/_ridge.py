@@ -1,4 +1,4 @@
-"""A ridge regression on the genes, which grows and shrinks by updating a Cholesky factor."""
+"""A ridge regression on the groups, which grows and shrinks by updating a Cholesky factor."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from deap_fs.ranking._lookahead import sample_rows
 from deap_fs.ranking._raw_columns import design_matrix
 from deap_fs.ranking._sample import Sample
 
-# The design has at most so many rows, and as many as leave it 80 MB if that is at least 1,000.
+# Limits on the design, which keep it to 80 MB. Rows are dropped first, down to 1,000, then columns.
 _MAX_ROWS, _MAX_VALUES = 10_000, 10_000_000
 # Below this penalty, the factor of collinear columns would be lost to rounding.
 _LEAST_PENALTY = 1e-7
@@ -31,7 +31,7 @@ def model_penalty(sample: Sample) -> float:
 
 
 class Design:
-    """The pool as a linear model sees it, with the terms of each gene side by side.
+    """The pool as a linear model sees it, with the terms of each group side by side.
 
     Parameters
     ----------
@@ -41,11 +41,11 @@ class Design:
 
     Attributes
     ----------
-    genes : ndarray
+    groups : ndarray
     terms : ndarray of shape (terms, rows)
         Centred and weighted, so that their products are covariances. The required ones come last.
     edges : ndarray
-        Where each gene's terms start, and where the last one's stop.
+        Where each group's terms start, and where the last one's stop.
     required_terms : list of int
     target : ndarray of shape (rows, directions)
     shares : ndarray
@@ -58,7 +58,7 @@ class Design:
         limit = np.clip(_MAX_VALUES // len(sample.pool), 1000, _MAX_ROWS)
         rows = sample_rows(sample.data, sample.rows, limit)
         pool = sample.pool[: _MAX_VALUES // len(rows)]
-        self.genes, owners = np.unique(sample.space.gene_of[pool], return_inverse=True)
+        self.groups, owners = np.unique(sample.space.group_of[pool], return_inverse=True)
         columns = np.concatenate([pool[np.argsort(owners, kind="stable")], sample.required])
         terms, widths = expand(sample.data, columns, rows)
         self.edges = np.append(0, np.bincount(np.sort(owners), widths[: len(pool)]).cumsum())
@@ -72,7 +72,7 @@ class Design:
         self.n_rows, self._gram_rows = len(rows), dict[int, np.ndarray]()
 
     def terms_of(self, places: Sequence[int]) -> list[int]:
-        """Return the terms of the genes at some places in ``genes``."""
+        """Return the terms of the groups at some places in ``groups``."""
         return [term for at in places for term in range(self.edges[at], self.edges[at + 1])]
 
     def gram(self, terms: list[int]) -> np.ndarray:
@@ -83,15 +83,15 @@ class Design:
 
 
 class RidgeFit:
-    """The fit of some genes of a design, and what each other gene would add to it.
+    """The fit of some groups of a design, and what each other group would add to it.
 
     Its loss is the penalised mean squared residual, plus Mallows' penalty for each term. The gain
-    of a gene with several terms is estimated as the sum of what each would add alone.
+    of a group with several terms is estimated as the sum of what each would add alone.
 
     Attributes
     ----------
     places : list of int
-        The positions of its genes in ``design.genes``.
+        The positions of its groups in ``design.groups``.
     """
 
     def __init__(self, design: Design, penalty: float) -> None:
@@ -116,7 +116,7 @@ class RidgeFit:
         return 2 * max(self.residual, 0.0) / self.design.n_rows
 
     def grown(self, places: Sequence[int]) -> Self:
-        """Return the fit with more genes."""
+        """Return the fit with more groups."""
         fit = copy.copy(self)
         fit.places = [*self.places, *places]
         fit._extend(self.design.terms_of(places))
@@ -135,11 +135,11 @@ class RidgeFit:
         self.residual -= float((fitted**2).sum())
 
     def gains(self) -> np.ndarray:
-        """Return by how much each gene would lower the loss; minus infinity for its own."""
-        return self._by_gene((self._products**2).sum(axis=1) / self._norms)
+        """Return how much each group would lower the loss, or -inf if it is in the fit."""
+        return self._by_group((self._products**2).sum(axis=1) / self._norms)
 
     def swap_gains(self) -> np.ndarray:
-        """Return by how much the loss would fall, by own gene taken out and by gene put in."""
+        """Return by how much the loss would fall, for each group taken out and each put in."""
         widths = np.diff(self.design.edges)[self.places]
         starts = widths.cumsum() - widths
         # Rows of the inverse factor span what each term alone adds to all the others.
@@ -154,9 +154,9 @@ class RidgeFit:
             for products, each in zip(self._products.T, fitted.T)
         )
         lost = np.add.reduceat((fitted**2).sum(axis=1), starts) - self._price * widths
-        return self._by_gene(squares / norms) - lost[:, None]
+        return self._by_group(squares / norms) - lost[:, None]
 
-    def _by_gene(self, gains: np.ndarray) -> np.ndarray:
+    def _by_group(self, gains: np.ndarray) -> np.ndarray:
         edges = self.design.edges
         gains = gains[..., : edges[-1]] - self._price
         if edges[-1] >= len(edges):

@@ -1,4 +1,4 @@
-"""What an order of columns may look at, and how a ranking becomes feasible subsets."""
+"""The input of an order of columns, with helpers that turn a ranking into feasible subsets."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -10,11 +10,11 @@ from deap_fs.data import Dataset
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking._scores import f_scores
 
-# Many classes or outputs are mixed into so many directions, as each costs as much as one target.
+# Most directions onto which many classes or outputs are projected. Each costs as much as a target.
 _MAX_DIRECTIONS = 8
 
 Subsets = list[list[int]]
-"""Lists of genes, one for each size, smallest first."""
+"""A list of groups for each size, smallest first. Groups are as in `SearchSpace`."""
 
 
 class Sample:
@@ -28,7 +28,7 @@ class Sample:
     max_size : int
         The most features that a subset needs.
     pool : ndarray, optional
-        The candidate columns, each of which stands for its gene, the most promising first. By
+        The candidate columns, each of which stands for its group, the most promising first. By
         default all, in the order of their F statistic on the rows.
     """
 
@@ -82,22 +82,22 @@ class Sample:
         return weights / (weights.mean() or 1.0)
 
     def prefixes(self, columns: Iterable[int]) -> Subsets:
-        """Return the subsets that take the genes of ranked columns in turn, while there is room."""
-        genes = self.longest_prefix(columns)
-        return [genes[:size] for size in range(1, len(genes) + 1)]
+        """Return the subsets that add the groups of ranked columns in turn, as far as they fit."""
+        groups = self.longest_prefix(columns)
+        return [groups[:size] for size in range(1, len(groups) + 1)]
 
     def longest_prefix(self, columns: Iterable[int]) -> list[int]:
         """Return the last of the `prefixes`."""
-        space, genes = self.space, list[int]()
-        ranked = list(dict.fromkeys(space.gene_of[np.fromiter(columns, np.intp)].tolist()))
+        space, groups = self.space, list[int]()
+        ranked = list(dict.fromkeys(space.group_of[np.fromiter(columns, np.intp)].tolist()))
         if space.n_selected(ranked) <= self.max_size and space.has_room(ranked):
             return ranked
-        for gene in ranked:
-            if space.n_selected(genes) >= self.max_size:
+        for group in ranked:
+            if space.n_selected(groups) >= self.max_size:
                 break
-            if space.has_room([*genes, gene]):
-                genes.append(gene)
-        return genes
+            if space.has_room([*groups, group]):
+                groups.append(group)
+        return groups
 
 
 Order = Callable[[Sample], Subsets]

@@ -7,14 +7,14 @@ from deap_fs.ranking._joint_lookahead import lookahead_for
 from deap_fs.ranking._lookahead import MAX_POOL
 from deap_fs.ranking._sample import Sample, Subsets
 
-# So many columns pass the rough screening at each step. More cost time and changed few orders.
+# Columns kept by the rough screening at each step. More cost time, and seldom change the order.
 _SHORTLIST = 32
 # The weight of the penalty on a poor univariate rank, tuned for held-out error on wide data.
 _RANK_PENALTY = 1.5
 
 
 def soft_neighbours_order(sample: Sample) -> Subsets:
-    """Add, at each step, the gene that most lowers the loss of `Lookahead`."""
+    """Add, at each step, the group that most lowers the loss of `Lookahead`."""
     pool = sample.pool[:MAX_POOL]
     lookahead = lookahead_for(sample.data, pool, sample.rows)
 

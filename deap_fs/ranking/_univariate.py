@@ -4,5 +4,5 @@ from deap_fs.ranking._sample import Sample, Subsets
 
 
 def univariate_order(sample: Sample) -> Subsets:
-    """Take the genes in the order of the pool."""
+    """Take the groups in the order of the pool."""
     return sample.prefixes(sample.pool)

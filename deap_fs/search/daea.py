@@ -206,10 +206,10 @@ def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
 
 
 def _initial_mask(space: SearchSpace, largest: int, rng: Stream | None) -> Mask:
-    if len(space.genes) <= largest:
+    if len(space.free_groups) <= largest:
         return fair_mask(space, rng)
     size = pick(range(1, largest + 1), stream(rng))
-    return space.mask(sample(space.genes, size, stream(rng)), rng)
+    return space.mask(sample(space.free_groups, size, stream(rng)), rng)
 
 
 class DAEA(Search):

@@ -93,6 +93,6 @@ def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
 def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
     """Return a feature score for each column, and -inf for those that a search does not choose."""
     space = problem.space
-    return space.by_gene(
+    return space.by_group(
         column_scores(problem.data, space.by_column("scores", scores), problem.n_jobs)
     )

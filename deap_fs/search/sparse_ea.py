@@ -130,7 +130,7 @@ class SparseEA(Search):
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
         space = self.problem.space
-        tried = space.genes
+        tried = space.free_groups
         if len(tried) + self.pop_size > self.max_evals:
             tried = sample(tried, self.max_evals // 2, stream(rng))
         stages = _Stages(space, tried, rng)

@@ -77,11 +77,11 @@ class _Breeder:
     def __init__(self, search: "SparseNSGA2", rng: Stream | None) -> None:
         problem, weights = search.problem, search.weights
         self.space, self.rng, self.first_subsets = problem.space, rng, search.first_subsets
-        pool = np.array(self.space.genes, dtype=np.intp)
+        pool = np.array(self.space.free_groups, dtype=np.intp)
         if self.space.has_followers:  # A group's first column need not be the one that helps.
             pool = np.sort(self.space.candidates(f_scores(problem.data)))
         self.is_wide = problem.data.n_rows < min(len(pool), _FEW_ROWS)
-        pool = pool[np.argsort(-weights[self.space.gene_of[pool]], kind="stable")]
+        pool = pool[np.argsort(-weights[self.space.group_of[pool]], kind="stable")]
         pool = pool[: _WIDE_POOL if self.is_wide else MAX_POOL]
         self.lookahead = lookahead_for(
             problem.data, pool, np.arange(problem.data.n_rows), problem.folds
@@ -105,7 +105,7 @@ class _Breeder:
         return not self.is_wide or len(self.seen) < _WIDE_PROPOSALS
 
     def individual(self) -> Mask:
-        rng, n_genes = stream(self.rng), len(self.space.genes)
+        rng, n_genes = stream(self.rng), len(self.space.free_groups)
         size = log_uniform(1, min(_LARGEST_START, n_genes), rng) if n_genes else 0
         return self.space.mask([self._by_score() for _ in range(size)], rng)
 
@@ -125,7 +125,7 @@ class _Breeder:
         genes, move = list(before), rng.random()
         if move >= _ADD and genes:
             genes.remove(pick(genes, rng))
-        if move < 1 - _DROP and self.space.genes:
+        if move < 1 - _DROP and self.space.free_groups:
             suggested = []
             if self._looks_ahead and before in self.front:
                 exact = 0 < len(genes) < _SMALL
@@ -164,7 +164,7 @@ class _Breeder:
         ranks = front_numbers(population)
         front = [mask for mask, rank in zip(population, ranks) if rank == 0]
         front.sort(key=lambda mask: (mask.fitness.wvalues[self.leading], self.space.size(mask)))
-        self.front = [self.space.genes_of(mask) for mask in front]
+        self.front = [self.space.groups_of(mask) for mask in front]
         return front
 
     def _child(self, parent: Mask, partner: Mask, toolbox: Any, cxpb: float) -> Mask | None:
@@ -179,7 +179,7 @@ class _Breeder:
             if attempt < _FROM_PARENT:
                 child.indices = parent.indices
             elif attempt >= _FROM_ITSELF:
-                genes = self.space.genes
+                genes = self.space.free_groups
                 child.indices = sample(genes, log_uniform(1, min(len(genes), 99), rng), rng)
             (child,) = toolbox.mutate(child)
         return None
@@ -187,7 +187,7 @@ class _Breeder:
     def _greedy(self, n: int) -> list[Mask]:
         """Return up to ``n`` prefixes of a greedy order, which is built anew now and then."""
         self.until_greedy -= 2 * n
-        if self.until_greedy < 0 and self.space.genes and self._looks_ahead:
+        if self.until_greedy < 0 and self.space.free_groups and self._looks_ahead:
             self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
             reach = min(
                 _LARGEST_START, max([_GREEDY_SIZE, *(2 * len(each) for each in self.front)])
@@ -205,7 +205,7 @@ class _Breeder:
         columns = self.lookahead.suggestions(tuple(self.space.columns(genes)))
         if not self.space.has_followers:
             return columns
-        return list(dict.fromkeys(self.space.gene_of[columns].tolist()))
+        return list(dict.fromkeys(self.space.group_of[columns].tolist()))
 
     def _feature(self, suggested: list[int]) -> int:
         rng = stream(self.rng)
@@ -273,7 +273,7 @@ class SparseNSGA2(Search):
         scores: Any = None,
     ) -> None:
         super().__init__(problem, pop_size, max_evals, seed)
-        genes, kinds = problem.space.genes, ("f", "relieff") if scores is None else (scores,)
+        genes, kinds = problem.space.free_groups, ("f", "relieff") if scores is None else (scores,)
         ranks = np.min([rankdata(-gene_scores(problem, kind)[genes]) for kind in kinds], axis=0)
         # A feature's chance falls with its rank. A uniform part keeps every feature within reach.
         by_rank = 1 / (ranks + 9)

@@ -115,8 +115,10 @@ def find_alternatives(
     progress: bool | None,
 ) -> AlternativeTable:
     """Cross-validate the pick without each of its features, and with others in its place."""
-    space, genes = problem.space, problem.space.gene_of
-    units = {gene: np.flatnonzero(genes == gene).tolist() for gene in genes[list(picked)].tolist()}
+    space, groups = problem.space, problem.space.group_of
+    units = {
+        group: np.flatnonzero(groups == group).tolist() for group in groups[list(picked)].tolist()
+    }
     if max_candidates is None:
         in_all, fewest = _FAST_CANDIDATES if problem.uses_fast_path else _SLOW_CANDIDATES
         max_candidates = max(fewest, in_all // len(units))
@@ -127,7 +129,7 @@ def find_alternatives(
             bar.update()
     rows.sort(key=lambda row: -np.nan_to_num(row.increase, nan=math.inf))
     notes = []
-    if n_others := len(set(space.genes) - set(units)):
+    if n_others := len(set(space.free_groups) - set(units)):
         notes.append(
             f"Of the other features ({n_others:,}), a shortlist was tried for each row: those that "
             "correlate beyond chance with its feature, or with what the rest of the pick leaves "
@@ -154,7 +156,7 @@ class _Swaps:
         self.problem, self.max_candidates, self.n_cut = problem, max_candidates, 0
         errors = problem.fold_errors([self._mask(picked)])[0]
         self.pick = subset_row(problem, picked, errors, problem.folds)
-        self.others = np.setdiff1d(problem.space.columns(problem.space.genes), picked)
+        self.others = np.setdiff1d(problem.space.columns(problem.space.free_groups), picked)
         with single_threaded():
             self.shortlist = Shortlist(problem.data, picked)
 
@@ -180,8 +182,8 @@ class _Swaps:
         space, candidates = self.problem.space, dict[str, Mask]()
         with single_threaded():
             ranked = self.shortlist.for_columns(columns, self.others)
-        for gene in dict.fromkeys(space.gene_of[ranked].tolist()):
-            members = np.flatnonzero(space.gene_of == gene).tolist()
+        for group in dict.fromkeys(space.group_of[ranked].tolist()):
+            members = np.flatnonzero(space.group_of == group).tolist()
             if space.allows(mask := self._mask(rest + members)):
                 if len(candidates) == self.max_candidates:
                     self.n_cut += 1

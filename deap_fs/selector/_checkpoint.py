@@ -157,7 +157,9 @@ class FitCheckpoint:
             self._check_errors(problem.on_folds(self.stored_folds, 1), *state["checks"])
         elif not is_finished:
             space, rng = problem.space, random.Random(self.seed)
-            subsets = [space.mask(sample(space.genes, n, rng), rng).indices for n in _CHECKED_SIZES]
+            subsets = [
+                space.mask(sample(space.free_groups, n, rng), rng).indices for n in _CHECKED_SIZES
+            ]
             with undone(self._journal.scope.mutable):
                 state["checks"] = subsets, _errors(problem, subsets)
             self.save()

@@ -74,7 +74,7 @@ class Consensus:
         self.pop_size, self.seed = pop_size, seed
         self.data, self.space = problem.data, problem.space
         # This runs from 0 for a tall table to 1 for a wide one, where any choice overfits.
-        self.width = min(1.0, len(self.space.genes) / self.data.n_rows)
+        self.width = min(1.0, len(self.space.free_groups) / self.data.n_rows)
         self.n_rows = self.data.n_rows if folds is problem.folds else _FIRST_ROWS
         self.judge = Judge(problem, sampled_folds(folds, self.data, self.n_rows), runner)
         self.resamples = Resamples(self.judge)

@@ -24,8 +24,8 @@ _USUAL_REACH, _LONGEST_REACH = 50, 200
 _ALWAYS_COMPARED = 20
 # With fewer rows than this, fits are quick and errors noisy, so there are more folds.
 _FEW_ROWS = 500
-# With fewer rows per gene, a greedy order that goes untested wins the comparison by overfitting.
-_ROWS_PER_GENE = 10
+# With fewer rows per group, a greedy order that goes untested wins the comparison by overfitting.
+_ROWS_PER_GROUP = 10
 # Orders are tested at so many sizes, and at twice as many for neighbours, whose errors are noisier.
 _TESTED_SIZES = 7
 # Swaps already search for a linear model, and on a wide table a search would only overfit.
@@ -76,11 +76,11 @@ def effort_for(
     data, space, family = problem.data, problem.space, family_of(problem.estimator)
     usual_size = min(_ALWAYS_COMPARED, space.max_size or data.n_columns)
     is_cheap = is_quick_to_fit(problem.estimator, data, usual_size)
-    rows_per_gene = data.n_rows / max(1, len(space.genes))
-    is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_gene < 1
+    rows_per_group = data.n_rows / max(1, len(space.free_groups))
+    is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_group < 1
     # Labels tell less than amounts, so greedy orders overfit them even where they are tested.
     overfits = data.classification and (family == "neighbours" or (family == "linear" and is_wide))
-    orders = orders_for(family, overfits or (not is_cheap and rows_per_gene < _ROWS_PER_GENE))
+    orders = orders_for(family, overfits or (not is_cheap and rows_per_group < _ROWS_PER_GROUP))
     if has_costs := space.size_name == "cost":
         orders.insert(1, value_order)
 
@@ -91,7 +91,7 @@ def effort_for(
         n_sure = _LONGEST_REACH
     reaches_far = space.max_size is not None or (family == "linear" and not is_small)
     largest = space.min_size - 1 + (_LONGEST_REACH if reaches_far else _USUAL_REACH)
-    largest = min(largest, space.max_size or space.n_selected(space.genes))
+    largest = min(largest, space.max_size or space.n_selected(space.free_groups))
     sizes = [*(size for step in steps if (size := space.min_size - 1 + step) < largest), largest]
 
     n_tested = _TESTED_SIZES * (2 if family == "neighbours" else 1) * is_cheap

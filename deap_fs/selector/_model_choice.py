@@ -37,7 +37,7 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
     runner.plan(len(problems) * len(folds) * len(sizes), share=0.2)
     errors: dict[str, float] = {}
     with runner.stage(0.3):
-        for name, problem in problems.items() if space.genes else ():
+        for name, problem in problems.items() if space.free_groups else ():
             judge = Judge(problem, folds, runner)
             by_fold = [_errors(judge, fold, sample, sizes) for fold, sample in enumerate(samples)]
             error = float(np.mean(by_fold, axis=0).min())

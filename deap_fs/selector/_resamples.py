@@ -16,7 +16,7 @@ from deap_fs.selector._subsets import Subset, n_independent
 _TESTED_REACH = 50
 # A column that enters a fold's order at size k gets 1 / (k + 4) votes.
 _VOTE_OFFSET = 4
-_N_FAVOURED = 120  # So many genes, at least, are ordered again on all rows.
+_N_FAVOURED = 120  # So many groups, at least, are ordered again on all rows.
 # Sizes pool their allowances under a Gaussian of this width in log size, as each alone is noisy.
 _POOLING_WIDTH = 0.4
 # A size is left out of the pool of another whose standard error is this many times smaller.
@@ -60,17 +60,17 @@ class Resamples:
                     self.curves.setdefault(order, []).append(np.transpose(points))
 
     def favoured(self, sample: Sample, order: Order) -> Sample:
-        """Return the sample with only the genes that an order chose early and often, best first."""
+        """Return the sample with only the groups that an order chose early in many folds."""
         space, votes = sample.space, np.zeros(sample.space.n_features)
         for subsets in self.chosen.get(order, ()):
             own = np.zeros(len(votes))
-            for genes in reversed(subsets):
-                own[genes] = 1 / (len(genes) + _VOTE_OFFSET)
+            for groups in reversed(subsets):
+                own[groups] = 1 / (len(groups) + _VOTE_OFFSET)
             votes += own
-        pool = sample.pool[np.argsort(-votes[space.gene_of[sample.pool]], kind="stable")]
-        owners = space.gene_of[pool]
-        genes = list(dict.fromkeys(owners.tolist()))[: max(_N_FAVOURED, 2 * sample.max_size)]
-        return Sample(self.problem, sample.rows, sample.max_size, pool[np.isin(owners, genes)])
+        pool = sample.pool[np.argsort(-votes[space.group_of[sample.pool]], kind="stable")]
+        owners = space.group_of[pool]
+        groups = list(dict.fromkeys(owners.tolist()))[: max(_N_FAVOURED, 2 * sample.max_size)]
+        return Sample(self.problem, sample.rows, sample.max_size, pool[np.isin(owners, groups)])
 
     def with_allowances(self, order: Order, rows: list[Subset]) -> list[Subset]:
         """Give an order's subsets the gap between their search errors and its test errors."""
@@ -134,7 +134,7 @@ def subsets_by(order: Order, sample: Sample) -> Subsets:
 
 def at_sizes(space: SearchSpace, subsets: Subsets, sizes: Sequence[int]) -> list[Columns]:
     """Return the columns of the largest feasible subset within each size, without repeats."""
-    subsets = [genes for genes in [[], *subsets] if space.n_selected(genes) >= space.min_size]
+    subsets = [groups for groups in [[], *subsets] if space.n_selected(groups) >= space.min_size]
     places = np.searchsorted(list(map(space.n_selected, subsets)), sizes, "right") - 1
     return [tuple(sorted(space.columns(subsets[at]))) for at in dict.fromkeys(places) if at >= 0]
 

@@ -119,7 +119,7 @@ class Benchmark:
         values = []
         for problem in self.training_problem(0), self.test_problem(0):
             space, rng = problem.space, random.Random(0)
-            masks = [space.mask(sample(space.genes, size, rng), rng) for size in _TRIED_SIZES]
+            masks = [space.mask(sample(space.free_groups, size, rng), rng) for size in _TRIED_SIZES]
             values += problem.evaluate_batch(masks)
         return values
 

@@ -138,8 +138,8 @@ def test_an_order_looks_only_at_its_rows(order):
 def test_an_order_keeps_to_groups_and_adds_to_the_required_columns(order):
     y = 3 * X[:, 0] + X[:, 5]
     subsets = subsets_of(order, X, y, 5, required=[0], feature_groups=[[1, 2]], max_features=5)
-    assert all(0 not in genes and 2 not in genes for genes in subsets)
-    assert all(1 + len(genes) + (1 in genes) <= 5 for genes in subsets)
+    assert all(0 not in groups and 2 not in groups for groups in subsets)
+    assert all(1 + len(groups) + (1 in groups) <= 5 for groups in subsets)
     if order in (forward_order, best_subset_order):
         assert subsets[0] == [5]
 
@@ -159,10 +159,10 @@ def test_no_single_swap_improves_a_best_subset(seed):
 
     subsets = subsets_of(best_subset_order, spectra, y, 4, Ridge(alpha=0.5))
     assert set(subsets[2]) == {2, 7, 8}
-    for genes in subsets[1:]:
-        others = set(range(12)) - set(genes)
-        swaps = [[*set(genes) - {out}, new] for out in genes for new in others]
-        assert loss(genes) <= min(map(loss, swaps)) * (1 + 1e-5)
+    for groups in subsets[1:]:
+        others = set(range(12)) - set(groups)
+        swaps = [[*set(groups) - {out}, new] for out in groups for new in others]
+        assert loss(groups) <= min(map(loss, swaps)) * (1 + 1e-5)
 
 
 def test_a_category_is_judged_by_what_it_adds_to_the_chosen_columns():
@@ -181,7 +181,7 @@ def test_the_lasso_order_follows_scikit_learns_path():
     supports = [set(np.flatnonzero(coefficients)) for coefficients in path.T]
     subsets = subsets_of(lasso_order, X, AMOUNTS, 5)
     assert list(map(len, subsets)) == [1, 2, 3, 4, 5]
-    assert all(set(genes) in supports for genes in subsets)
+    assert all(set(groups) in supports for groups in subsets)
 
 
 def skewed_table(seed):
