@@ -1,7 +1,6 @@
 """What can be predicted without the columns."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,25 +21,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import recorded
 from deap_fs.assessment._jackknife import Jackknife
-from deap_fs.assessment._predictions import (
-    DECISIONS,
-    PREDICT,
-    Responses,
-    flat_decisions,
-    response_of,
-    responses_of,
-)
-from deap_fs.assessment._testing import vectorised_errors
-from deap_fs.data import (
-    Fold,
-    predicting,
-    predicting_rows,
-    take_columns,
-    take_rows,
-    try_scorer,
-)
+from deap_fs.data import Fold, take_columns, take_rows
 from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.scoring import PREDICT, FoldScorer, Responses, or_nan, predicting, responses_of
 
 # The row order baseline averages so many of the nearest training rows. Few suit a random walk, and
 # many a slow drift under noise.
@@ -63,7 +47,7 @@ class Chance:
 
     def __init__(self, problem: FeatureSelectionProblem) -> None:
         self.problem, self.data, self.scorer = problem, problem.data, problem.scorer
-        self.weights, self.X = problem.score_weights, take_columns(self.data.X, [0])
+        self.X = take_columns(self.data.X, [0])
 
     @cached_property
     def _reads_grades(self) -> bool:
@@ -88,7 +72,9 @@ class Chance:
         params = {} if weights is None else {"sample_weight": weights[fold[0]]}
         errors = [self._fitted_error(model, self.X, fold, **params) for model in models]
         errors *= 3 if self._reads_grades else 1  # Stored folds have an error for all three models.
-        return errors if data.is_single_output else [*errors, self._one_row_error(fold, pick)]
+        if not data.is_single_output:
+            errors.append(or_nan(lambda: self._one_row_error(fold, pick)))
+        return errors
 
     def _one_row_error(self, fold: Fold, pick: Mask) -> float:
         """Return the error of the estimator itself if it is shown the same row for all test rows.
@@ -97,16 +83,14 @@ class Chance:
         gives it 0.5. Of a few rows, the one that does best on the training rows is used.
         """
         train, test = fold
-        with suppress(Exception), recorded():
-            model, X = self.problem.fitted(pick, train)
+        model, X = self.problem.fitted(pick, train)
 
-            def error(row: int, rows: np.ndarray) -> float:
-                return self._error(model, rows, take_rows(X, np.full(len(rows), row)))
+        def error(row: int, rows: np.ndarray) -> float:
+            return self._error(model, rows, take_rows(X, np.full(len(rows), row)))
 
-            by_target = train[np.argsort(self.data.target[train], kind="stable")]
-            shown = by_target[np.linspace(0, len(train) - 1, _CONSTANTS).astype(int)]
-            return error(shown[_lowest([error(row, _thinned(train)) for row in shown])], test)
-        return np.nan
+        by_target = train[np.argsort(self.data.target[train], kind="stable")]
+        shown = by_target[np.linspace(0, len(train) - 1, _CONSTANTS).astype(int)]
+        return error(shown[_lowest([error(row, _thinned(train)) for row in shown])], test)
 
     def tuned_guess_errors(self, fold: Fold) -> list[float]:
         """Return a fold's errors for guesses that some scorers rate above the usual constants.
@@ -206,44 +190,23 @@ class Chance:
             models.append(DummyRegressor())
         for model in () if data.has_records else models:
             with recorded():
-                responses = responses_of(model.fit(np.zeros((data.n_rows, 1)), data.y), X, data)
-            if data.classification and data.is_single_output:
-                responses[DECISIONS] = flat_decisions(data, len(rows))
-            yield responses
+                model.fit(np.zeros((data.n_rows, 1)), data.y)
+            yield responses_of(model, X, data)
 
     def _guess_error(self, rows: np.ndarray, guesses: np.ndarray) -> float:
-        classes = self.data.classes
-        model = predicting(classes, guesses) if guesses.ndim == 1 else predicting_rows(guesses)
-        return self._error(model, rows, take_rows(self.X, rows))
+        return self._error(predicting(self.data.classes, guesses), rows, take_rows(self.X, rows))
 
     def _fitted_error(self, model: Any, X: Any, fold: Fold, **fit_params: Any) -> float:
-        train, test = fold
-        with suppress(Exception), recorded():  # A baseline's warnings are not the user's concern.
-            model.fit(take_rows(X, train), self.data.y[train], **fit_params)
-            return self._error(model, test, take_rows(X, test))
-        return np.nan
+        def error() -> float:
+            model.fit(take_rows(X, fold[0]), self.data.y[fold[0]], **fit_params)
+            return self._error(model, fold[1], take_rows(X, fold[1]))
+
+        return or_nan(error)
 
     def _error(self, model: Any, rows: np.ndarray, X: Any) -> float:
         """Return a fitted model's error on some rows, for which it is shown X."""
-        with suppress(ValueError, AttributeError), recorded():
-            if quick := vectorised_errors(self.problem.validation, [rows]):
-                method = str(self.scorer.response_method)
-                # A constant ranks no row above another, whichever output the scorer reads.
-                is_flat = (
-                    method == DECISIONS
-                    and isinstance(model, DummyClassifier)
-                    and self._reads_grades
-                )
-                given = (
-                    flat_decisions(self.data, len(rows))
-                    if is_flat
-                    else response_of(model, X, self.data, method)
-                )
-                if np.isfinite(error := quick(given)[0]):
-                    return float(error)
-        weights = None if self.weights is None else self.weights[rows]
-        y = take_rows(self.data.given_y, rows)
-        return self.scorer.errors(try_scorer(self.scorer, model, y, X, sample_weight=weights))
+        scores = FoldScorer(self.problem.validation.on_tests([rows]))
+        return self.scorer.errors(or_nan(lambda: scores.of_model(model, X)))
 
 
 def _thinned(rows: np.ndarray) -> np.ndarray:

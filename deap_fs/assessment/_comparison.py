@@ -19,8 +19,8 @@ import numpy as np
 from scipy import special
 
 from deap_fs.assessment._jackknife import Jackknife, standard_error
-from deap_fs.assessment._predictions import Responses
 from deap_fs.assessment._statistics import LEVEL
+from deap_fs.scoring import Responses
 
 CHANCE, ROW_ORDER, ALL_FEATURES, K_BEST = "chance", "row order", "all features", "SelectKBest"
 SELECTOR, LASSO, REQUIRED_ONLY = "selector", "lasso", "required only"

@@ -24,11 +24,11 @@ from deap_fs.assessment._comparison import (
     SELECTOR,
 )
 from deap_fs.assessment._model import OuterModel, OuterModels
-from deap_fs.assessment._predictions import Responses
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, Selection
 from deap_fs.assessment._sizes import Ranking, by_f_statistic, by_lasso, tested_sizes
 from deap_fs.assessment._testing import Outcome, Tester
 from deap_fs.data import Dataset, Fold, take_rows
+from deap_fs.scoring import Responses
 from deap_fs.selector import ParetoFeatureSelector, fit_on
 
 # The selector gets this share of its fold's time, as the baselines need some too.

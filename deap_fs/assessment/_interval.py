@@ -21,10 +21,9 @@ from scipy import special
 from sklearn import metrics
 
 from deap_fs.assessment._jackknife import Jackknife, standard_error
-from deap_fs.assessment._predictions import Responses
 from deap_fs.assessment._statistics import LEVEL, scaled_spread
 from deap_fs.data import Dataset
-from deap_fs.scoring import CrossValidation
+from deap_fs.scoring import CrossValidation, Responses
 
 # These four trade width for coverage. They were fitted on simulated tables other than those of
 # `python -m benchmarks coverage`, for 95% on average and over 90% on each kind.

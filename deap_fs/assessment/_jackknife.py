@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from deap_fs.assessment._predictions import Responses
 from deap_fs.assessment._statistics import scaled_spread
-from deap_fs.assessment._testing import vectorised_errors
-from deap_fs.data import Dataset, StandIn, predicting, take_rows, try_scorer
-from deap_fs.scoring import CrossValidation
+from deap_fs.data import Dataset
+from deap_fs.scoring import CrossValidation, FoldScorer, Responses, predicting
 
 # More blocks give a steadier variance, and take longer. A vectorised scorer gets more of them, up
 # to a total number of rows. Rows in time order get the fewest, so that each block is long.
@@ -29,7 +26,7 @@ class Jackknife:
     def __init__(self, validation: CrossValidation) -> None:
         self.validation, self.rows = validation, validation.tested.rows
         data, everything = validation.data, np.arange(len(self.rows))
-        most = _VECTORISED_BLOCKS if vectorised_errors(validation) else _BLOCKS
+        most = _VECTORISED_BLOCKS if FoldScorer(validation).vectorised else _BLOCKS
         is_in_time = validation.folds.are_blocks or validation.folds.forward is not None
         count = 0 if is_in_time else min(most, _VECTORISED_ROWS // len(self.rows))
         blocks = _blocks(data, self.rows, max(_FEWEST_BLOCKS, count), is_in_time)
@@ -43,7 +40,8 @@ class Jackknife:
 
     def can_judge(self, responses: Responses, last_error: float) -> bool:
         """Say whether the outputs alone give the error that the last fold's model had."""
-        return bool(np.isclose(self._last_fold(responses)[0], last_error, 1e-5, 1e-14))
+        error = self._last_fold(responses)[0] if responses else np.nan
+        return bool(np.isclose(error, last_error, 1e-5, 1e-14))
 
     def pooled(self, responses: Responses) -> float:
         """Return the error of all outputs together."""
@@ -94,29 +92,9 @@ class Jackknife:
 
     def _scoring(self, sets: Sequence[np.ndarray]) -> Callable[[Responses], np.ndarray]:
         """Return a function from outputs to the error of each set of them, or NaN if undefined."""
-        validation, rows, quick = self.validation, self.rows, None
-        data, scorer, weights = validation.data, validation.scorer, validation.weights.of_score
-        with suppress(ValueError):
-            quick = vectorised_errors(validation, [rows[own] for own in sets])
-        classes, places = data.classes, np.concatenate(sets)
-        if not data.is_single_output:
-            classes = np.tile([0, 1], (data.y.shape[1], 1)) if data.is_multilabel else classes[:0]
-
-        def errors_of(responses: Responses) -> np.ndarray:
-            errors = np.full(len(sets), np.nan)
-            with suppress(ValueError, KeyError):
-                if quick:
-                    errors = quick(responses[str(scorer.response_method)][places])
-            for number in np.flatnonzero(~np.isfinite(errors)).tolist() if responses else ():
-                own, tested = sets[number], rows[sets[number]]
-                model = StandIn(classes, {method: each[own] for method, each in responses.items()})
-                X = None if scorer.metric else take_rows(validation.X, tested)
-                weighted = {"sample_weight": None if weights is None else weights[tested]}
-                score = try_scorer(scorer, model, take_rows(data.given_y, tested), X, **weighted)
-                errors[number] = scorer.errors(score)
-            return errors
-
-        return errors_of
+        scores = FoldScorer(self.validation.on_tests([self.rows[own] for own in sets]))
+        errors, places = self.validation.scorer.errors, np.concatenate(sets)
+        return lambda responses: errors(scores.of_responses(responses, places))
 
 
 def standard_error(left_out: np.ndarray) -> float:

@@ -1,19 +1,13 @@
-"""What fitted models say of their test rows, and those outputs joined over the folds."""
+"""The outputs of the outer folds' models, joined over the folds."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from deap_fs._runtime.relay import recorded
-from deap_fs.data import Dataset, predicting, take_rows, try_scorer
-from deap_fs.scoring import Scorer
-
-PREDICT, PROBABILITIES, DECISIONS = "predict", "predict_proba", "decision_function"
-
-Responses = dict[str, np.ndarray]
+from deap_fs.data import Dataset
+from deap_fs.scoring import DECISIONS, PREDICT, PROBABILITIES, Responses, Scorer, method_asked
 
 
 @dataclass(repr=False, eq=False)
@@ -61,40 +55,6 @@ class OutOfFold:
         return winners
 
 
-def responses_of(model: Any, X: Any, data: Dataset) -> Responses:
-    """Return each kind of output that a fitted model gives, as arrays of plain values."""
-    responses = {}
-    for method in (PREDICT, PROBABILITIES, DECISIONS) if data.classification else (PREDICT,):
-        with suppress(Exception), recorded():  # A model need not have any of them.
-            responses[method] = response_of(model, X, data, method)
-    return responses
-
-
-def response_of(model: Any, X: Any, data: Dataset, method: str) -> np.ndarray:
-    """Return one kind of output, with a column for any class that the model was not trained on."""
-    values = getattr(model, method)(X)
-    if isinstance(values, list) and method == PROBABILITIES and data.is_multilabel:
-        values = np.transpose([each @ own for each, own in zip(values, model.classes_)])
-    values = np.asarray(values)
-    if method != PREDICT and data.is_single_output:
-        places, n_classes = data.classes.searchsorted(model.classes_), len(data.classes)
-        if method == PROBABILITIES:
-            known, values = values, np.zeros((len(values), n_classes), values.dtype)
-            values[:, places] = known
-        elif len(places) < n_classes or values.shape[1:] != (n_classes,) * (n_classes > 2):
-            raise ValueError("The decision values are not one for each class.")
-    elif data.is_single_output:
-        values = values.reshape(len(values))
-    if len(values) != X.shape[0]:
-        raise ValueError(f"{method} does not give one output for each row.")
-    return np.array(values.tolist()) if values.dtype == object else values
-
-
-def flat_decisions(data: Dataset, n_rows: int) -> np.ndarray:
-    """Return the decision values of a model that favours no class."""
-    return np.zeros((n_rows, len(data.classes)) if len(data.classes) > 2 else n_rows)
-
-
 def end_to_end(by_fold: Sequence[Responses]) -> Responses:
     """Join the kinds of output that every fold has."""
     methods = [method for method in by_fold[0] if all(method in each for each in by_fold)]
@@ -116,10 +76,7 @@ def method_read(scorer: Scorer, estimator: Any, data: Dataset, available: Respon
     """Return the kind of output that a scorer reads, of those that every fold's model gave."""
     method = scorer.response_method
     if method is None and data.classification and data.is_single_output:
-        rows = np.unique(data.target, return_index=True)[1]
-        model = predicting(data.classes, data.target[rows], like=estimator)
-        try_scorer(scorer, model, take_rows(data.given_y, rows), take_rows(data.X, rows))
-        method = next(iter(model.asked), None)
+        method = method_asked(scorer, estimator, data)
     choices = [PREDICT] if method in (None, PREDICT) else [str(method), PROBABILITIES, DECISIONS]
     return next((each for each in choices if each in available), PREDICT)
 

@@ -19,10 +19,11 @@ from deap_fs.assessment._comparison import (
     PairedTest,
 )
 from deap_fs.assessment._origin import Origin
-from deap_fs.assessment._predictions import PREDICT, PROBABILITIES, OutOfFold
+from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._statistics import merged, nogueira_stability
 from deap_fs.assessment._wording import metric_label, rounded
 from deap_fs.data import Fold
+from deap_fs.scoring import PREDICT, PROBABILITIES
 from deap_fs.selector import AlternativeTable, fold_spread
 from deap_fs.storage import FilePath
 

@@ -33,6 +33,7 @@ from deap_fs.data import (
 from deap_fs.engines import WORTH_THREADS
 from deap_fs.preparation import seeded, sources, tabular
 from deap_fs.problem import FeatureSelectionProblem, problem_on
+from deap_fs.scoring import needs_of
 from deap_fs.selector import ParetoFeatureSelector
 
 PREPARED, UNWEIGHTED = "prepared", "unweighted"
@@ -341,7 +342,9 @@ def _set_folds(part: Any, trained: Dataset, seed: int) -> bool:
     if is_a_count(cv := settings["cv"]):
         # Without a number, RidgeCV leaves out single rows, and the others use five folds.
         count = min(cv or 5, len(np.unique(np.asarray(trained.groups))))
-        part.set_params(cv=list(draw_folds(count, trained, seed, settings.get("scoring"))))
+        part.set_params(
+            cv=list(draw_folds(count, trained, seed, needs=needs_of(settings.get("scoring"))))
+        )
     elif not isinstance(cv, str) and hasattr(cv, "split"):
         with recorded():  # It may warn that it ignores groups, which is the user's choice.
             part.set_params(cv=list(cv.split(trained.X, trained.y, trained.groups)))

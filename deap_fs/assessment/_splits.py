@@ -10,6 +10,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
+from deap_fs.scoring import needs_of
 
 _OUTER_FOLDS, _INNER_FOLDS = 5, 3
 
@@ -31,7 +32,7 @@ def nested_splits(
             with recorded():  # The selector gives the same warnings when it is fitted.
                 part = data.part(train)
                 cv = min(_INNER_FOLDS, most_folds(part)) if cv is None else cv
-                return draw_folds(cv, part, seed, scoring)
+                return draw_folds(cv, part, seed, needs=needs_of(scoring))
         except ValueError as error:
             raise ValueError(
                 f"The inner split, the selector's cv={cv!r}, fails on the {len(train)} training "
@@ -82,14 +83,17 @@ def outer_folds(outer_cv: Any, inner_cv: Any, data: Dataset, seed: int, scoring:
 
 def _held_out(cv: Any, data: Dataset, seed: int, scoring: Any) -> Folds:
     """Return the outer folds. A number gives blocks if the order of the rows is ambiguous."""
-    return held_apart(draw_folds(cv, data, seed, scoring, data.has_ambiguous_order), "cv")
+    return held_apart(
+        draw_folds(cv, data, seed, needs=needs_of(scoring), in_row_order=data.has_ambiguous_order),
+        "cv",
+    )
 
 
 def shuffled_folds(outer: Folds, data: Dataset, seed: int, scoring: Any) -> Folds:
     """Return the shuffled folds that go beside blocks of an ambiguous order, or else none."""
     if outer.are_given or not data.has_ambiguous_order:
         return Folds()
-    return draw_folds(len(outer), data, seed, scoring)
+    return draw_folds(len(outer), data, seed, needs=needs_of(scoring))
 
 
 def held_apart(folds: Folds, argument: str) -> Folds:

@@ -1,8 +1,8 @@
 """Fitting the model on an outer fold's training rows, and scoring it on the test rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +12,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import thread_limited
-from deap_fs.assessment._predictions import (
-    DECISIONS,
-    PREDICT,
-    PROBABILITIES,
-    Responses,
-    flat_decisions,
-    response_of,
-    responses_of,
-)
 from deap_fs.data import Fold, Folds, take_rows
 from deap_fs.engines import GeneralEngine, engine_for
-from deap_fs.scoring import CrossValidation, batch_scorer, calls_scorer, weight_keyword
+from deap_fs.scoring import CrossValidation, FoldScorer, Responses, responses_of, weight_keyword
 
-# Setting up a fast engine takes about as long as fitting a small model so many times.
+# The number of fits of a small model that take as long as setting up a fast engine.
 _WORTH_AN_ENGINE = 3
 _ROUNDING = 1e-14
 
@@ -33,19 +24,19 @@ Outcome = tuple[float, Responses]
 
 
 class Tester:
-    """Tests subsets on one fold. It fits the estimator itself, so errors are what its user gets."""
+    """Tests subsets on one fold. It fits the real estimator, as the user will."""
 
     def __init__(self, validation: CrossValidation, fold: Fold) -> None:
         self.validation, self.fold = validation.on_folds(Folds([fold])), fold
         self.data, self.scorer = validation.data, validation.scorer
-        self._engine = GeneralEngine(self.validation, 1)
+        self._engine, self._scores = GeneralEngine(self.validation, 1), FoldScorer(self.validation)
         self._errors: dict[frozenset[int], float] = {}
         self._outcomes: dict[frozenset[int], Outcome] = {}
 
     def outcome(self, columns: Sequence[int]) -> Outcome:
-        """Return the error of a subset, and the model's outputs. Without columns it guesses."""
+        """Return the error of a subset, and the model's outputs. No columns mean a constant."""
         if not len(columns):
-            return self._guessed()
+            return self._constant()
         error, responses = self._engine.apply(self._outcome, np.sort(columns))
         self._outcomes[frozenset(columns)] = error, self.scored(responses)
         return error, responses
@@ -61,18 +52,18 @@ class Tester:
 
     def scored(self, responses: Responses) -> Responses:
         """Return only the kind of output that the scorer reads, if that is known."""
-        method = str(self.scorer.response_method)
+        method = self._scores.method
         return {method: responses[method]} if method in responses else responses
 
     def baseline(self, columns: Sequence[int]) -> Outcome:
         """Return a baseline's error and scored outputs, or NaN if the model or the scorer fails."""
         if (key := frozenset(columns)) not in self._outcomes:
             self._outcomes[key] = np.nan, {}
-            with suppress(Exception), recorded():  # Its warnings are not the user's concern.
+            # The user did not ask for this fit, so its errors and warnings must not surface.
+            with suppress(Exception), recorded():
+                test = partial(self._outcome, only=self.scorer.response_method)
                 self._outcomes[key] = (
-                    self._engine.apply(self._scored_outcome, np.sort(columns))
-                    if key
-                    else self._guessed()
+                    self._engine.apply(test, np.sort(columns)) if key else self._constant()
                 )
         return self._outcomes[key]
 
@@ -88,80 +79,26 @@ class Tester:
         if len(new) < _WORTH_AN_ENGINE:
             return
         columns = [np.array(sorted(key), dtype=np.int64) for key in new]
+        # If the engine fails, `error` fits the model instead.
         with suppress(Exception), recorded(), closing(engine_for(self.validation, 1, True)) as fast:
             found = () if isinstance(fast, GeneralEngine) else fast.fold_scores(columns)
             for key, scores in zip(new, found):
                 if not isinstance(scores, Exception):
-                    self._errors[key] = _exact(self.scorer.errors(scores[0]), self.scorer.is_loss)
+                    self._errors[key] = self._error(scores[0])
 
-    def _guessed(self) -> Outcome:
+    def _constant(self) -> Outcome:
         model = DummyClassifier() if self.data.classification else DummyRegressor()
         if self.data.has_records:
             return np.nan, {}  # Only the user's own kind of model can be scored.
-        error, responses = self.outcome_on(model, *(np.zeros((len(rows), 1)) for rows in self.fold))
-        if PROBABILITIES in responses and self.data.is_single_output:
-            # The other folds' models may give only decision values.
-            responses[DECISIONS] = flat_decisions(self.data, len(self.fold[1]))
-        return error, responses
+        return self.outcome_on(model, *(np.zeros((len(rows), 1)) for rows in self.fold))
 
-    def _outcome(self, model: Any, X: Any) -> Outcome:
-        responses = responses_of(model, X, self.data)
-        return self._error(model, X, responses), responses
+    def _outcome(self, model: Any, X: Any, only: str | None = None) -> Outcome:
+        """Return a fitted model's outcome, with just one kind of output if the model has it."""
+        responses = responses_of(model, X, self.data, only) if only else {}
+        responses = responses or responses_of(model, X, self.data)
+        return self._error(self._scores.of_model(model, X, responses)), responses
 
-    def _scored_outcome(self, model: Any, X: Any) -> Outcome:
-        method = str(self.scorer.response_method)
-        try:
-            responses = {method: response_of(model, X, self.data, method)}
-        except Exception:  # It is not known what the scorer reads, or the model lacks it.
-            responses = responses_of(model, X, self.data)
-        return self._error(model, X, responses), responses
-
-    def _error(self, model: Any, X: Any, responses: Responses) -> float:
-        error, test, weights = np.nan, self.fold[1], self.validation.weights.of_score
-        # The scorer's checks of its input take longer than a small model's fit.
-        if self._vectorised is not None:
-            with suppress(ValueError, KeyError):
-                (error,) = self._vectorised(responses[str(self.scorer.response_method)])
-        if not np.isfinite(error):
-            y = take_rows(self.data.given_y, test)
-            score = self.scorer(model, X, y, weights if weights is None else weights[test])
-            error = self.scorer.errors(score)
-        return _exact(error, self.scorer.is_loss)
-
-    @cached_property
-    def _vectorised(self) -> Callable[[np.ndarray], np.ndarray] | None:
-        return vectorised_errors(self.validation)
-
-
-def _exact(error: float, is_loss: bool) -> float:
-    """Return 0 for a score that is 1 but for rounding. A loss may be in any unit."""
-    return 0.0 if abs(error) < _ROUNDING and not is_loss else float(error)
-
-
-def vectorised_errors(
-    validation: CrossValidation, tests: Sequence[np.ndarray] = ()
-) -> Callable[[np.ndarray], np.ndarray] | None:
-    """Return a function from the outputs for all test rows to errors by fold, for a common scorer.
-
-    ``tests`` replace the test rows of the folds. The function raises ValueError for
-    outputs that only the scorer itself can judge.
-    """
-    data, scorer = validation.data, validation.scorer
-    if scorer.metric is None or not data.is_single_output:
-        return None
-    if tests:
-        trained = np.unique(data.target, return_index=True)[1] if data.classification else tests[0]
-        validation = validation.on_folds(Folds((trained, test) for test in tests))
-    if calls_scorer(scores := batch_scorer(validation)):
-        return None
-
-    def errors(response: np.ndarray) -> np.ndarray:
-        if data.classification and scorer.response_method == PREDICT:
-            if not np.isin(response, data.classes).all():
-                raise ValueError("A predicted label is not a class of y.")
-            response = data.classes.searchsorted(response)
-        elif response.dtype.kind != "f" or not np.isfinite(response).all():
-            raise ValueError("The outputs are not finite floats.")
-        return scorer.errors(scores(response[None])[0])
-
-    return errors
+    def _error(self, score: float) -> float:
+        """Return 0 for a score that is 1 but for rounding. A loss may be in any unit."""
+        error = float(self.scorer.errors(score))
+        return 0.0 if abs(error) < _ROUNDING and not self.scorer.is_loss else error

@@ -35,7 +35,7 @@ from deap_fs.data._frames import (
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
 from deap_fs.data._order import changes_with_target
 from deap_fs.data._samples import representative_rows
-from deap_fs.data._stand_ins import StandIn, predicting, predicting_rows, try_scorer
+from deap_fs.data._strata import Needs
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
 
 __all__ = [
@@ -47,7 +47,7 @@ __all__ = [
     "Dataset",
     "Fold",
     "Folds",
-    "StandIn",
+    "Needs",
     "Table",
     "arrow_non_numbers",
     "as_floats",
@@ -73,15 +73,12 @@ __all__ = [
     "note_copies_across",
     "plain_dtypes",
     "plain_folds",
-    "predicting",
-    "predicting_rows",
     "read_columns",
     "representative_rows",
     "sampled_folds",
     "stack_rows",
     "take_columns",
     "take_rows",
-    "try_scorer",
     "with_text_labels",
     "zoned_columns",
 ]

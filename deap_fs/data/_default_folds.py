@@ -5,7 +5,6 @@ time, or if a fold would lack a class that the scorer needs, the rows are dealt 
 """
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from sklearn import model_selection
@@ -13,7 +12,7 @@ from sklearn import model_selection
 from deap_fs._runtime.relay import recorded
 from deap_fs.data._copies import first_equal, joined
 from deap_fs.data._dataset import Dataset
-from deap_fs.data._strata import LONGEST, describe_classes, needs, strata_of
+from deap_fs.data._strata import LONGEST, Needs, describe_classes, needed_strata, strata_of
 
 # At most this share of the rows is kept out of all test folds, so that every fold trains on them.
 _MOST_UNTESTED = 0.1
@@ -25,7 +24,7 @@ def default_folds(
     n_folds: int,
     data: Dataset,
     seed: int | None,
-    scoring: Any,
+    needs: Needs | None,
     units: np.ndarray,
     times: np.ndarray | None,
 ) -> tuple[list[Fold], list[str]]:
@@ -49,7 +48,7 @@ def default_folds(
     plain = plain_folds(n_folds, data, seed) if are_sound else []
     if _are_usable(plain, strata, n_units > 0, splittable):
         return plain, notes
-    needed, is_required = needs(data, strata, scoring)
+    needed, is_required = needed_strata(data, strata, needs)
     needed &= splittable
     trained = _always_trained(data, strata, units, n_units)
     if data.survival is not None:

@@ -14,7 +14,7 @@ from deap_fs.data._copies import MIN_SHARE, highest_share
 from deap_fs.data._dataset import Dataset
 from deap_fs.data._default_folds import Fold, default_folds, plain_folds
 from deap_fs.data._limits import check_fold_count
-from deap_fs.data._strata import describe_classes
+from deap_fs.data._strata import Needs, describe_classes
 
 # Of many folds, as in leave-one-out, about this many are searched for leaks.
 _JUDGED_FOLDS = 100
@@ -68,7 +68,12 @@ def is_a_count(cv: Any) -> bool:
 
 
 def draw_folds(
-    cv: Any, data: Dataset, seed: int | None = None, scoring: Any = None, in_row_order: bool = False
+    cv: Any,
+    data: Dataset,
+    seed: int | None = None,
+    *,
+    needs: Needs | None = None,
+    in_row_order: bool = False,
 ) -> Folds:
     """Return the folds for any ``cv``.
 
@@ -80,8 +85,9 @@ def draw_folds(
         It shuffles the rows for a number of folds, and seeds a splitter that has no seed. The
         selector and `assess` give one. For them a number of folds follows telling dates, and the
         user's own folds are checked for leaks.
-    scoring : str or callable, or a list of them, optional
-        A number of folds is lowered if this scorer needs a class that some fold would lack.
+    needs : callable, optional
+        From `deap_fs.scoring.needs_of`. A number of folds is lowered if the scorer needs a class
+        that some fold would lack.
     in_row_order : bool
         Whether a number of folds tests blocks of consecutive rows, although there is a seed.
     """
@@ -89,7 +95,7 @@ def draw_folds(
         return cv
     check_fold_count(cv, data.table.X, data.y, data.groups)
     if is_a_count(cv):
-        return _drawn_folds(5 if cv is None else cv, data, seed, scoring, in_row_order)
+        return _drawn_folds(5 if cv is None else cv, data, seed, needs, in_row_order)
     folds = _given_folds(cv, data, seed)
     folds.are_given, folds.forward = True, _forward_settings(folds, data.n_rows)
     if data.groups is not None:
@@ -102,7 +108,7 @@ def draw_folds(
 
 
 def _drawn_folds(
-    cv: Any, data: Dataset, seed: int | None, scoring: Any, in_row_order: bool
+    cv: Any, data: Dataset, seed: int | None, needs: Needs | None, in_row_order: bool
 ) -> Folds:
     n_folds, times, notes = check_integer("cv", cv, minimum=2), None, []
     if n_folds > data.n_rows:
@@ -118,7 +124,7 @@ def _drawn_folds(
         notes = [f"y is autocorrelated along {data.dates.name!r}, so folds test blocks of dates."]
     else:
         notes = {"sorted": [_SORTED], "ambiguous": [_AMBIGUOUS], "none": []}[data.structure.order]
-    drawn, departures = default_folds(n_folds, data, seed, scoring, data.units, times)
+    drawn, departures = default_folds(n_folds, data, seed, needs, data.units, times)
     folds = Folds(drawn or plain_folds(n_folds, data, seed if times is None else None))
     if not folds or not all(len(test) for _, test in folds):
         raise ValueError(

@@ -3,19 +3,20 @@
 Strata are numbered from 0. A row lies in one stratum for each column of the array of strata.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from deap_fs._tables import name_list
 from deap_fs.data._dataset import Dataset
-from deap_fs.data._stand_ins import predicting, predicting_rows, try_scorer
 
 # Of survival records: an early event, and a row that outlasts all of those. A concordance index
 # needs such a pair. In a second column, the longest follow-up is set apart from all other rows.
 _EARLY_EVENT, _LATE, _SHORTER, LONGEST = 1, 2, 3, 4
-# Whether a scorer needs every label is tried on this many rows at most, and a row of each label.
-_TRIAL_ROWS = 100
+
+Needs = Callable[[Dataset, np.ndarray], tuple[bool, bool]]
+"""Says, for a classification and its strata, whether a test fold needs every class for a true
+score, and whether it has no score at all without one."""
 
 
 def strata_of(data: Dataset) -> np.ndarray:
@@ -42,37 +43,17 @@ def strata_of(data: Dataset) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def needs(data: Dataset, strata: np.ndarray, scoring: Any) -> tuple[np.ndarray, bool]:
+def needed_strata(
+    data: Dataset, strata: np.ndarray, needs: Needs | None
+) -> tuple[np.ndarray, bool]:
     """Return which strata a test fold needs for a true score, and whether it has none without."""
     count = strata.max() + 1
-    if isinstance(scoring, list):  # The folds must serve each of a problem's scorers.
-        needed, required = zip(*(needs(data, strata, each) for each in scoring))
-        return np.logical_or.reduce(needed), any(required)
     if data.survival is not None:
         return np.isin(np.arange(count), (_EARLY_EVENT, _LATE)), False
     if not data.classification:  # R² is undefined on a constant target.
         return np.full(count, True), False
-
-    def score(model: Any, truth: np.ndarray) -> float:
-        return try_scorer("accuracy" if scoring is None else scoring, model.with_accuracy(), truth)
-
-    if data.is_single_output:
-        every, classes = np.arange(count), data.classes
-        whole, part = (score(predicting(classes, t), classes[t]) for t in (every, every[1:]))
-    else:
-        rows = np.union1d(
-            np.unique(strata, return_index=True)[1] // strata.shape[1],
-            np.arange(min(_TRIAL_ROWS, data.n_rows)),
-        )
-        others = rows[(strata[rows] != np.bincount(strata.ravel()).argmin()).all(axis=1)]
-        whole, part = (score(predicting_rows(data.y[r]), data.y[r]) for r in (rows, others))
-    is_needed = np.isfinite(whole) and not np.isclose(whole, part)
-    if data.is_single_output and count == 2:
-        # On one class, only a mean over rows, such as accuracy, still measures the same thing.
-        model = predicting(classes, np.zeros(4, dtype=np.intp))
-        scores = [score(model, classes[truth]) for truth in ([0, 0, 0, 1], [0, 1, 1, 1])]
-        is_needed = not np.allclose(scores, [0.75, 0.25])
-    return np.full(count, is_needed), bool(np.isfinite(whole) and not np.isfinite(part))
+    is_needed, is_required = needs(data, strata) if needs else (False, False)
+    return np.full(count, is_needed), is_required
 
 
 def describe_classes(data: Dataset, flags: np.ndarray) -> str:

@@ -14,7 +14,7 @@ from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
 from deap_fs.preparation import scaler_and_model, seeded
-from deap_fs.scoring import CrossValidation, batch_scorer, likeliest
+from deap_fs.scoring import CrossValidation, FoldScorer, likeliest
 
 Subsets = Sequence[np.ndarray]
 
@@ -82,7 +82,7 @@ class FastEngine(ABC):
         self.methods = [str(scorer.response_method) for scorer in validation.scorers]
         is_mixed = len(set(self.methods)) > 1
         self.response_method = self.response_methods[-1] if is_mixed else self.methods[0]
-        self.scorers = [batch_scorer(each, self.rank_tie) for each in validation.by_scorer()]
+        self.scorers = [FoldScorer(each, self.rank_tie) for each in validation.by_scorer()]
         self.general = GeneralEngine(validation, 1)
         self.fallback: Engine = self.general
         n_outputs = 1 if self.response_method == "predict" else len(validation.data.classes)

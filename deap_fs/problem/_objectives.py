@@ -12,8 +12,6 @@ import numpy as np
 from sklearn.metrics import get_scorer_names
 
 from deap_fs._individuals import Mask
-from deap_fs._runtime.relay import recorded
-from deap_fs.data import predicting
 from deap_fs.problem._space import SearchSpace
 from deap_fs.scoring import Scorer
 
@@ -211,25 +209,6 @@ class Objectives:
                 error.add_note(f"This came from the objective {name!r}.")
                 return error
         return values
-
-
-def check_positive_class(objectives: Objectives, classes: np.ndarray) -> None:
-    """Refuse a scorer such as "recall" if its positive class, by default 1, is not a label."""
-    if len(classes) != 2 or 1 in classes.tolist():
-        return
-    for scorer in objectives.scorers.values():
-        if not isinstance(scorer.scoring, str):
-            continue
-        try:
-            with recorded():
-                scorer(predicting(classes, np.arange(2)), None, classes)
-        except Exception as error:  # Any other error comes again when a subset is scored.
-            if "pos_label" in str(error):
-                raise ValueError(
-                    f"The scorer {scorer.scoring!r} takes 1 for the positive class, but the "
-                    f"classes are {classes.tolist()}. Name that class, as in make_scorer(metric, "
-                    f"pos_label={classes.tolist()[1]!r}). It raised: {error}"
-                ) from error
 
 
 def _number(value: Any) -> float:

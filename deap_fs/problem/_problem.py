@@ -33,11 +33,10 @@ from deap_fs.preparation import is_tabular
 from deap_fs.problem._cache import Record, digest, make_room, subsets_of, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
-from deap_fs.problem._defined import check_folds
 from deap_fs.problem._features import Features
-from deap_fs.problem._objectives import ObjectiveList, Objectives, check_positive_class
+from deap_fs.problem._objectives import ObjectiveList, Objectives
 from deap_fs.problem._space import SearchSpace
-from deap_fs.scoring import CrossValidation, Scorer
+from deap_fs.scoring import CrossValidation, Scorer, check_scorers, needs_of
 
 # If the first subsets all fail, so many random ones are tried before the estimator is given up.
 _LAST_TRIES = 40
@@ -176,13 +175,11 @@ class FeatureSelectionProblem(CheckpointMixin):
         estimator = default_estimator(data) if estimator is None else estimator
         if is_a_count(cv):  # A splitter gives its own warning.
             data.warn_of_lone_classes()
-        folds = draw_folds(cv, data, None, listed.scorings if others else scoring)
+        folds = draw_folds(cv, data, None, needs=needs_of(listed.scorings if others else scoring))
         validation = CrossValidation(data, estimator, scoring, folds, _selectable(space), others)
         self.objectives = Objectives(listed, validation.scorers, space)
         check_outputs(validation)
-        check_folds(validation)
-        if data.is_single_output:
-            check_positive_class(self.objectives, data.classes)
+        check_scorers(validation)
         self._start(validation, space, n_jobs, fast_path)
         # The models of fast engines take any ordinary numbers, and `tabular` any column.
         if not (isinstance(self._engine, FastEngine) or is_tabular(estimator)):

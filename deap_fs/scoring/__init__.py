@@ -1,21 +1,35 @@
 """One way from the outputs of a model to a score: scorers, weights and metrics."""
 
+from deap_fs.scoring._checks import check_scorers
+from deap_fs.scoring._fit_scorers import FitScorers
+from deap_fs.scoring._fold_scorer import FoldScorer
 from deap_fs.scoring._labels import likeliest
-from deap_fs.scoring._metrics import SquaredErrorScorer, batch_scorer, calls_scorer
-from deap_fs.scoring._scorer import Scorer, task_of_scoring
-from deap_fs.scoring._scoring import FitScorers
-from deap_fs.scoring._validation import TRIAL_ROWS, CrossValidation
+from deap_fs.scoring._metrics import SquaredErrorScorer
+from deap_fs.scoring._probes import TRIAL_ROWS, method_asked, needs_of, or_nan, task_of_scoring
+from deap_fs.scoring._responses import DECISIONS, PREDICT, PROBABILITIES, Responses, responses_of
+from deap_fs.scoring._scorer import Scorer
+from deap_fs.scoring._stand_ins import predicting
+from deap_fs.scoring._validation import CrossValidation
 from deap_fs.scoring._weights import weight_keyword
 
 __all__ = [
+    "DECISIONS",
+    "PREDICT",
+    "PROBABILITIES",
     "TRIAL_ROWS",
     "CrossValidation",
     "FitScorers",
+    "FoldScorer",
+    "Responses",
     "Scorer",
     "SquaredErrorScorer",
-    "batch_scorer",
-    "calls_scorer",
+    "check_scorers",
     "likeliest",
+    "method_asked",
+    "needs_of",
+    "or_nan",
+    "predicting",
+    "responses_of",
     "task_of_scoring",
     "weight_keyword",
 ]

@@ -1,4 +1,4 @@
-"""Fold scores from the responses of a model, for a whole batch of subsets at once.
+"""The common scorers in vectorised form: fold scores for a whole batch of subsets at once.
 
 Responses have a row per subset and a column per test row, fold after fold. Those of ``predict`` are
 numbers, which for classification are positions in ``data.classes``. Those of ``predict_proba`` have
@@ -6,75 +6,51 @@ a third axis for the classes, and so have those of ``decision_function`` for mor
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import config_context, metrics
+from sklearn import metrics
 
-from deap_fs._runtime.relay import recorded
-from deap_fs.data import StandIn, predicting, take_rows
 from deap_fs.scoring._graded_metrics import graded_metric
 from deap_fs.scoring._validation import CrossValidation
 
 BatchScorer = Callable[[np.ndarray], np.ndarray]
 
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
-# Packing flags takes a few calls for each fold, which pay from about so many flags in it.
+# The number of flags per fold from which packing them saves more than its extra calls cost.
 _WORTH_PACKING = 15_000
 
 
-def batch_scorer(validation: CrossValidation, tie: float = 0.0) -> BatchScorer:
-    """Return a function from responses to fold scores, which are NaN where the scorer raises.
+def vectorised_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
+    """Return a function from responses to fold scores, if the scorer is a common one.
 
-    They are also NaN where a ranking hangs on a gap of the share ``tie`` or less.
+    A score is NaN where a ranking hangs on a gap of the share ``tie`` or less.
     """
-    return (
-        vectorised_scorer(validation)
-        or graded_scorer(validation, tie)
-        or partial(_call_scorer, validation)
-    )
+    if validation.scorer.metric is None or not validation.data.is_single_output:
+        return None
+    if validation.scorer.response_method == "predict":
+        return _of_predictions(validation)
+    return _of_graded_outputs(validation, tie)
 
 
-def calls_scorer(scorer: BatchScorer) -> bool:
-    """Say whether a batch scorer runs the user's code, which may not be safe in threads."""
-    return getattr(scorer, "func", None) is _call_scorer
-
-
-def graded_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
-    """Return a scorer of probabilities or decision values in vectorised form, if it is common."""
+def _of_graded_outputs(validation: CrossValidation, tie: float) -> BatchScorer | None:
     scorer, classes = validation.scorer, validation.data.classes
-    if scorer.response_method == "predict" or len(classes) < 2:
+    if len(classes) < 2:
         return None
     if not (validation.class_totals(None).all() and _Truth(validation).support.all()):
         return None  # Only the scorer itself can say what a missing class means.
-    if (metric := graded_metric(validation, tie)) is None:
+    metric = graded_metric(validation, tie)
+    # Releases differ in the labels and arguments that they accept.
+    if metric is None or scorer.refusal(classes, validation.weights.of_score is not None):
         return None
-    # Releases differ in the labels and arguments that they accept, so the scorer is tried.
-    method, sure = str(scorer.response_method), predicting(classes, np.arange(len(classes)))
-    weights = None if validation.weights.of_score is None else np.ones(len(classes))
-    if (trial := (len(classes), weights is None)) not in scorer.passed_trials:
-        try:
-            with recorded(), config_context(enable_metadata_routing=False):
-                scorer(StandIn(classes, {method: sure.responses[method]}), None, classes, weights)
-        except Exception:
-            return None
-        scorer.passed_trials.add(trial)
-    return partial(_times, scorer.sign, metric)
+    return partial(_signed, scorer.sign, metric)
 
 
-def _times(sign: float, metric: BatchScorer, responses: np.ndarray) -> np.ndarray:
-    return sign * metric(responses)
-
-
-def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
-    """Return a scorer of predictions in vectorised form, if it is a common one."""
-    if not validation.data.is_single_output:
-        return None
+def _of_predictions(validation: CrossValidation) -> BatchScorer | None:
     scorer = validation.scorer
     known = _CLASSIFICATION_METRICS if validation.data.classification else _REGRESSION_METRICS
-    if scorer.response_method != "predict" or not any(scorer.metric is each for each in known):
+    if not any(scorer.metric is each for each in known):
         return None
     truth, arguments, function = _Truth(validation), dict(scorer.arguments), known[scorer.metric]
     if not truth.totals.all():
@@ -87,31 +63,11 @@ def vectorised_scorer(validation: CrossValidation) -> BatchScorer | None:
         return None
     if function in (_r2, _mse, _rmse):
         return SquaredErrorScorer(truth, function, scorer.sign)
-    return partial(_signed, function, truth, scorer.sign)
+    return partial(_signed, scorer.sign, partial(function, truth))
 
 
-def _call_scorer(validation: CrossValidation, responses: np.ndarray) -> np.ndarray:
-    """Call the user's scorer for each subset and fold, on a stand-in for the fitted model."""
-    data, scorer, weights = validation.data, validation.scorer, validation.weights.of_score
-    method, edges = str(scorer.response_method), validation.tested.edges
-    scores = np.full((len(responses), len(validation.folds)), np.nan)
-    if data.classification and method == "predict":
-        responses = data.classes[responses.astype(np.intp)]
-    with config_context(enable_metadata_routing=False):
-        for fold, (train, test) in enumerate(validation.folds):
-            trained = np.unique(data.target[train]) if data.classification else slice(0)
-            y, own_weights = (
-                take_rows(data.given_y, test),
-                None if weights is None else weights[test],
-            )
-            for subset, response in enumerate(responses[:, edges[fold] : edges[fold + 1]]):
-                response = response if response.ndim == 1 else response[:, trained]
-                if method == "decision_function" and response.shape[1:] == (2,):
-                    response = response[:, 1] - response[:, 0]
-                model = StandIn(data.classes[trained], {method: response})
-                with suppress(Exception):  # The general engine then meets the error and reports it.
-                    scores[subset, fold] = scorer(model, None, y, own_weights)
-    return scores
+def _signed(sign: float, metric: BatchScorer, responses: np.ndarray) -> np.ndarray:
+    return sign * metric(responses)
 
 
 def _pop_average(validation: CrossValidation, arguments: dict[str, Any]) -> str | int | None:
@@ -200,10 +156,6 @@ def _mse(squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 def _rmse(squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.sqrt(squares)
-
-
-def _signed(function: Any, truth: _Truth, sign: float, predicted: np.ndarray) -> np.ndarray:
-    return sign * function(truth, predicted)
 
 
 def _mae(truth: _Truth, predicted: np.ndarray) -> np.ndarray:

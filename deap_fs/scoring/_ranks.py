@@ -8,11 +8,11 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 
-# So many values are compared without a branch. Those past a bucket's end are higher, and count 0.
+# Values compared per step, without a branch. Those past a bucket's end are higher, and count 0.
 _STEP = 2
 # A bucket with more values is sorted and bisected, which bounds the time for any distribution.
 _CROWDED = 24
-# A bucket is at least so many times as wide as a near tie, which is only noticed within a bucket.
+# The least width of a bucket, in near ties. A near tie is only noticed within one bucket.
 _LEAST_WIDTH = 1e4
 
 

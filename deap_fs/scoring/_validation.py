@@ -23,18 +23,16 @@ from deap_fs.data import (
     with_text_labels,
 )
 from deap_fs.preparation import Preparation, PreparedFold, check_lightgbm, follow_columns
+from deap_fs.scoring._probes import TRIAL_ROWS
 from deap_fs.scoring._scorer import Scorer
 from deap_fs.scoring._weights import Weights
-
-# Enough rows for an inner cross-validation, and few enough to fit any model in a moment.
-TRIAL_ROWS = 100
 
 
 class CrossValidation:
     """The data, the estimator, the scorer and the folds: what ``cross_val_score`` is given.
 
     ``selectable`` names the columns that a search may select, by default all. ``others`` are
-    further scorings, which judge the same fits.
+    further scorings, which score the same fits.
 
     Attributes
     ----------
@@ -123,6 +121,13 @@ class CrossValidation:
         vars(twin).pop("tested", None)
         return twin
 
+    def on_tests(self, tests: Sequence[np.ndarray]) -> Self:
+        """Return a validation that scores outputs on these sets of rows, and is never fitted."""
+        target = self.data.target
+        # Its models count as trained on every class.
+        trained = np.unique(target, return_index=True)[1] if self.data.classification else tests[0]
+        return self.on_folds(Folds((trained, test) for test in tests))
+
     @cached_property
     def tested(self) -> "TestedRows":
         """The test rows of all folds."""
@@ -157,7 +162,7 @@ class CrossValidation:
         rows = representative_rows(data.target, data.classification, limit)
         varying, y = np.flatnonzero(~data.table.constant), take_rows(data.given_y, rows)
         for columns in varying[:10], varying[-10:], varying[:1]:
-            with suppress(Exception):
+            with suppress(Exception):  # The estimator may refuse some columns, in any way.
                 X = take_rows(self.table_of(columns), rows)
                 return self.model_for(columns).fit(X, y), X, y
         raise ValueError("The estimator can't be fitted on a few rows.")

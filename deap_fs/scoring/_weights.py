@@ -19,7 +19,7 @@ from deap_fs.scoring._scorer import Scorer
 
 
 class Weights:
-    """The way of the sample weights to the estimator and to the scorer.
+    """Decides whether the sample weights go to the model, the scorer or both.
 
     By default they reach the scorer and the final model, if its ``fit`` takes them, through any
     Pipelines and wrappers around it. Under scikit-learn's metadata routing, the requests that the
@@ -56,7 +56,7 @@ class Weights:
         asked = model if scoring is None else scoring
         if self.is_routed:
             if None in _requests(model, "fit"):
-                # scikit-learn then asks for the request, where we would drop the weights unseen.
+                # Passing them makes scikit-learn ask for a request. Otherwise they would be lost.
                 self.fit_params["sample_weight"] = weights
             self.of_model = weights if _is_requested(model, "fit") else None
             self.reach_scaler = scaler is not None and _is_requested(scaler, "fit")

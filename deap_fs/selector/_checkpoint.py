@@ -20,6 +20,7 @@ from deap_fs._randomness import draw_seed, sample
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, Folds, earlier_folds, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.scoring import needs_of
 from deap_fs.storage import (
     FilePath,
     Journal,
@@ -194,7 +195,7 @@ class FitCheckpoint:
 
     def _recovered(self, data: Dataset, scoring: Any) -> Folds | None:
         stored = self.state["folds"]
-        candidates = earlier_folds(len(stored), data, self.seed, scoring)
+        candidates = earlier_folds(len(stored), data, self.seed, needs=needs_of(scoring))
         return next((folds for folds in candidates if describe(folds) == stored), None)
 
     def _start_anew(self, folds: Any) -> None:

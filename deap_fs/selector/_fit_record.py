@@ -11,6 +11,7 @@ from deap_fs._runtime.threads import single_threaded
 from deap_fs._tables import name_list
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds, sampled_folds
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.scoring import needs_of
 
 # Checksums may differ by this share of a column's magnitude, as sums round otherwise on other CPUs.
 _ROUNDING = 1e-12
@@ -71,10 +72,10 @@ class FitRecord:
     def folds(self, data: Dataset) -> Folds:
         """Return the user's folds, or else default ones, which sample the rows of a tall table."""
         if not is_a_count(self.cv):
-            return draw_folds(self.cv, data, self.seed, self.scoring)
+            return draw_folds(self.cv, data, self.seed, needs=needs_of(self.scoring))
         n_folds = self.cv or min(_DEFAULT_FOLDS, most_folds(data))
         # A search runs on the folds of the seed itself, and so has fitted their noise.
-        folds = draw_folds(n_folds, data, self.seed + 1, self.scoring)
+        folds = draw_folds(n_folds, data, self.seed + 1, needs=needs_of(self.scoring))
         return sampled_folds(folds, data, _MAX_ROWS)
 
     def _column_difference(self, data: Dataset) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 from deap_fs._checks import check_choice, check_integer, check_positive
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem, problem_on
+from deap_fs.scoring import needs_of
 from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._consensus import Consensus
 from deap_fs.selector._effort import effort_for
@@ -68,7 +69,7 @@ def problem_for(
     """
     data.warn_of_lone_classes()
     cv = min(_SEARCH_FOLDS, most_folds(data)) if selector.cv is None else selector.cv
-    folds = draw_folds(cv, data, seed, scoring_for(selector, data))
+    folds = draw_folds(cv, data, seed, needs=needs_of(scoring_for(selector, data)))
     options = {name: getattr(selector, name) for name in PASSED_ON}
 
     def problem_with(name: str) -> FeatureSelectionProblem:
@@ -112,5 +113,9 @@ def method_for(
         # Blocks of time are the same for every seed.
         n_repeats = 1 if folds.are_blocks or n_folds >= _ENOUGH_FOLDS else effort.n_repeats
         seeds, scoring = range(seed + 1, seed + 1 + n_repeats), problem.scorer.scoring
-        folds = Folds(fold for each in seeds for fold in draw_folds(n_folds, data, each, scoring))
+        folds = Folds(
+            fold
+            for each in seeds
+            for fold in draw_folds(n_folds, data, each, needs=needs_of(scoring))
+        )
     return Consensus(problem, folds, effort, selector.pop_size, seed, runner)

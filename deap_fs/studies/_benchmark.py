@@ -13,6 +13,7 @@ from deap_fs._randomness import sample
 from deap_fs.assessment import held_apart
 from deap_fs.data import Dataset, Fold, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem, problem_on
+from deap_fs.scoring import needs_of
 
 _PARAMETERS = inspect.signature(FeatureSelectionProblem).parameters
 _OPTIONS = ["test_size", "outer_cv", *(p for p in _PARAMETERS if p not in ("X", "y", "n_jobs"))]
@@ -83,7 +84,9 @@ class Benchmark:
         data, scoring = self.whole.data, self._scoring
         self.seeds, self.splits = seeds, Folds()
         if self._outer_cv is not None:
-            given = held_apart(draw_folds(self._outer_cv, data, seeds[0], scoring), "outer_cv")
+            given = held_apart(
+                draw_folds(self._outer_cv, data, seeds[0], needs=needs_of(scoring)), "outer_cv"
+            )
             self.splits.extend(given[run % len(given)] for run in range(len(seeds)))
             self.splits.notes = given.notes
         elif _has_independent_rows(data):
@@ -92,7 +95,7 @@ class Benchmark:
             # The default folds keep related rows together, and give every fold its rare labels.
             n_folds = min(max(2, round(1 / self._test_size)), most_folds(data))
             for run, seed in enumerate(seeds):
-                folds = draw_folds(n_folds, data, seed, scoring)
+                folds = draw_folds(n_folds, data, seed, needs=needs_of(scoring))
                 self.splits.append(folds[run % len(folds)])
             self.splits.notes = (f"Each run tests on one of {len(folds)} folds.", *folds.notes)
 
@@ -103,7 +106,7 @@ class Benchmark:
             train = self.splits[run][0]
             try:
                 data = self.whole.data.part(train)
-                folds = draw_folds(self._cv, data, self.seeds[run], self._scoring)
+                folds = draw_folds(self._cv, data, self.seeds[run], needs=needs_of(self._scoring))
             except ValueError as error:
                 raise ValueError(f"In the {len(train)} training rows of a run: {error}") from error
             problem = problem_on(data, cv=folds, n_jobs=1, **self._options)

@@ -11,6 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem, ParetoFeatureSelector
 from deap_fs.data import Dataset, draw_folds
+from deap_fs.scoring import needs_of
 
 NOISE = np.random.default_rng(0).normal(size=(90, 6))
 WALKS = np.random.default_rng(0).normal(size=(240, 6)).cumsum(axis=0)
@@ -133,7 +134,7 @@ def test_three_positives_get_three_folds(scoring):
     problem = FeatureSelectionProblem(X, y, GaussianNB(), cv=5, scoring=scoring)
     assert [y[test].sum() for _, test in problem.folds] == [1, 1, 1]
     assert "3 folds, not 5" in problem.notes[0]
-    assert len(draw_folds(5, problem.data, scoring="accuracy")) == 5
+    assert len(draw_folds(5, problem.data, needs=needs_of("accuracy"))) == 5
 
 
 def test_the_selector_finds_no_error_in_a_perfect_column_for_three_positives():
@@ -149,9 +150,9 @@ def test_classes_of_one_or_two_rows_leave_no_fold_undefined(scoring):
     problem = FeatureSelectionProblem(NOISE, y, GaussianNB(), cv=5, scoring=scoring)
     assert np.isfinite(problem([1, 1, 0, 0, 0, 0])[0])
     assert "leave out class 3" in " ".join(problem.notes)
-    assert len(draw_folds(5, problem.data, 0, "balanced_accuracy")) == 5
+    assert len(draw_folds(5, problem.data, 0, needs=needs_of("balanced_accuracy"))) == 5
     with pytest.raises(ValueError, match="class True has a single row"):
-        draw_folds(5, labelled(NOISE, y == 3), 0, scoring)
+        draw_folds(5, labelled(NOISE, y == 3), 0, needs=needs_of(scoring))
 
 
 def test_a_regression_target_varies_in_every_fold():
@@ -166,7 +167,7 @@ def test_five_groups_of_one_class_each_give_usable_folds(sizes, n_folds, seed):
     groups = np.repeat(np.arange(5), sizes)
     data = labelled(NOISE[: len(groups)], groups % 2, groups=groups)
     for scoring, n_tested in ("accuracy", 1), ("roc_auc", 2):
-        folds = draw_folds(min(n_folds, len(groups)), data, seed, scoring)
+        folds = draw_folds(min(n_folds, len(groups)), data, seed, needs=needs_of(scoring))
         assert sorted(np.concatenate([test for _, test in folds])) == list(range(len(groups)))
         for train, test in folds:
             assert set(groups[train]).isdisjoint(groups[test])

@@ -14,11 +14,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from deap_fs import FeatureSelectionProblem, KNNClassifier
-from deap_fs.data import Dataset, StandIn, draw_folds
+from deap_fs.data import Dataset, draw_folds
 from deap_fs.engines._choice import fast_engine_for
 from deap_fs.engines._probabilities import softmax
-from deap_fs.scoring import CrossValidation
-from deap_fs.scoring._metrics import batch_scorer, calls_scorer
+from deap_fs.scoring import CrossValidation, FoldScorer
+from deap_fs.scoring._stand_ins import StandIn
 from tests.engines.test_fast_models import assert_matches, behind, some_masks, table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -53,7 +53,7 @@ LOGITS = {
 def scorer_for(labels, scoring, weights=None, tie=0.0):
     data = Dataset(np.arange(len(labels))[:, None], labels, sample_weight=weights)
     validation = CrossValidation(data, LogisticRegression(), scoring, draw_folds(KFold(2), data))
-    return batch_scorer(validation, tie), validation
+    return FoldScorer(validation, tie), validation
 
 
 @settings(max_examples=120)
@@ -84,7 +84,7 @@ def test_vectorised_scorers_equal_scikit_learns(case, kind, n_rows, weighted, ra
         except ValueError:
             expected = np.nan
         assert score == pytest.approx(expected, abs=1e-12, nan_ok=True)
-        assert calls_scorer(scorer) == np.isnan(expected)
+        assert (scorer.vectorised is None) == np.isnan(expected)
 
 
 def test_a_ranking_that_rounding_decides_is_in_doubt():

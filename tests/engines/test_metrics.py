@@ -8,8 +8,7 @@ from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import KFold
 
 from deap_fs.data import Dataset, draw_folds
-from deap_fs.scoring import CrossValidation
-from deap_fs.scoring._metrics import batch_scorer, vectorised_scorer
+from deap_fs.scoring import CrossValidation, FoldScorer
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -41,8 +40,8 @@ def assert_matches(validation, quick):
     X, n_classes = data.table.X, len(data.classes)
     guess = rng.integers(n_classes, size=24) if n_classes else rng.normal(size=24)
     predicted = np.array([guess, data.target, np.zeros(24, dtype=data.target.dtype)])
-    assert (vectorised_scorer(validation) is not None) == quick
-    for row, scores in zip(predicted, batch_scorer(validation)(predicted)):
+    assert (FoldScorer(validation).vectorised is not None) == quick
+    for row, scores in zip(predicted, FoldScorer(validation)(predicted)):
         for (train, test), score in zip(validation.folds, scores):
             model = validation.estimator.fit(X[train], data.y[train])
             model.predict = always(data.classes[row[test]] if n_classes else row[test])
@@ -116,18 +115,18 @@ def test_r2_of_a_fold_in_which_y_is_constant():
 @pytest.mark.parametrize(
     ("labels", "scoring"),
     [
-        ([0, 1], "roc_auc"),
-        ([0, 1], "neg_log_loss"),
+        ([0, 1, 2], "roc_auc"),
+        ([0, 1, 2], "top_k_accuracy"),
         ([0, 1], lambda model, X, y: 1.0),
         ([0, 1, 2], "f1"),
         (["no", "yes"], "precision"),
     ],
 )
 def test_scorers_that_need_more_or_raise_are_not_vectorised(labels, scoring):
-    assert vectorised_scorer(make_task(labels, scoring)) is None
+    assert FoldScorer(make_task(labels, scoring)).vectorised is None
 
 
 def test_a_fold_without_weight_is_left_to_the_scorer():
     task = make_task([0, 1], "accuracy")
     task.weights.of_score = np.arange(24) // 12 * 1.0
-    assert vectorised_scorer(task) is None
+    assert FoldScorer(task).vectorised is None

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from deap_fs import FeatureSelectionProblem, KNNClassifier, ParetoFeatureSelector
-from deap_fs.scoring._scorer import task_of_scoring
+from deap_fs.scoring import task_of_scoring
 
 X = np.random.default_rng(0).normal(size=(90, 4))
 AMOUNTS = np.exp(X[:, 0] / 2 + X[:, 1] / 4)

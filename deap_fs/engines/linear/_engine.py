@@ -89,10 +89,10 @@ class LinearEngine(FastEngine):
         # A squared error follows from the Gram matrix of the test rows, without predicting each.
         weights = validation.weights.of_score
         self.of_mean_squares = [
-            scorer.of_mean_squares
-            for scorer, own in zip(self.scorers, validation.by_scorer())
-            if isinstance(scorer, SquaredErrorScorer)
-            and (own.weights.of_score is None) == (weights is None)
+            scorer.vectorised.of_mean_squares
+            for scorer in self.scorers
+            if isinstance(scorer.vectorised, SquaredErrorScorer)
+            and (scorer.validation.weights.of_score is None) == (weights is None)
         ]
         self.predicts_rows = not self.whole or len(self.of_mean_squares) < len(self.scorers)
         values_each = n_folds * min(table.n_columns, self.max_columns)

@@ -25,7 +25,7 @@ from deap_fs.engines.linear._decisions import (
 )
 from deap_fs.engines.linear._newton import Objective, fit_subsets
 from deap_fs.engines.linear._objectives import inverse_penalty, objectives, pad, uses_liblinear
-from deap_fs.scoring import CrossValidation, calls_scorer
+from deap_fs.scoring import CrossValidation
 
 # Coefficients by output and member, and intercepts by subset and output.
 Model = tuple[np.ndarray, np.ndarray]
@@ -108,7 +108,7 @@ class NewtonEngine(FastEngine):
         return cut_batches(subsets, self.batch_size, limit)
 
     def batch_scores(self, batch: Subsets) -> np.ndarray:
-        if any(map(calls_scorer, self.scorers)):
+        if not all(scorer.vectorised for scorer in self.scorers):
             return self.scores_of(self._in_threads(self.responses, batch))
         return self._in_threads(super().batch_scores, batch)
 
