@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._checks import check_choice, require_extra
-from deap_fs.plots._canvas import Axes, literal
+from deap_fs._checks import check_choice
+from deap_fs.plots._canvas import Axes, given_panels, literal, new_panels
 
 Row = Mapping[str, Any]
 
@@ -89,7 +89,8 @@ def kpi_dashboard(
     for name, value in (optimum or {}).items():
         optima[check_choice("Each key of optimum", name, fields)] = {value}
 
-    panels = _panels(ax, len(kpis))
+    count = len(kpis)
+    panels = new_panels(count, 4, 3.1, 2.5) if ax is None else given_panels(ax, count, "KPI")
     phases = _phases(rows, x)
     for panel, name in zip(panels, kpis):
         drawn = [
@@ -136,19 +137,6 @@ def _panel_fields(kpis: Sequence[str] | None, fields: list[str], x: str) -> list
     if not kpis:
         raise ValueError(f"There is no KPI to draw. Name some of {fields} in kpis.")
     return [check_choice("Each of kpis", name, fields) for name in kpis]
-
-
-def _panels(ax: Any, count: int) -> np.ndarray:
-    if ax is not None:
-        if np.size(ax) < count:
-            raise ValueError(f"ax must hold {count} axes, one for each KPI, got {np.size(ax)}.")
-        return np.ravel(ax)[:count]
-    n_rows = math.ceil(count / 4)
-    n_columns = math.ceil(count / n_rows)
-    figure = require_extra("matplotlib.pyplot", "plot").figure(
-        figsize=(3.1 * n_columns, 2.5 * n_rows + 0.3), layout="constrained"
-    )
-    return np.array([figure.add_subplot(n_rows, n_columns, 1 + i) for i in range(count)])
 
 
 def _draw_runs(

@@ -10,8 +10,9 @@ from deap.tools import HallOfFame
 from deap_fs._checks import require_extra
 from deap_fs.indicators import ROUNDING, Maximise, Points, is_result, non_dominated, read_sets
 from deap_fs.plots._canvas import Axes, literal
+from deap_fs.problem import MEASURES
 
-_LOG_RATIO = 100  # on a linear axis, sizes this many times below the largest would run together
+_LOG_RATIO = 100  # sizes that span this factor get a log axis, or the small ones would overlap
 _MARKERS = "os^DvPX"
 REFERENCE_COLOUR = "0.6"
 
@@ -32,7 +33,7 @@ class Fronts:
         -1 for a maximised objective, and 1 for a minimised one.
     names : list of str
     result : Result or None
-        The first that is among the fronts.
+        The first Result among the fronts, which names the objectives.
     is_size : list of bool
         Whether each objective is a size or a cost.
     """
@@ -76,8 +77,7 @@ class Fronts:
             self.is_size = list(map(_is_whole, self.points.T))
             own = [f"objective {i + 1}" for i in range(width)]
         else:
-            kinds = getattr(self.result, "objective_kinds", ("error", "size"))
-            self.is_size = [kind in ("size", "cost") for kind in kinds]
+            self.is_size = [kind in MEASURES for kind in self.result.objective_kinds]
             own = self.result.objective_names
         if names is not None and (isinstance(names, str) or len(names) != width):
             raise ValueError(f"objective_names must be {width} names, got {names!r}.")
@@ -91,9 +91,8 @@ class Fronts:
         everything = range(len(self.signs))
         if objectives is None:
             has_result = self.result is not None
-            objectives = sorted(everything, key=lambda i: not (has_result and self.is_size[i]))[
-                :count
-            ]
+            ordered = sorted(everything, key=lambda i: not (has_result and self.is_size[i]))
+            objectives = ordered[:count]
         shown = list(map(self._position, objectives)) if np.iterable(objectives) else []
         if not 2 <= len(set(shown) & set(everything)) == len(shown) == (count or len(shown)):
             raise ValueError(
@@ -158,7 +157,7 @@ def _is_whole(values: np.ndarray) -> bool:
 
 
 def locator(values: np.ndarray, is_log: bool) -> Any:
-    """Return what places round ticks for some values: whole ones, if the values are whole."""
+    """Return a tick locator for round numbers, or for integers if all values are integers."""
     ticker = require_extra("matplotlib.ticker", "plot")
     if is_log:
         return ticker.LogLocator(numticks=8)

@@ -7,11 +7,18 @@ import numpy as np
 
 from deap_fs._checks import require_extra
 from deap_fs.indicators import Maximise, Points
-from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new, literal
+from deap_fs.plots._canvas import (
+    Axes,
+    add_to_legend,
+    axes_or_new,
+    given_panels,
+    literal,
+    new_figure,
+)
 from deap_fs.plots._fronts import REFERENCE_COLOUR, Fronts, locator
 
 _PANEL_INCHES = 2.9
-# Past so many lines, each is drawn fainter, so that the crowded places still show.
+# With more lines than this, each is drawn fainter, so that dense regions stay readable.
 _CLEAR_LINES = 30
 
 
@@ -54,16 +61,11 @@ def front_pairs(
     side = len(shown) - 1
     cells = [(row, column) for row in range(side) for column in range(row + 1)]
     if ax is None:
-        size = (1 + _PANEL_INCHES * side, _PANEL_INCHES * side + 0.3)
-        figure = require_extra("matplotlib.pyplot", "plot").figure(
-            figsize=size, layout="constrained"
-        )
+        figure = new_figure((1 + _PANEL_INCHES * side, _PANEL_INCHES * side + 0.3))
         grid = figure.add_gridspec(side, side)
         panels = np.array([figure.add_subplot(grid[cell]) for cell in cells])
-    elif np.size(ax) < len(cells):
-        raise ValueError(f"ax must hold {len(cells)} axes, one for each pair, got {np.size(ax)}.")
     else:
-        panels = np.ravel(ax)[: len(cells)]
+        panels = given_panels(ax, len(cells), "pair")
     pairs = [[shown[column], shown[row + 1]] for row, column in cells]
     handles, *_ = [fronts.draw(panel, pair, log_size) for panel, pair in zip(panels, pairs)]
     for panel in panels:
@@ -171,13 +173,9 @@ def _draw_axis(
     ax.plot([x, x], [0, 1], color="black", linewidth=0.8, zorder=3)
     ax.plot(np.full(len(ticks), x), height(ticks), "_", color="black", zorder=3)
     box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.75, "pad": 1}
+    style: dict[str, Any] = {"va": "center", "fontsize": "small", "bbox": box, "zorder": 4}
     side, shift = ("right", -6) if x == 0 else ("left", 6)
     for tick, y in zip(ticks, height(ticks)):
-        place: dict[str, Any] = {
-            "xytext": (shift, 0),
-            "textcoords": "offset points",
-            "ha": side,
-            "va": "center",
-        }
-        ax.annotate(f"{tick + 0.0:,.10g}", (x, y), fontsize="small", bbox=box, zorder=4, **place)
+        text, place = f"{tick + 0.0:,.10g}", (x, y)  # Adding 0.0 turns -0 into 0.
+        ax.annotate(text, place, (shift, 0), textcoords="offset points", ha=side, **style)
     return height

@@ -14,13 +14,13 @@ from deap_fs._checks import check_integer, require_extra
 from deap_fs.assessment import Assessment
 from deap_fs.plots._canvas import Axes, axes_or_new, legend_label, literal, shortened
 
-_SQUARE = 5.2, 4.8
+_SQUARE = 5.2, 4.8  # the figure size for square axes, in inches
 # With more classes a legend would hide the curves, and numbers would not fit in the matrix.
 _MOST_NAMED, _MOST_NUMBERED = 10, 15
-# By default, a point of a calibration curve rests on about so many rows.
+# The default number of bins in a calibration curve: one per 40 rows, within these limits.
 _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS = 40, 3, 10
-_MOST_POINTS = 2000
-# More characters of class names would overlap under the matrix.
+_MOST_POINTS = 2000  # more would hide each other, and enlarge a vector image
+# Class names are rotated if they take more characters than this, as they would overlap.
 _TICK_CHARACTERS = 35
 
 
@@ -50,14 +50,14 @@ def roc_curve(report: Assessment, *, ax: Axes | None = None) -> Axes:
     >>> roc_curve(assess(SelectKBest(k=2), X, X[:, 4] > 0)).get_xlabel()
     'false positive rate'
     """
-    contests, ax = list(_contests(report, "roc_curve")), axes_or_new(ax, _SQUARE)
-    for name, truth, values, weights in contests:
+    curves, ax = list(_class_curves(report, "roc_curve")), axes_or_new(ax, _SQUARE)
+    for name, truth, values, weights in curves:
         display = metrics.RocCurveDisplay.from_predictions(
             truth, values, sample_weight=weights, ax=ax
         )
         display.line_.set_label(f"{name} (pooled AUC {display.roc_auc:.2f})")
     ax.plot([0, 1], [0, 1], ":", color="0.35", label="chance")
-    return _finished(ax, len(contests), "false positive rate", "true positive rate", "lower right")
+    return _finished(ax, len(curves), "false positive rate", "true positive rate", "lower right")
 
 
 def precision_recall(report: Assessment, *, ax: Axes | None = None) -> Axes:
@@ -83,14 +83,14 @@ def precision_recall(report: Assessment, *, ax: Axes | None = None) -> Axes:
     >>> precision_recall(assess(SelectKBest(k=2), X, X[:, 4] > 0)).get_ylabel()
     'precision'
     """
-    contests, ax = list(_contests(report, "precision_recall")), axes_or_new(ax, _SQUARE)
-    for name, truth, values, weights in contests:
+    curves, ax = list(_class_curves(report, "precision_recall")), axes_or_new(ax, _SQUARE)
+    for name, truth, values, weights in curves:
         draw = metrics.PrecisionRecallDisplay.from_predictions
         display = draw(truth, values, sample_weight=weights, ax=ax)
         display.line_.set_label(f"{name} (pooled AP {display.average_precision:.2f})")
-        if len(contests) == 1:
+        if len(curves) == 1:
             ax.axhline(np.average(truth, weights=weights), ls=":", color="0.35", label="chance")
-    return _finished(ax, len(contests), "recall", "precision", "lower left")
+    return _finished(ax, len(curves), "recall", "precision", "lower left")
 
 
 def calibration(report: Assessment, *, n_bins: int | None = None, ax: Axes | None = None) -> Axes:
@@ -101,7 +101,7 @@ def calibration(report: Assessment, *, n_bins: int | None = None, ax: Axes | Non
     report : Assessment
         Of a classifier that has ``predict_proba``.
     n_bins : int, optional
-        The number of points, each with as many rows. By default from 3 to 10, by the rows.
+        The number of bins, which hold equally many rows. By default 3 to 10, more for more rows.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is made.
 
@@ -118,11 +118,11 @@ def calibration(report: Assessment, *, n_bins: int | None = None, ax: Axes | Non
     >>> calibration(assess(SelectKBest(k=2), X, X[:, 4] > 0)).get_xlabel()
     'predicted probability'
     """
-    contests = list(_contests(report, "calibration"))
+    curves = list(_class_curves(report, "calibration"))
     if n_bins is None:
         n_bins = int(np.clip(len(report.y) // _ROWS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
     levels, ax = np.linspace(0, 1, check_integer("n_bins", n_bins) + 1), axes_or_new(ax, _SQUARE)
-    for name, truth, values, weights in contests:
+    for name, truth, values, weights in curves:
         # scikit-learn's calibration_curve takes no weights.
         weights = np.ones(len(truth)) if weights is None else weights
         bins = np.quantile(values, levels)[1:-1].searchsorted(values)
@@ -133,7 +133,7 @@ def calibration(report: Assessment, *, n_bins: int | None = None, ax: Axes | Non
         )
         display.line_.set(label=name, markersize=4)
     ax.plot([0, 1], [0, 1], ":", color="0.35", label="perfectly calibrated")
-    return _finished(ax, len(contests), "predicted probability", "observed share", "best")
+    return _finished(ax, len(curves), "predicted probability", "observed share", "best")
 
 
 def confusion_matrix(
@@ -276,6 +276,7 @@ _NEEDS = {
 
 
 def _method(report: Assessment, plot: str) -> str | None:
+    """Return the model's method whose outputs a plot draws, or None if the plot does not suit."""
     if not isinstance(report, Assessment):
         raise TypeError(f"report must be what assess returns, got {type(report).__name__}.")
     responses = report.out_of_fold.responses
@@ -301,8 +302,8 @@ def _outputs(report: Assessment, plot: str) -> np.ndarray:
     return report.out_of_fold.responses[method]
 
 
-def _contests(report: Assessment, plot: str) -> Iterator[tuple[str, np.ndarray, np.ndarray, Any]]:
-    """Yield each class's name, which tests are of it, the outputs for it, and the weights."""
+def _class_curves(report: Assessment, plot: str) -> Iterator[tuple[str, Any, Any, Any]]:
+    """Yield each class's name, a flag for its rows, the outputs for it, and the weights."""
     values, outputs = _outputs(report, plot), report.out_of_fold
     y, labels = report.y[outputs.rows], report.classes.tolist()
     if values.ndim == 1:

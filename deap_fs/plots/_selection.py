@@ -11,10 +11,11 @@ from deap_fs._checks import check_integer
 from deap_fs.assessment import ALL_FEATURES, CHANCE, K_BEST, SELECTOR, Assessment
 from deap_fs.data import Table
 from deap_fs.plots._canvas import Axes, axes_or_new, legend_label, literal, shortened
+from deap_fs.problem import MEASURES
 from deap_fs.search import Result
 from deap_fs.selector import ParetoFeatureSelector
 
-# More characters of tick labels would overlap.
+# The most characters of tick labels that fit along an axis.
 _TICK_CHARACTERS = 45
 
 
@@ -55,7 +56,7 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     else:
         table, picked = source.subsets_, source.picked_
         sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
-        # A dearer subset that errs more is in the table only for having fewer features.
+        # The line skips subsets that cost more and err more, and are listed for being smaller.
         joined = (errors == np.minimum.accumulate(errors)) | (not table.has_costs)
         _band(ax, sizes[joined], errors[joined], spreads[joined], "C1", "search error")
         if not joined.all():
@@ -98,7 +99,7 @@ def subset_membership(
     _check_source(source, Result)
     if isinstance(source, Result):
         masks = source.features.masks([np.flatnonzero(mask) for mask in source.masks])
-        measure = next((kind for kind in source.objective_kinds if kind in ("size", "cost")), None)
+        measure = next((kind for kind in source.objective_kinds if kind in MEASURES), None)
         has_costs = measure == "cost"
         if measure is None:
             masks = masks[masks.sum(axis=1).argsort(kind="stable")]
@@ -252,7 +253,7 @@ def _spectrum(ax: Axes, places: np.ndarray, table: Table) -> None:
 
 
 def _held_out_errors(ax: Axes, report: Assessment) -> np.ndarray:
-    """Draw all of an assessment but its pick, and return the sizes that the x axis must span."""
+    """Draw an assessment's curves and baselines, and return the sizes that the x axis must span."""
     sizes, held_out = report.sizes, report.errors_by_size
     if len(sizes):
         spreads = held_out.std(axis=0, ddof=1) if len(held_out) > 1 else 0.0

@@ -71,7 +71,7 @@ def strategy_samples(
     for centroid, covariance, colour in zip(centroids, covariances, colours):
         ax.plot(*_ellipse(centroid, covariance), color=colour, lw=1.3)
     ax.plot(*np.transpose(centroids), color="black", marker=".", markersize=4, lw=0.8)
-    ax.set(xlabel="$x_1$", ylabel="$x_2$", aspect="equal")
+    ax.set(xlabel="x[0]", ylabel="x[1]", aspect="equal")
     if contours:
         _draw_contours(ax, evaluate, ind_init, strategy.bounds)
     ticks = range(0, len(samples), 1 + len(samples) // 8)

@@ -1,16 +1,13 @@
 """The median fronts and the convergence curves of a study."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
-from deap_fs._checks import check_choice, require_extra
-from deap_fs.plots._canvas import Axes, axes_or_new, literal
+from deap_fs._checks import check_choice
+from deap_fs.plots._canvas import Axes, axes_or_new, literal, new_panels
 from deap_fs.plots._history import indicator_history
 from deap_fs.plots._objective_space import fronts
 from deap_fs.studies import Study
-
-_PANELS_IN_A_ROW = 3
 
 
 def median_fronts(
@@ -114,20 +111,14 @@ def _panels(
         return ax
     if ax is not None:
         raise ValueError(f"ax has room for one data set: pass one of {names} as dataset.")
-    pyplot = require_extra("matplotlib.pyplot", "plot")
-    n_rows = math.ceil(len(names) / _PANELS_IN_A_ROW)
-    n_columns = math.ceil(len(names) / n_rows)
-    figure = pyplot.figure(figsize=(3.8 * n_columns, 2.9 * n_rows + 0.4), layout="constrained")
-    axes = figure.subplots(n_rows, n_columns, squeeze=False).ravel()
-    handles = []
+    axes, handles = new_panels(len(names), 3, 3.8, 2.9), []
     for name, panel in zip(names, axes):
         panel.set_title(literal(name))
         # A panel that lacks a method has other colours, and so keeps its own legend.
         if draw(name, panel) == study.methods:
             panel.get_legend().remove()
             handles = panel.get_legend_handles_labels()[0]
-    for panel in axes[len(names) :]:
-        panel.remove()
     if handles:
-        figure.legend(handles=handles, loc="outside lower center", ncols=2 * n_columns)
-    return axes[: len(names)]
+        n_columns = 2 * axes[0].get_gridspec().ncols
+        axes[0].figure.legend(handles=handles, loc="outside lower center", ncols=n_columns)
+    return axes

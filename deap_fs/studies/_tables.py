@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from deap_fs._latex import escaped
 from deap_fs.indicators import tied
-from deap_fs.studies._latex import escaped
 
 MARKS = {1: "+", 0: "=", -1: "-"}
-_DIGITS = 4
+_DIGITS = 4  # significant digits of a row's largest mean
 # Outside these powers of ten, a number is shown with an exponent.
 _PLAIN_POWERS = range(-5, 9)
 
 
 def mean(values: np.ndarray) -> float:
-    """Return the mean, or NaN of no values. Their order plays no part, so equal sets tie."""
+    """Return the mean, or NaN without values. The sum is exact, so their order has no effect."""
     return math.fsum(values) / len(values) if len(values) else math.nan
 
 

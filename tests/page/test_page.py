@@ -259,3 +259,4 @@ def test_a_failed_write_keeps_the_earlier_page(tmp_path, monkeypatch):
 def test_a_name_is_escaped_only_as_far_as_matplotlib_would_read_it(settings, expected):
     with matplotlib.rc_context(settings):
         assert literal("$a_1") == expected
+        assert literal("Ж\nb") == "Ж\nb"

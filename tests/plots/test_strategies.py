@@ -51,3 +51,9 @@ def test_what_cannot_be_drawn_is_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             strategy_samples(strategy, benchmarks.sphere, ngen)
+
+
+def test_the_axes_are_named_without_formulas():
+    with pyplot.rc_context({"text.parse_math": False}):
+        ax = strategy_samples(EMNA([0, 0], 1, 2, 4, seed=0), benchmarks.sphere, 1, contours=False)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x[0]", "x[1]")
