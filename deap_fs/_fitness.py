@@ -1,4 +1,4 @@
-"""Reading the fitnesses of DEAP individuals, and telling when arrays can stand in for them."""
+"""Reading the fitnesses of DEAP individuals, and deciding when floats can replace them."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -61,7 +61,7 @@ def has_own_dominance(fitness: Any) -> bool:
 def exact_weighted_values(individuals: Iterable[Any]) -> np.ndarray | None:
     """Return `weighted_values` if they rank the individuals just as their fitnesses do, else None.
 
-    Every fast path asks this first. With None, it must ask the fitnesses themselves.
+    Every fast path calls this first. If it returns None, compare the fitness objects instead.
     """
     fitnesses = [individual.fitness for individual in individuals]
     if not are_stock(fitnesses):
@@ -159,19 +159,5 @@ def tie_keys(fitnesses: Sequence[Any]) -> list[Hashable]:
 
 
 def are_tied(first: Any, second: Any) -> bool:
-    """Say whether two fitnesses are equal, also by a ``dominates`` that looks past the values."""
+    """Say whether two fitnesses are equal, and a custom ``dominates`` prefers neither."""
     return bool(first == second) and first.dominates(second) == second.dominates(first)
-
-
-def objective_values(individuals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return a row of objective values for each individual, and a flag for each maximised column.
-
-    The values are in the objectives' own units. ``individuals`` must not be empty.
-    """
-    weights = np.array(individuals[0].fitness.weights, dtype=np.float64)
-    if not weights.all():
-        raise ValueError(
-            f"fitness.weights is {individuals[0].fitness.weights}, and a weight of 0 has no "
-            "direction: use a negative weight to minimise and a positive one to maximise."
-        )
-    return own_values(individuals), weights > 0

@@ -6,7 +6,7 @@ from html import escape
 
 # A paragraph, or the header and the rows of a table.
 Part = str | tuple[list[str], list[list[str]]]
-# A notebook would typeset what stands between two dollar signs, unless it has one of these classes.
+# These classes stop a notebook from typesetting the text between two dollar signs as a formula.
 _NO_FORMULAS = 'class="tex2jax_ignore mathjax_ignore"'
 # A browser may break a longer word anywhere. Shorter ones, and so all numbers, stay whole.
 _LONGEST_WORD = 32
@@ -47,6 +47,12 @@ def name_list(names: Sequence[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + more
 
 
+def text_parts(parts: Sequence[Part]) -> str:
+    """Lay out paragraphs and tables as text that can be printed."""
+    blocks = (part if isinstance(part, str) else text_table(*part) for part in parts)
+    return printable("\n\n".join(blocks))
+
+
 def html_parts(parts: Sequence[Part]) -> str:
     """Lay out paragraphs and tables as HTML, escaping any markup in them."""
     content = "".join(
@@ -62,8 +68,7 @@ class Printed:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        parts = (part if isinstance(part, str) else text_table(*part) for part in self._parts())
-        return printable("\n\n".join(parts))
+        return text_parts(self._parts())
 
     def _repr_html_(self) -> str:
         return html_parts(self._parts())

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from deap_fs._arrays import safe_range
 from deap_fs._checks import check_choice
-from deap_fs._tables import html_table, text_table
+from deap_fs._tables import Part, Printed
 from deap_fs.indicators._distances import gd, gd_plus, igd, igd_plus
 from deap_fs.indicators._dominance import additive_epsilon
 from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
@@ -34,7 +34,7 @@ _INDICATORS: dict[str, Callable[..., float]] = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Printed):
     """The indicator values that :func:`compare` measured. It prints as a table.
 
     Attributes
@@ -108,23 +108,16 @@ class Comparison:
         leader = others.pop(best)
         return {method: rank_sum(runs, leader)[0] for method, runs in others.items()}
 
-    def __repr__(self) -> str:
-        return text_table(*self._table())
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table())
-
-    def _table(self) -> tuple[list[str], list[list[object]]]:
-        rows: list[list[object]] = []
+    def _parts(self) -> list[Part]:
+        rows = []
         for indicator, by_method in self.values.items():
             p_values = self.p_values(indicator)
             for method, runs in by_method.items():
                 low, median, high = np.percentile(runs, (25, 50, 75))
                 test = f"{p_values[method]:.2g}" if method in p_values else "best"
-                rows.append(
-                    [indicator, method, len(runs), f"{median:.5g}", f"{high - low:.2g}", test]
-                )
-        return ["indicator", "method", "runs", "median", "IQR", "p against best"], rows
+                figures = str(len(runs)), f"{median:.5g}", f"{high - low:.2g}"
+                rows.append([indicator, method, *figures, test])
+        return [(["indicator", "method", "runs", "median", "IQR", "p against best"], rows)]
 
 
 def compare(

@@ -8,7 +8,7 @@ import numpy as np
 from deap.tools import HallOfFame
 
 from deap_fs._arrays import as_floats
-from deap_fs._fitness import objective_values
+from deap_fs._fitness import own_values
 from deap_fs.indicators._kernels import all_finite
 
 #: A ParetoFront, a HallOfFame, a list of individuals, a Result, or rows of objective values.
@@ -91,7 +91,7 @@ def read_point(name: str, point: Any, signs: np.ndarray, others: Iterable[Any]) 
 def by_label(name: str, point: Any, others: Iterable[Any]) -> Any:
     """Return a Series or a dict in the order of the first of ``others`` that names the objectives.
 
-    Any other point, or one that shares no label with them, is read by position.
+    A point without labels, or with none of the objectives' names, is read by position.
     """
     if not hasattr(point, "keys"):
         return point
@@ -107,7 +107,7 @@ def by_label(name: str, point: Any, others: Iterable[Any]) -> Any:
 def _labels(value: Any) -> list[Any]:
     """Return the names of the objectives in a Result, a frame, a Series or a dict."""
     if is_result(value):
-        return list(getattr(value, "objective_names", ()))
+        return list(value.objective_names)
     if hasattr(type(value), "columns"):
         return list(value.column_names if hasattr(type(value), "column_names") else value.columns)
     return list(value.keys()) if callable(getattr(value, "keys", None)) else []
@@ -147,11 +147,15 @@ def _read_individuals(name: str, individuals: list[Any]) -> tuple[np.ndarray, Di
         raise ValueError(
             f"Every member of {name} needs a fitness with the same weights, {weights}."
         )
+    if not all(weights):
+        raise ValueError(
+            f"{name}: fitness.weights is {weights}, and a weight of 0 has no direction: use a "
+            "negative weight to minimise and a positive one to maximise."
+        )
     try:
-        values, maximised = objective_values(individuals)
+        return own_values(individuals), tuple(bool(weight > 0) for weight in weights)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return values, tuple(maximised.tolist())
 
 
 def _read_maximise(maximise: Maximise, width: int) -> Directions:

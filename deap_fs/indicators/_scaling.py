@@ -24,7 +24,7 @@ def ideal_and_nadir(*fronts: Points, maximise: Maximise = None) -> tuple[np.ndar
     """Return the best and the worst value of each objective on the merged, non-dominated front.
 
     Where that front has one value only, as when one point dominates all, the nadir is the worst
-    value of any point. A scale then follows the objective's unit.
+    value of any point, so that scaled results do not depend on the objective's unit.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def ideal_and_nadir(*fronts: Points, maximise: Maximise = None) -> tuple[np.ndar
 
 
 def extent(front: np.ndarray, sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return a minimised front's ideal and nadir. Where they are equal, the sets give the range."""
+    """Return a minimised front's ideal and nadir, using all sets where the two would be equal."""
     ideal, nadir = front.min(axis=0), front.max(axis=0)
     furthest = np.abs(np.vstack(sets) - ideal).max(axis=0)
     return ideal, np.where(nadir - ideal > ROUNDING * np.abs(nadir), nadir, ideal + furthest)
@@ -176,7 +176,7 @@ def read_fronts(
 
 
 def rereadable(points: Points) -> Points:
-    """Return a set of points that can be gone through twice."""
+    """Turn an iterator into a list, so that the points can be read twice."""
     return list(points) if isinstance(points, Iterator) else points
 
 
@@ -191,7 +191,7 @@ def own_rule(points: Points) -> type | None:
 def merged_front(fronts: Sequence[Points], sets: list[np.ndarray]) -> np.ndarray:
     """Return the distinct non-dominated rows of several fronts. ``sets`` are their minimised rows.
 
-    Individuals that share a ``dominates`` of their own are compared by it, and others by values.
+    Individuals that share a custom ``dominates`` are compared by it, and others by their values.
     """
     rules = list(map(own_rule, fronts))
     parts = [rows for rows, rule in zip(sets, rules) if rule is None]

@@ -1,4 +1,4 @@
-"""The tests by which methods are compared. SciPy's are slow to import, so they load when used."""
+"""Significance tests. scipy.stats is slow to import, so it is loaded on first use."""
 
 import math
 from itertools import pairwise
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-# Values this close, relative to their size, are tied. It covers sums of errors that were each
-# rounded; a larger tolerance would hide one feature's share of a hypervolume on a wide table.
+# Values within this relative tolerance are tied, which covers the rounding in sums of errors.
+# A larger tolerance would hide one feature's share of a hypervolume on a wide table.
 _TIE_TOLERANCE = 1e-9
 # With ties, the p-value is exact while the smaller sample's size times the total is at most this,
 # as for 50 runs each. The time grows with the square of that product, and is 20 ms at the limit.
@@ -25,11 +25,11 @@ def tied(values: Any) -> np.ndarray:
 
 
 def rank_sum(first: np.ndarray, second: np.ndarray) -> tuple[float, int]:
-    """Return the two-sided Mann-Whitney p-value, and 1, 0 or -1 as ``first`` ranks higher or lower.
+    """Return the two-sided Mann-Whitney p-value, and a sign that is 1 if ``first`` ranks higher.
 
-    Values that are equal up to rounding are ties. Samples that are empty, or that hold one value
-    between them, do not differ. With ties the p-value is exact for samples of the usual sizes,
-    as SciPy's normal approximation can then be far too low.
+    Values that are equal up to rounding are ties. If a sample is empty or all values are equal, the
+    p-value is 1. With ties it is computed exactly for samples of the usual sizes, as SciPy's normal
+    approximation can then be far too low.
     """
     from scipy.stats import mannwhitneyu, rankdata
 

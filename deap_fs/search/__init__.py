@@ -2,7 +2,7 @@
 
 from deap_fs.search._result import Result
 from deap_fs.search.base import Search
-from deap_fs.search.base import is_left_open as is_left_open
+from deap_fs.search.base import fill_defaults as fill_defaults
 from deap_fs.search.daea import DAEA
 from deap_fs.search.eda import register_eda
 from deap_fs.search.mofs_rfga import MOFSRFGA

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -13,7 +12,7 @@ import numpy as np
 from deap import tools
 
 from deap_fs._individuals import Mask, fitness_class
-from deap_fs._tables import html_table, name_list, text_table
+from deap_fs._tables import html_parts, name_list, text_table
 from deap_fs.algorithms import RunState, update_archive
 from deap_fs.problem import MEASURES, Features, FeatureSelectionProblem
 from deap_fs.storage import FilePath, as_path, pack_logbook, read, unpack_logbook, write
@@ -190,6 +189,7 @@ class Result:
 
     @cached_property
     def _measures(self) -> list[int]:
+        """The positions of the objectives that are a size or a cost."""
         return [i for i, kind in enumerate(self.objective_kinds) if kind in MEASURES]
 
     @cached_property
@@ -206,7 +206,7 @@ class Result:
 
     @cached_property
     def features(self) -> Features:
-        """What sizes count. Its ``names`` are those of the named groups and the other columns."""
+        """The features that a size counts: each named group, and each column outside a group."""
         return Features(self.feature_names, self.feature_groups)
 
     @property
@@ -300,8 +300,7 @@ class Result:
         return "\n".join([self._title(), *self.notes, text_table(*self._table())])
 
     def _repr_html_(self) -> str:
-        lines = "".join(f"<p>{html.escape(line)}</p>" for line in (self._title(), *self.notes))
-        return lines + html_table(*self._table())
+        return html_parts([self._title(), *self.notes, self._table()])
 
     def _title(self) -> str:
         note = ", interrupted" if self.interrupted else ""

@@ -33,7 +33,7 @@ from deap_fs.data import check_population_size
 from deap_fs.operators import selNSGA2
 from deap_fs.problem import MEASURES, FeatureSelectionProblem, Objectives, SearchSpace
 from deap_fs.search._result import Result, new_front
-from deap_fs.search.registration import check_problem, fair_mask, register_problem
+from deap_fs.search.registration import fair_mask, register_problem
 from deap_fs.storage import FilePath, Tracker, defaults_of
 
 # The logbook's fields before and after the objectives.
@@ -42,7 +42,7 @@ _KPIS = "distinct_masks", "front_size", "left_out", "gen_time"
 
 
 class _Default(int):
-    """A default value, which its type tells from the same number given by the caller."""
+    """Marks a default, so that a study can tell it from the same number chosen by the user."""
 
 
 POP_SIZE: int = _Default(60)
@@ -72,7 +72,7 @@ class Search(ABC):
     """
 
     pc = 1.0
-    _left_open: tuple[str, ...] = ()
+    _left_open: tuple[str, ...] = ()  # the settings that the user has neither passed nor assigned
 
     def __init__(
         self,
@@ -81,15 +81,15 @@ class Search(ABC):
         max_evals: int = MAX_EVALS,
         seed: Any = None,
     ) -> None:
-        self.problem = check_problem(problem)
+        if not isinstance(problem, FeatureSelectionProblem):
+            raise TypeError(
+                f"problem must be a FeatureSelectionProblem(X, y), got {type(problem).__name__}."
+            )
+        self.problem = problem
         self.pop_size = check_integer("pop_size", pop_size, minimum=2)
         check_population_size(pop_size, problem.n_features)
         self.max_evals = check_integer("max_evals", max_evals)
-        if max_evals < pop_size:
-            raise ValueError(
-                f"max_evals={max_evals} is below pop_size={pop_size}, so not even the first "
-                "population could be evaluated: raise max_evals or lower pop_size."
-            )
+        _check_budget(self)
         if not hasattr(seed, "random"):
             seeded_stream(seed)  # refuses a bad seed now
         self.seed = seed
@@ -230,7 +230,7 @@ class Search(ABC):
         return _SearchScheme(toolbox, stats, size, size, self.pc, 1.0, *own)
 
     def _salvage(self, state: RunState, scheme: "_SearchScheme | None") -> None:
-        """Give the front whatever the interrupted generation had already computed."""
+        """After Ctrl-C, add the offspring that were already evaluated to the front."""
         pending = [mask for mask in state.offspring if not mask.fitness.valid]
         if scheme and (known := list(filter(self.problem.known, pending))):
             evaluate(scheme.toolbox, known)  # The user's wrapper may change the cached values.
@@ -239,13 +239,24 @@ class Search(ABC):
         state.logbook.stop_reason = "interrupted"
 
 
-def is_left_open(search: Search, setting: str) -> bool:
-    """Say whether a search's ``pop_size``, ``max_evals`` or ``seed`` was never given or set."""
-    return setting in search._left_open
+def fill_defaults(search: Search, settings: dict[str, Any]) -> None:
+    """Set a search's ``pop_size``, ``max_evals`` or ``seed``, unless the user has chosen it."""
+    for name, value in settings.items():
+        if name in search._left_open:
+            setattr(search, name, value)
+    _check_budget(search)
+
+
+def _check_budget(search: Search) -> None:
+    if search.max_evals < search.pop_size:
+        raise ValueError(
+            f"max_evals={search.max_evals} is below pop_size={search.pop_size}, so not even the "
+            "first population could be evaluated: raise max_evals or lower pop_size."
+        )
 
 
 def _log_fields(objectives: Objectives, stats: Any) -> list[str]:
-    """Return the logbook's header, unless two of its fields would have one name."""
+    """Return the logbook's header, or raise an error if two fields would share a name."""
     if stats is not None and not (hasattr(stats, "compile") and hasattr(stats, "fields")):
         raise TypeError(f"stats must be a deap.tools.Statistics or MultiStatistics, got {stats!r}.")
     fields = [*_COUNTS, *_KPIS]
@@ -273,7 +284,7 @@ def _best_so_far(objectives: Objectives, row: dict[str, Any]) -> str:
 
 @dataclass
 class _SearchScheme(MuPlusLambda):
-    """A (μ + λ) scheme that makes its own first population, or goes through ``every_mask``."""
+    """A (μ + λ) scheme that makes its own first population, or evaluates ``every_mask`` in turn."""
 
     space: SearchSpace
     objectives: Objectives
@@ -318,7 +329,7 @@ class _SearchScheme(MuPlusLambda):
         } | super().record(state)
 
     def _logged_values(self, front: Any) -> Sequence[float]:
-        """Return the lowest value of each objective, but the leading subset's size and cost."""
+        """Return each objective's lowest value. Size and cost are those of the best subset."""
         if self.objectives.is_default:
             return front[0].fitness.values
         values = own_values(front)

@@ -16,7 +16,7 @@ from deap_fs.problem import MEASURES, SearchSpace
 from deap_fs.search.base import Search
 from deap_fs.search.registration import fair_mask, register_feasible, register_problem
 
-# The method's own settings.
+# These settings are PlatEMO's.
 _BALANCED = 0.2  # the share of mutations that keep the size
 _NEIGHBOURHOOD = 0.2  # the share of the population that counts as an individual's neighbours
 _NEAR_MATING = 0.8  # the chance of mating with a neighbour
@@ -189,7 +189,7 @@ def _distinct(individuals: Sequence[Any]) -> list[Any]:
 
 
 def _redundant(individuals: Sequence[Any], rng: Stream) -> set[int]:
-    """Return the ids of masks that have another's objectives and nearly its bits, but for one."""
+    """Return the ids of near-copies to drop. Of those with equal objectives, one is kept."""
     groups: dict[Any, list[Any]] = {}
     for key, individual in zip(tie_keys([each.fitness for each in individuals]), individuals):
         groups.setdefault(key, []).append(individual)

@@ -17,7 +17,7 @@ from deap_fs.operators import (
 )
 from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
-from deap_fs.search.registration import gene_scores, register_feasible, register_problem
+from deap_fs.search.registration import feature_scores, register_feasible, register_problem
 
 
 def selDominanceTournament(
@@ -163,7 +163,7 @@ class MOFSRFGA(Search):
         scores: Any = "relieff",
     ) -> None:
         super().__init__(problem, pop_size, max_evals, seed)
-        self.scores = gene_scores(problem, scores)
+        self.scores = feature_scores(problem, scores)
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
         space, scores = self.problem.space, self.scores

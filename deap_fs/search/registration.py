@@ -14,15 +14,6 @@ from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.ranking import column_scores
 
 
-def check_problem(problem: Any) -> FeatureSelectionProblem:
-    """Return the argument, or raise a TypeError if it is not a problem."""
-    if not isinstance(problem, FeatureSelectionProblem):
-        raise TypeError(
-            f"problem must be a FeatureSelectionProblem(X, y), got {type(problem).__name__}."
-        )
-    return problem
-
-
 def register_problem(
     toolbox: Any, problem: FeatureSelectionProblem, individual: Callable[..., Mask], **options: Any
 ) -> None:
@@ -60,8 +51,8 @@ def register_feasible(
     **options
         The operator's keyword arguments. They must include ``rng``, which the repair uses too.
     """
-    # A decorator of the alias must see only the individuals, so the rest is bound inside it. The
-    # name keeps Python from merging this partial with the one that the toolbox makes.
+    # A user's decorator of the alias must see only the individuals, so the other arguments are
+    # bound first. Setting an attribute stops Python from merging this partial with the toolbox's.
     bound: Any = partial(_repaired, operator, space, **options)
     bound.__name__ = alias
     toolbox.register(alias, bound)
@@ -90,8 +81,8 @@ def fair_mask(space: SearchSpace, rng: Stream | None) -> Mask:
     return mask
 
 
-def gene_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
-    """Return a feature score for each column, and -inf for those that a search does not choose."""
+def feature_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
+    """Return a feature score for each column, and -inf for those that a search can't switch."""
     space = problem.space
     return space.by_group(
         column_scores(problem.data, space.by_column("scores", scores), problem.n_jobs)

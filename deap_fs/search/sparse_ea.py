@@ -75,9 +75,9 @@ class _Stages:
         return {"class": type(self), "rng": self.rng, "tried": self.tried}
 
     def singles(self, n: int) -> list[Mask]:
-        """Return a mask for each tried feature, however many ``n`` asks for."""
+        """Return a mask for each tried feature, ignoring the population size ``n``."""
         self.scored = False
-        return [self.space.mask([gene], self.rng) for gene in self.tried]
+        return [self.space.mask([feature], self.rng) for feature in self.tried]
 
     def individual(self) -> Mask:
         n_duels = math.ceil(stream(self.rng).random() * len(self.scores))

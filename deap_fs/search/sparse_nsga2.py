@@ -13,7 +13,7 @@ from deap_fs.operators import front_numbers, selBinaryTournament, selDistinctNSG
 from deap_fs.problem import FeatureSelectionProblem, digest, make_room
 from deap_fs.ranking import MAX_POOL, f_scores, lookahead_for
 from deap_fs.search.base import MAX_EVALS, POP_SIZE, Search
-from deap_fs.search.registration import gene_scores, register_feasible, register_problem
+from deap_fs.search.registration import feature_scores, register_feasible, register_problem
 
 # These trade exploring new subsets against refining the front.
 _LARGEST_START = 200  # features in a first mask; larger ones are slow and rarely good
@@ -27,14 +27,14 @@ _SUGGESTED = 0.7  # the share of new features that the lookahead supplies, where
 # The rest are drawn by their feature scores.
 _PROVEN, _IN_USE = 0.3, 0.15
 _MEMORY = 300  # successful additions that are remembered; more would adapt more slowly
-_SMALL = 10  # below this size, a swap gets suggestions for the subset that its drop leaves
+_SMALL = 10  # below this size, a swap asks for suggestions after its drop, which costs more
 # A table is wide if it has fewer rows than this, and than candidates. Its front then holds many
 # subsets that fit by chance, so all parents come from tournaments. The lookahead gets a smaller
-# pool, and ends after so many proposals: more took most of a run's time on gene and image tables,
-# and gave fronts that were no better on test rows.
+# pool of columns, and stops after _WIDE_PROPOSALS masks. Going on took most of a run's time on
+# microarray and image tables, and gave fronts that were no better on test rows.
 _FEW_ROWS, _WIDE_POOL, _WIDE_PROPOSALS = 300, 1000, 600
-# A child that repeats an earlier mask is mutated again: at first from its parent, then from where
-# it is, and at last from a random subset. After _ATTEMPTS it is given up.
+# A child that repeats an earlier mask is mutated again. The first attempts restart from its parent,
+# the next continue from the child, and the last start from a random subset.
 _FROM_PARENT, _FROM_ITSELF, _ATTEMPTS = 4, 10, 60
 
 
@@ -105,8 +105,8 @@ class _Breeder:
         return not self.is_wide or len(self.seen) < _WIDE_PROPOSALS
 
     def individual(self) -> Mask:
-        rng, n_genes = stream(self.rng), len(self.space.free_groups)
-        size = log_uniform(1, min(_LARGEST_START, n_genes), rng) if n_genes else 0
+        rng, n_features = stream(self.rng), len(self.space.free_groups)
+        size = log_uniform(1, min(_LARGEST_START, n_features), rng) if n_features else 0
         return self.space.mask([self._by_score() for _ in range(size)], rng)
 
     def population(self, n: int) -> list[Mask]:
@@ -122,18 +122,18 @@ class _Breeder:
     def mutate(self, individual: Any, *, rng: Stream | None = None) -> tuple[Any]:
         """Drop, add or swap a feature."""
         rng, before = stream(rng), selected(individual)
-        genes, move = list(before), rng.random()
-        if move >= _ADD and genes:
-            genes.remove(pick(genes, rng))
+        features, move = list(before), rng.random()
+        if move >= _ADD and features:
+            features.remove(pick(features, rng))
         if move < 1 - _DROP and self.space.free_groups:
             suggested = []
             if self._looks_ahead and before in self.front:
-                exact = 0 < len(genes) < _SMALL
-                suggested = self._suggestions(genes if exact else before)
-            genes.append(self._feature(suggested))
+                is_small = 0 < len(features) < _SMALL
+                suggested = self._suggestions(features if is_small else before)
+            features.append(self._feature(suggested))
             while move < _ADD and rng.random() < _ADD_ANOTHER:
-                genes.append(self._feature(suggested))
-        assign(individual, genes)
+                features.append(self._feature(suggested))
+        assign(individual, features)
         return (individual,)
 
     def vary(
@@ -144,7 +144,7 @@ class _Breeder:
         winners = selBinaryTournament(population, 2 * (lambda_ - len(offspring)), rng=rng)
         for parent, partner in zip(winners[::2], winners[1::2]):
             if not self.is_wide and rng.random() < _FROM_FRONT:
-                # This is local search, more often where the error is lowest.
+                # The square root favours the end of the front with the lowest error.
                 parent = front[int(len(front) * rng.random() ** 0.5)]
             if (child := self._child(parent, partner, toolbox, cxpb)) is not None:
                 offspring.append(child)
@@ -179,30 +179,30 @@ class _Breeder:
             if attempt < _FROM_PARENT:
                 child.indices = parent.indices
             elif attempt >= _FROM_ITSELF:
-                genes = self.space.free_groups
-                child.indices = sample(genes, log_uniform(1, min(len(genes), 99), rng), rng)
+                features = self.space.free_groups
+                child.indices = sample(features, log_uniform(1, min(len(features), 99), rng), rng)
             (child,) = toolbox.mutate(child)
         return None
 
     def _greedy(self, n: int) -> list[Mask]:
-        """Return up to ``n`` prefixes of a greedy order, which is built anew now and then."""
+        """Return up to ``n`` prefixes of a greedy order, which is rebuilt at intervals."""
         self.until_greedy -= 2 * n
         if self.until_greedy < 0 and self.space.free_groups and self._looks_ahead:
-            self.until_greedy, genes = _GREEDY_EVERY, [self._by_score()]
+            self.until_greedy, features = _GREEDY_EVERY, [self._by_score()]
             reach = min(
                 _LARGEST_START, max([_GREEDY_SIZE, *(2 * len(each) for each in self.front)])
             )
-            while len(genes) <= reach and self.space.has_room(genes):
-                if len(genes) <= _GREEDY_SIZE or len(genes) % 4 == 0:
-                    self.waiting.append(tuple(genes))
-                if not (best := self._suggestions(genes)):
+            while len(features) <= reach and self.space.has_room(features):
+                if len(features) <= _GREEDY_SIZE or len(features) % 4 == 0:
+                    self.waiting.append(tuple(features))
+                if not (best := self._suggestions(features)):
                     break
-                genes.append(best[0])
+                features.append(best[0])
         prefixes, self.waiting = self.waiting[:n], self.waiting[n:]
-        return list(filter(self._is_new, (self.space.mask(genes, self.rng) for genes in prefixes)))
+        return list(filter(self._is_new, (self.space.mask(each, self.rng) for each in prefixes)))
 
-    def _suggestions(self, genes: Sequence[int]) -> list[int]:
-        columns = self.lookahead.suggestions(tuple(self.space.columns(genes)))
+    def _suggestions(self, features: Sequence[int]) -> list[int]:
+        columns = self.lookahead.suggestions(tuple(self.space.columns(features)))
         if not self.space.has_followers:
             return columns
         return list(dict.fromkeys(self.space.group_of[columns].tolist()))
@@ -273,12 +273,13 @@ class SparseNSGA2(Search):
         scores: Any = None,
     ) -> None:
         super().__init__(problem, pop_size, max_evals, seed)
-        genes, kinds = problem.space.free_groups, ("f", "relieff") if scores is None else (scores,)
-        ranks = np.min([rankdata(-gene_scores(problem, kind)[genes]) for kind in kinds], axis=0)
+        features = problem.space.free_groups
+        kinds = ("f", "relieff") if scores is None else (scores,)
+        ranks = np.min([rankdata(-feature_scores(problem, by)[features]) for by in kinds], axis=0)
         # A feature's chance falls with its rank. A uniform part keeps every feature within reach.
         by_rank = 1 / (ranks + 9)
         self.weights = np.zeros(problem.n_features)
-        self.weights[genes] = 0.9 * by_rank + 0.1 * by_rank.sum() / max(len(genes), 1)
+        self.weights[features] = 0.9 * by_rank + 0.1 * by_rank.sum() / max(len(features), 1)
 
     def register(self, toolbox: Any, rng: Stream | None = None) -> None:
         space, breeder = self.problem.space, _Breeder(self, rng)

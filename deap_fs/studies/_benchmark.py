@@ -75,7 +75,7 @@ class Benchmark:
         return vars(self) | {"_latest": None}
 
     def checkpoint_settings(self) -> dict[str, Any]:
-        """Return what identifies the data set and its problem. The splits are compared apart."""
+        """Return what identifies the data set and problem. Splits are compared separately."""
         own = {"folds": self._cv, "groups": self.whole.data.groups, "test_size": self._test_size}
         return self.whole.checkpoint_settings() | own
 

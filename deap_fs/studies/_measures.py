@@ -24,7 +24,7 @@ TITLES = {
     "seconds": "Seconds",
 }
 MAXIMISED = ("test_hypervolume", "train_hypervolume")
-# A scaled distance below this is rounding noise, which no relative tolerance would tie with 0.
+# A scaled distance below this is set to 0, since a relative tolerance can't tie anything with 0.
 _NO_DISTANCE = 1e-12
 
 
@@ -81,7 +81,7 @@ class Scale:
         return scaled
 
     def hypervolume(self, points: np.ndarray) -> float:
-        """Return the share that the scaled points dominate of the box from 0 to 1.1."""
+        """Return the share of the box from 0 to 1.1 that the scaled points dominate."""
         return normalised_hypervolume(self(points), np.ones((1, len(self.names))))
 
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from deap_fs.algorithms import Callback, RunState
-from deap_fs.search import Result, Search, is_left_open
+from deap_fs.search import Result, Search, fill_defaults
 from deap_fs.storage import users_methods
 from deap_fs.studies._benchmark import Benchmark
 from deap_fs.studies._streams import seeded_globals
 
 # SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
 _TRIED_GENERATIONS = 2
-# A factory that fails in so many runs on each data set is taken for a mistake, and not bad luck.
+# The study is refused if a factory fails in this many runs on every data set.
 _TRIED_RUNS = 2
 
 
@@ -55,7 +55,7 @@ class Run:
 
 
 class Method:
-    """A search class or a factory, with those settings of the study that it leaves open."""
+    """A search class or a factory, and the study's settings that apply to it."""
 
     def __init__(self, factory: Callable[..., Search], settings: dict[str, Any]) -> None:
         self.factory, self.settings = factory, settings
@@ -66,12 +66,12 @@ class Method:
             )
         signature = inspect.signature(factory)
         takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-        self._open = [
+        self._unbound = [
             key
             for key in (*settings, "seed")
             if not (isinstance(factory, partial) and key in factory.keywords)
         ]
-        self._passed = [key for key in self._open if takes_any or key in signature.parameters]
+        self._passed = [key for key in self._unbound if takes_any or key in signature.parameters]
         try:
             signature.bind(None, **dict.fromkeys(self._passed))
         except TypeError as error:
@@ -81,7 +81,7 @@ class Method:
             ) from None
 
     def checkpoint_settings(self) -> dict[str, Any]:
-        """Return the factory and the user's methods in it, as a class is known only by its name."""
+        """Return the factory, and the user's methods in a class, whose name would hide an edit."""
         source = self.factory.func if isinstance(self.factory, partial) else self.factory
         code = users_methods(source) if isinstance(source, type) else []
         return {"factory": self.factory} | {each.__qualname__: each for each in code}
@@ -130,7 +130,7 @@ class Method:
         )
 
     def trial(self, benchmark: Benchmark) -> list[float]:
-        """Return numbers that sum up the first generations. An edited operator changes them."""
+        """Return checksums of the first generations, by which a checkpoint notices an edit."""
         sums: list[float] = []
 
         def note_offspring(state: RunState) -> bool:
@@ -145,7 +145,7 @@ class Method:
         seed = benchmark.seeds[run]
         with seeded_globals(seed):
             problem = benchmark.training_problem(run)
-        # Only the first method to ask builds the problem, which may draw from the global streams.
+        # Seed again: only a run's first method builds the problem, which may draw random numbers.
         with seeded_globals(seed):
             started = time.perf_counter()
             result = self._made(problem, seed).run(callback=callback, progress=False)
@@ -167,12 +167,7 @@ class Method:
                 "A method must search the problem that it is given, which holds the training "
                 "rows. Pass the problem's options to study."
             )
-        for key in self._open:
-            if key not in self._passed and is_left_open(search, key):
-                setattr(search, key, settings[key])
-        if search.max_evals < search.pop_size:
-            raise ValueError(
-                f"max_evals={search.max_evals} is below pop_size={search.pop_size}: raise "
-                "max_evals or lower pop_size."
-            )
+        fill_defaults(
+            search, {key: settings[key] for key in self._unbound if key not in self._passed}
+        )
         return search

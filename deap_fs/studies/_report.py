@@ -14,7 +14,7 @@ import numpy as np
 from deap import tools
 
 from deap_fs._checks import check_choice, check_probability
-from deap_fs._tables import Part, Printed, name_list
+from deap_fs._tables import Part, Printed, html_parts, name_list, text_parts
 from deap_fs.data import Fold
 from deap_fs.indicators import friedman, holm, non_dominated, rank_sum, tied
 from deap_fs.studies._checkpoint import Key
@@ -24,7 +24,6 @@ from deap_fs.studies._tables import MeasureTable, mean
 
 _MAIN = "test_hypervolume"
 _LEVEL = 0.05
-_WIDTH = 100
 
 
 @dataclass(eq=False, repr=False)
@@ -154,8 +153,8 @@ class Study(Printed):
     def friedman_p_value(self, measure: str = _MAIN) -> float:
         """Test whether the methods' ranks differ at all, by Friedman's test.
 
-        Methods without any finished run are left out, and then the data sets on which another has
-        none.
+        The p-value is SciPy's approximation, which is rough below about ten data sets. Methods
+        without any finished run are left out, and then the data sets on which another has none.
 
         Parameters
         ----------
@@ -191,9 +190,9 @@ class Study(Printed):
         str
             The text of the tables. A notebook shows them as HTML.
         """
-        tables = _Tables(self._tables(measures, baseline, level))
-        text = _Summary(tables)
-        text.html = tables._repr_html_()
+        parts = self._tables(measures, baseline, level)
+        text = _Summary(text_parts(parts))
+        text.html = html_parts(parts)
         return text
 
     def to_latex(
@@ -215,9 +214,9 @@ class Study(Printed):
         str
             A ``table`` for each measure. Names are escaped, and no package is needed.
         """
-        key = self._key(baseline, level)
+        note = self._table_note(baseline, level)
         return "\n".join(
-            self._table(measure, baseline, level).latex(f"{self._title(measure)} {key}")
+            self._table(measure, baseline, level).latex(f"{self._title(measure)} {note}")
             for measure in _listed(measures)
         )
 
@@ -268,7 +267,7 @@ class Study(Printed):
         return fronts
 
     def convergence(self, dataset: str) -> dict[str, list[tools.Logbook]]:
-        """Return the course of the hypervolume on the training rows.
+        """Return how the hypervolume on the training rows grew during each run.
 
         Parameters
         ----------
@@ -350,7 +349,7 @@ class Study(Printed):
         test = "" if math.isnan(p_value) else f" Friedman's test gives p = {p_value:.2g}."
         return f"{TITLES[measure]} ({better} is better).{test}"
 
-    def _key(self, baseline: str | None, level: float) -> str:
+    def _table_note(self, baseline: str | None, level: float) -> str:
         text = f"Mean and standard deviation over {len(self.seeds)} run(s)."
         if len(self.methods) > 1:
             text += (
@@ -367,26 +366,18 @@ class Study(Printed):
         for dataset in self.datasets:
             for method, runs in self._finished(dataset).items():
                 budgets[method] = max(budgets[method], *(run.n_evals for run in runs))
-        spent = f"{max(budgets.values()):,} evaluations"
+        spent = f"A run took up to {max(budgets.values()):,} evaluations"
         if len(set(budgets.values()) - {0}) > 1:
-            spent = "so many evaluations: " + ", ".join(f"{m} {n:,}" for m, n in budgets.items())
+            each = ", ".join(f"{method} {count:,}" for method, count in budgets.items())
+            spent = f"The most evaluations in a run: {each}"
         title = (
-            f"Study of {len(self.methods)} method(s) on {len(self.datasets)} data set(s). "
-            f"A run took up to {spent}."
+            f"Study of {len(self.methods)} method(s) on {len(self.datasets)} data set(s). {spent}."
         )
-        lines = [title, textwrap.fill(self._key(baseline, level), _WIDTH), *self.notes]
+        lines = [title, textwrap.fill(self._table_note(baseline, level), 100), *self.notes]
         if self.failures:
             n_runs = len(self.seeds) * len(self.methods) * len(self.datasets)
             lines.append(describe_failures(self.failures, n_runs))
         return "\n".join(lines)
-
-
-@dataclass(repr=False)
-class _Tables(Printed):
-    parts: list[Part]
-
-    def _parts(self) -> list[Part]:
-        return self.parts
 
 
 class _Summary(str):

@@ -20,7 +20,7 @@ def seeded_globals(seed: int) -> Iterator[None]:
     All threads share these streams, so the runs in a process take turns.
     """
     with _turn, undone(()), single_threaded():
-        # These differ from the seed of a search, whose own generator would draw the same numbers.
+        # The seeds are offset, or the search's own generator would draw the same numbers.
         random.seed(seed + 2**32)
         np.random.seed([seed % 2**32, 1])
         yield

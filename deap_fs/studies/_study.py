@@ -3,7 +3,7 @@
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import product
 from typing import Any
 
@@ -109,7 +109,7 @@ def study(
         settings["pop_size"] = check_integer("pop_size", pop_size, minimum=2)
     draws_seed = seed is None or hasattr(seed, "random")
     first_seed = draw_seed(stream(seeded_stream(seed)))
-    if isinstance(outer_cv, Iterator):  # Every data set reads it.
+    if isinstance(outer_cv, Iterator):  # Every data set needs to read it.
         outer_cv = list(outer_cv)
     options |= {"test_size": test_size, "outer_cv": outer_cv}
     check_options(options)
@@ -145,26 +145,20 @@ def study(
 
 
 def _each(argument: str, given: Any, function: Callable[[Any], Any]) -> dict[str, Any]:
-    """Apply a function to each value of a mapping by name, and name the one that it refuses."""
+    """Apply a function to each value of a dict. An error names the key of the value at fault."""
     if not isinstance(given, Mapping) or not given or not all(isinstance(n, str) for n in given):
         example = "{'NSGA-II': NSGA2}" if argument == "methods" else "{'wine': (X, y)}"
         raise ValueError(f"{argument} must be a dict with text as its keys, as in {example}.")
     results = {}
     for name, value in given.items():
-        with _blamed_on(f"{argument}[{name!r}]"):
+        try:
             results[name] = function(value)
+        except Exception as error:
+            if type(error) in (TypeError, ValueError):
+                raise type(error)(f"{argument}[{name!r}]: {error}") from error
+            error.add_note(f"This came from {argument}[{name!r}].")
+            raise
     return results
-
-
-@contextmanager
-def _blamed_on(culprit: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if type(error) in (TypeError, ValueError):
-            raise type(error)(f"{culprit}: {error}") from error
-        error.add_note(f"This came from {culprit}.")
-        raise
 
 
 def _benchmark(given: Any, options: dict[str, Any]) -> Benchmark:
@@ -207,7 +201,7 @@ def _attempt(
     try:
         return methods[method].run(benchmarks[dataset], run)
     except Exception as error:
-        # A traceback can't leave a worker, and here it would keep the whole search in memory.
+        # Keep the traceback as text: it can't be pickled, and would keep the search in memory.
         lines = "".join(traceback.format_tb(error.__traceback__))
         failure = portable(error.with_traceback(None))
         failure.add_note(f"This came from run {run} of {method!r} on {dataset!r}:\n{lines}")

@@ -34,4 +34,4 @@ def archive():
 
 @pytest.fixture(scope="session")
 def result():
-    return lambda rows: SimpleNamespace(front=_archive(rows), F=np.array(rows))
+    return lambda rows: SimpleNamespace(front=_archive(rows), F=np.array(rows), objective_names=())
