@@ -71,19 +71,22 @@ def _study(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
     deap_fs.study(methods, {"data": (X, y)}, n_runs=2, max_evals=n_evals // 2, seed=0, **settings)
 
 
-def _new_selector(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> Any:
-    """Give the selector the model and the scorer of the searches, which the peer has too."""
+def _with_model(X: Any, y: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """Add the model and the scorer of the searches, as the selector's defaults differ."""
     problem = deap_fs.FeatureSelectionProblem(X, y, **settings)
-    settings = settings | {"estimator": problem.estimator, "scoring": problem.scoring}
+    return settings | {"estimator": problem.estimator, "scoring": problem.scoring}
+
+
+def _new_selector(settings: dict[str, Any], n_evals: int) -> Any:
     return deap_fs.ParetoFeatureSelector(max_evals=n_evals, random_state=0, **settings)
 
 
 def _selector(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
-    _new_selector(X, y, settings, n_evals).fit(X, y)
+    _new_selector(settings, n_evals).fit(X, y)
 
 
 def _assess(X: Any, y: Any, settings: dict[str, Any], n_evals: int) -> None:
-    deap_fs.assess(_new_selector(X, y, settings, n_evals), X, y, cv=2)
+    deap_fs.assess(_new_selector(settings, n_evals), X, y, cv=2)
 
 
 def _peer_seconds(X: Any, y: Any, settings: dict[str, Any], n_columns: int, share: float) -> float:
@@ -109,8 +112,10 @@ def run(options: Options) -> None:
     row = table(f"Times faster than {n_evals:,} calls of `cross_val_score`", "Input", *interfaces)
     for shape in [(200, 40)] if options.quick else [(200, 40), (1500, 400)]:
         for label, X, y, settings in _cases(*shape):
-            for work in _selector, interfaces["SparseNSGA2"]:  # This loads the kernels.
-                work(X[:100], y[:100], settings | {"cv": 2}, 120)
+            given = dict.fromkeys(interfaces, settings)
+            given["selector"] = given["assess"] = _with_model(X, y, settings)
+            for interface in "selector", "SparseNSGA2":  # This loads the kernels.
+                interfaces[interface](X[:100], y[:100], given[interface] | {"cv": 2}, 120)
             # The first three interfaces try half of the columns, and the others a handful.
             half, few = (_peer_seconds(X, y, settings, n, 1) for n in (shape[1] // 2, 10))
             in_study = _peer_seconds(X, y, settings, shape[1] // 2, 0.7)
@@ -119,7 +124,7 @@ def run(options: Options) -> None:
             ratios = [
                 options.ratio(
                     f"{interface}, {label}",
-                    timed(partial(work, X, y, settings, n_evals))[0],
+                    timed(partial(work, X, y, given[interface], n_evals))[0],
                     {"cross_val_score": seconds * n_evals},
                 )
                 for (interface, work), seconds in zip(interfaces.items(), each)
