@@ -32,7 +32,7 @@ class MaskFitness(base.Fitness):
 
 @cache
 def fitness_class(n_objectives: int) -> type[MaskFitness]:
-    """Return the class of fitness that minimises so many objectives."""
+    """Return the class of fitness that minimises ``n_objectives`` objectives."""
     if n_objectives == 2:
         return MaskFitness
     members = {"weights": (-1.0,) * n_objectives, "__module__": __name__}
@@ -155,7 +155,7 @@ class Mask:
 
     def key(self) -> bytes:
         """Return short, hashable bytes that identify this mask among those of its length."""
-        # The positions are used only where they are shorter, so the length tells the forms apart.
+        # The key holds the positions only if that is shorter, so its length tells which it is.
         # A search calls this twice for each child, so it reads the slots where they are filled.
         if 32 * (self._count or self.sum()) < self._length - 7:
             return array("i", self.indices).tobytes()
@@ -163,7 +163,7 @@ class Mask:
 
     def sum(self, axis: None = None, out: None = None) -> int:
         """Return the number of bits that are set."""
-        if self._count is None:  # Setting the positions counts them, so the bits are there.
+        if self._count is None:  # Only setting the bits clears the count, so they exist.
             self._count = self._bits.bit_count()  # type: ignore[union-attr]
         return self._count
 

@@ -9,7 +9,7 @@ from deap_fs._runtime.relay import recorded
 
 
 class _HiddenBar(tqdm):
-    """Even a disabled `tqdm` starts a thread, and fixes the start method of `multiprocessing`."""
+    """A disabled bar that neither starts a thread nor fixes `multiprocessing`'s start method."""
 
     monitor_interval = 0
 

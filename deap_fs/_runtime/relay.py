@@ -19,7 +19,7 @@ from functools import lru_cache, partial
 from typing import Any, Literal
 from uuid import uuid4
 
-from deap_fs._runtime.state import blas_snapshot
+from deap_fs._runtime.blas import blas_snapshot
 
 # Repeats of a warning differ in their numbers and column names, but seldom in their first words.
 # Comparing fewer words would merge different warnings, and more would let repeats through.
@@ -94,7 +94,7 @@ class _Guard:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                # Beside a single background thread, a change is more likely the main program's.
+                # After a lone background thread, keep any change: the main thread likely made it.
                 if len(self._threads) > 1 or threading.main_thread() in self._threads:
                     self._context.run(self._exits.close)
                     self._restore_blas()
@@ -119,7 +119,7 @@ def _may_record() -> bool:
 
 @contextmanager
 def _handled(records: bool, otherwise: Action) -> Iterator[Log]:
-    """Yield a log that is filled when the block ends, or else apply an action to its warnings."""
+    """Record the block's warnings in a log if ``records``, and else apply an action to them."""
     log: Log = {}
     caught: Any = ()
     catching: AbstractContextManager[Any] = nullcontext(())
@@ -154,7 +154,7 @@ def caller() -> Caller:
 
 
 def recorded_for(caller: Caller) -> AbstractContextManager[Log]:
-    """Record a worker's warnings. Those of a thread beside the caller reach it directly."""
+    """Record a worker's warnings. A thread in the caller's process shows them directly."""
     process, action = caller
     return _handled(_may_record() or process != _PROCESS, action)
 

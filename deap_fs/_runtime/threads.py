@@ -22,7 +22,7 @@ from deap_fs._runtime.pauses import pause
 
 # A shorter call into a kernel lets Ctrl-C act sooner, and spends more of its time on setting up.
 _ROUND_SECONDS = 0.25
-# scikit-learn's name, and the aliases that override it in LightGBM and XGBoost, and CatBoost's.
+# The names of the thread count in scikit-learn, LightGBM, XGBoost and CatBoost.
 _THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count")
 
 
@@ -93,7 +93,7 @@ _thread = threading.local()  # `is_worker` is set, to True or False, inside `sin
 
 @contextmanager
 def single_threaded(is_worker: bool = False) -> Iterator[None]:
-    """Limit BLAS and OpenMP to one thread, and so any estimator passed to `thread_limited`."""
+    """Limit BLAS, OpenMP and any estimator passed to `thread_limited` to one thread."""
     libraries = _libraries(len(sys.modules))
     # OpenBLAS has one limit for the whole process. If it is 1 already, another thread may have set
     # it, and restoring that value later would make it permanent.
@@ -137,7 +137,7 @@ def _thread_parameters(part: Any, override: bool) -> Iterator[tuple[Any, str]]:
 
 
 def _unlisted_value(part: Any, name: str) -> int | None:
-    """Return None for a parameter that can be set though it is not listed, as in CatBoost."""
+    """Return None if a parameter can be set though ``get_params`` omits it (CatBoost), else 1."""
     can_be_set = name in _arguments(part.__class__) and not getattr(part, "is_fitted", bool)()
     return None if can_be_set else 1
 

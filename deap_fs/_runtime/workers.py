@@ -108,7 +108,7 @@ class Workers:
         while done < len(items):
             pause()
             deadline, first_deadline = (time.time() + left for left in seconds_left())
-            if is_cut:  # The watch has not stopped, so the clock of a worker may be ahead.
+            if is_cut:  # A worker stopped before our deadline, so its clock may be ahead.
                 first_deadline = math.inf
             chunks, is_cut = list(self._chunks(items[done:], n_workers)), False
             parallel = joblib.Parallel(
@@ -139,7 +139,7 @@ class Workers:
                     raise
 
     def _chunks(self, items: Sequence[Any], n_workers: int) -> Iterator[Sequence[Any]]:
-        """Cut ever smaller chunks, so that the workers finish together."""
+        """Cut the items into chunks of falling size, so that the workers finish together."""
         start, shares = 0, 2 * n_workers
         while start < len(items):
             size = int(min((len(items) - start) / shares, _CHUNK_SECONDS / self._seconds_each)) or 1

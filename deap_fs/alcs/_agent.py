@@ -149,9 +149,8 @@ class ACS2:
         deap.tools.Logbook
             A row of KPIs for every few trials.
         """
-        options: dict[str, Any] = {"every": every, "kpis": kpis, "window": window}
-        options.update(logbook=logbook, progress=progress)
-        return self._run("explore", env, n_trials, max_steps, **options)
+        options = {"every": every, "kpis": kpis, "window": window, "logbook": logbook}
+        return self._run("explore", env, n_trials, max_steps, progress=progress, **options)
 
     def exploit(
         self, env: gym.Env, n_trials: int, *, max_steps: int | None = None, **options: Any

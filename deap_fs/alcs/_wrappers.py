@@ -1,4 +1,4 @@
-"""What can be known of an environment through its wrappers, and undoing its random draws."""
+"""Reading an environment's attributes through its wrappers, and undoing its random draws."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +11,8 @@ from gymnasium import wrappers
 
 from deap_fs.storage import GENERATORS, undone
 
-# Their `step` and `reset` hand on each action, observation and reward as it is.
-_WATCHING = (
+# Wrappers that pass every action, observation and reward through unchanged.
+_TRANSPARENT = (
     *(gym.Wrapper, wrappers.TimeLimit, wrappers.Autoreset, wrappers.OrderEnforcing),
     *(wrappers.PassiveEnvChecker, wrappers.RecordEpisodeStatistics, wrappers.RecordVideo),
     *(wrappers.RenderCollection, wrappers.HumanRendering),
@@ -40,6 +40,7 @@ def env_attribute(env: Any, name: str, default: Any = None) -> Any:
 
 
 def _keeps(wrapper: gym.Wrapper, name: str) -> bool:
+    """Say whether an attribute of the wrapped environment still holds outside the wrapper."""
     if (
         isinstance(wrapper, gym.ObservationWrapper | gym.ActionWrapper)
         or wrapper.observation_space is not wrapper.env.observation_space
@@ -48,7 +49,7 @@ def _keeps(wrapper: gym.Wrapper, name: str) -> bool:
         return False
     if name in ("symbol_names", "action_names"):  # They describe only the spaces.
         return True
-    known: Any = _WATCHING if name == "optimal_reward" else (*_WATCHING, *_REWARDING)
+    known: Any = _TRANSPARENT if name == "optimal_reward" else (*_TRANSPARENT, *_REWARDING)
     own = type(wrapper)
     return any(own.step is kind.step and own.reset is kind.reset for kind in known)
 
@@ -57,7 +58,7 @@ def _keeps(wrapper: gym.Wrapper, name: str) -> bool:
 def generators_restored(env: Any) -> Iterator[None]:
     """Undo the block's draws from the global streams, and from the generators in attributes.
 
-    The block could play on a copy, but a wrapper that records or renders must see its trials.
+    Copying the environment would be simpler, but a wrapper that records must see the trials.
     """
     found, holders, seen = [], [env], {id(env)}
     for holder in holders:

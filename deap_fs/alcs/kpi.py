@@ -221,10 +221,8 @@ def steps_to_goal(trials: Sequence[Trial], window: int | None = None) -> float:
 
     Parameters
     ----------
-    trials : sequence of Trial
-        The trials, oldest first.
-    window : int, optional
-        Average only this many of the latest trials. By default all count.
+    trials, window
+        As in :func:`trial_time`.
 
     Returns
     -------
@@ -244,10 +242,8 @@ def mean_reward(trials: Sequence[Trial], window: int | None = None) -> float:
 
     Parameters
     ----------
-    trials : sequence of Trial
-        The trials, oldest first.
-    window : int, optional
-        Average only this many of the latest trials. By default all count.
+    trials, window
+        As in :func:`trial_time`.
 
     Returns
     -------

@@ -21,7 +21,7 @@ def update_archive(archive: Any, individuals: Sequence[Any]) -> None:
     if getattr(archive.update, "__func__", None) not in _STOCK_UPDATES:
         archive.update(individuals)
         return
-    # The shortcuts make other calls than DEAP does, which a subclass could notice.
+    # The shortcuts skip some of DEAP's calls, so they are not used on a customised archive.
     kind = type(archive) if vars(archive).keys() == _STOCK_ATTRIBUTES else None
     if kind is tools.ParetoFront and _update_front(archive, individuals):
         return

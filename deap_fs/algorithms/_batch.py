@@ -44,7 +44,7 @@ def batch_map(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterab
 
 
 def _takes_batches(function: Any) -> bool:
-    """Say whether it has ``evaluate_batch``, and no subclass has overridden only the call."""
+    """Say whether a function has ``evaluate_batch``, and no subclass overrides just the call."""
     # A decorator copies the attributes of what it wraps. Asking the class, and not the object,
     # keeps the decorator from being skipped.
     for kind in type(function).__mro__:
@@ -64,6 +64,7 @@ def caching_objective(toolbox: Any) -> Any:
 def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
     mapper = batch_map if registered(toolbox.map) is map else toolbox.map
+    # A vectorized function returns plain numbers, so its results need no search for arrays.
     are_numbers = mapper is batch_map and type(registered(toolbox.evaluate)) is vectorized
     for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
         try:
@@ -81,7 +82,7 @@ def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
 
 
 def _unwrapped(values: Any) -> Any:
-    """Return an objective's result as it is, but with a number for each array of no dimensions.
+    """Replace each zero-dimensional array in an objective's result by its number.
 
     The sum of a ``creator`` array is such an array. It has no hash, which DEAP's sorting needs.
     """

@@ -11,9 +11,9 @@ from deap_fs.algorithms._batch import caching_objective, evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint
 from deap_fs.algorithms._run import Callback, RunState, Scheme, StopRules, check_callback
 
-# A generation is stored in parts this many seconds apart. Shorter ones are only stored whole.
+# Seconds between checkpoints inside a generation. A shorter generation is stored only at its end.
 _SECONDS_AT_RISK = 1.0
-# A run that has no result at max_time goes on for up to so many seconds to get one.
+# Extra seconds for a run that has not evaluated any subset when max_time is reached.
 _OVERTIME = 1.0
 
 
@@ -45,7 +45,8 @@ def evolve(
 
     while True:
         pending = checkpoint.pending(state) if checkpoint else []
-        has_begun = bool(pending) or state.gen < 0  # Its evaluation then looks at the time.
+        # The first generation and a resumed one always start. max_time can still cut them short.
+        has_begun = bool(pending) or state.gen < 0
         if reason := reason or scheme.stop_reason(state) or rules.reached(state, not has_begun):
             break
         budget = None if rules.max_evals is None else rules.max_evals - state.n_evals
@@ -88,7 +89,7 @@ def evolve(
 
 
 class _Evaluation:
-    """A generation's evaluation by a problem, whose cache lets it be stopped and stored midway."""
+    """Evaluates a generation with a problem, whose cache allows stopping and saving midway."""
 
     def __init__(
         self,
@@ -119,7 +120,7 @@ class _Evaluation:
         return not watch.has_stopped
 
     def _overtime(self) -> float:
-        # It counts from when the deadline is first noticed, as compiling may have used up far more.
+        # Overtime starts when the deadline is first noticed, as compiling may run far past it.
         if self.lateness is None and (now := time.perf_counter()) >= self.deadline:
             self.lateness = now - self.deadline
         return 0.0 if self._has_result() else (self.lateness or 0.0) + _OVERTIME
@@ -129,7 +130,7 @@ class _Evaluation:
         return self.state.gen >= 0 or any(math.isfinite(values[0]) for values in known)
 
     def _save_if_due(self) -> None:
-        # Only the first pause after a new result is sure to lie between two subsets.
+        # Save only just after a new result, because other pauses may lie inside a subset's fit.
         before, self.n_computed = self.n_computed, self.problem.n_computed
         if self.n_computed > before and time.perf_counter() - self.saved_at >= _SECONDS_AT_RISK:
             self._save()

@@ -63,7 +63,7 @@ def check_callback(callback: Any) -> None:
 
 @dataclass(frozen=True)
 class StopRules:
-    """The rules that end a run. ``generations`` counts the logbook's rows, and so generation 0."""
+    """The rules that end a run. ``generations`` includes generation 0."""
 
     generations: int | None = None
     max_evals: int | None = None
@@ -95,7 +95,7 @@ class Scheme(Protocol):
 
     toolbox: Any
     can_be_cut: ClassVar[bool]
-    """Whether `survive` can do with some of the offspring."""
+    """Whether `survive` works when only some of the offspring were evaluated."""
 
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
         """Set ``state.offspring``, and return those of them that need evaluating."""

@@ -188,7 +188,7 @@ def eaGenerateUpdate(
 
     With a stock toolbox and the same global seeds, the population, archive and logbook are
     exactly DEAP's. The toolbox needs ``generate``, ``evaluate`` and ``update``. The run also ends
-    when the strategy behind ``update`` has a ``stop_reason``, also behind a decorator or a lambda.
+    when the strategy behind ``update`` has a ``stop_reason``, even inside a decorator or a lambda.
 
     Parameters
     ----------

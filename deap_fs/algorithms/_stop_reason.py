@@ -7,8 +7,8 @@ from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-# A wrapper reaches its strategy in a few steps. It may also hold a long history, and this limit
-# keeps a look through that from slowing each generation.
+# The most objects to inspect. A wrapper refers to its strategy in a few steps, but it may also hold
+# a long history, and searching all of that would slow each generation.
 _MOST_OBJECTS = 200
 
 
@@ -34,7 +34,7 @@ def stop_reason_behind(update: Any) -> str | None:
 
 
 def _parts(value: Any) -> Iterable[Any]:
-    """Return what a callable can use, or what an object holds. Newer items come first."""
+    """Return the objects that a value refers to. Those of a container come newest first."""
     if isinstance(value, partial):
         return value.func, *value.args, *value.keywords.values()
     if isinstance(value, MethodType):

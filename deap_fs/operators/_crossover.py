@@ -10,7 +10,7 @@ from deap_fs._randomness import Stream, bulk_generator, fair_bits, stream
 
 
 def cxOnePoint(ind1: Any, ind2: Any, *, rng: Stream | None = None) -> tuple[Any, Any]:
-    """Swap the genes of two individuals that follow a random cut, in place.
+    """Swap the genes after a random cut between two individuals, in place.
 
     Unlike DEAP's operator, it loses no genes of NumPy arrays, and leaves individuals of one gene
     unchanged.

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 
 from deap_fs._individuals import as_mask, assign_bits, nth_unset, set_positions
-from deap_fs._randomness import Stream, bulk_generator, distinct_pair, stream
+from deap_fs._randomness import Stream, bulk_generator, distinct_pair, pick, stream
 
 
 def _duel(
     bits: int, scores: Sequence[float], rng: Stream, *, winner: bool, replace: bool = False
 ) -> int:
     """Hold a duel among the set bits, and return the winner's or the loser's bit, or 0 if none."""
-    # A negative integer stands for all features but a few, and only those few are listed.
+    # A negative integer has infinitely many bits set, so list the unset ones instead.
     listed = set_positions(~bits if bits < 0 else bits, len(scores))
     n = len(scores) - len(listed) if bits < 0 else len(listed)
     if not n:
         return 0
-    i, j = (int(rng.random() * n), int(rng.random() * n)) if replace else distinct_pair(n, rng)
+    i, j = (pick(range(n), rng), pick(range(n), rng)) if replace else distinct_pair(n, rng)
     i, j = (nth_unset(listed, i), nth_unset(listed, j)) if bits < 0 else (listed[i], listed[j])
     return 1 << (i if (scores[i] > scores[j]) == winner else j)
 

@@ -1,4 +1,4 @@
-"""Fronts and crowding distances for fitnesses that an array of floats can't stand in for."""
+"""Fronts and crowding distances for fitnesses with custom comparisons or number types."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations

@@ -15,7 +15,7 @@ _BLOCK = 256
 
 
 class Standings(NamedTuple):
-    """Where each of some individuals stands in NSGA-II's order."""
+    """The fronts and crowding distances of a list of individuals."""
 
     ranks: np.ndarray
     """The front of each, counted from 0."""
@@ -24,7 +24,7 @@ class Standings(NamedTuple):
     order: np.ndarray
     """Their positions, front by front."""
     by_values: bool
-    """Whether their values alone decide which dominates which."""
+    """Whether dominance follows from the values alone, without any custom comparison."""
 
 
 def standings(individuals: Sequence[Any], obey_dominates: bool = True) -> Standings:

@@ -16,7 +16,7 @@ def selNSGA2(individuals: Sequence[Any], k: int, nd: str = "standard") -> list[A
     This replaces ``deap.tools.selNSGA2``. It finds the same fronts, sets the same
     ``fitness.crowding_dist``, and keeps the same survivors up to ties. An individual with a NaN
     objective ranks last. A fitness with its own ``dominates``, comparisons or ``values``, or with
-    numbers that floats can't hold, is asked pair by pair, at about DEAP's speed.
+    numbers that floats can't hold, is compared pair by pair, at about DEAP's speed.
 
     Parameters
     ----------

@@ -114,7 +114,7 @@ class AMaLGaM(GaussianStrategy):
         return self._clip(points)
 
     def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
-        if self.stop_reason is not None:  # DEAP's loop goes on, and needs finite samples
+        if self.stop_reason is not None:  # DEAP's loop does not stop, so keep the last model.
             return
         mean = points.mean(axis=0)
         if self._elite_values is not None:

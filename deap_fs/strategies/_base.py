@@ -107,7 +107,7 @@ class Strategy(ABC):
     def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
         """Update the model from rows of the best points and their weighted fitness, best first.
 
-        Without ``by_values``, only their order says which of two points is better.
+        If ``by_values`` is false, the fitness has custom comparisons: use only the order of rows.
         """
 
 

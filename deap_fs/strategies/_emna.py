@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from deap_fs._checks import check_choice
 from deap_fs.strategies._base import Seed
-from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_level
+from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_close
 
 # The evolution path is a running sum of the mean's steps, as in CMA-ES. At this rate it covers
 # about five generations. A lower rate would be less noisy, and slower to notice a change.
@@ -133,7 +133,7 @@ class EMNA(GaussianStrategy):
         """Add a step to the evolution path, which is standard normal under random selection."""
         gain = math.sqrt(_PATH_RATE * (2 - _PATH_RATE) * self.mu)
         self._path = (1 - _PATH_RATE) * self._path + gain * self._whiten(mean)
-        if self.bounds is not None:  # a step towards a bound that has been reached is no slope
+        if self.bounds is not None:  # Pushing against a bound does not count as a slope.
             reach = np.sqrt(self._variances)
             self._path[np.isclose(self.bounds, mean, rtol=1e-14, atol=reach).any(axis=0)] = 0
 
@@ -145,6 +145,6 @@ class EMNA(GaussianStrategy):
         on_slope = self._path @ self._path > 2 * self.dim + max(2 * self.mu, 20)
         if self._is_settled(points, values):
             return "collapsed" if on_slope else "converged"
-        if on_slope and self._is_narrower(_STALLED) and are_level(values, _STALLED):
+        if on_slope and self._is_narrower(_STALLED) and are_close(values, _STALLED):
             return "collapsed"
         return None

@@ -24,10 +24,10 @@ _FLAT = 1e-14  # fitnesses within this relative tolerance count as equal
 # Equal fitnesses mean convergence only when sigma is below this share of its first value. A wider
 # distribution may merely lie on a plateau.
 _NARROW = 1e-3
-# Clipping hides the points' spread, so a coordinate keeps at least this share of its variance,
-# times the share of the points on a wall. A quarter halves sigma in each generation. Less would
-# end a run sooner if the optimum is on the wall, and skip more optima that are close to it.
-_KEPT_ON_A_WALL = 0.25
+# Points clipped to a bound have no spread, so a coordinate keeps at least this share of its
+# variance, times the share of clipped points. A quarter halves sigma in each generation. Less would
+# end a run sooner if the optimum is on the bound, and miss more optima that are close to it.
+_KEPT_AT_A_BOUND = 0.25
 
 
 class GaussianStrategy(Strategy):
@@ -89,14 +89,14 @@ class GaussianStrategy(Strategy):
     def _refit(self, points: np.ndarray, centroid: np.ndarray, model: np.ndarray) -> None:
         """Act as `_move`, but let no variance vanish just because the points were clipped."""
         if self.bounds is not None:
-            least = _KEPT_ON_A_WALL * self._variances * self._on_a_wall(points).mean(axis=0)
+            least = _KEPT_AT_A_BOUND * self._variances * self._at_a_bound(points).mean(axis=0)
             if self.covariance == "full":
                 np.fill_diagonal(model, np.maximum(model.diagonal(), least))
             else:
                 model = np.maximum(model, least if self.covariance == "diagonal" else least.mean())
         self._move(centroid, model)
 
-    def _on_a_wall(self, points: np.ndarray) -> np.ndarray:
+    def _at_a_bound(self, points: np.ndarray) -> np.ndarray:
         """Return a flag for each coordinate of each point that the box may have clipped."""
         low, high = (-np.inf, np.inf) if self.bounds is None else self.bounds
         return ((points == low) | (points == high)) & (low < high)
@@ -130,26 +130,26 @@ class GaussianStrategy(Strategy):
         return offsets / self._root
 
     def _is_narrower(self, share: float | np.ndarray) -> bool:
-        """Tell whether every standard deviation is below a share of the first sigma."""
+        """Say whether every standard deviation is below a share of the first sigma."""
         limit = share * self.initial_sigma + _RESOLUTION * np.abs(self.centroid)
         return bool((np.sqrt(self._variances) <= limit).all())
 
     def _is_settled(self, points: np.ndarray, values: np.ndarray) -> bool:
-        """Tell whether the distribution, or the selected fitnesses, have shrunk to a point."""
+        """Say whether the distribution, or the selected fitnesses, have shrunk to a point."""
         if not self._is_narrower(max(_NARROW, self.tol)):
             return False
-        if not are_level(values, _FLAT):
+        if not are_close(values, _FLAT):
             return self._is_narrower(self.tol)
         # Points that were clipped to one place are equally fit, wherever the optimum is.
-        return self._is_narrower(np.where(self._on_a_wall(points).all(axis=0), self.tol, np.inf))
+        return self._is_narrower(np.where(self._at_a_bound(points).all(axis=0), self.tol, np.inf))
 
     def _has_diverged(self) -> bool:
         return bool(self._variances.max() > _WIDEST**2)
 
 
-def are_level(values: np.ndarray, share: float) -> bool:
-    """Tell whether all rows of fitness values agree to within a share of their size."""
-    return bool(np.isclose(values, values[0], rtol=share, atol=0).all())
+def are_close(values: np.ndarray, tolerance: float) -> bool:
+    """Say whether all rows of fitness values agree to within a relative tolerance."""
+    return bool(np.isclose(values, values[0], rtol=tolerance, atol=0).all())
 
 
 def check_centroid(centroid: ArrayLike) -> np.ndarray:

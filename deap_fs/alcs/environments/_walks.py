@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from deap_fs._checks import check_integer
+from deap_fs._randomness import pick
 from deap_fs.alcs._transitions import Transitions
 from deap_fs.alcs.environments._base import REWARD, TextEnv
 
@@ -37,7 +38,7 @@ class Walk(TextEnv):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         """Start in a random cell that is not a goal."""
         super().reset(seed=seed)
-        self._cell = self._starts[int(self.np_random.random() * len(self._starts))]
+        self._cell = pick(self._starts, self.np_random)
         self._steps = 0
         return self._perceive(self._cell), {}
 

@@ -22,7 +22,7 @@ def blas_snapshot() -> Callable[[], None]:
         if any(library.num_threads != n_threads for library, n_threads in limits):
             for library, n_threads in limits:
                 library.set_num_threads(n_threads)
-            # threadpoolctl lets no other thread set a limit until this one has left such a block.
+            # Until this thread has left a `limit` block, threadpoolctl lets no other set a limit.
             with _blas().limit():
                 pass
 
