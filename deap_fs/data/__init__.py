@@ -16,7 +16,6 @@ from deap_fs.data._folds import (
 )
 from deap_fs.data._frames import (
     arrow_non_numbers,
-    as_floats,
     as_table,
     check_labels,
     column_labels,
@@ -34,6 +33,7 @@ from deap_fs.data._frames import (
 )
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
 from deap_fs.data._order import changes_with_target
+from deap_fs.data._parsed import Parsed, parse
 from deap_fs.data._samples import representative_rows
 from deap_fs.data._strata import Needs
 from deap_fs.data._table import ORDINARY_MAGNITUDE, Table
@@ -48,9 +48,9 @@ __all__ = [
     "Fold",
     "Folds",
     "Needs",
+    "Parsed",
     "Table",
     "arrow_non_numbers",
-    "as_floats",
     "as_table",
     "category_effects",
     "changes_with_target",
@@ -71,6 +71,7 @@ __all__ = [
     "mix_rows",
     "most_folds",
     "note_copies_across",
+    "parse",
     "plain_dtypes",
     "plain_folds",
     "read_columns",

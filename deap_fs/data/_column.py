@@ -16,9 +16,9 @@ from deap_fs.data._frames import EXACT_LIMIT, each_column, is_frame, is_missing,
 
 # Fewer different numbers than this beside words, as in "1", "2" and "3+", are categories.
 _MIN_NUMBERS = 10
-# Among numbers, words such as "12,5" or "V45" pass for slips up to this count, or this share of the
-# different numbers. More of them mean a format that is not understood, or codes.
-_MAX_SLIPS, _SLIP_SHARE = 3, 0.02
+# Among numbers, text such as "12,5" or "V45" counts as a typo up to this count, or this share of
+# the different numbers. More of it means a format that is not understood, or codes.
+_MAX_TYPOS, _TYPO_SHARE = 3, 0.02
 _ISO_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d([ T]\d.*)?")
 _AMOUNT = re.compile(
     r"\s*(?P<sign>[-+]?)(?P<before>[$€£¥]?) ?"
@@ -26,10 +26,10 @@ _AMOUNT = re.compile(
 )
 # Other ways to write amounts and dates: "12,5", "3 kg", "03/01/2020", "3 Jan 2020", "May 3, 2020".
 _LIKE_A_NUMBER = re.compile(r"\W*\d[\d\W]*([^\W\d]{1,9}[\d\W]*)?|[^\W\d]{3,9}\W[\d\W]*\d{4}")
-# Whether text looks like that is judged by so many of its labels.
+# The number of a column's labels that are matched against that pattern.
 _SAMPLED_LABELS = 50
-# Text with a digit or a truth value states something. A bound such as "<5" may stand for no value.
-_STATEMENT = re.compile(r"(?is)\s*(true|false|yes|no)\s*|(?!\s*[<>≤≥]|.*\+$).*\d.*")
+# Text with a digit or a truth value can't be a mark of a missing value, except a bound like "<5".
+_UNREAD_VALUE = re.compile(r"(?is)\s*(true|false|yes|no)\s*|(?!\s*[<>≤≥]|.*\+$).*\d.*")
 _DIGITS, _INTEGER = re.compile(r"\s*\d+\s*"), re.compile(r"\s*[-+]?\d+\s*")
 
 # The forms that a value can have, as messages name them. Each currency is one more.
@@ -64,8 +64,6 @@ class Column:
     ----------
     is_plain : bool
         Whether the dtype is one of numbers, booleans or times, which can hold no words.
-    is_float : bool
-        Whether it holds floats that are no labels, so that there is nothing to interpret.
     """
 
     def __init__(
@@ -74,7 +72,28 @@ class Column:
         self.values, self.is_declared, self.has_dtype = values, is_declared, has_dtype
         self.is_zoned = is_zoned
         self.is_plain = values.dtype.kind in "biufmM"
-        self.is_float = values.dtype.kind == "f" and not is_declared
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """Return some rows as a column of their own, without parsing their values again.
+
+        What it holds is judged from those rows alone, so test rows tell a fold nothing.
+        """
+        part = Column(self.values[rows], self.is_declared, self.has_dtype, self.is_zoned)
+        if self.is_declared or not self.is_plain:
+            codes, labels = self._factorised
+            codes = codes[rows]
+            seen = np.fromiter(dict.fromkeys(codes[codes >= 0].tolist()), np.intp)
+            new_codes = np.full(len(labels) + 1, -1)
+            new_codes[seen] = np.arange(len(seen))
+            part._factorised = new_codes[codes], labels[seen]
+            part._each_value = self._each_value[0][seen], self._each_value[1][seen]
+        return part
+
+    @property
+    def is_plain_numbers(self) -> bool:
+        """Whether it holds numbers that float64 keeps exactly, so there is nothing to interpret."""
+        kind = "" if self.is_declared else self.values.dtype.kind
+        return kind == "f" or (kind in ("i", "u") and not self.has_long_integers)
 
     @cached_property
     def is_category(self) -> bool:
@@ -85,7 +104,7 @@ class Column:
         if self.words:
             if n_numbers < max(_MIN_NUMBERS, len(self.words) + 1):
                 return True
-            return len(self.statements) > max(_MAX_SLIPS, _SLIP_SHARE * n_numbers)
+            return len(self.unread_values) > max(_MAX_TYPOS, _TYPO_SHARE * n_numbers)
         labels = self._factorised[1]
         return (
             self.has_dtype
@@ -117,7 +136,7 @@ class Column:
 
     @cached_property
     def forms(self) -> dict[str, bool]:
-        """What the values are, such as "percentages", and whether only text has that form."""
+        """Each form among the values, such as "percentages", and whether it occurs only as text."""
         if not self.is_plain:
             forms: dict[str, bool] = {}
             for label, form in zip(self._factorised[1], self._read[1]):
@@ -144,9 +163,9 @@ class Column:
         return [str(label) for label in self._factorised[1][np.isnan(self._parsed)]]
 
     @cached_property
-    def statements(self) -> list[str]:
-        """The words that state a value, as "03/01/2020" does and "n/a" does not."""
-        return list(filter(_STATEMENT.fullmatch, self.words))
+    def unread_values(self) -> list[str]:
+        """The words that are values in an unknown format, such as "03/01/2020" but not "n/a"."""
+        return list(filter(_UNREAD_VALUE.fullmatch, self.words))
 
     @property
     def resembles_numbers(self) -> bool:
@@ -213,16 +232,26 @@ class Column:
         place_of = {value: place for place, value in enumerate(dict.fromkeys(values))}
         codes = np.fromiter(map(place_of.__getitem__, values), np.intp, len(values))
         labels = np.fromiter(place_of, object, len(place_of))
+        if kind == "O":
+            self.values = labels[codes]  # Equal strings now share one object, which saves memory.
         known = ~is_missing(labels)
         return np.where(known, known.cumsum() - 1, -1)[codes], labels[known]
 
     @cached_property
-    def _read(self) -> tuple[np.ndarray, list[str]]:
+    def _each_value(self) -> tuple[np.ndarray, np.ndarray]:
         """The number and the form of each different value. A word has NaN, and no form."""
-        pairs = list(map(_read_value, self._factorised[1]))
-        for place, pair in self._amounts.items():
-            pairs[place] = pair
-        return np.array([pair[0] for pair in pairs], np.float64), [pair[1] for pair in pairs]
+        pairs = np.array(list(map(_read_value, self._factorised[1])), object).reshape(-1, 2)
+        return pairs[:, 0].astype(np.float64), pairs[:, 1]
+
+    @cached_property
+    def _read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same, but amounts in several units count as words, as they can't be compared."""
+        numbers, forms = self._each_value
+        units = set(forms) - {"", _NUMBERS, _DURATIONS, _DATES, _ZONED_DATES}
+        if len(units) <= 1:
+            return numbers, forms
+        is_amount = np.isin(forms, list(units))
+        return np.where(is_amount, np.nan, numbers), np.where(is_amount, "", forms)
 
     @property
     def _parsed(self) -> np.ndarray:
@@ -233,20 +262,6 @@ class Column:
         if not self.is_plain:
             return self._factorised[1][np.abs(self._parsed) >= EXACT_LIMIT]
         return self.values[np.abs(self.numbers()) >= EXACT_LIMIT]
-
-    @cached_property
-    def _amounts(self) -> dict[int, tuple[float, str]]:
-        """The value and the form of each amount by its place among the labels, if in one unit."""
-        amounts, units = {}, set()
-        for place, label in enumerate(self._factorised[1] if self.is_text else ()):
-            if isinstance(label, str) and (match := _AMOUNT.fullmatch(label)):
-                unit, digits = match["before"] + match["after"], match["digits"]
-                if unit or "," in digits:
-                    factor = (-1 if match["sign"] == "-" else 1) / (100 if unit == "%" else 1)
-                    form = _UNITS.get(unit, f"amounts in {unit}")
-                    amounts[place] = factor * float(digits.replace(",", "")), form
-                    units.add(unit)
-        return amounts if len(units - {""}) <= 1 else {}
 
 
 def _spelled(label: Any) -> str:
@@ -268,8 +283,7 @@ def _read_value(value: Any) -> tuple[float, str]:
     with suppress(TypeError, ValueError, OverflowError):
         if isinstance(value, str):
             if not _ISO_DATE.fullmatch(value):
-                number = float(value)
-                return number, _NUMBERS if number == number else ""
+                return _read_text(value)
             value = datetime.fromisoformat(value.replace("/", "-"))
         elif isinstance(value, np.datetime64 | np.timedelta64):
             column = Column(np.array([value]), False, True)
@@ -288,3 +302,15 @@ def _read_value(value: Any) -> tuple[float, str]:
         if (pandas := get_pandas()) and isinstance(value, pandas.Period):
             return value.asfreq("us", "start").ordinal / 1e6, _DATES
     return np.nan, ""
+
+
+def _read_text(text: str) -> tuple[float, str]:
+    """Read a number such as "1.5", or an amount such as "$1,200" or "3%"."""
+    with suppress(ValueError):
+        number = float(text)
+        return number, _NUMBERS if number == number else ""
+    if not (match := _AMOUNT.fullmatch(text)):
+        return np.nan, ""
+    unit = match["before"] + match["after"]
+    factor = (-1 if match["sign"] == "-" else 1) / (100 if unit == "%" else 1)
+    return factor * float(match["digits"].replace(",", "")), _UNITS.get(unit, f"amounts in {unit}")

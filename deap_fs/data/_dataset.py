@@ -136,7 +136,7 @@ class Dataset:
         A ``table`` that was made from these rows takes the place of X.
         """
         given = self.given_y, self.groups, self.sample_weight
-        X = table or Table(take_rows(self.table.X, rows), self.table.names)
+        X = table or self.table.take(rows)
         y, groups, weights = (None if each is None else take_rows(each, rows) for each in given)
         task = "classification" if self.classification else "regression"
         part = Dataset(X, y, groups=groups, sample_weight=weights, task=task)

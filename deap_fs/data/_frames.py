@@ -11,6 +11,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from narwhals.dependencies import (
+    get_pandas,
     get_pyarrow,
     is_into_dataframe,
     is_pandas_like_dataframe,
@@ -20,9 +21,10 @@ from scipy import sparse
 
 # From this magnitude on, a float64 can't tell neighbouring whole numbers apart.
 EXACT_LIMIT = 2.0**53
-# The second is Arrow's name for them.
+# How the name of a categorical dtype starts in pandas, with NumPy's or Arrow's storage.
 _PANDAS_CATEGORIES = "category", "dictionary"
-# Copying columns out of a frame together pays from so many columns, and up to so many rows.
+# Copying columns out of a frame together is quicker with at least this many columns of a dtype,
+# and at most this many rows.
 _READ_TOGETHER, _SHORT_COLUMN = 4, 20_000
 
 
@@ -44,11 +46,11 @@ def as_table(X: Any) -> Any:
     except ValueError as error:
         raise ValueError("The rows of X differ in length: give each the same columns.") from error
     # NumPy would turn the numbers in mixed rows into text, and round long integers.
-    is_rounded = isinstance(X, list | tuple) and _may_be_rounded(array)
+    is_rounded = isinstance(X, list | tuple) and may_be_rounded(array)
     return np.asarray(X, dtype=object) if array.dtype.kind in "US" or is_rounded else array
 
 
-def _may_be_rounded(values: np.ndarray) -> bool:
+def may_be_rounded(values: np.ndarray) -> bool:
     """Say whether some floats are too large to be exact, had they been whole numbers."""
     if values.dtype != np.float64:
         return False
@@ -57,9 +59,16 @@ def _may_be_rounded(values: np.ndarray) -> bool:
 
 
 def with_plain_layout(X: Any) -> Any:
-    """Return an Arrow table or column without views and runs, of which Arrow can't take rows."""
+    """Return a table or column without Arrow's view and run-end layouts, which it can't index."""
     if (pa := get_pyarrow()) is None:
         return X
+    if is_pandas_like_dataframe(X) and any(map(_is_view_or_runs, X.dtypes)):
+        X = X.copy(deep=False)
+        for place in range(X.shape[1]):
+            X.isetitem(place, with_plain_layout(X.iloc[:, place]).array)
+    if is_pandas_like_series(X) and _is_view_or_runs(X.dtype):
+        pandas, plain = get_pandas(), with_plain_layout(pa.chunked_array(pa.array(X.array)))
+        return pandas.Series(pandas.arrays.ArrowExtensionArray(plain), X.index, name=X.name)
     if isinstance(X, pa.Table) and any(map(_is_view_or_runs, X.schema.types)):
         return pa.table(list(map(with_plain_layout, X.columns)), X.column_names)
     if isinstance(X, pa.ChunkedArray) and _is_view_or_runs(X.type):
@@ -70,7 +79,8 @@ def with_plain_layout(X: Any) -> Any:
 
 
 def _is_view_or_runs(dtype: Any) -> bool:
-    return str(dtype).startswith(("string_view", "binary_view", "run_end_encoded"))
+    layouts = "string_view", "binary_view", "run_end_encoded"
+    return not isinstance(dtype, np.dtype) and str(dtype).startswith(layouts)
 
 
 def column_labels(frame: Any) -> list[Any]:
@@ -124,7 +134,7 @@ def stack_rows(first: Any, second: Any) -> Any:
 
 
 def mix_rows(X: Any, rows: np.ndarray) -> Any:
-    """Return a table like X, whose cells come from the row that ``rows`` has in their place."""
+    """Return a table like X, in which cell (i, j) is that of row ``rows[i, j]`` and column j."""
     if is_frame(X):
         frame = nw.from_native(X)
         # Without an index of its own, pandas would align the columns by their old rows.
@@ -145,18 +155,9 @@ def plain_dtypes(X: Any) -> list[np.dtype] | None:
     return dtypes if plain else None
 
 
-def as_floats(X: Any) -> np.ndarray | None:
-    """Return a dense table of numbers as float64, if that takes one step and rounds no integer."""
-    if (dtypes := plain_dtypes(X)) is None:
-        return None
-    values = np.asarray(X, np.float64)
-    has_integers = any(dtype.kind in "iu" for dtype in set(dtypes))
-    return None if has_integers and _may_be_rounded(values) else values
-
-
 def is_plain_numbers(X: Any) -> bool:
     """Say whether X is an array, a sparse matrix or a pandas frame that holds only numbers."""
-    dtypes = X.dtypes if is_pandas_like_dataframe(X) else plain_dtypes(X)
+    dtypes = with_plain_layout(X).dtypes if is_pandas_like_dataframe(X) else plain_dtypes(X)
     return dtypes is not None and all(dtype.kind in "biuf" for dtype in dtypes)
 
 
@@ -181,7 +182,7 @@ def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
     if not is_frame(X):
         return ((column, False) for column in X.T)
     if is_pandas_like_dataframe(X):
-        return _pandas_columns(X)
+        return _pandas_columns(with_plain_layout(X))
     return map(_as_array, nw.from_native(X).iter_columns())
 
 
@@ -206,9 +207,9 @@ def _pandas_columns(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
 
 
 def _unrounded(column: Any) -> np.ndarray:
-    """Return a series as an array, though a missing value would turn its integers into floats."""
+    """Return a series as an array, of objects if a missing value would round its long integers."""
     values = column.to_numpy()
-    return np.array(column.to_list(), dtype=object) if _may_be_rounded(values) else values
+    return np.array(column.to_list(), dtype=object) if may_be_rounded(values) else values
 
 
 def _as_array(column: Any) -> tuple[np.ndarray, bool]:

@@ -1,6 +1,6 @@
 """The table X, as the caller holds it and as numbers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -10,21 +10,19 @@ from scipy import sparse
 
 from deap_fs._arrays import safe_range
 from deap_fs._tables import name_list
-from deap_fs.data._column import Column, read_columns
+from deap_fs.data._column import Column
 from deap_fs.data._frames import (
-    as_floats,
     as_table,
     column_labels,
     is_frame,
-    plain_dtypes,
+    take_rows,
     with_plain_layout,
 )
 from deap_fs.data._limits import check_table_size
+from deap_fs.data._parsed import Parsed, float_bits, parse
 
 # Columns are scaled this many values at a time, which bounds the temporary memory at 4 MB.
 _BLOCK_VALUES = 500_000
-# So many rows stay in the processor's cache while their columns are copied.
-_TRANSPOSED_ROWS = 256
 # Within this magnitude and its reciprocal, products of four values neither overflow nor underflow.
 ORDINARY_MAGNITUDE = 1e60
 
@@ -38,6 +36,8 @@ class Table:
     names : iterable, optional
     copy : bool, default True
         With False, `values` may share the memory of an array X that nothing else will use.
+    parsed : Parsed, optional
+        The parse of a dense X, if it is at hand.
 
     Attributes
     ----------
@@ -64,7 +64,13 @@ class Table:
         0 for booleans and small integers, which take the width of the other columns, or else 64.
     """
 
-    def __init__(self, X: Any, names: Iterable[Any] | None = None, copy: bool = True) -> None:
+    def __init__(
+        self,
+        X: Any,
+        names: Iterable[Any] | None = None,
+        copy: bool = True,
+        parsed: Parsed | None = None,
+    ) -> None:
         check_table_size(X)
         self.is_sparse = sparse.issparse(X)
         self.X: Any = with_plain_layout(as_table(X))
@@ -84,11 +90,9 @@ class Table:
             )
         self.text, self.categorical, self.dates, self.recoded = np.zeros((4, self.n_columns), bool)
         self.notes: list[str] = []
-        self.float_bits = np.full(self.n_columns, 64, dtype=np.int8)
-        if (dtypes := plain_dtypes(self.X)) is not None:
-            bits = {dtype: _float_bits(dtype) for dtype in set(dtypes)}
-            self.float_bits[:] = [bits[dtype] for dtype in dtypes]
+        self._others: dict[int, Column] = {}
         if self.is_sparse:
+            self.float_bits = float_bits([X.dtype], self.n_columns)
             self.X = X.tocsc(copy=True)
             self.X.sum_duplicates()
             self.values = self.X.T.astype(np.float64)
@@ -98,10 +102,10 @@ class Table:
             self.missing = np.isnan(low)
             self.constant = low == high
         else:
-            if (floats := as_floats(self.X)) is None:
-                self.values = self._columns_as_numbers()
-            else:
-                self.values = _transposed(floats, copy)
+            parsed = parsed or parse(self.X, copy)
+            self.values, self.float_bits = parsed.numbers, parsed.float_bits
+            self._others = parsed.others
+            self._interpret_others()
             low, high = np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
             infinite = np.flatnonzero(np.isinf(low) | np.isinf(high))
             self.missing = np.isnan(self.values).any(axis=1)
@@ -117,14 +121,10 @@ class Table:
                 "replace it, or drop the column."
             )
 
-    def _columns_as_numbers(self) -> np.ndarray:
-        values = np.empty((self.n_columns, self.n_rows))
-        marked, coded, unread = [], [], []
-        for position, column in enumerate(read_columns(self.X)):
-            self.float_bits[position] = _float_bits(column.values.dtype)
-            if column.is_float:
-                values[position] = column.values
-                continue
+    def _interpret_others(self) -> None:
+        """Fill in the values, the kinds and the notes of the columns that are not plain numbers."""
+        values, marked, coded, unread = self.values, [], [], []
+        for position, column in self._others.items():
             try:
                 self.text[position], self.categorical[position] = column.is_text, column.is_category
             except TypeError as error:
@@ -165,7 +165,23 @@ class Table:
                 f"The text in {self.describe(unread)} was read as categories; convert it if it "
                 "holds amounts or dates."
             )
-        return values
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Return the table of some rows, which is what parsing those rows alone would give."""
+        parsed = None if self.is_sparse else self.parsed(np.arange(self.n_columns), rows)
+        return Table(take_rows(self.X, rows), self.names, parsed=parsed)
+
+    def parsed(self, columns: np.ndarray, rows: np.ndarray) -> Parsed:
+        """Return a dense copy of part of X for `tabular`'s encoder, without parsing it again."""
+        numbers, positions = self._block(columns, rows), columns.tolist()
+        numbers[(self.missing & self.constant)[columns]] = np.nan  # Empty columns are stored as 0.
+        others = {
+            place: self._others[position].take(rows)
+            for place, position in enumerate(positions)
+            if position in self._others
+        }
+        names = [self.names[position] for position in positions] if is_frame(self.X) else None
+        return Parsed(numbers, others, self.float_bits[columns], names)
 
     @cached_property
     def extreme(self) -> np.ndarray:
@@ -182,14 +198,16 @@ class Table:
         """Return some columns as numbers, one to a row of the result."""
         return self.values[columns].toarray() if self.is_sparse else self.values[columns]
 
+    def _block(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if self.is_sparse:
+            return self.values[columns][:, rows].toarray(order="C")
+        if 2 * len(rows) > self.n_rows:  # Two plain copies are quicker than one scattered read.
+            return self.values[columns].take(rows, axis=1)
+        return self.values[np.ix_(columns, rows)]
+
     def unit(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return part of `values`, each column scaled to 0..1, with its mean for missing values."""
-        if self.is_sparse:
-            block = self.values[columns][:, rows].toarray(order="C")
-        elif 2 * len(rows) > self.n_rows:  # Two plain copies are quicker than one scattered read.
-            block = self.values[columns].take(rows, axis=1)
-        else:
-            block = self.values[np.ix_(columns, rows)]
+        block = self._block(columns, rows)
         if self.extreme[columns].any():  # Dividing by a power of two is exact, and avoids overflow.
             largest = np.fmax.reduce(np.abs(block), axis=1, keepdims=True, initial=0)
             block = np.ldexp(block, -np.frexp(largest)[1])
@@ -210,20 +228,16 @@ class Table:
         _, first, codes = np.unique(self.values[column, rows], True, True)
         return first.argsort().argsort()[codes]
 
-    def column_blocks(self, n_rows: int) -> Iterator[np.ndarray]:
-        """Yield the positions of all columns, so few at a time that their `unit` stays small."""
+    def column_blocks(self, n_rows: int, columns: np.ndarray | None = None) -> list[np.ndarray]:
+        """Cut some columns, by default all, into blocks whose dense copies stay small."""
+        columns = np.arange(self.n_columns) if columns is None else columns
         width = max(1, _BLOCK_VALUES // n_rows)
-        for start in range(0, self.n_columns, width):
-            yield np.arange(start, min(start + width, self.n_columns))
-
-    def unit_blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield `unit` of all columns, a few at a time."""
-        return (self.unit(columns, rows) for columns in self.column_blocks(len(rows)))
+        return [columns[start : start + width] for start in range(0, len(columns), width)]
 
     def by_column(self, argument: str, mapping: Any) -> list[Any]:
         """Return the values of a dict or a Series, keyed by name or position, in column order."""
         keys, values = zip(*mapping.items()) if len(mapping) else ((), ())
-        # A key for every label is a label, even where the labels are the positions in a new order.
+        # If the keys match the labels, they are labels, even where they could also be positions.
         if sorted(map(str, keys)) == sorted(self.names):
             keys = tuple(map(str, keys))
         found = dict(zip(self.positions(argument, keys), values))
@@ -276,15 +290,6 @@ class Table:
         return f"column{'s' * (len(names) > 1)} {name_list(names, most)}"
 
 
-def _transposed(X: np.ndarray, copy: bool) -> np.ndarray:
-    if X.flags.f_contiguous:
-        return np.array(X.T, order="C", copy=copy or None)
-    values = np.empty(X.shape[::-1])
-    for start in range(0, len(X), _TRANSPOSED_ROWS):
-        values[:, start : start + _TRANSPOSED_ROWS] = X[start : start + _TRANSPOSED_ROWS].T
-    return values
-
-
 def _sorted_codes(column: Column) -> np.ndarray:
     """Number the labels alphabetically, so that ids such as "A001" rise as their numbers do."""
     codes, labels = column.categories()
@@ -294,11 +299,3 @@ def _sorted_codes(column: Column) -> np.ndarray:
 
 def _is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
-
-
-def _float_bits(dtype: np.dtype) -> int:
-    if dtype.kind == "c":
-        raise ValueError("Complex data not supported: split X into real and imaginary columns.")
-    if dtype.kind == "f":
-        return min(8 * dtype.itemsize, 64)
-    return 0 if dtype.kind in "biu" and dtype.itemsize < 4 else 64

@@ -12,7 +12,14 @@ from scipy.stats import rankdata, zscore
 
 from deap_fs._tables import name_list
 from deap_fs.data._column import Column
-from deap_fs.data._frames import as_series, as_table, each_column, is_frame, is_missing
+from deap_fs.data._frames import (
+    as_series,
+    as_table,
+    each_column,
+    is_frame,
+    is_missing,
+    with_plain_layout,
+)
 from deap_fs.data._limits import check_fits
 from deap_fs.data._order import MAX_LAG
 
@@ -79,7 +86,7 @@ def read_target(y: Any, n_rows: int) -> Target:
         check_fits(what, 16 * math.prod(y.shape), "drop its rarest labels")
         y = y.toarray()  # Many estimators and metrics take only that.
     try:
-        array = np.asarray(y)
+        array = np.asarray(y := with_plain_layout(y))
     except ValueError as error:
         raise ValueError(
             "The rows of y differ in length: turn lists of labels into a table of 0 and 1 with "
@@ -113,7 +120,7 @@ def _read_table(y: Any, n_rows: int) -> Target:
 
 def per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
     """Return a private copy of a vector that must have one known value for each row of X."""
-    vector = np.asarray(values).copy()
+    vector = np.asarray(with_plain_layout(values)).copy()
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector.ravel()
     if vector.ndim != 1:

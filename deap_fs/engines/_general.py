@@ -137,17 +137,13 @@ class _PreparedFitter(_Fitter):
     def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
         validation, preparation = self.validation, self.validation.preparation
         assert preparation is not None
-        if not preparation.covered[columns].all():
-            yield from super()._fitted(columns, folds)
-            return
         unfitted = thread_limited(validation.prepared_model)
         y = validation.data.y if self._takes_array_y else validation.data.given_y
         for fold in folds:
-            prepared = preparation.of(validation.folds[fold], only_kept=True)
-            if prepared is None or not len(prepared.outputs(columns)):
+            if (tables := preparation.tables(validation.folds[fold], columns)) is None:
                 yield from super()._fitted(columns, np.array([fold]))
                 continue
-            (X_train, X_test), train = prepared.tables(columns), validation.folds[fold][0]
+            (X_train, X_test), train = tables, validation.folds[fold][0]
             params = validation.weights.of_rows(train, unfitted).fit_params
             model = copy.deepcopy(unfitted)
             model.fit(X_train, take_rows(y, train), **params)

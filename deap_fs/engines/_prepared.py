@@ -7,20 +7,21 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from deap_fs._runtime.pauses import pause
-from deap_fs.data import WORKING_VALUES, Table, take_columns
+from deap_fs.data import WORKING_VALUES, Table
 from deap_fs.engines._base import Engine, FastEngine, Subsets, cut_batches
 from deap_fs.engines._choice import FAST_ENGINES, fast_engine_for
 from deap_fs.engines._general import GeneralEngine
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import is_affine
+from deap_fs.engines.linear import LinearEngine, NewtonEngine
 from deap_fs.preparation import PreparedFold, as_scaler, scaler_and_model
 from deap_fs.scoring import CrossValidation
 
 # A table that is too large to keep is prepared again for each batch, so batches are long.
 _BATCH = 256
-# Preparation adds columns, but the many of a sparse encoding cost little. So many count at most.
+# The most by which added columns are taken to slow an engine, as sparse dummies cost little.
 _WIDEST = 4
-# An engine for an iterative solver is checked on subsets of so many columns of the data.
+# The sizes of the subsets on which an engine is checked against an iterative solver.
 _CHECKED_SIZES = 3, 10, 20
 
 
@@ -59,19 +60,15 @@ class PreparedEngine:
         self.pace = Pace()
 
     def is_fast(self) -> bool:
-        """Say whether the first fold has a fast engine for some usual subset, and take its pace."""
+        """Say whether the first fold has a fast engine, and set the pace by that engine's."""
         folds = self.validation.folds
-        if (prepared := self.preparation.of(folds[0])) is None:
+        prepared = self.preparation.of(folds[0])
+        if prepared is None or (engine := self._engine(prepared)) is None:
             return False
-        for columns in self.checked:
-            if engine := self._engine(prepared, prepared.gives_sparse(prepared.outputs(columns)))[
-                0
-            ]:
-                widening = max(1, prepared.X.shape[1] / self.validation.data.table.n_columns)
-                is_large = len(folds) * prepared.X.size > WORKING_VALUES
-                self.pace = engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
-                return True
-        return False
+        widening = max(1, prepared.X.shape[1] / self.validation.data.table.n_columns)
+        is_large = len(folds) * prepared.X.size > WORKING_VALUES
+        self.pace = engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
+        return True
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
         folds, covered = self.validation.folds, self.preparation.covered
@@ -88,46 +85,35 @@ class PreparedEngine:
 
     def _scores(self, prepared: PreparedFold, subsets: Subsets) -> np.ndarray:
         """Return each subset's scores on one fold, or NaN where the estimator must decide."""
-        outputs, unknown = (
-            list(map(prepared.outputs, subsets)),
-            [np.nan] * len(self.validation.scorers),
-        )
-        scores = np.full((len(subsets), len(unknown)), np.nan)
-        by_format: dict[bool, list[int]] = {}
-        for place, own in enumerate(outputs):
-            if len(own):
-                by_format.setdefault(prepared.gives_sparse(own), []).append(place)
-        for is_sparse, places in by_format.items():
-            engine, held = self._engine(prepared, is_sparse)
-            if engine is not None:
-                results = engine.fold_scores([held.searchsorted(outputs[at]) for at in places])
-                scores[places] = [unknown if isinstance(r, Exception) else r for r in results]
+        outputs = list(map(prepared.outputs, subsets))
+        scores = np.full((len(subsets), len(self.validation.scorers)), np.nan)
+        if engine := self._engine(prepared):
+            places = [place for place, own in enumerate(outputs) if len(own)]
+            for place, result in zip(places, engine.fold_scores([outputs[at] for at in places])):
+                if not isinstance(result, Exception):
+                    scores[place] = result
         return scores
 
-    def _engine(
-        self, prepared: PreparedFold, is_sparse: bool
-    ) -> tuple[FastEngine | None, np.ndarray]:
-        """Return the engine for the subsets that get one format, and the outputs that it holds."""
-        if (key := (is_sparse, self.n_jobs)) not in prepared.engines:
-            X, engine = prepared.X, None
-            held = np.arange(X.shape[1]) if is_sparse else prepared.dense_outputs()
-            if prepared.is_sparse and not is_sparse:
-                has_room = len(held) * X.shape[0] <= WORKING_VALUES
-                X = take_columns(X, held).toarray(order="F") if has_room else None
-            checked = [np.flatnonzero(np.isin(held, prepared.outputs(c))) for c in self.checked]
-            try:
-                validation = self.validation.on_prepared(Table(X, copy=False), prepared)
-            except ValueError:  # There is no table, or the steps made an infinite value.
-                pass
-            else:
-                engine = fast_engine_for(
-                    validation, self.n_jobs, list(filter(len, checked)) or None
-                )
-            prepared.engines[key] = engine, held
-        return prepared.engines[key]
+    def _engine(self, prepared: PreparedFold) -> FastEngine | None:
+        if self.n_jobs not in prepared.engines:
+            prepared.engines[self.n_jobs] = self._new_engine(prepared)
+        return prepared.engines[self.n_jobs]
+
+    def _new_engine(self, prepared: PreparedFold) -> FastEngine | None:
+        # A linear model has the same optimum on a sparse matrix as on an array.
+        is_linear = (
+            type(self.validation.prepared_model) in LinearEngine.models + NewtonEngine.models
+        )
+        if prepared.format_varies and not is_linear:
+            return None
+        try:
+            validation = self.validation.on_prepared(Table(prepared.X, copy=False), prepared)
+        except ValueError:  # The steps made no column, or an infinite value.
+            return None
+        checked = list(filter(len, map(prepared.outputs, self.checked)))
+        return fast_engine_for(validation, self.n_jobs, checked or None)
 
     def close(self) -> None:
         for prepared in self.preparation.kept():
-            for engine, _ in prepared.engines.values():
-                if engine is not None:
-                    engine.close()
+            for engine in filter(None, prepared.engines.values()):
+                engine.close()

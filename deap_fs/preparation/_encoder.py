@@ -16,10 +16,10 @@ from deap_fs._checks import check_integer
 from deap_fs.data import (
     MAX_DUMMIES,
     Column,
-    as_floats,
+    Parsed,
     as_table,
     check_labels,
-    read_columns,
+    parse,
     with_text_labels,
 )
 from deap_fs.preparation._encodings import Bins, Categories, Numbers, target_matrix
@@ -48,7 +48,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         A column with more categories is target encoded. If y can't be averaged, as survival
         records can't, its most frequent categories get the dummies.
     max_bins : int, optional
-        If set, each output becomes the number of its bin, of at most so many with equal counts.
+        If set, each output becomes the number of its bin. There are at most this many bins,
+        with equal counts.
+
+    Attributes
+    ----------
+    widths_ : ndarray of int
+        How many outputs each column of a dense table has.
     """
 
     def __init__(
@@ -77,25 +83,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _fit_transform(self, X: Any, y: Any) -> Any:
         max_dummies = check_integer("max_dummies", self.max_dummies, minimum=2)
         X = self._checked(X, reset=True)
-        check_consistent_length(X, y)
         self.categories_: dict[int, Categories] = {}
         self._for_sparse = None
         if sparse.issparse(X):  # Centring or flags would make it dense.
+            check_consistent_length(X, y)
             imputer = SimpleImputer(keep_empty_features=True) if self.impute else None
             scaler = StandardScaler(with_mean=False, with_std=self.scale)
             self._for_sparse = make_pipeline(imputer, scaler).set_output(transform="default")
             return self._for_sparse.fit_transform(X)
-        floats = as_floats(X)
-        columns = list(read_columns(X)) if floats is None else []
-        positions = [place for place, column in enumerate(columns) if column.is_category]
-        self._readings = [_OF_FLOATS if each.is_float else Reading(each) for each in columns]
-        targets = target_matrix(y, self.classification) if positions else None
+        parsed = X if isinstance(X, Parsed) else parse(X)
+        check_consistent_length(parsed.numbers.T, y)
+        self._readings = {position: Reading(column) for position, column in parsed.others.items()}
+        categories = {at: column for at, column in parsed.others.items() if column.is_category}
+        targets = target_matrix(y, self.classification) if categories else None
         blocks = {}
-        for position in positions:
+        for position, column in categories.items():
             self.categories_[position] = encoding = Categories(max_dummies)
-            blocks[position] = encoding.fit_transform(columns[position], targets)
-        values = self._numbers(floats, columns, np.zeros(len(columns), dtype=bool))
+            blocks[position] = encoding.fit_transform(column, targets)
+        values = self._numbers(parsed, np.zeros(self.n_features_in_, dtype=bool))
         self.numbers_ = Numbers(values, self.impute, self.scale)
+        self.widths_ = 1 + self.numbers_.flagged
+        self.widths_[list(blocks)] = [len(block) for block in blocks.values()]
         outputs = self._joined(values, blocks)
         self.bins_ = self.max_bins and Bins(outputs, check_integer("max_bins", self.max_bins, 2))
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
@@ -107,10 +115,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self._for_sparse is not None:
             return self._for_sparse.transform(X)
         X = X.toarray() if sparse.issparse(X) else X
-        floats = None if self._readings else as_floats(X)
-        columns = list(read_columns(X)) if floats is None else []
-        values = self._numbers(floats, columns, self.numbers_.empty)
-        blocks = {at: each.transform(columns[at]) for at, each in self.categories_.items()}
+        parsed = X if isinstance(X, Parsed) else parse(X, keeps_booleans=bool(self.categories_))
+        blocks = {at: each.transform(parsed.column(at)) for at, each in self.categories_.items()}
+        values = self._numbers(parsed, self.numbers_.empty)
         outputs = self._joined(values, blocks)
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
@@ -139,6 +146,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.array(names, dtype=object)
 
     def _checked(self, X: Any, reset: bool) -> Any:
+        if isinstance(X, Parsed):  # It is part of a `Table`, which has been checked.
+            self.n_features_in_ = len(X.numbers)
+            if X.names:
+                self.feature_names_in_ = np.array(X.names, dtype=object)
+            return X
         X = with_text_labels(as_table(X))
         check_labels(X)
         if isinstance(X, np.ndarray):
@@ -148,20 +160,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _name(self, position: int) -> Any:
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]
 
-    def _numbers(self, floats: Any, columns: list[Column], unused: np.ndarray) -> np.ndarray:
-        """Return a new array with a row of floats for each column, and zeros for categories."""
-        if columns:
-            values = np.zeros((len(columns), len(columns[0].values)))
-            readings = self._readings or [_OF_FLOATS] * len(columns)
-            for position, (column, reading) in enumerate(zip(columns, readings)):
-                if position in self.categories_:
-                    reading.check(column, self._name(position))
-                elif column.is_float and reading is _OF_FLOATS:
-                    values[position] = column.values
-                elif not unused[position]:
-                    values[position] = reading.numbers(column, self._name(position))
-        else:
-            values = np.array(floats.T, order="C")
+    def _numbers(self, parsed: Parsed, unused: np.ndarray) -> np.ndarray:
+        """Return a row of floats for each column, with zeros for categories and unused ones."""
+        values = parsed.numbers
+        for position in sorted(self._readings.keys() | parsed.others.keys()):
+            reading, column = self._readings.get(position, _OF_FLOATS), parsed.column(position)
+            if position in self.categories_:
+                reading.check(column, self._name(position))
+            is_read = not (position in self.categories_ or unused[position])
+            values[position] = reading.numbers(column, self._name(position)) if is_read else 0.0
         if (infinite := np.isinf(values).any(axis=1)).any():
             name = self._name(int(infinite.argmax()))
             raise ValueError(f"X has an infinite value (inf) in column {name!r}: replace it.")
@@ -172,10 +179,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         flagged = self.numbers_.flagged
         flags = np.isnan(values[flagged])
         values = self.numbers_.transform(values)
-        widths = 1 + flagged
-        widths[list(blocks)] = [len(block) for block in blocks.values()]
-        starts = widths.cumsum() - widths
-        joined = np.empty((widths.sum(), values.shape[1]))
+        if not (blocks or len(flags)):
+            return values
+        starts = self.widths_.cumsum() - self.widths_
+        joined = np.empty((self.widths_.sum(), values.shape[1]))
         joined[starts], joined[starts[flagged] + 1] = values, flags
         for position, block in blocks.items():
             joined[starts[position] : starts[position] + len(block)] = block

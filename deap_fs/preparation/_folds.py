@@ -1,5 +1,6 @@
 """A Pipeline's column-wise steps, fitted once per fold. A subset takes its blocks of the result."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -23,17 +24,14 @@ from deap_fs.data import (
     take_rows,
 )
 from deap_fs.preparation._column_settings import has_column_settings
-from deap_fs.preparation._steps import (
-    dense_dummies,
-    n_columnwise_steps,
-    sources,
-    sparse_outputs,
-    treats_columns_alike,
-)
+from deap_fs.preparation._estimators import parts
+from deap_fs.preparation._steps import dense_dummies, n_columnwise_steps, sources
+from deap_fs.preparation._tabular import is_tabular
 
 # Prepared tables are kept up to 256 MB in all, which is 13 folds of 100,000 rows by 24 columns.
 _KEPT_VALUES = 2 * WORKING_VALUES
-# Sums may be taken in another order for a column alone, and an optimiser magnifies the rounding.
+# The tolerance of the trial. A step may sum a lone column in another order, and an optimiser, as in
+# PowerTransformer, magnifies the rounding.
 _SAME = 1e-6
 
 
@@ -48,7 +46,8 @@ class Preparation:
     n_steps : int
         How many steps are column-wise.
     selectable : ndarray
-        The columns that a search may select. The others are left out if they spoil the rest.
+        The columns that a search may select. If the steps fail on all columns, only these are
+        prepared.
     fold : (train, test) rows
         The fold on which the steps are tried.
     """
@@ -68,9 +67,9 @@ class Preparation:
         self._too_large: set[tuple[int, int]] = set()
 
     @staticmethod
-    def count_steps(estimator: Any, data: Dataset) -> int:
+    def count_steps(estimator: Any) -> int:
         """Return how many first steps of an estimator can be fitted once, which is often 0."""
-        n_steps = n_columnwise_steps(estimator, data.table.is_sparse)
+        n_steps = n_columnwise_steps(estimator)
         # A later setting that names columns would have to follow them through the steps.
         return n_steps if n_steps and not has_column_settings(estimator[n_steps:]) else 0
 
@@ -79,7 +78,7 @@ class Preparation:
 
     @cached_property
     def covered(self) -> np.ndarray:
-        """Which columns are prepared. It is none if a trial shows that they affect one another."""
+        """Which columns are prepared: none, if a trial shows that they affect one another."""
         everything = np.arange(self.data.table.n_columns)
         leaves_some = len(self._selectable) < len(everything)
         for columns in [everything, self._selectable] if leaves_some else [everything]:
@@ -89,18 +88,28 @@ class Preparation:
                 return np.isin(everything, columns)
         return np.zeros(len(everything), dtype=bool)
 
-    def of(self, fold: Fold, only_kept: bool = False) -> "PreparedFold | None":
+    def of(self, fold: Fold) -> "PreparedFold | None":
         """Return a fold's prepared table, or None if the steps fail on it.
 
-        Once memory is used up, a table is prepared anew for each call, or with ``only_kept`` not.
+        Once the memory for tables is used up, each call prepares the fold again.
         """
         columns, key = np.flatnonzero(self.covered), _key(fold)
-        if key in self._kept:
-            return self._kept[key]
-        if not len(columns) or (only_kept and key in self._too_large):
-            return None
+        if key in self._kept or not len(columns):
+            return self._kept.get(key)
         self._keep(fold, prepared := self._prepare(columns, fold))
         return prepared
+
+    def tables(self, fold: Fold, columns: np.ndarray) -> tuple[Any, Any] | None:
+        """Return exactly what the steps make of a subset's training and test rows.
+
+        None means that the steps must be fitted on the subset, or that this is quicker.
+        """
+        if not self.covered[columns].all() or _key(fold) in self._too_large:
+            return None
+        prepared = self.of(fold)
+        if prepared is None or prepared.format_varies or not len(prepared.outputs(columns)):
+            return None
+        return prepared.tables(columns)
 
     def kept(self) -> list["PreparedFold"]:
         """Return the prepared tables that are in memory."""
@@ -116,16 +125,24 @@ class Preparation:
         steps, table = self.model_for(columns)[: self.n_steps], self.data.table
         if table.n_rows * dense_dummies(steps, table, columns) > _KEPT_VALUES:
             return None
-        # Each subset is then fitted whole, and those that fail report the error.
+        # If this fails, each subset is fitted whole, and those that fail report the error.
         with suppress(Exception):
-            return PreparedFold(self.data, steps, self.table_of(columns), columns, fold)
+            if is_tabular(steps) and not table.is_sparse:
+                train, test = (table.parsed(columns, rows) for rows in fold)
+            else:
+                X = self.table_of(columns)
+                train, test = (take_rows(X, rows) for rows in fold)
+            return PreparedFold(self.data, steps, train, test, columns, fold)
         return None
 
     def _passes_trial(self, columns: np.ndarray, prepared: "PreparedFold") -> bool:
-        """Compare blocks with what the steps make of half the columns, and of one of each kind.
+        """Fit the steps on half the columns, and on one of each kind, and compare the outputs.
 
-        A step may treat a column by the dtypes of the others, as in computing in float32.
+        A step may treat a column by the dtypes of the others, as in computing in float32. The
+        encoder of `tabular` never does, and gives later steps only float64.
         """
+        if is_tabular(self.model_for(columns)):
+            return True
         table, (train, test) = self.data.table, self._first_fold
         kinds = np.array([table.float_bits, table.text, table.categorical, table.missing])
         examples = columns[np.unique(kinds[:, columns], axis=1, return_index=True)[1]]
@@ -135,11 +152,13 @@ class Preparation:
                 with recorded():
                     steps.fit(take_rows(X, train), take_rows(self.data.given_y, train))
                     expected = steps.transform(take_rows(X, test))
-            except Exception:  # For one, no step gives an output for these columns.
+            except Exception:  # For example, no step gives an output for these columns.
                 continue
+            if prepared.format_varies and sparse.issparse(prepared.X):
+                expected = sparse.csr_matrix(expected)
             if expected.shape[1] and not _is_same(expected, prepared.tables(subset)[1]):
                 return False
-        return treats_columns_alike(self.model_for(columns)[: self.n_steps])
+        return True
 
 
 class PreparedFold:
@@ -155,34 +174,30 @@ class PreparedFold:
         The column of the data from which each column of X was made.
     size : int
         How many numbers are stored.
+    format_varies : bool
+        Whether a ColumnTransformer joins sparse parts. It then gives some subsets a sparse matrix
+        and others an array, so X serves only models that make the same of both.
     engines : dict
-        Room for fast engines to stay for as long as the table does.
+        The fast engines on this table, which are kept and dropped with it.
     """
 
     def __init__(
-        self, data: Dataset, steps: Pipeline, X: Any, columns: np.ndarray, fold: Fold
+        self, data: Dataset, steps: Pipeline, train: Any, test: Any, columns: np.ndarray, fold: Fold
     ) -> None:
-        (train, test), last = fold, steps[-1]
-        threshold = last.sparse_threshold if type(last) is ColumnTransformer else 0
-        if threshold:  # Dummies stay sparse here, as each subset gets a format of its own.
-            last.set_params(sparse_threshold=1.0)
+        for part in parts(steps):
+            if type(part) is ColumnTransformer and part.sparse_threshold:
+                part.sparse_threshold = 1.0  # The output is then sparse if any subset's could be.
         with config_context(enable_metadata_routing=False):
-            trained = steps.fit_transform(take_rows(X, train), take_rows(data.given_y, train))
-            self.X = stack_rows(trained, steps.transform(take_rows(X, test)))
-        self.rows, self.n_train = np.concatenate([train, test]), len(train)
+            trained = steps.fit_transform(train, take_rows(data.given_y, fold[0]))
+            self.X = stack_rows(trained, steps.transform(test))
+        self.format_varies = any(getattr(part, "sparse_output_", False) for part in parts(steps))
+        self.rows, self.n_train = np.concatenate(fold), len(fold[0])
         self.sources = columns[sources(steps, [data.table.names[column] for column in columns])]
         if len(self.sources) != self.X.shape[1]:
             raise ValueError("The outputs of the steps can't be traced to their columns.")
-        self.is_sparse, self._n_columns = sparse.issparse(self.X), data.table.n_columns
-        self.size = 2 * self.X.nnz if self.is_sparse else self.X.shape[0] * self.X.shape[1]
+        self.size = 2 * self.X.nnz if sparse.issparse(self.X) else math.prod(self.X.shape)
         self.engines: dict[Any, Any] = {}
-        # A ColumnTransformer gives a sparse matrix if a part does and few values are filled.
-        self._is_sparse_output = np.full(len(self.sources), self.is_sparse)
-        self._surplus = np.full(len(self.sources), -1.0)
-        if threshold and self.is_sparse:
-            self._is_sparse_output = sparse_outputs(last, len(self.sources)) | data.table.is_sparse
-            filled = np.where(self._is_sparse_output, np.diff(trained.tocsc().indptr), len(train))
-            self._surplus = filled - threshold * len(train)
+        self._n_columns = data.table.n_columns
 
     def outputs(self, columns: np.ndarray) -> np.ndarray:
         """Return the positions in X of what some columns of the data became."""
@@ -190,24 +205,11 @@ class PreparedFold:
         is_in[columns] = True
         return is_in[self.sources].nonzero()[0]
 
-    def gives_sparse(self, outputs: np.ndarray) -> bool:
-        """Say whether the steps would give a sparse matrix for a subset with these outputs."""
-        return self.is_sparse and bool(
-            self._is_sparse_output[outputs].any() and self._surplus[outputs].sum() < -1e-6
-        )
-
-    def dense_outputs(self) -> np.ndarray:
-        """Return the outputs that some subset gets in a dense table."""
-        if not self.is_sparse:
-            return np.arange(len(self.sources))
-        surplus = np.bincount(self.sources, self._surplus)
-        return np.flatnonzero(surplus[self.sources] + surplus.clip(min=0).sum() >= -1e-6)
-
     def tables(self, columns: np.ndarray) -> tuple[Any, Any]:
-        """Return a subset's training and test rows, as the steps would give them."""
-        X = take_columns(self.X, outputs := self.outputs(columns))
-        if self.is_sparse:
-            X = X.tocsr() if self.gives_sparse(outputs) else X.toarray()
+        """Return a subset's training and test rows."""
+        X = take_columns(self.X, self.outputs(columns))
+        if sparse.issparse(X):
+            X = X.tocsr()
         if isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)
         return take_rows(X, slice(self.n_train)), take_rows(X, slice(self.n_train, None))

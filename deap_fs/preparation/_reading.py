@@ -7,27 +7,27 @@ import numpy as np
 
 from deap_fs.data import Column
 
-# Without any number beside them, more different words than this are no marks of missing values.
+# A column with no number and more different words than this holds labels, not missing values.
 _MAX_MARKS = 3
 
 
 class Reading:
     """What a column held in training, so that new values can't silently mean something else.
 
-    A training column of objects may have been other rows of the same untidy column. Text that is
-    unlike it then passes for a missing value, so long as other values can be read.
+    If training had a column of objects, the new rows may be the rest of that untidy column. Odd
+    text in them then counts as missing, provided that some of their values can be read.
 
     Attributes
     ----------
     origin : int
         What is subtracted from the column's numbers.
     needs_digits : bool
-        Whether it held whole numbers that would not be known again as floats.
+        Whether it held whole numbers so long that floats could not tell them apart.
     """
 
     def __init__(self, column: Column) -> None:
         self.held_objects, self.held = not column.is_plain, " and ".join(column.forms)
-        # A category of any form may come, and is then known or not.
+        # Any value is a valid label, so only dates restrict the form of a category.
         self.forms = None if column.is_category and not column.is_date else column.comparable_forms
         self.marks = set() if column.is_category else set(column.words)
         self.origin = column.origin
@@ -52,7 +52,7 @@ class Reading:
         if not self._is_untidy(column):
             words = [word for word in column.words if word not in self.marks]
             if column.forms or len(words) <= _MAX_MARKS:
-                words = [word for word in column.statements if word not in self.marks]
+                words = [word for word in column.unread_values if word not in self.marks]
             if words:
                 raise ValueError(self._refusal(repr(words[0]), name))
         if others := self._other_forms(column):

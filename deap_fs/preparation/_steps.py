@@ -2,16 +2,14 @@
 
 import copy
 import re
-from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import impute, preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
-from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table
 from deap_fs.preparation._encoder import TableEncoder
 from deap_fs.preparation._estimators import parts
@@ -39,63 +37,28 @@ _ONE_TO_MANY = (
 )
 
 
-def n_columnwise_steps(estimator: Any, is_sparse: bool) -> int:
+def n_columnwise_steps(estimator: Any) -> int:
     """Return how many of a Pipeline's first steps can be fitted once for all subsets."""
-    if type(estimator) is not Pipeline:
-        return 0
-    for count, (_, step) in enumerate(estimator.steps[:-1]):
-        if not is_columnwise(step):
-            return count
-        if type(step) is ColumnTransformer and _may_mix_formats(step, is_sparse):
-            return count + 1  # Later steps get a sparse or a dense table, depending on the subset.
-        is_sparse = is_sparse or _may_give_sparse(step)
-    return len(estimator.steps) - 1
+    steps = [step for _, step in estimator.steps[:-1]] if type(estimator) is Pipeline else []
+    return len(list(takewhile(is_columnwise, steps)))
 
 
-def is_columnwise(step: Any, is_nested: bool = False) -> bool:
+def is_columnwise(step: Any) -> bool:
     """Say whether a step is known to treat each column alone, so that `sources` can trace it."""
     kind = type(step)
     if kind is Pipeline:
-        return all(is_columnwise(inner, True) for _, inner in step.steps)
+        return all(is_columnwise(inner) for _, inner in step.steps)
     if kind is ColumnTransformer:
-        return not (is_nested and _may_mix_formats(step, False)) and all(
-            (type(given) is make_column_selector or not callable(given))
-            and is_columnwise(part, True)
+        return all(
+            (type(given) is make_column_selector or not callable(given)) and is_columnwise(part)
             for _, part, given in [*step.transformers, ("", step.remainder, [])]
         )
     if kind is preprocessing.FunctionTransformer:
         return step.func is None or (isinstance(step.func, np.ufunc) and not step.kw_args)
+    if kind is preprocessing.SplineTransformer and step.degree in (0, 1):
+        # scikit-learn then extrapolates the first column differently from the others.
+        return step.extrapolation != "linear"
     return kind in _ONE_TO_ONE + _ONE_TO_MANY or step is None or isinstance(step, str)
-
-
-def treats_columns_alike(steps: Pipeline) -> bool:
-    """Say whether each step makes the same of two equal columns, within and beyond their range."""
-    for step in parts(steps):
-        if type(step) is TableEncoder or type(step) not in _ONE_TO_ONE + _ONE_TO_MANY:
-            continue
-        # Settings with a value for each column would not fit the toy table.
-        settings = {name: value for name, value in step.get_params().items() if np.isscalar(value)}
-        X = np.repeat(np.arange(1.0, 13)[:, None] ** 1.5, 2, axis=1)
-        with suppress(Exception), recorded():  # A step may refuse such values, for any column.
-            step = type(step)(**settings).fit(X[2:-2], X[2:-2, 0])
-            outputs, own = step.transform(X), sources(step, ["", ""])
-            outputs = outputs.toarray() if sparse.issparse(outputs) else np.asarray(outputs)
-            if not np.allclose(outputs[:, own == 0], outputs[:, own == 1], equal_nan=True):
-                return False
-    return True
-
-
-def _may_mix_formats(step: ColumnTransformer, is_sparse: bool) -> bool:
-    return step.sparse_threshold > 0 and (is_sparse or _may_give_sparse(step))
-
-
-def _may_give_sparse(step: Any) -> bool:
-    if type(step) is Pipeline:
-        return any(_may_give_sparse(inner) for _, inner in step.steps)
-    if type(step) is ColumnTransformer:
-        inner = [step.remainder, *(part for _, part, _ in step.transformers)]
-        return step.sparse_threshold > 0 and any(map(_may_give_sparse, inner))
-    return getattr(step, "sparse_output", False) or getattr(step, "encode", "") == "onehot"
 
 
 def sources(step: Any, names: list[str]) -> np.ndarray:
@@ -119,14 +82,6 @@ def sources(step: Any, names: list[str]) -> np.ndarray:
     vars(step).pop("feature_names_in_", None)
     outputs = step.get_feature_names_out([f"<{position}>" for position in range(len(names))])
     return np.array([re.findall(r"<(\d+)>", output)[0] for output in outputs], dtype=np.intp)
-
-
-def sparse_outputs(step: ColumnTransformer, n_outputs: int) -> np.ndarray:
-    """Return which outputs of a fitted ColumnTransformer its parts give in a sparse matrix."""
-    is_sparse = np.zeros(n_outputs, dtype=bool)
-    for name, part, _ in step.transformers_:
-        is_sparse[step.output_indices_[name]] = _may_give_sparse(part)
-    return is_sparse
 
 
 def dense_dummies(steps: Pipeline, table: Table, columns: np.ndarray) -> int:

@@ -77,7 +77,7 @@ class CrossValidation:
         self.preparation, self.prepared_model = None, self.estimator
         # A scorer of the user's own may read X or the steps, and routing may send weights to them.
         sees_steps = any(each.metric is None and each.scoring is not None for each in self.scorers)
-        n_steps = Preparation.count_steps(self.estimator, data)
+        n_steps = Preparation.count_steps(self.estimator)
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
                 check_labels(self.X)  # A fast engine has no trial that would find them.

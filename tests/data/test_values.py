@@ -332,15 +332,25 @@ WORDS = [f"level {k}" for k in LEVELS]
     ],
     ids=lambda column: str(column.type)[:11],
 )
-def test_any_arrow_layout_of_text_works(column):
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_any_arrow_layout_of_text_works(column, in_pandas):
     X = beside_noise(column, pa.table)
+    if in_pandas:
+        X = pd.DataFrame({name: pd.arrays.ArrowExtensionArray(X[name]) for name in X.column_names})
     expected = FeatureSelectionProblem(beside_noise(WORDS), y)([1, 0])
     assert FeatureSelectionProblem(X, y)([1, 0]) == expected
     selector = ParetoFeatureSelector(tabular(Ridge()), random_state=0).fit(X, y)
-    assert selector.transform(X).equals(X.select(["code"]))
+    picked = selector.transform(X)
+    picked = (
+        pa.table({name: pa.array(picked[name].array) for name in picked}) if in_pandas else picked
+    )
+    assert picked.equals(pa.table({"code": column}))
     assert selector.final_model(X, y).score(X, y) > 0.9
 
 
-def test_labels_may_be_arrow_views():
-    labels = pa.chunked_array([WORDS], pa.string_view())
+@pytest.mark.parametrize(
+    "wrap", [lambda x: x, lambda x: pd.Series(pd.arrays.ArrowExtensionArray(x))]
+)
+def test_labels_may_be_arrow_views(wrap):
+    labels = wrap(pa.chunked_array([WORDS], pa.string_view()))
     assert FeatureSelectionProblem(LEVELS[:, None], labels, fast_path=False)([1])[0] == 0

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from deap_fs import FeatureSelectionProblem, KNNRegressor, tabular
+from deap_fs.data import Table
 from deap_fs.preparation import _folds
 
 rng = np.random.default_rng(0)
@@ -124,8 +126,6 @@ def test_each_subset_gets_the_format_that_the_transformer_would_give_it():
         cross_val_score(estimator, FRAME.loc[:, mask], y, cv=CV)
     assert ours == seen
     assert set(ours) == {True, False}
-    # On sparse dummies, Ridge's own solver stops at a tolerance of 1e-4.
-    assert_matches(FRAME, make_pipeline(by_dtype(), Ridge()), tolerance=1e-3)
 
 
 @pytest.mark.parametrize("columns", [TEXT, [0, 3, 5], FRAME.columns.isin(TEXT)], ids=str)
@@ -214,3 +214,44 @@ def test_folds_that_are_too_large_to_keep_give_the_same(model, monkeypatch):
 def test_any_subset_of_any_sample_of_rows(seed, mask):
     rows = np.random.default_rng(seed).choice(N, 40, replace=False)
     assert_matches(FRAME.iloc[rows], tabular(Ridge()), np.array([mask]), y[rows])
+
+
+def with_rare(usual, *rare):
+    return [*rare, *map(usual, range(len(rare), N))]
+
+
+# What each column holds depends on whether its first few rows are among the training rows.
+UNTIDY = pd.DataFrame(
+    {
+        "codes or amounts": with_rare(lambda row: str(row % 12), "1.5"),
+        "labels or numbers": with_rare(lambda row: f"{row % 9}.5", "0.25", "?"),
+        "nearly empty": with_rare(lambda row: None, 1.0, 2.0),
+        "long": 202401010000000001 + rng.permutation(N),
+        "declared": pd.Categorical(with_rare(lambda row: row % 3, None, 7)),
+        "flag": rng.random(N) < 0.5,
+        "empty": np.nan,
+    }
+)
+
+
+@pytest.mark.parametrize("fast_path", [True, False])
+def test_test_rows_never_decide_how_a_fold_reads_a_column(fast_path):
+    masks = np.vstack([np.eye(7, dtype=bool), np.ones(7, dtype=bool)])
+    assert_matches(UNTIDY, tabular(Ridge()), masks, fast_path=fast_path)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, np.asarray])
+@pytest.mark.parametrize("rows", [np.arange(N)[:1:-1], np.arange(0, N, 7)], ids=["most", "few"])
+def test_rows_taken_from_a_table_are_read_as_they_would_be_alone(convert, rows):
+    X = pd.concat([UNTIDY.drop(columns="declared"), FRAME], axis=1)
+    X["one unit or two"] = with_rare(lambda row: f"${row % 20}", "€3")
+    taken, alone = Table(convert(X)).take(rows), Table(convert(X.iloc[rows]))
+    for name in "values", "text", "categorical", "missing", "constant", "recoded", "notes":
+        np.testing.assert_array_equal(getattr(taken, name), getattr(alone, name))
+
+
+def test_sparse_dummies_keep_only_linear_models_fast():
+    # On sparse dummies, Ridge's own solver stops at a tolerance of 1e-4.
+    assert assert_matches(FRAME, make_pipeline(by_dtype(), Ridge()), tolerance=1e-3).uses_fast_path
+    assert_matches(FRAME, make_pipeline(by_dtype(), Ridge()), fast_path=False)
+    assert not assert_matches(FRAME, make_pipeline(by_dtype(), KNNRegressor())).uses_fast_path
