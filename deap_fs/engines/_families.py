@@ -32,9 +32,8 @@ def family_of(estimator: Any) -> str:
     return "linear" if any(map(_is_linear, models)) else "other"
 
 
-def is_quick_to_fit(estimator: Any, data: Dataset, size: int) -> bool:
-    """Say whether the final model is one that a fast engine stands in for, on so many columns."""
-    model = type(final_model(estimator))
+def is_quick_to_fit(model: type, data: Dataset, size: int) -> bool:
+    """Say whether a fast engine stands in for a class of models, on subsets of this size."""
     if model is LogisticRegression and (len(data.classes) - 1) * size > MAX_COEFFICIENTS:
         return False
     return data.is_single_output and any(model in kind.models for kind in FAST_ENGINES)

@@ -1,5 +1,6 @@
 """The feature selection problem: objectives, constraints and the cache."""
 
+from deap_fs.problem._by_fold import Columns, FoldErrors
 from deap_fs.problem._cache import digest, make_room
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import MEASURES, Objectives
@@ -8,8 +9,10 @@ from deap_fs.problem._space import SearchSpace
 
 __all__ = [
     "MEASURES",
+    "Columns",
     "FeatureSelectionProblem",
     "Features",
+    "FoldErrors",
     "Objectives",
     "SearchSpace",
     "digest",

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from deap_fs._individuals import unpack_key
+from deap_fs._runtime.relay import raise_if_fatal
 
 # A full cache takes about 150 MB.
 CAPACITY = 1_000_000
-# Keys of up to so many bytes are unpacked together. For longer ones, the calls cost little.
+# Longest key, in bytes, that is unpacked with the rest of its batch. Longer ones would not gain.
 _SHORT_KEY = 32
 _BLANK = blake2b(digest_size=16)
 
@@ -23,6 +24,8 @@ class Record:
     errors : dict
         The search error of each mask, by the `digest` of its key; infinite if the mask failed.
         Under other than the default objectives, a tuple of its errors and its functions' values.
+    by_fold : dict
+        The errors that `FoldErrors` has computed, by a digest of the folds and by the columns.
     n_computed : int
     has_worked : bool
         Whether the estimator is known to work on some subset.
@@ -33,12 +36,14 @@ class Record:
 
     def __init__(self) -> None:
         self.errors: dict[bytes, Any] = {}
+        self.by_fold: dict[tuple[bytes, tuple[int, ...]], list[float]] = {}
         self.n_computed, self.has_worked = 0, False
         self.n_failures = 0
         self.first_failure: Exception | None = None
 
     def add_failure(self, error: Exception) -> None:
-        """Count a failure, and keep the first."""
+        """Count a failure and keep the first, unless it must stop the run."""
+        raise_if_fatal(error)
         self.n_failures += 1
         self.first_failure = self.first_failure or error
 
@@ -47,7 +52,7 @@ class Record:
         self.n_failures, self.first_failure = 0, None
 
     def get_state(self) -> tuple[Any, ...]:
-        """Return the record as plain data."""
+        """Return what a search needs of the record, as plain data."""
         first = self.first_failure
         failures = (
             None if first is None else (self.n_failures, type(first).__name__, text_of(first))
@@ -67,8 +72,8 @@ class Record:
             self.first_failure = type(kind, (RuntimeError,), {})(message)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A pool sends the problem with every chunk of work, so the cache stays at home.
-        return vars(self) | {"errors": {}}
+        # A pool sends the problem with every chunk of work, so the cache is left out.
+        return vars(self) | {"errors": {}, "by_fold": {}}
 
 
 def text_of(error: Exception) -> str:
@@ -78,7 +83,7 @@ def text_of(error: Exception) -> str:
 
 
 def digest(key: bytes) -> bytes:
-    """Shorten a mask's key to 16 bytes, so that an entry's size doesn't follow the columns."""
+    """Shorten a mask's key to 16 bytes, so that wide tables need no more memory."""
     hasher = _BLANK.copy()  # This is quicker than making a new one.
     hasher.update(key)
     return hasher.digest()

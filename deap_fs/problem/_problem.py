@@ -16,7 +16,7 @@ from deap_fs._checks import check_choice
 from deap_fs._individuals import Mask, as_mask
 from deap_fs._randomness import log_uniform, sample
 from deap_fs._runtime.pauses import pause
-from deap_fs._runtime.relay import Relay, raise_if_fatal
+from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, take_rows
 from deap_fs.engines import (
@@ -33,12 +33,13 @@ from deap_fs.preparation import is_tabular
 from deap_fs.problem._cache import Record, digest, make_room, subsets_of, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
+from deap_fs.problem._errors import errors_by_fold, search_error, search_errors
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import ObjectiveList, Objectives
 from deap_fs.problem._space import SearchSpace
 from deap_fs.scoring import CrossValidation, Scorer, check_scorers, needs_of
 
-# If the first subsets all fail, so many random ones are tried before the estimator is given up.
+# Random subsets to try if the first ones all fail, before the estimator's error is raised.
 _LAST_TRIES = 40
 
 
@@ -327,10 +328,8 @@ class FeatureSelectionProblem(CheckpointMixin):
             if on_failure == "raise" and isinstance(scores, Exception):
                 raise scores
             scores = scores if isinstance(scores, Exception) else scores[: len(row)]
-            if on_failure == "raise" or self._counted(_error(self.scorer, scores)) < math.inf:
-                row[:] = self.scorer.errors(np.asarray(scores))
-        if not self.scorer.is_loss:  # A perfect score may be off by rounding.
-            errors[abs(errors) < 1e-12] = 0.0
+            if on_failure == "raise" or self._counted(search_error(self.scorer, scores)) < math.inf:
+                row[:] = errors_by_fold(self.scorer, scores)
         return errors
 
     def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:
@@ -362,14 +361,14 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     @contextmanager
     def running(self) -> Iterator[bool]:
-        """Span a run, whose failures give one warning at the end, and other warnings one each.
+        """Treat a block as one run: failed fits give one warning at its end, and none repeats.
 
         It yields whether the run is the outermost one, and not a step of a selector's fit.
         """
         if self._is_running:
             yield False
             return
-        # An extreme column leaves other subsets alone, but a search would quietly pass it over.
+        # A column with extreme values fails only its own subsets, which a search would hide.
         self._check_columns(self.data.table.extreme)
         self._is_running, self._relay = True, Relay()
         self.record.forget_failures()
@@ -421,7 +420,7 @@ class FeatureSelectionProblem(CheckpointMixin):
     def _compute(self, keys: dict[bytes, Any]) -> None:
         """Cache the errors of new masks. Each is stored as it comes, so Ctrl-C loses none."""
         record, had_failed = self.record, self.record.n_failures > 0
-        # One mask goes ahead, so that a broken objective does not cost a generation's fits.
+        # Try one mask first, so that a broken objective does not cost a whole generation's fits.
         n_ahead = 0 if record.has_worked or self.objectives.is_default else 1
         for names in filter(None, (list(islice(keys, n_ahead)), list(islice(keys, n_ahead, None)))):
             subsets = subsets_of([keys[name] for name in names], self.space.n_features)
@@ -437,14 +436,14 @@ class FeatureSelectionProblem(CheckpointMixin):
             self._warn()
 
     def _outcomes(self, subsets: Sequence[np.ndarray]) -> Iterator[Any]:
-        """Yield each subset's entry for the cache, or the exception that stands in its way."""
+        """Yield each subset's entry for the cache, or the exception that it raised."""
         if self.objectives.is_default:
-            return map(partial(_error, self.scorer), self._engine.fold_scores(subsets))
+            return map(partial(search_error, self.scorer), self._engine.fold_scores(subsets))
         if not self.objectives.n_scorers:
             return map(partial(self._with_functions, ()), subsets)
         n, scorers = len(self.folds), self._validation.scorers
         parts = [(scorer, slice(i * n, (i + 1) * n)) for i, scorer in enumerate(scorers)]
-        errors = map(partial(_errors, parts), self._engine.fold_scores(subsets))
+        errors = map(partial(search_errors, parts), self._engine.fold_scores(subsets))
         if not self.objectives.functions:
             return errors
         return starmap(self._with_functions, zip(errors, subsets, strict=True))
@@ -461,7 +460,6 @@ class FeatureSelectionProblem(CheckpointMixin):
     def _counted(self, outcome: Any) -> Any:
         """Note in the record whether a subset worked, and return infinity for a failure."""
         if isinstance(outcome, Exception):
-            raise_if_fatal(outcome)
             self.record.add_failure(outcome)
             return math.inf
         self.record.has_worked = True
@@ -509,31 +507,6 @@ def problem_on(
         rules = Constraints(data.table, **constraints)
         problem._set_up(data, estimator, cv, listed, rules, n_jobs, fast_path)
     return problem
-
-
-def _error(scorer: Scorer, scores: list[float] | Exception) -> float | Exception:
-    """Return the search error for a scorer's fold scores, or else what is wrong with them."""
-    if isinstance(scores, Exception):
-        return scores
-    if not math.isfinite(error := float(scorer.errors(sum(scores) / len(scores)))):
-        return ValueError(
-            f"The scorer gave {scores} on the folds. Scores must be finite: use larger test "
-            f"folds, or another scoring than {scorer.name}."
-        )
-    # Rounding noise must not make one of two equal errors look better.
-    return float(f"{error:.13g}") if scorer.is_loss else round(error, 12) + 0.0
-
-
-def _errors(parts: list[tuple[Scorer, slice]], scores: Any) -> tuple[float, ...] | Exception:
-    """Return the search error of each scorer, from its part of the scores, or the first failure."""
-    if isinstance(scores, Exception):
-        return scores
-    errors = []
-    for scorer, part in parts:
-        if isinstance(error := _error(scorer, scores[part]), Exception):
-            return error
-        errors.append(error)
-    return tuple(errors)
 
 
 def _selectable(space: SearchSpace) -> np.ndarray:

@@ -18,12 +18,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deap_fs._runtime.pauses import pause
 from deap_fs.data import Folds, sampled_folds
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import Columns, FeatureSelectionProblem
 from deap_fs.ranking import Order, Sample, interaction_order, univariate_order
 from deap_fs.search import SparseNSGA2
+from deap_fs.selector._comparison import Comparison
 from deap_fs.selector._effort import Effort, thinned
-from deap_fs.selector._judge import Columns, Judge
 from deap_fs.selector._resamples import Resamples, at_sizes, subsets_by
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset, SubsetTable, worth_their_cost
@@ -75,9 +76,8 @@ class Consensus:
         self.data, self.space = problem.data, problem.space
         # This runs from 0 for a tall table to 1 for a wide one, where any choice overfits.
         self.width = min(1.0, len(self.space.free_groups) / self.data.n_rows)
-        self.n_rows = self.data.n_rows if folds is problem.folds else _FIRST_ROWS
-        self.judge = Judge(problem, sampled_folds(folds, self.data, self.n_rows), runner)
-        self.resamples = Resamples(self.judge)
+        self._compare_on(self.data.n_rows if folds is problem.folds else _FIRST_ROWS)
+        self.resamples = Resamples(self.comparison)
         self.sample = Sample(problem, np.arange(self.data.n_rows), effort.sizes[-1])
         self.proposed: dict[Order, list[Columns]] = {}
         found = [self.space.mask(each, random.Random(seed)).indices for each in runner.found]
@@ -86,21 +86,21 @@ class Consensus:
     def run(self) -> Selection:
         """Find the best subset of each size."""
         effort, runner = self.effort, self.runner
-        runner.plan(effort.n_fits(len(self.folds)), share=0.6 if self._is_sampled else 1.0)
+        runner.plan(effort.n_fits(len(self.folds)), share=0.6 if self.is_sampled else 1.0)
         with runner.stage(0.5):
             self.resamples.test(effort)
         with runner.stage():
             with runner.stage(0.4):
                 self._propose()
             self._race()
-            self.judge.errors(self.searched)
+            self.comparison.cross_validate(self.searched)
             if effort.search_evals >= 4:
                 self._search(effort.search_evals)
         if not self._rows():
             self._rescue()
         table = self._table()
         with runner.stage():
-            while self._is_sampled:
+            while self.is_sampled:
                 earlier, table = table.pick(), self._on_more_rows(table)
                 if table.pick().columns == earlier.columns:
                     break
@@ -110,21 +110,22 @@ class Consensus:
         )
         return Selection(table, self.resamples.picks(order, pick))
 
-    @property
-    def _is_sampled(self) -> bool:
-        """Whether subsets are so far compared on only some of the rows or folds."""
-        return self.judge.folds is not self.folds
+    def _compare_on(self, n_rows: int) -> None:
+        """Compare subsets on about ``n_rows`` rows from now on, if the table has many more."""
+        folds = sampled_folds(self.folds, self.data, n_rows)
+        self.n_rows, self.is_sampled = n_rows, _total_rows(folds) < _total_rows(self.folds)
+        self.comparison = Comparison(self.problem, folds, self.runner)
 
     def _propose(self) -> None:
         for order in self.effort.orders:
-            self.runner.check_time()
+            pause()
             sample = (
                 self.resamples.favoured(self.sample, order) if self.effort.votes else self.sample
             )
             self.proposed[order] = self._subsets(order, sample, self.effort.sizes)
             self.runner.advance(self.effort.FITS_PER_ORDER)
         if self.effort.seeks_pairs:
-            self.runner.check_time()
+            pause()
             fewest = self.space.min_size
             sizes = [size for size in self.effort.sizes if fewest < size < fewest + _PAIR_REACH]
             paired = self._subsets(interaction_order, self.sample, sizes)
@@ -141,63 +142,64 @@ class Consensus:
             heats[np.searchsorted(sizes, self._size(each))].append(each)
         if self.runner.time_left < math.inf and not self.problem.uses_fast_path:
             for place in np.argsort(np.abs(np.log(np.array(sizes[:n_sure]) / _USUAL_SIZE))):
-                self.judge.race([heats[place]], self.effort.races)
-        self.judge.race(heats[:n_sure], self.effort.races)
+                self._run_heats([heats[place]])
+        self._run_heats(heats[:n_sure])
         for last, heat in zip(sizes[n_sure - 1 :], heats[n_sure:]):
             best = min(self._rows(), key=lambda row: row.adjusted_error, default=None)
             if best is not None and best.size < _STILL_FALLING * last:
                 break
-            self.judge.race([heat], self.effort.races)
+            self._run_heats([heat])
+
+    def _run_heats(self, heats: list[list[Columns]]) -> None:
+        if self.effort.races:
+            self.comparison.race(heats)
+        else:
+            self.comparison.cross_validate([each for heat in heats for each in heat])
 
     def _search(self, budget: int) -> None:
         n_challengers = min(_MOST_CHALLENGERS, budget // 4)
         budget -= n_challengers
         problem = self.problem
-        if self._is_sampled:
+        if self.is_sampled:
             folds = sampled_folds(problem.folds, self.data, self.n_rows)
             problem = problem.on_folds(folds, problem.n_jobs)
-        self.runner.check_time()
+        pause()
         search = SparseNSGA2(problem, min(self.pop_size, budget), budget, self.seed)
         search.first_subsets = [row.columns for row in self._table()]
         with problem.running():
             front = self.runner.front_of(search)
         self.searched += [mask.indices for mask in thinned(front, n_challengers)]
-        self.judge.errors(self.searched)
+        self.comparison.cross_validate(self.searched)
 
     def _rescue(self) -> None:
         """Get one subset to offer, when time has run out or the model fails on all so far."""
         with self.runner.overtime():
             if self.runner.was_cut_short:
                 order = next(iter(self.proposed), univariate_order)
-                size = self.space.min_size - 1 + _USUAL_SIZE
-                own = self.proposed.get(order) or self._subsets(order, self.sample, [size])
-                self.proposed = {order: [c for c in own if self._size(c) <= size][-1:] or own[:1]}
-                self.judge = Judge(self.problem, self.judge.folds[-1:], self.runner)
-                self.judge.errors(self.proposed[order])
+                self.proposed = {order: [fallback_subset(self.problem, self.proposed.get(order))]}
+                self.comparison = Comparison(self.problem, self.comparison.folds[-1:], self.runner)
+                self.comparison.cross_validate(self.proposed[order])
             if not self._rows():
                 self._search(_RESCUE_EVALS)
             if not self._rows():  # The model works on the search's folds alone.
                 self.folds = self.problem.folds
-                self.judge = Judge(self.problem, self.folds, self.runner)
-                self.judge.errors(self.searched)
+                self._compare_on(self.data.n_rows)
+                self.comparison.cross_validate(self.searched)
 
     def _on_more_rows(self, table: SubsetTable) -> SubsetTable:
-        self.n_rows *= _GROWTH
-        self.judge = Judge(
-            self.problem, sampled_folds(self.folds, self.data, self.n_rows), self.runner
-        )
+        self._compare_on(self.n_rows * _GROWTH)
         self.runner.plan(len(table) * len(self.folds), share=0.8)
-        self.judge.errors([row.columns for row in table])
+        self.comparison.cross_validate([row.columns for row in table])
         return self._table() or table
 
     def _rows(self) -> list[Subset]:
         """Return each subset whose errors are known on all folds, with its allowance."""
-        ordered, challengers = [], self.judge.rows(self.searched)
+        ordered, challengers = [], self.comparison.rows(self.searched)
         for order, subsets in self.proposed.items():
             if order is interaction_order:
-                challengers += self.judge.rows(subsets)
+                challengers += self.comparison.rows(subsets)
             else:
-                ordered += self.resamples.with_allowances(order, self.judge.rows(subsets))
+                ordered += self.resamples.with_allowances(order, self.comparison.rows(subsets))
         for place, row in enumerate(challengers if ordered else ()):
             # A search overfits at least as much as the order that overfits most at that size.
             rival = min(ordered, key=lambda each: (abs(each.size - row.size), -each.allowance))
@@ -211,8 +213,8 @@ class Consensus:
         if rows and self.space.size_name == "cost":
             # Nearly every candidate has a cost of its own, so the table would list them all.
             rows = worth_their_cost(rows)
-        if len(self.judge.folds) == len(self.folds) and self._is_sampled:
-            n_rows = len(np.unique(np.concatenate([np.r_[fold] for fold in self.judge.folds])))
+        if self.is_sampled:
+            n_rows = len(np.unique(np.concatenate([np.r_[fold] for fold in self.comparison.folds])))
             notes += (f"The search errors are those of a sample of {n_rows:,} rows.",)
         return SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes, self.effort.max_loss)
 
@@ -221,3 +223,21 @@ class Consensus:
 
     def _size(self, columns: Columns) -> int:
         return self.problem.features.count(columns)
+
+
+def fallback_subset(
+    problem: FeatureSelectionProblem, proposed: Sequence[Columns] | None = None
+) -> Columns:
+    """Return a subset of a usual size without any fit: a proposed one, or by the F statistic."""
+    space = problem.space
+    size = space.min_size - 1 + _USUAL_SIZE
+    if not proposed:
+        sample = Sample(problem, np.arange(problem.data.n_rows), size)
+        proposed = at_sizes(space, subsets_by(univariate_order, sample), [size])
+    small = [each for each in proposed if problem.features.count(each) <= size]
+    # Under tight constraints, no prefix of the order may be feasible.
+    return (small[-1:] or proposed or [space.mask([], random.Random(0)).indices])[0]
+
+
+def _total_rows(folds: Folds) -> int:
+    return sum(len(train) + len(test) for train, test in folds)

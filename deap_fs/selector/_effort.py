@@ -7,6 +7,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from deap_fs.engines import family_of, is_quick_to_fit
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import Order, orders_for, value_order
 from deap_fs.selector._subsets import MAX_LOSS
@@ -75,7 +76,7 @@ def effort_for(
     """Plan the work for a problem, within a budget of cross-validations if there is one."""
     data, space, family = problem.data, problem.space, family_of(problem.estimator)
     usual_size = min(_ALWAYS_COMPARED, space.max_size or data.n_columns)
-    is_cheap = is_quick_to_fit(problem.estimator, data, usual_size)
+    is_cheap = is_quick_to_fit(type(final_model(problem.estimator)), data, usual_size)
     rows_per_group = data.n_rows / max(1, len(space.free_groups))
     is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_group < 1
     # Labels tell less than amounts, so greedy orders overfit them even where they are tested.

@@ -189,11 +189,11 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             FitCheckpoint(self.checkpoint, "selector checkpoint", self, data, ["pick"]) as stored,
         ):
             state, seed = stored.state, stored.seed
-            runner.errors, runner.save = stored.errors, stored.save
+            runner.save = stored.save
             runner.search_file = stored.side_file("search")
             data = stored.read_as_stored(data, self.cv)
             default = "neighbours" if stored.is_of_earlier_method else state.get("model")
-            problem, self._default = problem_for(self, data, seed, default, runner)
+            problem, self._default = problem_for(self, data, seed, default, runner, stored.errors)
             if not runner.was_cut_short:  # More time could choose another model.
                 state["model"] = self._default
                 stored.start(problem, self.cv, is_finished="subsets" in state)

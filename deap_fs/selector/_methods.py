@@ -7,9 +7,9 @@ from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.scoring import needs_of
 from deap_fs.search import SEARCHES, Search
-from deap_fs.selector._consensus import Consensus
+from deap_fs.selector._comparison import Comparison
+from deap_fs.selector._consensus import Consensus, fallback_subset
 from deap_fs.selector._effort import effort_for
-from deap_fs.selector._judge import Judge
 from deap_fs.selector._model import default_models, model_and_scoring, scoring_for
 from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
 from deap_fs.selector._resamples import Resamples
@@ -36,17 +36,19 @@ class PlainSearch:
         problem, runner = self.search.problem, self.runner
         runner.plan(self.search.max_evals * len(problem.folds))
         front = [mask.indices for mask in reversed(runner.front_of(self.search))]
-        if not front:  # Time ran out, and the default method offers a subset without any.
-            effort = effort_for(problem, _FEWEST_EVALS)
-            return Consensus(problem, problem.folds, effort, 2, 0, runner).run()
-        judge = Judge(problem, problem.folds, runner)
+        comparison = on_all_folds = Comparison(problem, problem.folds, runner)
+        if not front:  # Time ran out before the first subset was scored.
+            front = [fallback_subset(problem)]
+            comparison = Comparison(problem, problem.folds[-1:], runner)
         with runner.overtime():
-            judge.errors(front[:1])
+            comparison.cross_validate(front[:1])
         with runner.stage():
-            judge.errors(front)
-        table = SubsetTable(judge.rows(front), notes=problem.notes)
+            comparison.cross_validate(front)
+        if not (rows := comparison.rows(front)):
+            problem.raise_first_failure()
+        table = SubsetTable(rows, notes=problem.notes)
         order = effort_for(problem, None).orders[0]
-        return Selection(table, Resamples(judge).picks(order, table.pick()))
+        return Selection(table, Resamples(on_all_folds).picks(order, table.pick()))
 
 
 def check_parameters(selector: Any) -> None:
@@ -61,11 +63,12 @@ def check_parameters(selector: Any) -> None:
 
 
 def problem_for(
-    selector: Any, data: Dataset, seed: int, default: str | None, runner: Runner
+    selector: Any, data: Dataset, seed: int, default: str | None, runner: Runner, errors: dict
 ) -> tuple[FeatureSelectionProblem, str | None]:
     """Return the problem on which a search runs and, if the selector has no estimator, its model.
 
-    That is the named ``default`` model, or else the one that suits the data best.
+    That is the named ``default`` model, or else the one that suits the data best. ``errors``
+    becomes the problem's cache of errors by fold, which a checkpoint stores.
     """
     data.warn_of_lone_classes()
     cv = min(_SEARCH_FOLDS, most_folds(data)) if selector.cv is None else selector.cv
@@ -75,6 +78,7 @@ def problem_for(
     def problem_with(name: str) -> FeatureSelectionProblem:
         estimator, scoring = model_and_scoring(selector, data, seed, name)
         problem = problem_on(data, estimator, cv=folds, scoring=scoring, **options)
+        problem.record.by_fold = errors
         return _checked(problem, selector)
 
     if selector.estimator is not None:

@@ -81,7 +81,7 @@ def default_models(data: Dataset, selector: Any) -> list[str]:
         return ["neighbours"]
     if selector.search != "consensus":
         # A search alone tries thousands of subsets of any size, which only a fast engine can bear.
-        model = LogisticRegression() if data.classification else Ridge()
+        model = LogisticRegression if data.classification else Ridge
         return [*["linear"] * is_quick_to_fit(model, data, data.n_columns), "neighbours"]
     can_boost = (
         data.n_rows >= _ROWS_TO_BOOST

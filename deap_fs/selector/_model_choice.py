@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from deap_fs._runtime.pauses import pause
 from deap_fs.data import sampled_folds
 from deap_fs.engines import family_of
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import Sample, Subsets, interaction_order, orders_for
-from deap_fs.selector._judge import Judge
+from deap_fs.selector._comparison import Comparison
 from deap_fs.selector._resamples import at_sizes, resamples_of, subsets_by
 from deap_fs.selector._runner import Runner
 
@@ -38,23 +39,25 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
     errors: dict[str, float] = {}
     with runner.stage(0.3):
         for name, problem in problems.items() if space.free_groups else ():
-            judge = Judge(problem, folds, runner)
-            by_fold = [_errors(judge, fold, sample, sizes) for fold, sample in enumerate(samples)]
+            comparison = Comparison(problem, folds, runner)
+            by_fold = [
+                _errors(comparison, fold, sample, sizes) for fold, sample in enumerate(samples)
+            ]
             error = float(np.mean(by_fold, axis=0).min())
             errors[name] = error + _MARGIN * abs(error) if errors else error
     return min(errors, key=errors.__getitem__, default=next(iter(problems)))
 
 
-def _errors(judge: Judge, fold: int, sample: Sample, sizes: list[int]) -> list[float]:
+def _errors(comparison: Comparison, fold: int, sample: Sample, sizes: list[int]) -> list[float]:
     """Return a fold's test error at each size, and with any pair that stands out."""
-    judge.runner.check_time()
-    family, space = family_of(judge.problem.estimator), sample.space
+    pause()
+    family, space = family_of(comparison.problem.estimator), sample.space
     own = subsets_by(orders_for(family)[0], sample)
     candidates = [at_sizes(space, own, [size]) for size in sizes]
     paired = [] if family == "linear" else sample.shared(_pairs)
     candidates.append(at_sizes(space, paired, [space.min_size + 2]) if paired else candidates[0])
-    judge.compute((fold, each) for group in candidates for each in group)
-    return [judge.known(fold, group[0])[0] if group else np.inf for group in candidates]
+    comparison.test((fold, each) for group in candidates for each in group)
+    return [comparison.error(fold, group[0]) if group else np.inf for group in candidates]
 
 
 def _pairs(sample: Sample) -> Subsets:

@@ -6,10 +6,10 @@ import numpy as np
 
 from deap_fs._runtime.threads import share_out, single_threaded, thread_count
 from deap_fs.data import Fold
-from deap_fs.problem import SearchSpace
+from deap_fs.problem import Columns, SearchSpace
 from deap_fs.ranking import Order, Sample, Subsets
+from deap_fs.selector._comparison import MAX_PARTS, Comparison
 from deap_fs.selector._effort import Effort, thinned
-from deap_fs.selector._judge import MAX_PARTS, Columns, Judge
 from deap_fs.selector._subsets import Subset, n_independent
 
 # Orders are tested up to so many features past the fewest allowed, as larger fits are slow.
@@ -26,11 +26,13 @@ _NOISIER = 5
 class Resamples:
     """What the orders choose on the training rows of up to ten folds, and how that tests."""
 
-    def __init__(self, judge: Judge) -> None:
-        self.problem, self.runner = judge.problem, judge.runner
-        self.folds = resamples_of(judge.folds, self.problem.data.n_rows)
-        self.judge = (
-            judge if self.folds is judge.folds else Judge(self.problem, self.folds, self.runner)
+    def __init__(self, comparison: Comparison) -> None:
+        self.problem, self.runner = comparison.problem, comparison.runner
+        self.folds = resamples_of(comparison.folds, self.problem.data.n_rows)
+        self.comparison = (
+            comparison
+            if self.folds is comparison.folds
+            else Comparison(self.problem, self.folds, self.runner)
         )
         self.chosen: dict[Order, list[Subsets]] = {}
         # For each order and fold: some sizes, and the test error at each.
@@ -47,7 +49,7 @@ class Resamples:
         trials = {
             o: [at_sizes(space, own, tested) for own in self.chosen[o]] for o in effort.orders
         }
-        self.judge.compute(
+        self.comparison.test(
             (fold, each)
             for own in trials.values()
             for fold, some in enumerate(own)
@@ -55,7 +57,7 @@ class Resamples:
         )
         for order, by_fold in trials.items():
             for fold, subsets in enumerate(by_fold):
-                points = [(count(each), self.judge.known(fold, each)[0]) for each in subsets]
+                points = [(count(each), self.comparison.error(fold, each)) for each in subsets]
                 if points := [point for point in points if np.isfinite(point[1])]:
                     self.curves.setdefault(order, []).append(np.transpose(points))
 
@@ -116,7 +118,7 @@ class Resamples:
             for number in range(start, stop):
                 sample = Sample(self.problem, self.folds[number][0], max_size)
                 for order in orders:
-                    self.runner.check_time()
+                    self.runner.watch.check()
                     found[order][number] = subsets_by(order, sample)
                     self.runner.advance(Effort.FITS_PER_ORDER)
 

@@ -1,4 +1,4 @@
-"""How a method runs its long steps, so that it need not know of files, the clock or the bar."""
+"""The deadline, the progress bar and the saving of one fit, which its method need not manage."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,17 +11,17 @@ from deap_fs._runtime.pauses import Watch
 from deap_fs._runtime.progress import progress_bar
 from deap_fs.search import Search
 
-# The rest of the time is for scoring the front of the search.
+# Share of the time left that a search may take. The rest is for scoring its front.
 _SEARCH_SHARE = 0.8
 
 
 class Runner:
-    """Keeps the time, the progress bar and the errors of one fit. Leaving it closes the bar.
+    """Runs the stages of one fit. As a context manager, it closes the progress bar.
 
     Attributes
     ----------
-    errors : dict
-        The errors that have been computed, by a digest of the folds and by the columns.
+    watch : Watch
+        The deadline of the current stage. Only other threads need it, as `pause` finds it.
     found : list of tuple
         The columns of subsets that an earlier call found, which compete with the new ones.
     save : callable
@@ -34,43 +34,38 @@ class Runner:
 
     def __init__(self, progress: bool | None = None, max_time: float | None = None) -> None:
         self.progress, self.was_cut_short = progress, False
-        self.errors: dict[tuple[bytes, tuple[int, ...]], list[float]] = {}
         self.found: list[tuple[int, ...]] = []
         self.save: Callable[[], None] = lambda: None
         self.search_file: Path | None = None
-        self._watch = Watch(max_time or math.inf)
+        self.watch = Watch(max_time or math.inf)
         self._bar: Any = None
         self._done = self._goal = self._step = 0.0  # These are percentages of the bar.
 
     @property
     def time_left(self) -> float:
         """The seconds that the current stage may still take."""
-        return self._watch.seconds_left
+        return self.watch.seconds_left
 
     def stage(self, share: float = 1.0) -> AbstractContextManager[None]:
-        """Span work that may take a share of the time left, and is given up after that."""
+        """Give a block a share of the time left. It is left at the first `pause` after that."""
         return self._within(share * self.time_left)
 
     def overtime(self) -> AbstractContextManager[None]:
-        """Span the little work without which there would be no result, outside any stage."""
+        """Ignore the deadline in a block outside any stage, so that one subset is always scored."""
         return self._within(math.inf)
 
     @contextmanager
     def _within(self, seconds: float) -> Iterator[None]:
-        outer, self._watch = self._watch, Watch(seconds)
+        outer, self.watch = self.watch, Watch(seconds)
         try:
-            with self._watch:
+            with self.watch:
                 yield
         finally:
-            self.was_cut_short |= self._watch.has_stopped
-            self._watch = outer
-
-    def check_time(self) -> None:
-        """Leave the current stage if it has no time left."""
-        self._watch.check()
+            self.was_cut_short |= self.watch.has_stopped
+            self.watch = outer
 
     def plan(self, n_fits: float, share: float = 1.0) -> None:
-        """Say that about so many fits come next, and fill a share of what is left of the bar."""
+        """Let the next ``n_fits`` fits fill a share of what is left of the bar."""
         if self._bar is None:
             self._bar = progress_bar(100, "%", self.progress)
             self._bar.bar_format = "{l_bar}{bar}| {elapsed}, {remaining} left"
@@ -82,6 +77,11 @@ class Runner:
         self._done = min(self._goal, self._done + n_fits * self._step)
         if self._bar is not None:
             self._bar.update(int(self._done) - self._bar.n)
+
+    def finish_fits(self, n_fits: int) -> None:
+        """Move the bar on, and save the new errors."""
+        self.advance(n_fits)
+        self.save()
 
     def __enter__(self) -> Self:
         return self

@@ -70,8 +70,6 @@ def subset_row(
     folds: Sequence[Fold],
 ) -> Subset:
     """Return the row, without an allowance, of a subset with these errors on these folds."""
-    if not problem.scorer.is_loss:  # A perfect score may be off by rounding.
-        errors = np.where(abs(errors) < 1e-12, 0.0, errors)
     spread, mask = fold_spread(errors), Mask.from_indices(columns, problem.n_features)
     noise = spread / n_independent(folds, problem.data.n_rows) ** 0.5
     error = float(f"{errors.mean():.12g}")

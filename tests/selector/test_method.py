@@ -25,7 +25,7 @@ from deap_fs import (
     assess,
 )
 from deap_fs._runtime import pauses
-from deap_fs.selector import Subset, SubsetTable, _consensus, _judge
+from deap_fs.selector import Subset, SubsetTable, _comparison, _consensus
 from deap_fs.selector._effort import effort_for
 
 X = np.random.default_rng(0).normal(size=(400, 12))
@@ -154,7 +154,7 @@ def test_racing_saves_a_slow_model_fits_and_its_errors_stay_its_own(fits, monkey
     selector = fit(model, cv=cv)
     assert selector.picked_.columns == (3, 8)
     n_raced = len(fits)
-    monkeypatch.setattr(_judge, "_PARTS_TO_LOSE", 5)
+    monkeypatch.setattr(_comparison, "_PARTS_TO_LOSE", 5)
     fit(model, cv=cv)
     assert len(fits) - n_raced > n_raced
     for row in selector.subsets_:
