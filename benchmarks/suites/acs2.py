@@ -77,7 +77,7 @@ def time_pyalcs(env, do_ga, n_trials):
 def run(options):
     has_peer = find_spec("lcs") is not None
     if not has_peer:
-        print("\npyalcs is not installed, so ACS2 is timed alone. See docs/acs2.md.")
+        print("\npyalcs is not installed, so ACS2 is timed alone. See benchmarks/suites/acs2.py.")
     row = table(
         "ACS2: time per explore step, the environment included (ε = 1)",
         *("Environment", "GA", "Trials", "deap_fs", "With default KPI logging", "pyalcs", "Ratio"),

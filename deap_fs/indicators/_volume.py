@@ -65,7 +65,8 @@ def normalised_hypervolume(front: Points, reference: Points, *, maximise: Maximi
 
     The reference set alone fixes the box, so that fronts can be compared. Its best corner is 0 in a
     minimised objective and 1 in a maximised one, or the reference set's best value if that is
-    better. The box ends 10% past the reference set's worst value.
+    better. The box ends 10% past the reference set's worst value. PlatEMO differs only for negative
+    values: it takes that corner from the front, which gives each front its own box.
 
     Parameters
     ----------

@@ -215,8 +215,9 @@ def _initial_mask(space: SearchSpace, largest: int, rng: Stream | None) -> Mask:
 class DAEA(Search):
     """The duplication analysis based evolutionary algorithm.
 
-    It starts from small subsets, mates individuals that are neighbours in objective space, and
-    removes copies and near-copies from its population. It follows the implementation in PlatEMO.
+    It starts from subsets of at most ``3 * pop_size`` features, and mostly mates neighbours in
+    objective space. Survival removes copies and near-copies, and favours rare sizes in the last
+    front that fits. It follows the implementation in PlatEMO.
 
     Parameters
     ----------

@@ -131,7 +131,9 @@ def _initial_mask(space: SearchSpace, scores: np.ndarray, rng: Stream | None) ->
 class MOFSRFGA(Search):
     """NSGA-II in which ReliefF guides the first population, the crossover and the mutation.
 
-    It follows the implementation in moofs 0.1.0.
+    A duel draws two features and compares their scores. A first mask holds the winners of a random
+    number of duels. A child takes the features that two of its three parents share. Crossover and
+    mutation then each drop a duel's loser or add a winner. It follows moofs 0.1.0.
 
     Parameters
     ----------
