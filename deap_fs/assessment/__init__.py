@@ -8,6 +8,7 @@ from deap_fs.assessment._comparison import REQUIRED_ONLY as REQUIRED_ONLY
 from deap_fs.assessment._comparison import ROW_ORDER as ROW_ORDER
 from deap_fs.assessment._comparison import SELECTOR as SELECTOR
 from deap_fs.assessment._comparison import Comparison
+from deap_fs.assessment._figures import Figures
 from deap_fs.assessment._nested import assess
 from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._report import Assessment
@@ -17,6 +18,7 @@ from deap_fs.assessment._statistics import nogueira_stability
 __all__ = [
     "Assessment",
     "Comparison",
+    "Figures",
     "OutOfFold",
     "assess",
     "nogueira_stability",

@@ -1,31 +1,20 @@
-"""The work of one selector in one outer fold. Its result is plain data, which can be stored."""
+"""The work of one selector in one outer fold."""
 
 import math
 import time
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from deap_fs._individuals import Mask
-from deap_fs._runtime.relay import recorded
+from deap_fs.assessment._baselines import Baselines, Ranking, tested_sizes
 from deap_fs.assessment._chance import Chance
-from deap_fs.assessment._comparison import (
-    ALL_FEATURES,
-    CHANCE,
-    K_BEST,
-    LASSO,
-    REQUIRED_ONLY,
-    SELECTOR,
-)
 from deap_fs.assessment._model import OuterModel, OuterModels
+from deap_fs.assessment._results import FoldResult, RivalResult, SelectionResult
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, Selection
-from deap_fs.assessment._sizes import Ranking, by_f_statistic, by_lasso, tested_sizes
 from deap_fs.assessment._testing import Outcome, Tester
 from deap_fs.data import Dataset, Fold, take_rows
 from deap_fs.scoring import Responses
@@ -34,7 +23,6 @@ from deap_fs.selector import ParetoFeatureSelector, fit_on
 # The selector gets this share of its fold's time, as the baselines need some too.
 _SELECTOR_SHARE = 0.75
 
-Part = dict[str, Any]
 Selector = ParetoFeatureSelector | AnySelector
 Shared = tuple[OuterModels, dict[str | None, Any]]
 """The models, and by name each rival, which may be `FixedColumns`. None names the selector."""
@@ -61,7 +49,7 @@ class Job:
         return own if share == math.inf else min(share, own or math.inf)
 
 
-def run_job(shared: Shared, job: Job, n_jobs: int | None) -> Part | None:
+def run_job(shared: Shared, job: Job, n_jobs: int | None) -> SelectionResult | None:
     """Fit a selector on a fold's training rows, and test its pick. None means that time ran out."""
     models, selector = shared[0], shared[1][job.rival]
     # A selector of another kind can't be stopped, but it need not start. Two folds make a report.
@@ -69,9 +57,9 @@ def run_job(shared: Shared, job: Job, n_jobs: int | None) -> Part | None:
     if can_skip and time.time() > job.deadline:
         return None
     if job.rival is None:
-        return _own_part(models, selector, job, n_jobs)
+        return _own_result(models, selector, job, n_jobs)
     try:
-        return _rival_part(models, selector, job, n_jobs)
+        return _rival_result(models, selector, job, n_jobs)
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0]
         if job.number == 0:
@@ -79,46 +67,23 @@ def run_job(shared: Shared, job: Job, n_jobs: int | None) -> Part | None:
                 f"rivals[{job.rival!r}] fails on the first fold: mend or remove it. "
                 f"It raised {cause}"
             ) from error
-        return {"failure": cause}
+        return RivalResult(failure=cause)
 
 
-def completed(models: OuterModels, part: Part, job: Job) -> Part:
-    """Add to a fold of an earlier version what it lacks. That takes no new selection."""
-    if "outputs" in part:
-        return part
-    model = models.named(part.get("model"), job.seed)
-    tester, trained = Tester(model.problem.validation, job.rows), models.data.part(job.rows[0])
-    selection = Selection(part["pick"], None, [], models.required)
-    k_best = _k_best(model, trained, selection)
-    added = _baselines(model, tester, k_best, trained, selection)
-    if "responses" not in part:
-        added["responses"] = tester.outcome(selection.columns)[1]
-    if "costs" not in part:  # Its sizes count columns.
-        del added["costs"]
-    if not models.required:
-        return added | part | {key: added[key] for key in ("costs", "counts") if key in added}
-    # The stored baselines lacked the required features.
-    within = k_best.within if "costs" in part else k_best.first
-    return part | added | {"k_best_errors": [tester.error(within(each)) for each in part["sizes"]]}
-
-
-def without_outputs(part: Part) -> Part:
-    """Return a stored fold whose rows are unknown, so that only its errors can be used."""
-    return {"required": []} | part | {"responses": {}, "outputs": {name: {} for name in part}}
-
-
-def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | None) -> Part:
-    trained, part = models.data.part(job.rows[0]), dict[str, Any]()
+def _own_result(
+    models: OuterModels, selector: Selector, job: Job, n_jobs: int | None
+) -> FoldResult:
+    trained, fitted, default, was_cut_short = models.data.part(job.rows[0]), None, None, False
     if isinstance(selector, AnySelector):
         selection = selector.select(trained, _test_table(models, job), job.seed, job.max_time())
     else:
-        fitted, default, part["cut short"] = _fitted(selector, trained, job, n_jobs)
+        fitted, default, was_cut_short = _fitted(selector, trained, job, n_jobs)
         selection = Selection(fitted.picked_.columns, None, [], models.required)
-        part["model"] = default if models.are_chosen_by_folds else None
-    model, pick = models.named(part.get("model"), job.seed), selection.columns
+    default = default if models.are_chosen_by_folds else None
+    model, pick = models.named(default, job.seed), selection.columns
     tester = Tester(model.problem.validation, job.rows)
     error, responses = _outcome(tester, model.estimator, selection)
-    chance = Chance(model.problem).constant_errors(job.rows, _mask(model, pick or [0]))
+    chance = Chance(model.problem).constant_errors(job.rows, model.mask(pick or [0]))
     if not pick and math.isnan(error):
         error = chance[-1]
     if not np.isfinite(error):
@@ -126,28 +91,42 @@ def _own_part(models: OuterModels, selector: Selector, job: Job, n_jobs: int | N
             f"The scorer is undefined on an outer fold of {len(job.rows[1])} test row(s): use a cv "
             "with larger test folds, or another scoring."
         )
-    k_best = _k_best(model, trained, selection)
-    part |= {"pick": pick, "error": error, "responses": responses, CHANCE: chance}
-    part |= _baselines(model, tester, k_best, trained, selection)
-    if not isinstance(selector, AnySelector):
-        table = fitted.subsets_
-        sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
-        subsets = [table.within(size) for size in sizes]
-        by_size: dict[str, list[Any]] = {
-            "errors": [each.columns for each in subsets],
-            "k_best_errors": [*map(k_best.within, sizes)],
-        }
-        if fitted.fast_path:
-            tester.compute_quickly([*chain(*by_size.values())])
-        part |= {key: list(map(tester.error, each)) for key, each in by_size.items()}
-        part |= {"sizes": sizes, "search_errors": [subset.search_error for subset in subsets]}
-        part["search_error"] = fitted.picked_.search_error
-    return part | {"remarks": selection.remarks}
+    baselines = Baselines(model, tester, trained, pick, selection.required)
+    return FoldResult(
+        pick=pick,
+        remarks=selection.remarks,
+        was_cut_short=was_cut_short,
+        error=error,
+        responses=responses,
+        chance=chance,
+        model=default,
+        **baselines.tested(),
+        **({} if fitted is None else _by_size(fitted, model, tester, baselines.k_best)),
+    )
 
 
-def _rival_part(
+def _by_size(
+    fitted: ParetoFeatureSelector, model: OuterModel, tester: Tester, k_best: Ranking
+) -> dict[str, Any]:
+    """Test the selector's and SelectKBest's subsets of several sizes, for a `FoldResult`."""
+    table = fitted.subsets_
+    sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
+    subsets = [table.within(size) for size in sizes]
+    ours, theirs = [each.columns for each in subsets], [*map(k_best.within, sizes)]
+    if fitted.fast_path:
+        tester.compute_quickly([*ours, *theirs])
+    return {
+        "search_error": fitted.picked_.search_error,
+        "sizes": sizes,
+        "errors": [*map(tester.error, ours)],
+        "search_errors": [subset.search_error for subset in subsets],
+        "k_best_errors": [*map(tester.error, theirs)],
+    }
+
+
+def _rival_result(
     models: OuterModels, selector: Selector | FixedColumns, job: Job, n_jobs: int | None
-) -> Part:
+) -> RivalResult:
     trained, own_model, was_cut_short = models.data.part(job.rows[0]), None, False
     if isinstance(selector, FixedColumns):
         selection = Selection(selector.columns, None, [])
@@ -165,13 +144,13 @@ def _rival_part(
         tester = Tester(model.problem.validation, job.rows)
         errors[name], responses = _outcome(tester, model.estimator, selection)
         outputs[name] = tester.scored(responses)
-    return {
-        "pick": selection.columns,
-        "errors": errors,
-        "outputs": outputs,
-        "remarks": selection.remarks,
-        "cut short": was_cut_short,
-    }
+    return RivalResult(
+        pick=selection.columns,
+        remarks=selection.remarks,
+        was_cut_short=was_cut_short,
+        errors=errors,
+        outputs=outputs,
+    )
 
 
 def _fitted(
@@ -194,36 +173,3 @@ def _outcome(tester: Tester, estimator: Any, selection: Selection) -> Outcome:
         with suppress(Exception):
             return tester.outcome_on(estimator, *selection.tables)
     return tester.outcome(selection.columns)
-
-
-def _k_best(model: OuterModel, trained: Dataset, selection: Selection) -> Ranking:
-    return Ranking(model.problem, by_f_statistic(trained), selection.columns, selection.required)
-
-
-def _baselines(
-    model: OuterModel, tester: Tester, k_best: Ranking, trained: Dataset, selection: Selection
-) -> Part:
-    """Return the errors and outputs of the baselines that are subsets, and all subsets' sizes."""
-    problem, pick, required = model.problem, selection.columns, selection.required
-    size = problem.features.count(pick)
-    subsets: dict[str, Sequence[int]] = {REQUIRED_ONLY: required} if required else {}
-    subsets |= {ALL_FEATURES: k_best.first(None), K_BEST: k_best.first(size)}
-    outcomes = {name: tester.baseline(each) for name, each in subsets.items()}
-    if not trained.has_records:
-        subsets[LASSO], outcomes[LASSO] = [], (math.nan, {})
-        with suppress(Exception), recorded():
-            by_penalty = by_lasso(trained, k_best.columns, len(pick), required)
-            subsets[LASSO] = Ranking(problem, by_penalty, pick, required).first(size)
-            outcomes[LASSO] = tester.baseline(subsets[LASSO])
-    subsets[SELECTOR] = pick
-    return {
-        **{name: error for name, (error, _) in outcomes.items()},
-        "outputs": {name: responses for name, (_, responses) in outcomes.items()},
-        "required": required,
-        "costs": {name: problem.space.size(_mask(model, each)) for name, each in subsets.items()},
-        "counts": {name: problem.features.count(each) for name, each in subsets.items()},
-    }
-
-
-def _mask(model: OuterModel, columns: Iterable[int]) -> Mask:
-    return Mask.from_indices(columns, model.problem.n_features)

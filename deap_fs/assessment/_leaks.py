@@ -7,16 +7,16 @@ import numpy as np
 from scipy import special, stats
 
 from deap_fs.assessment._comparison import CHANCE
-from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._figures import Figures
 from deap_fs.data import Dataset, Folds, may_name_subjects, may_number_rows, representative_rows
 
-# All columns are tried on so many rows, and only those that pass on the rest.
+# Every column is screened on a sample of this many rows. Those that pass are checked on all rows.
 _SCREENED_ROWS = 100
-# A column is named only if so few of the table's would predict as well by luck.
+# A column is named only if the chance that any column predicts as well by luck is below this.
 _BY_LUCK = 0.001
 # A rounded or slightly noisy copy of a regression target has at least this rank correlation.
 _PERFECT, _SCREENED = 0.999, 0.99
-# Values count as a code for the target if this share of the rows have theirs in another row too.
+# A column can be a code for the target only if at least this share of its values are repeated.
 _REPEATED = 0.9
 
 
@@ -80,7 +80,7 @@ def _is_perfect(data: Dataset, column: int, rows: np.ndarray) -> bool:
     if data.classification:
         n_runs = 1 + int(changes.sum())
         is_sorted = is_pure and n_runs <= len(counts) + data.table.missing[column]
-        # At most so many orders of the targets have so few runs.
+        # This bounds the number of orders of the targets that have no more runs.
         log_sorted = math.lgamma(n_runs + 1) + (n_runs - len(counts)) * math.log(len(rows))
         return bool(is_sorted and log_sorted - log_orders < log_bar)
     ranks = stats.rankdata([targets, np.r_[0, (~ties).cumsum()]], axis=1)
@@ -109,7 +109,7 @@ def picked_counters(data: Dataset, picked: Collection[int], is_foreign: bool) ->
     ]
 
 
-def doubts(report: Assessment, data: Dataset, folds: Folds, is_foreign: bool) -> Iterator[str]:
+def doubts(report: Figures, data: Dataset, folds: Folds, is_foreign: bool) -> Iterator[str]:
     """Yield each cause, other than real signal, that could give the pick a low error."""
     # Recalling copies removes their share of the error, or twice that if pairs of rows are scored.
     left = max(0.0, 1 - 2 * folds.copied_share)

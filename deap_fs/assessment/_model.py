@@ -1,6 +1,6 @@
 """The model that is fitted on each pick, and the scorer that judges it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +16,23 @@ from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector import ParetoFeatureSelector, default_models, model_and_scoring
 
 
+class ModelSettings(NamedTuple):
+    """Those parameters of a `ParetoFeatureSelector` that decide the model of an assessment."""
+
+    estimator: Any
+    scoring: Any = None
+    required: Any = None
+    feature_groups: Any = None
+    costs: Any = None
+    search: str = "consensus"
+    max_evals: int | None = None
+
+    @classmethod
+    def of(cls, selector: ParetoFeatureSelector) -> "ModelSettings":
+        """Return the settings that a selector has."""
+        return cls(*(getattr(selector, name) for name in cls._fields))
+
+
 class OuterModel(NamedTuple):
     """A model on the outer folds."""
 
@@ -26,14 +43,17 @@ class OuterModel(NamedTuple):
     is_prepared: bool
     """Whether those steps are `tabular`'s, which the user did not ask for."""
 
+    def mask(self, columns: Iterable[int]) -> Mask:
+        """Return the mask of some columns of X."""
+        return Mask.from_indices(columns, self.problem.n_features)
+
 
 class OuterModels:
     """The model of an assessment or, if each fold chooses a default one, all of those.
 
     Parameters
     ----------
-    settings : ParetoFeatureSelector
-        It holds the estimator, the scorer, and the groups and costs of features.
+    settings : ModelSettings
     data : Dataset
     seed : int
     folds : Folds
@@ -51,7 +71,7 @@ class OuterModels:
 
     def __init__(
         self,
-        settings: ParetoFeatureSelector,
+        settings: ModelSettings,
         data: Dataset,
         seed: int,
         folds: Folds,
@@ -61,6 +81,13 @@ class OuterModels:
         self.preparation, self.are_chosen_by_folds = preparation, settings.estimator is None
         self.usual = self._built(*model_and_scoring(settings, data, seed), preparation)
         self.required = required_columns(settings, data)
+
+    def are_those_of(self, selector: Any) -> bool:
+        """Say whether a selector of ours judges by the assessment's own estimator and scoring."""
+        return isinstance(selector, ParetoFeatureSelector) and (
+            selector.estimator is self.settings.estimator
+            and selector.scoring is self.settings.scoring
+        )
 
     def named(self, default: str | None, seed: int) -> OuterModel:
         """Return the model of a fold that chose this default one, or with None the usual model."""

@@ -4,8 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from functools import partial
-from itertools import cycle, islice, takewhile
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -16,24 +15,17 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs._runtime.workers import Workers, parallel_map, worker_count
-from deap_fs.assessment._assembly import assembled, count_columns, has_own_sizes
+from deap_fs.assessment._assembly import assembled
+from deap_fs.assessment._checkpoint import StoredFolds
 from deap_fs.assessment._comparison import ALL_FEATURES, CHANCE, ROW_ORDER, SELECTOR
-from deap_fs.assessment._fold import (
-    Job,
-    Part,
-    Selector,
-    Shared,
-    completed,
-    run_job,
-    without_outputs,
-)
-from deap_fs.assessment._model import OuterModels
+from deap_fs.assessment._fold import Job, Selector, Shared, run_job
+from deap_fs.assessment._model import ModelSettings, OuterModels
 from deap_fs.assessment._origin import origin_of
 from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._results import SelectionResult
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner_cv
-from deap_fs.assessment._splits import nested_splits, outer_folds, shuffled_folds
-from deap_fs.assessment._trials import trial
-from deap_fs.data import Dataset, Folds, note_copies_across
+from deap_fs.assessment._splits import nested_splits, outer_folds
+from deap_fs.data import Dataset, Folds
 from deap_fs.engines import declared_task
 from deap_fs.preparation import final_model
 from deap_fs.selector import (
@@ -43,12 +35,9 @@ from deap_fs.selector import (
     default_models,
     model_and_scoring,
 )
-from deap_fs.storage import FilePath, describe
+from deap_fs.storage import FilePath, defaults_of
 
-Parts = dict[str | None, dict[int, Part]]
-"""The finished folds of each rival, and under None those of the selector."""
-_EARLIER_FOLDS = "An earlier deap-fs drew these folds by other rules: a new checkpoint redoes them."
-_LOST_ROWS = " Their rows can't be recovered, so there are no predictions, and `folds` has others."
+_DEFAULTS = defaults_of(ParetoFeatureSelector)
 
 
 def assess(
@@ -133,93 +122,94 @@ def assess(
         math.inf if max_time is None else check_positive("max_time", max_time)
     )
     own, given_rivals = _read(selector, "selector"), _checked_rivals(rivals)
-    given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
     selectors: dict[str | None, Any] = {None: own}
     for name, each in given_rivals.items():
         selectors[name] = each if isinstance(each, list) else _read(each, f"rivals[{name!r}]")
-        given[f"rival {name}"] = each
-    given["max_time"] = max_time
-    # The selector that the checkpoint and the default models go by, and what it does not show.
-    settings, others = own, {"outer estimator": estimator, "outer scoring": scoring}
-    if isinstance(settings, AnySelector):
-        estimator = settings.model if estimator is None else estimator
-        scoring = settings.scoring if scoring is None else scoring
-        settings = ParetoFeatureSelector(estimator, scoring=scoring, random_state=0)
-        others = {"selector": selector}
-    if random_state is not None:
-        settings = clone(settings).set_params(random_state=random_state)
-    check_n_jobs(n_jobs := settings.n_jobs if n_jobs is None else n_jobs)
-    task = declared_task(settings.task, settings.estimator, settings.scoring)
+    settings = _settings(selector, own, estimator, scoring)
+    settings |= {} if random_state is None else {"random_state": random_state}
+    check_n_jobs(n_jobs := settings["n_jobs"] if n_jobs is None else n_jobs)
+    task = declared_task(settings["task"], settings["estimator"], settings["scoring"])
     has_records = getattr(getattr(y, "dtype", None), "names", None) and estimator is not None
-    task = declared_task(settings.task if has_records else task, estimator, scoring)
+    task = declared_task(settings["task"] if has_records else task, estimator, scoring)
     data = Dataset(X, y, groups=groups, sample_weight=sample_weight, task=task)
-    others = {name: value for name, value in others.items() if value is not None}
     with (
         Relay().once(),
-        FitCheckpoint(checkpoint, "assessment checkpoint", settings, data, others=others) as stored,
+        FitCheckpoint(checkpoint, "assessment checkpoint", settings, _DEFAULTS, data) as stored,
     ):
-        seed, inner = stored.seed, dict[str | None, list[Any]]()
-        data = stored.read_as_stored(data, cv)
+        data, seed, inner = stored.data(cv), stored.seed, dict[str | None, list[Any]]()
         if isinstance(own, AnySelector):
-            model, scoring = model_and_scoring(
-                settings, data, seed, default_models(data, settings)[0]
-            )
-            outer = outer_folds(cv, own.cv, data, seed, scoring)
-            settings = ParetoFeatureSelector(model, scoring=scoring)
-            models = OuterModels(settings, data, seed, outer, own.preparation)
+            models = _models_for_any(own, settings, cv, data, seed)
         else:
-            # Each fold chooses its default model, unless neighbours judged all stored folds.
-            own, outer, inner[None] = _inside(own, cv, data, seed, stored.is_of_earlier_method)
-            selectors[None] = settings = own
-            changes = {"estimator": estimator, "scoring": scoring}
-            if changes := {name: value for name, value in changes.items() if value is not None}:
-                settings = clone(own).set_params(**changes)
-            models = OuterModels(settings, data, seed, outer, None if estimator is None else [])
-
+            own, outer, inner[None] = _inside(own, cv, data, seed, stored.state.get("model"))
+            selectors[None], models = own, _models_for(own, estimator, scoring, outer, data, seed)
         for name, each in given_rivals.items():
             if isinstance(each, list):
-                fixed = FixedColumns(each, f"rivals[{name!r}]", models.usual.problem)
-                selectors[name] = given[f"rival {name}"] = fixed
-        folds, shuffled = _start(stored, models, cv)
-        for name in given_rivals:
-            if isinstance(each := selectors[name], ParetoFeatureSelector):
-                selectors[name], _, inner[name] = _inside(each, folds, data, seed)
-        for rival, each in [(None, selector), *given_rivals.items()]:
-            is_checked = selectors[rival] is models.settings  # by the start of the checkpoint
-            tried = partial(trial, models, selectors[rival], rival)
-            if not is_checked and stored.is_edited(rival, each, tried):
-                stored.state.get("rivals", {}).pop(rival, None)
-        parts = _stored_parts(stored, given_rivals)
+                selectors[name] = FixedColumns(each, f"rivals[{name!r}]", models.usual.problem)
+        done = StoredFolds(stored, models, cv)
+        done.check_selector(selector, own)
+        for name, each in given_rivals.items():
+            if isinstance(each, ParetoFeatureSelector):
+                selectors[name], _, inner[name] = _inside(each, done.folds, data, seed)
+            done.add_rival(name, each, selectors[name])
+
         jobs = [
-            Job(name, number, fold, seed + number % len(folds), deadline)
+            Job(name, number, fold, seed + number % len(done.folds), deadline)
             for name in selectors
-            for number, fold in enumerate([*folds, *shuffled])
+            for number, fold in enumerate([*done.folds, *done.shuffled])
         ]
         for job in jobs:
             job.inner_cv = next(islice(cycle(inner.get(job.rival, [None])), job.number, None))
             job.checkpoint = stored.side_file(f"fold{job.number}") if job.rival is None else None
-        remaining = [job for job in jobs if job.number not in parts[job.rival]]
-        are_lost = stored.has_other_folds and not stored.stored_folds
-        if are_lost and remaining:
-            raise ValueError(
-                f"The checkpoint {checkpoint} has folds that an earlier deap-fs drew, so no rival "
-                "can be added or changed: use another path to assess anew."
-            )
+        remaining = done.remaining(jobs)
         with progress_bar(len(jobs), "fold", progress) as bar:
             bar.update(len(jobs) - len(remaining))
-            for count, (job, part) in enumerate(_run((models, selectors), remaining, n_jobs), 1):
-                stored.was_cut_short |= part is None or bool(part.get("cut short"))
-                if part is not None:
-                    parts[job.rival][job.number] = part
-                    stored.state["parts"] = _without_gaps(parts[None])
-                stored.save(force=count == len(remaining))
+            for count, (job, result) in enumerate(_run((models, selectors), remaining, n_jobs), 1):
+                done.add(job, result, is_last=count == len(remaining))
                 bar.update()
-        own_parts = [
-            without_outputs(part) if are_lost else completed(models, part, job)
-            for part, job in zip(_without_gaps(parts.pop(None)), jobs)
-        ]
-        origin = origin_of(data, given)
-        return assembled(models, selectors, (folds, shuffled), own_parts, parts, origin)
+
+        given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
+        for name, each in given_rivals.items():
+            given[f"rival {name}"] = selectors[name] if isinstance(each, list) else each
+        origin = origin_of(data, given | {"max_time": max_time})
+        return assembled(models, selectors, done, *done.results(jobs), origin)
+
+
+def _settings(given: Any, selector: Selector, estimator: Any, scoring: Any) -> dict[str, Any]:
+    """Return what identifies an assessment, named as a `ParetoFeatureSelector`'s parameters."""
+    if isinstance(selector, AnySelector):
+        return _DEFAULTS | {
+            "estimator": selector.model if estimator is None else estimator,
+            "scoring": selector.scoring if scoring is None else scoring,
+            "random_state": 0,
+            "selector": given,
+        }
+    outer = {"outer estimator": estimator, "outer scoring": scoring}
+    return selector.get_params(deep=False) | {k: v for k, v in outer.items() if v is not None}
+
+
+def _models_for(
+    selector: ParetoFeatureSelector,
+    estimator: Any,
+    scoring: Any,
+    folds: Folds,
+    data: Dataset,
+    seed: int,
+) -> OuterModels:
+    """Return the selector's own model and scorer, unless `assess` was given others."""
+    given = {"estimator": estimator, "scoring": scoring}
+    changes = {name: value for name, value in given.items() if value is not None}
+    settings = ModelSettings.of(selector)._replace(**changes)
+    return OuterModels(settings, data, seed, folds, None if estimator is None else [])
+
+
+def _models_for_any(
+    selector: AnySelector, settings: dict[str, Any], cv: Any, data: Dataset, seed: int
+) -> OuterModels:
+    """Return the given model, or else the preferred default one, for all folds."""
+    given = ModelSettings(settings["estimator"], settings["scoring"])
+    model, scoring = model_and_scoring(given, data, seed, default_models(data, given)[0])
+    folds = outer_folds(cv, selector.cv, data, seed, scoring)
+    return OuterModels(ModelSettings(model, scoring), data, seed, folds, selector.preparation)
 
 
 def _read(selector: Any, argument: str) -> Selector:
@@ -254,55 +244,26 @@ def _as_list(rival: Any) -> Any:
 
 
 def _inside(
-    selector: ParetoFeatureSelector, cv: Any, data: Dataset, seed: int, fix_model: bool = False
+    selector: ParetoFeatureSelector, cv: Any, data: Dataset, seed: int, default: str | None = None
 ) -> tuple[ParetoFeatureSelector, Folds, list[Any]]:
-    """Return the selector as the outer folds get it, those folds, and its ``cv`` in each."""
+    """Return the selector as the outer folds get it, those folds, and its ``cv`` in each.
+
+    Without an estimator, each fold chooses a default model, unless a checkpoint names one.
+    """
     # A survival model may call itself a classifier, a regressor or neither.
     task = "auto" if data.survival else "classification" if data.classification else "regression"
     declared_task(task, selector.estimator, None)
     estimator, scoring = model_and_scoring(selector, data, seed)
     template = clone(selector).set_params(scoring=scoring, progress=False, task=task)
-    if selector.estimator is not None or fix_model:
+    if selector.estimator is not None or default:
         template.estimator = estimator
     min_train = getattr(final_model(estimator), "n_neighbors", 2)
     return template, *nested_splits(cv, selector.cv, data, seed, scoring, min_train)
 
 
-def _start(stored: FitCheckpoint, models: OuterModels, cv: Any) -> tuple[Folds, Folds]:
-    """Drop stored folds that must be done again. Return the folds, and any shuffled ones."""
-    problem, outer, parts = models.usual.problem, models.folds, stored.state["parts"]
-    parts[:] = takewhile(lambda part: not part.get("cut short"), parts)
-    if len(parts) < len(outer) and count_columns(parts) and has_own_sizes(problem):
-        parts.clear()  # Their errors by size could not be joined with those of the other folds.
-    is_finished = len(parts) >= len(stored.state.get("folds", outer))
-    stored.start(problem, cv, is_finished)
-    if stored.has_other_folds:
-        folds = stored.stored_folds or Folds(islice(cycle(outer), len(parts)))
-        folds.notes = (_EARLIER_FOLDS + _LOST_ROWS * (not stored.stored_folds),)
-        note_copies_across(folds, models.data)
-        return folds, Folds()
-    if stored.has_earlier_rules:  # It finished before there were shuffled folds.
-        return outer, Folds()
-    return outer, shuffled_folds(outer, models.data, models.seed, problem.scoring)
-
-
-def _stored_parts(stored: FitCheckpoint, rivals: dict[str, Any]) -> Parts:
-    """Return the finished folds. A rival that is new or has changed has none."""
-    parts: Parts = {None: dict(enumerate(stored.state["parts"]))}
-    for name, rival in rivals.items():
-        settings = describe(rival) if "folds" in stored.state else None
-        kept = stored.state.setdefault("rivals", {}).get(name)
-        folds = kept["parts"].items() if kept and kept["settings"] == settings else ()
-        parts[name] = {n: part for n, part in folds if "errors" in part and not part["cut short"]}
-        stored.state["rivals"][name] = {"settings": settings, "parts": parts[name]}
-    return parts
-
-
-def _without_gaps(parts: dict[int, Part]) -> list[Part]:
-    return [parts[number] for number in takewhile(parts.__contains__, range(len(parts)))]
-
-
-def _run(shared: Shared, jobs: list[Job], n_jobs: int | None) -> Iterator[tuple[Job, Part | None]]:
+def _run(
+    shared: Shared, jobs: list[Job], n_jobs: int | None
+) -> Iterator[tuple[Job, SelectionResult | None]]:
     """Yield each job with its result."""
     n_workers, n_own = worker_count(n_jobs), sum(job.rival is None for job in jobs)
     if all(job.deadline == math.inf for job in jobs):
@@ -317,7 +278,7 @@ def _run(shared: Shared, jobs: list[Job], n_jobs: int | None) -> Iterator[tuple[
         )
         job.n_rounds = max(1, math.ceil(n_left / n_workers))
     if n_workers > 1 and any(isinstance(each, AnySelector) for each in shared[1].values()):
-        # Even if the jobs do not fill the workers: only our own selector could use those inside.
+        # Such a selector can't use spare workers inside a fold, so the folds get them all.
         with closing(Workers(run_job, shared, n_jobs)) as workers:
             yield from zip(jobs, workers.map(jobs, 1), strict=True)
     else:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.dummy import DummyRegressor
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
@@ -23,7 +23,6 @@ from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs.assessment._tracing import columns_behind
 from deap_fs.data import (
     Dataset,
-    Folds,
     draw_folds,
     is_a_count,
     is_frame,
@@ -32,7 +31,7 @@ from deap_fs.data import (
 )
 from deap_fs.engines import WORTH_THREADS
 from deap_fs.preparation import seeded, sources, tabular
-from deap_fs.problem import FeatureSelectionProblem, problem_on
+from deap_fs.problem import Constraints, FeatureSelectionProblem
 from deap_fs.scoring import needs_of
 from deap_fs.selector import ParetoFeatureSelector
 
@@ -68,18 +67,14 @@ class FixedColumns:
         return repr(self.keys)
 
 
-def required_columns(selector: ParetoFeatureSelector, data: Dataset) -> tuple[int, ...]:
+def required_columns(selector: Any, data: Dataset) -> tuple[int, ...]:
     """Return the columns that a selector must pick, with the rest of their groups."""
     if selector.required is None:
         return ()
-    rows, model = np.arange(data.n_rows), DummyClassifier if data.classification else DummyRegressor
-    rules = {"required": selector.required, "feature_groups": selector.feature_groups}
-    options: dict[str, Any] = {
-        "cv": Folds([(rows, rows)]),
-        "scoring": lambda *_, **__: 1.0,
-        "fast_path": False,
-    }
-    return tuple(problem_on(data, model(), **options, **rules).space.columns([]))
+    rules = Constraints(
+        data.table, required=selector.required, feature_groups=selector.feature_groups
+    )
+    return rules.required
 
 
 class AnySelector:

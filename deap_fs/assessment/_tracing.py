@@ -10,9 +10,9 @@ from deap_fs._runtime.relay import recorded
 from deap_fs.data import WORKING_VALUES, Table, mix_rows, take_rows
 from deap_fs.preparation import is_columnwise, sources
 
-# Each round cuts the suspected columns into so many parts. More parts need fewer rounds.
+# Each round cuts the suspected columns into this many parts. More parts need fewer rounds.
 _PARTS = 16
-# So many rows are searched for pairs that differ in each output.
+# The most rows among which to look for a pair that differs in each output.
 _ROWS = 2000
 
 
@@ -57,7 +57,7 @@ def _by_trying(transform: Callable[[Any], Any], X: Any) -> tuple[int, ...]:
     while suspects:
         parts = [part for each in suspects for part in np.array_split(each, min(_PARTS, len(each)))]
         if len(parts) * len(own) * X.shape[1] > WORKING_VALUES:
-            break  # So many suspects mean a step that mixes all columns, as PCA does.
+            break  # A step such as PCA mixes all columns, so all remaining suspects are needed.
         swapped = np.array([np.isin(np.arange(X.shape[1]), part) for part in parts])
         sources = np.where(swapped[:, None], other[:, None], own[:, None]).reshape(-1, X.shape[1])
         # The rows themselves come first, so that a step which names categories sees them all.

@@ -10,7 +10,8 @@ _SMALLEST, _LARGEST = -5, 8
 
 
 def metric_label(name: str) -> str:
-    """Turn a scorer's name, such as "roc_auc", into words."""
+    """Turn the name of a scorer or of its error, such as "1 - roc_auc", into words."""
+    name = name.removeprefix("1 - ")
     if "." in name:  # a model's own score method
         return name
     words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_") if word)

@@ -1,10 +1,10 @@
 """The caller's data, checked once: the table, the target, folds and size limits."""
 
 from deap_fs.data._column import Column, read_columns
+from deap_fs.data._copies import identical_rows
 from deap_fs.data._counters import may_name_subjects, may_number_rows
 from deap_fs.data._dataset import TASKS, Dataset
-from deap_fs.data._default_folds import Fold, plain_folds
-from deap_fs.data._earlier_folds import earlier_folds
+from deap_fs.data._default_folds import Fold, default_folds, plain_folds
 from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_effects
 from deap_fs.data._folds import (
     Folds,
@@ -59,9 +59,10 @@ __all__ = [
     "check_population_size",
     "column_labels",
     "cross_fitted_effects",
+    "default_folds",
     "draw_folds",
     "each_column",
-    "earlier_folds",
+    "identical_rows",
     "is_a_count",
     "is_frame",
     "is_missing",

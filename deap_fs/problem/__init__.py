@@ -2,6 +2,7 @@
 
 from deap_fs.problem._by_fold import Columns, FoldErrors
 from deap_fs.problem._cache import digest, make_room
+from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import MEASURES, Objectives
 from deap_fs.problem._problem import FeatureSelectionProblem, problem_on
@@ -10,6 +11,7 @@ from deap_fs.problem._space import SearchSpace
 __all__ = [
     "MEASURES",
     "Columns",
+    "Constraints",
     "FeatureSelectionProblem",
     "Features",
     "FoldErrors",

@@ -6,6 +6,7 @@ from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
 from deap_fs.selector._estimator import pick_on as pick_on
 from deap_fs.selector._methods import check_parameters as check_parameters
+from deap_fs.selector._migrations import PRESENT_FOLDS as PRESENT_FOLDS
 from deap_fs.selector._model import DESCRIPTIONS as DESCRIPTIONS
 from deap_fs.selector._model import default_models as default_models
 from deap_fs.selector._model import model_and_scoring as model_and_scoring

@@ -26,6 +26,7 @@ from deap_fs.selector._model import DESCRIPTIONS
 from deap_fs.selector._provenance import Provenance, digest_of, settings_of
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset
+from deap_fs.storage import defaults_of
 
 _FITTED = (
     "subsets_",
@@ -183,16 +184,18 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
 
     def _fit(self, data: Dataset) -> Self:
         """Run the method, unless the checkpoint has its result."""
-        # The checkpoint holds every subset, so a later call may pick another.
+        settings, defaults = self.get_params(deep=False), defaults_of(type(self))
+        del settings["pick"]  # The checkpoint holds every subset, so a later call may pick another.
         with (
             Runner(self.progress, self.max_time) as runner,
-            FitCheckpoint(self.checkpoint, "selector checkpoint", self, data, ["pick"]) as stored,
+            FitCheckpoint(
+                self.checkpoint, "selector checkpoint", settings, defaults, data
+            ) as stored,
         ):
             state, seed = stored.state, stored.seed
             runner.save = stored.save
             runner.search_file = stored.side_file("search")
-            data = stored.read_as_stored(data, self.cv)
-            default = "neighbours" if stored.is_of_earlier_method else state.get("model")
+            data, default = stored.data(self.cv), state.get("model")
             problem, self._default = problem_for(self, data, seed, default, runner, stored.errors)
             if not runner.was_cut_short:  # More time could choose another model.
                 state["model"] = self._default
@@ -200,7 +203,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             if "subsets" in state:
                 selection = Selection.from_state(state, problem)
             else:
-                runner.found = stored.begin_fit(self.search == "consensus")
+                runner.found = state.get("found", [])
                 with problem.running():
                     selection = method_for(self, problem, seed, runner).run()
                 selection.table.notes += self._notes(runner.was_cut_short)

@@ -277,7 +277,7 @@ def test_a_rival_that_fails_later_is_reported_and_one_that_never_works_is_refuse
     assert np.isnan(report.baselines["fragile"]).tolist() == [False, True]
     assert "fragile failed in 1 of 2 folds, first with RuntimeError: no luck" in report.notes
     assert not report.beats("fragile")
-    monkeypatch.delattr(_fold, "_own_part")
+    monkeypatch.delattr(_fold, "_own_result")
     with pytest.raises(ValueError, match=r"rivals\['bad'\] fails on the first fold.*'k' parameter"):
         assess(K_BEST, X, y, rivals={"bad": fs.SelectKBest(k=-1)})
 
@@ -329,9 +329,9 @@ def test_a_checkpoint_keeps_each_rival_and_refuses_another_selector(tmp_path, mo
         )
 
     first = run()
-    monkeypatch.delattr(_fold, "_own_part")
+    monkeypatch.delattr(_fold, "_own_result")
     assert run(k=5).baseline_sizes["few"].tolist() == [5, 5]
-    monkeypatch.delattr(_fold, "_rival_part")
+    monkeypatch.delattr(_fold, "_rival_result")
     assert run(k=5).predictions.tolist() == first.predictions.tolist()
     with pytest.raises(StorageError, match="k was 2"):
         run(fs.SelectKBest(k=3))

@@ -65,7 +65,7 @@ def test_stored_folds_get_the_baselines_that_they_lack(tmp_path, monkeypatch):
         del part["outputs"], part["required"], part["required only"]
         part["SelectKBest"], part["k_best_errors"] = 9.0, [9.0, 9.0]
     write(path, kind, content)
-    monkeypatch.delattr(_fold, "_own_part")
+    monkeypatch.delattr(_fold, "_own_result")
     assert repr(assess(selector(), X, y, cv=FOLDS, checkpoint=path)) == expected
 
 
@@ -83,6 +83,6 @@ def test_a_rival_may_list_names_positions_and_groups(tmp_path):
 
 @pytest.mark.parametrize("columns", [["age", "height"], [7], [], [True, False]])
 def test_a_bad_list_is_refused_before_any_selection(columns, monkeypatch):
-    monkeypatch.delattr(_fold, "_own_part")
+    monkeypatch.delattr(_fold, "_own_result")
     with pytest.raises(ValueError, match=r"rivals\['few'\] (has|lists no)"):
         assess(SelectKBest(f_regression, k=2), X, y, rivals={"few": columns})

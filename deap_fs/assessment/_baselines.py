@@ -1,13 +1,18 @@
-"""The sizes at which an assessment tests subsets, and the baselines that rank the columns."""
+"""The baselines that are subsets of the columns, and the sizes at which subsets are tested."""
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 from sklearn.linear_model import lars_path
 
 from deap_fs._runtime.relay import recorded
+from deap_fs.assessment._comparison import ALL_FEATURES, K_BEST, LASSO, REQUIRED_ONLY, SELECTOR
+from deap_fs.assessment._model import OuterModel
+from deap_fs.assessment._testing import Tester
 from deap_fs.data import Dataset, representative_rows
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import design_matrix, f_scores
@@ -16,8 +21,8 @@ from deap_fs.ranking import design_matrix, f_scores
 _SIZES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 # Costs have any unit, so it tests these digits in each of the highest powers of ten.
 _DIGITS, _POWERS = (1, 2, 3, 5), 4
-# These bound the lasso's time. It sees the columns with the highest F, on as many rows as make so
-# many values, and follows its path for so many steps.
+# These bound the lasso's time: the most columns (those with the highest F), the fewest rows, the
+# most values in its table, and the most steps along its path.
 _LASSO_POOL, _LASSO_ROWS, _LASSO_VALUES, _LASSO_STEPS = 2000, 2000, 4_000_000, 400
 
 
@@ -67,7 +72,7 @@ class Ranking:
         return self._columns(self.order[:count])
 
     def within(self, size: float) -> list[int]:
-        """Return the columns of the best features that fit a size, passing over those too dear."""
+        """Return the columns of the best features that fit a size, skipping any too costly."""
         if self.space.size_name != "cost":
             return self.first(int(size))
         chosen, spent, costs = [], 0.0, self.space.feature_costs()
@@ -81,12 +86,55 @@ class Ranking:
         return [c for c in self.features.columns_of(features) if not self.left_out[c]]
 
 
-def by_f_statistic(trained: Dataset) -> np.ndarray:
-    """Return all columns, the one with the highest F statistic first."""
-    return np.argsort(-f_scores(trained), kind="stable")
+class Baselines:
+    """The subsets that a pick is compared with in one outer fold.
+
+    Attributes
+    ----------
+    k_best : Ranking
+        The features by their F statistic on the training rows.
+    """
+
+    def __init__(
+        self,
+        model: OuterModel,
+        tester: Tester,
+        trained: Dataset,
+        pick: tuple[int, ...],
+        required: tuple[int, ...],
+    ) -> None:
+        self.model, self.tester, self.trained = model, tester, trained
+        self.pick, self.required = pick, required
+        by_f_statistic = np.argsort(-f_scores(trained), kind="stable")
+        self.k_best = Ranking(model.problem, by_f_statistic, pick, required)
+
+    def tested(self) -> dict[str, Any]:
+        """Test each baseline, and return the fields of a `FoldResult` that describe them."""
+        problem, pick, required = self.model.problem, self.pick, self.required
+        size = problem.features.count(pick)
+        subsets: dict[str, Sequence[int]] = {REQUIRED_ONLY: required} if required else {}
+        subsets |= {ALL_FEATURES: self.k_best.first(None), K_BEST: self.k_best.first(size)}
+        outcomes = {name: self.tester.baseline(each) for name, each in subsets.items()}
+        if not self.trained.has_records:
+            subsets[LASSO], outcomes[LASSO] = [], (math.nan, {})
+            with suppress(Exception), recorded():  # A baseline that fails is reported as such.
+                order = _by_lasso(self.trained, self.k_best.columns, len(pick), required)
+                subsets[LASSO] = Ranking(problem, order, pick, required).first(size)
+                outcomes[LASSO] = self.tester.baseline(subsets[LASSO])
+        subsets[SELECTOR] = pick
+        masks = {name: self.model.mask(each) for name, each in subsets.items()}
+        return {
+            "required": required,
+            "baselines": {name: error for name, (error, _) in outcomes.items()},
+            "outputs": {name: responses for name, (_, responses) in outcomes.items()},
+            "counts": {name: problem.features.count(each) for name, each in subsets.items()},
+            "costs": {name: problem.space.size(mask) for name, mask in masks.items()},
+        }
 
 
-def by_lasso(trained: Dataset, pool: np.ndarray, count: int, required: Sequence[int]) -> np.ndarray:
+def _by_lasso(
+    trained: Dataset, pool: np.ndarray, count: int, required: Sequence[int]
+) -> np.ndarray:
     """Return about ``count`` columns of a pool, in the order in which the lasso takes them in.
 
     The loss is the squared one, on standardised columns. Each class or output has a lasso of its
