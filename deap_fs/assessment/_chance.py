@@ -1,7 +1,6 @@
 """What can be predicted without the columns."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize_scalar
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import (
-    average_precision_score,
-    brier_score_loss,
-    log_loss,
-    roc_auc_score,
-)
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -24,16 +18,26 @@ from deap_fs.assessment._jackknife import Jackknife
 from deap_fs.data import Fold, take_columns, take_rows
 from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.scoring import PREDICT, FoldScorer, Responses, or_nan, predicting, responses_of
+from deap_fs.scoring import (
+    GRADED_METRICS,
+    PREDICT,
+    FoldScorer,
+    Responses,
+    or_nan,
+    predicting,
+    responses_of,
+)
 
-# The row order baseline averages so many of the nearest training rows. Few suit a random walk, and
-# many a slow drift under noise.
+# The numbers of nearest training rows that the row order baseline averages. Few suit a random walk,
+# and many a slow drift under noise.
 _NEAREST_ROWS = (1, 5, 25)
-# Class shares are rounded to about so many guesses for each row. The other two bound the time.
-_GUESSES, _MAX_GUESSED, _MAX_TUNED_ROWS = 20, 200_000, 5000
+# The number of random guesses for each row. More of them give a steadier error, and take longer.
+_GUESSES = 20
+# Rows are sampled down to these totals of guesses, and of rows on which a constant is tuned.
+_MAX_GUESSED, _MAX_TUNED_ROWS = 200_000, 5000
 # A later predictor replaces an earlier one only if its mean error is lower by this share.
 _CLEARLY_LOWER = 1e-3
-# For several outputs or records, so many constant guesses of each kind are compared.
+# The number of constant predictions that are compared, for several outputs or records.
 _CONSTANTS = 12
 # One of these, or the mean, is near the best constant under any usual loss.
 _QUANTILES = (0.1, 0.5, 0.9)
@@ -42,18 +46,14 @@ _QUANTILES = (0.1, 0.5, 0.9)
 class Chance:
     """The errors, by a problem's scorer and weights, of predictors that ignore the columns.
 
-    An error is NaN where the scorer can't judge the predictor.
+    An error is NaN where the scorer fails on the predictor.
     """
 
     def __init__(self, problem: FeatureSelectionProblem) -> None:
         self.problem, self.data, self.scorer = problem, problem.data, problem.scorer
         self.X = take_columns(self.data.X, [0])
-
-    @cached_property
-    def _reads_grades(self) -> bool:
-        """Whether the metric is one of probabilities or ranks, where no guess beats the shares."""
-        graded = roc_auc_score, average_precision_score, log_loss, brier_score_loss
-        return self.data.is_single_output and self.scorer.metric in graded
+        # By a metric of probabilities or ranks, no constant beats the class frequencies.
+        self._prior_is_best = self.data.is_single_output and self.scorer.metric in GRADED_METRICS
 
     def constant_errors(self, fold: Fold, pick: Mask) -> list[float]:
         """Return a fold's error for each constant prediction. The scorer decides which is best."""
@@ -61,7 +61,7 @@ class Chance:
         models = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
         if data.classification:
             models = [DummyClassifier(strategy="prior")]
-        if data.classification and data.is_single_output and not self._reads_grades:
+        if data.classification and data.is_single_output and not self._prior_is_best:
             # The classes are fixed for all folds. The rarest class among a fold's training rows
             # would give away which class its test rows have.
             by_count = data.classes[np.argsort(np.bincount(data.target), kind="stable")]
@@ -71,7 +71,7 @@ class Chance:
         weights = data.sample_weight
         params = {} if weights is None else {"sample_weight": weights[fold[0]]}
         errors = [self._fitted_error(model, self.X, fold, **params) for model in models]
-        errors *= 3 if self._reads_grades else 1  # Stored folds have an error for all three models.
+        errors *= 3 if self._prior_is_best else 1  # Stored folds have three errors, too.
         if not data.is_single_output:
             errors.append(or_nan(lambda: self._one_row_error(fold, pick)))
         return errors
@@ -79,7 +79,7 @@ class Chance:
     def _one_row_error(self, fold: Fold, pick: Mask) -> float:
         """Return the error of the estimator itself if it is shown the same row for all test rows.
 
-        That is a constant prediction which even a model's own score can judge. A concordance index
+        That is a constant prediction which even a model's own score can take. A concordance index
         gives it 0.5. Of a few rows, the one that does best on the training rows is used.
         """
         train, test = fold
@@ -90,7 +90,7 @@ class Chance:
 
         by_target = train[np.argsort(self.data.target[train], kind="stable")]
         shown = by_target[np.linspace(0, len(train) - 1, _CONSTANTS).astype(int)]
-        return error(shown[_lowest([error(row, _thinned(train)) for row in shown])], test)
+        return error(shown[_lowest([error(row, _sampled(train)) for row in shown])], test)
 
     def tuned_guess_errors(self, fold: Fold) -> list[float]:
         """Return a fold's errors for guesses that some scorers rate above the usual constants.
@@ -98,8 +98,8 @@ class Chance:
         Under a macro average, random labels beat any one label. Under a pinball or a logarithmic
         loss, the best constant is neither the mean nor the median.
         """
-        data, train, test = self.data, _thinned(fold[0]), fold[1]
-        if data.has_records or self._reads_grades:
+        data, train, test = self.data, _sampled(fold[0]), fold[1]
+        if data.has_records or self._prior_is_best:
             return []
         if data.classification:
             return (
@@ -126,8 +126,8 @@ class Chance:
 
         By average precision, say, a random ranking of a small fold beats any constant.
         """
-        is_settled = self.scorer.metric in (roc_auc_score, log_loss, brier_score_loss)
-        if is_settled or not self.data.classification or self.scorer.response_method == PREDICT:
+        cannot_gain = self.scorer.metric in (roc_auc_score, log_loss, brier_score_loss)
+        if cannot_gain or not self.data.classification or self.scorer.response_method == PREDICT:
             return guessed
         errors = jackknife.shuffled(responses, _GUESSES)
         # The noise of the shuffles must not replace a guess that is just as good.
@@ -155,7 +155,7 @@ class Chance:
             lengths = np.unique(np.geomspace(1, len(ranks), _CONSTANTS).round())
             constants += [(ranks < length).astype(y.dtype) for length in lengths]
         errors = [self._guess_error(train, np.tile(each, (len(train), 1))) for each in constants]
-        rows = _thinned(test.repeat(_GUESSES))
+        rows = _sampled(test.repeat(_GUESSES))
         evenly = np.column_stack([rng.choice(each.values, len(rows)) for each in uniques])
         return [
             self._guess_error(test, np.tile(constants[_lowest(errors)], (len(test), 1))),
@@ -164,7 +164,7 @@ class Chance:
         ]
 
     def row_order_errors(self, fold: Fold, places: np.ndarray) -> list[float]:
-        """Return a fold's error for each of a few models that know only each row's place."""
+        """Return a fold's error for each of a few models that know only each row's position."""
         data = self.data
         counts = [min(count, len(fold[0])) for count in _NEAREST_ROWS]
         if data.classification:
@@ -173,16 +173,16 @@ class Chance:
             models = [_Interpolation(count, degree) for count in counts for degree in (0, 1)]
         if not data.is_single_output:
             models = models if data.classification else list(map(MultiOutputRegressor, models))
-            # Its own score may take no other model.
+            # If the scorer is the estimator's own score, it takes no other kind of model.
             models.append(clone(final_model(self.problem.estimator)))
         return [self._fitted_error(model, places[:, None], fold) for model in models]
 
     def constant_outputs(self, rows: np.ndarray) -> Iterator[Responses]:
-        """Yield the outputs of some constants. The best shows how chance's error varies by row."""
+        """Yield the outputs of some constants. The best stands for chance in the jackknife."""
         data, X = self.data, np.zeros((len(rows), 1))
         if data.classification:
             models = [DummyClassifier(strategy="prior")]
-            if data.is_single_output and not self._reads_grades:
+            if data.is_single_output and not self._prior_is_best:
                 rarest = data.classes[[np.bincount(data.target).argmin()]]
                 models.append(DummyClassifier(strategy="constant", constant=rarest))
         else:
@@ -209,7 +209,7 @@ class Chance:
         return self.scorer.errors(or_nan(lambda: scores.of_model(model, X)))
 
 
-def _thinned(rows: np.ndarray) -> np.ndarray:
+def _sampled(rows: np.ndarray) -> np.ndarray:
     return rows[:: 1 + len(rows) // _MAX_TUNED_ROWS]
 
 

@@ -27,14 +27,14 @@ from deap_fs.scoring import CrossValidation, Responses
 
 # These four trade width for coverage. They were fitted on simulated tables other than those of
 # `python -m benchmarks coverage`, for 95% on average and over 90% on each kind.
-_FOLDS_SHARE = 0.15  # of the variance, which the folds give even if the picks are stable
-_UNSTABLE_ROWS = 0.5  # times the rows' variance, which wholly unstable picks add to the folds'
-_MORE_ROWS = 1.3  # times the folds' standard error, which they may gain from more rows
-_EXTRA_ERRORS = 0.5
+_FOLDS_SHARE = 0.15  # The share of the variance that comes from the folds, even for stable picks.
+_UNSTABLE_ROWS = 0.5  # The share of the rows' variance that wholly unstable picks add.
+_MORE_ROWS = 1.3  # What such picks may gain from more rows, in standard errors of the folds.
+_EXTRA_ERRORS = 0.5  # The part of one more error that the upper end allows for.
 # One split can't show how stable the picks are, so this stands for 1 - stability.
 _UNKNOWN_INSTABILITY = 0.5
 _ROUNDING = 1e-9
-# The highest errors of bounded metrics that `highest_error` could not tell from their values.
+# The highest errors of bounded metrics that `highest_error` can't infer from their values.
 _HIGHEST = {metrics.matthews_corrcoef: 2.0, metrics.cohen_kappa_score: 2.0}
 _HIGHEST |= {metrics.zero_one_loss: 1.0, metrics.hamming_loss: 1.0}
 
@@ -46,7 +46,7 @@ class Sampling(NamedTuple):
     standard_error: float
     n_blocks: int
     step: float
-    """What one more badly predicted row or group would add."""
+    """What one more badly predicted row or group would add to the error."""
 
 
 def highest_error(validation: CrossValidation, errors: np.ndarray, chance: float) -> float:
@@ -56,7 +56,7 @@ def highest_error(validation: CrossValidation, errors: np.ndarray, chance: float
         return math.inf
     if scorer.metric is metrics.brier_score_loss:
         return 1.0 if len(data.classes) == 2 and errors.max() <= 1 else 2.0
-    # A score that can fall below 0, such as R², is known by a chance level of 0 or less.
+    # A score whose chance level is 0 or less, such as R², has no lower bound.
     is_share = not (scorer.is_loss or chance >= 1 - _ROUNDING)
     is_share &= math.isfinite(chance) or data.has_records
     highest = _HIGHEST.get(scorer.metric, 1.0 if is_share else math.inf)
@@ -70,16 +70,16 @@ def error_interval(
     highest: float,
     stability: float,
 ) -> tuple[float, float]:
-    """Return the 95% interval, or NaN for one split whose outputs the scorer can't judge.
+    """Return the 95% interval, or NaN for one split whose outputs can't be scored.
 
     ``errors`` and ``responses`` are those of the folds; the latter are None if the scorer needs
     more than outputs. ``stability`` is NaN if every fold kept all columns, or none.
     """
     validation, rows = jackknife.validation, jackknife.rows
     data, error, n_folds = validation.data, float(errors.mean()), len(errors)
-    # Whole stretches of time are good or bad together, which only the folds' own errors show.
-    has_stretches = validation.folds.are_blocks and n_folds > 1
-    sampling = None if has_stretches or responses is None else _sampling(jackknife, responses)
+    # Errors within a block of time are correlated, so only the spread of the folds is valid.
+    has_blocks = validation.folds.are_blocks and n_folds > 1
+    sampling = None if has_blocks or responses is None else _sampling(jackknife, responses)
     if n_folds > 1:
         # Repeats test the same rows again, so they do not shrink the standard error.
         n_passes = len(rows) / len(np.unique(rows))
@@ -105,10 +105,10 @@ def error_interval(
     is_share = highest == 1
     least_step = is_share / len(np.unique(data.units[rows]))
     step, hit = _EXTRA_ERRORS * max(sampling.step, least_step), 0.0
-    # Near a score of 0, as when a rare class is never found, one more hit is allowed for likewise.
+    # Near a score of 0, as when a rare class is never found, the lower end allows for one more hit.
     if is_share and error > 0.5 and data.classification:
         hit = 1 / _fewest_units(data, rows)
-        if data.is_single_output:  # Among many classes, or by plain accuracy, it is worth less.
+        if data.is_single_output:  # Among many classes, or by plain accuracy, a hit counts less.
             worth = jackknife.step(responses, is_hit=True) if responses else 0
             hit = min(hit, worth or 2 * hit / len(data.classes))
         hit *= _EXTRA_ERRORS * (2 * error - 1)

@@ -54,19 +54,16 @@ class Jackknife:
             self._known[id(responses)] = responses, errors
         return self._known[id(responses)][1]
 
-    def doubled(self, responses: Responses) -> np.ndarray:
-        """Return the pooled error with each block counted twice."""
-        return self._doubled(responses)
-
     @cached_property
-    def _doubled(self) -> Callable[[Responses], np.ndarray]:
+    def doubled(self) -> Callable[[Responses], np.ndarray]:
+        """A function from outputs to the pooled error with each block counted twice."""
         return self._scoring([np.r_[: len(self.rows), each] for each in self._members])
 
     def step(self, responses: Responses, *, is_hit: bool = False) -> float:
         """Return by how much one more error in the rarest class would move the pooled error.
 
-        That is a row or a group which looks like the commonest class. With ``is_hit``, it is
-        predicted perfectly instead.
+        A few of its rows or groups are given the outputs of the commonest class. With ``is_hit``
+        they are given perfect outputs instead, and the fall of the error is returned.
         """
         data = self.validation.data
         target, units = data.target[self.rows], data.units[self.rows]

@@ -73,7 +73,7 @@ def joined(
 
 
 def method_read(scorer: Scorer, estimator: Any, data: Dataset, available: Responses) -> str:
-    """Return the kind of output that a scorer reads, of those that every fold's model gave."""
+    """Return the method whose output a scorer reads, among those that every fold's model has."""
     method = scorer.response_method
     if method is None and data.classification and data.is_single_output:
         method = method_asked(scorer, estimator, data)

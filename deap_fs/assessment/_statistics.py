@@ -13,8 +13,9 @@ from deap_fs.data import Table, representative_rows
 # From this rank correlation up, two columns count as one. Each then explains about two thirds of
 # the other's variance, and a lower bar would join columns that a model has use for together.
 EQUIVALENT = 0.8
-# So many rows give a correlation of that size to within about 0.02.
+# The rows sampled for it, which give a correlation of that size to within about 0.02.
 _CORRELATED_ROWS = 1000
+# The significance level of every test and interval.
 LEVEL = 0.05
 
 
@@ -71,7 +72,7 @@ def near_equivalents(table: Table, columns: np.ndarray) -> list[list[int]]:
 
 
 def merged(masks: np.ndarray, sets: Sequence[Sequence[int]]) -> np.ndarray:
-    """Return masks in which each of some sets of places has become one."""
+    """Return masks in which each set of positions is one position, set if any of them was."""
     alone = np.delete(masks, [place for each in sets for place in each], axis=1)
     return np.column_stack([alone, *(masks[:, list(each)].any(axis=1) for each in sets)])
 

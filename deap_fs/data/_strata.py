@@ -15,8 +15,7 @@ from deap_fs.data._dataset import Dataset
 _EARLY_EVENT, _LATE, _SHORTER, LONGEST = 1, 2, 3, 4
 
 Needs = Callable[[Dataset, np.ndarray], tuple[bool, bool]]
-"""Says, for a classification and its strata, whether a test fold needs every class for a true
-score, and whether it has no score at all without one."""
+"""Says whether a test fold that lacks a class gets a wrong score, and whether it gets none."""
 
 
 def strata_of(data: Dataset) -> np.ndarray:
@@ -46,7 +45,7 @@ def strata_of(data: Dataset) -> np.ndarray:
 def needed_strata(
     data: Dataset, strata: np.ndarray, needs: Needs | None
 ) -> tuple[np.ndarray, bool]:
-    """Return which strata a test fold needs for a true score, and whether it has none without."""
+    """Return the strata that each test fold needs, and whether a score is undefined without."""
     count = strata.max() + 1
     if data.survival is not None:
         return np.isin(np.arange(count), (_EARLY_EVENT, _LATE)), False

@@ -3,6 +3,7 @@
 from deap_fs.scoring._checks import check_scorers
 from deap_fs.scoring._fit_scorers import FitScorers
 from deap_fs.scoring._fold_scorer import FoldScorer
+from deap_fs.scoring._graded_metrics import GRADED_METRICS
 from deap_fs.scoring._labels import likeliest
 from deap_fs.scoring._metrics import SquaredErrorScorer
 from deap_fs.scoring._probes import TRIAL_ROWS, method_asked, needs_of, or_nan, task_of_scoring
@@ -14,6 +15,7 @@ from deap_fs.scoring._weights import weight_keyword
 
 __all__ = [
     "DECISIONS",
+    "GRADED_METRICS",
     "PREDICT",
     "PROBABILITIES",
     "TRIAL_ROWS",

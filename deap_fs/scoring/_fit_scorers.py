@@ -68,41 +68,36 @@ class FitScorers:
 
     def _encoded(self, scorer: FoldScorer, responses: "_Responses") -> np.ndarray | None:
         """Return the output that a vectorised scorer reads, or None if it must be called."""
-        model, method = responses.model, scorer.method
-        if not (scorer.vectorised and self._reads_as_planned(method, model)):
+        if not (scorer.vectorised and self._reads_responses(scorer, responses.model)):
             return None
-        classes = self.validation.data.classes
-        if method != PREDICT and not np.array_equal(getattr(model, "classes_", ()), classes):
-            return None
-        encoded = scorer.encoded(responses[method])
+        encoded = scorer.encoded(responses[scorer.method])
         is_narrow = encoded is not None and encoded.dtype == np.float32
         return None if is_narrow and scorer.validation.scorer.metric in _IN_OWN_DTYPE else encoded
 
     def _call(self, scorer: FoldScorer, fold: int, responses: "_Responses") -> float:
-        data, model, method = self.validation.data, responses.model, scorer.method
-        if len(self.scorers) == 1:
-            return scorer.call(fold, model, responses.X)
+        model, are_several = responses.model, len(self.scorers) > 1
         try:
-            # A scorer without a metric may look into the model, so it predicts for itself.
-            if (
-                scorer.validation.scorer.metric is not None
-                and data.is_single_output
-                and self._reads_as_planned(method, model)
-                and hasattr(model, "classes_") == data.classification
-            ):
+            if are_several and self._reads_responses(scorer, model):
                 classes = np.asarray(getattr(model, "classes_", ()))
-                model = StandIn(classes, {method: np.array(responses[method])})
+                model = StandIn(classes, {scorer.method: np.array(responses[scorer.method])})
             return scorer.call(fold, model, responses.X)
         except Exception as error:
-            error.add_note(f"This came from the scorer {scorer.validation.scorer.name}.")
+            if are_several:
+                error.add_note(f"This came from the scorer {scorer.validation.scorer.name}.")
             raise
 
-    def _reads_as_planned(self, method: str, model: Any) -> bool:
-        """Say whether a scorer asks the fitted model for the method that it asked the unfitted for.
+    def _reads_responses(self, scorer: FoldScorer, model: Any) -> bool:
+        """Say whether the output of ``scorer.method`` is all that it needs of a fitted model.
 
         A parameter search, say, may gain or lose ``decision_function`` when it is fitted.
         """
-        return method == PREDICT or _graded_methods(model) == self.graded_methods
+        data = self.validation.data
+        if scorer.validation.scorer.metric is None or not data.is_single_output:
+            return False
+        return scorer.method == PREDICT or (
+            _graded_methods(model) == self.graded_methods
+            and np.array_equal(getattr(model, "classes_", ()), data.classes)
+        )
 
 
 class _Responses(dict[str, Any]):

@@ -24,7 +24,7 @@ class FoldScorer:
     ----------
     validation : CrossValidation
     tie : float
-        A score is NaN if a ranking hangs on two outputs that differ by this share or less.
+        A score is NaN if a ranking depends on two outputs whose relative gap is at most this.
 
     Attributes
     ----------
@@ -45,9 +45,8 @@ class FoldScorer:
             return self.vectorised(batch)
         if self.validation.data.classification and self.method == PREDICT:
             batch = self.validation.data.classes[batch.astype(np.intp)]
-        return self._on_stand_ins(
-            [{self.method: each} for each in batch], np.arange(batch.shape[1])
-        )
+        predictors = [{self.method: each} for each in batch]
+        return self._on_stand_ins(predictors, np.arange(batch.shape[1]))
 
     def of_responses(self, responses: Responses, places: np.ndarray) -> np.ndarray:
         """Return the same for stored outputs, of which ``places`` picks one for each test row."""

@@ -12,22 +12,28 @@ from sklearn import metrics
 from deap_fs.scoring._ranks import rank_scores
 from deap_fs.scoring._validation import CrossValidation
 
-# A contest is a fold, an output, the positive and the negative test rows, and a share of the score.
+GRADED_METRICS = (
+    metrics.roc_auc_score,
+    metrics.average_precision_score,
+    metrics.log_loss,
+    metrics.brier_score_loss,
+)
+# A contest is one ranking of positive against negative test rows. It holds its fold, the column of
+# outputs that ranks, the two sets of rows, and its weight in the fold's score.
 _Contest = tuple[int, int, np.ndarray, np.ndarray, float]
 
 
-def graded_metric(validation: CrossValidation, tie: float) -> Callable[..., np.ndarray] | None:
-    """Return a function from responses to the metric on each fold, if the metric is one of these.
+def graded_metric(
+    validation: CrossValidation, y: np.ndarray, weights: np.ndarray, tie: float
+) -> Callable[..., np.ndarray] | None:
+    """Return a function from responses to one of `GRADED_METRICS` by fold, if its arguments allow.
 
-    It is right only for a fold in which every class is trained and tested with some weight, and
-    for arguments that scikit-learn accepts. A ranking is NaN if it hangs on a gap under ``tie``.
+    ``y`` and ``weights`` are those of the test rows. Every class must be trained and tested with
+    some weight in every fold, and scikit-learn must accept the arguments.
     """
     scorer, tested, classes = validation.scorer, validation.tested, validation.data.classes
-    arguments, y = dict(scorer.arguments), validation.data.target[tested.rows]
-    weights = validation.weights.of_score
-    weights = np.ones(len(y)) if weights is None else weights[tested.rows]
-    are_shares = scorer.response_method == "predict_proba"
-    # The scorer hands over the second class's values, unless it is told of another.
+    arguments, are_shares = dict(scorer.arguments), scorer.response_method == "predict_proba"
+    # For two classes, the metric gets the second one's outputs unless pos_label names the first.
     default = 1 if scorer.metric is metrics.average_precision_score else classes[-1]
     if len(classes) == 2 and arguments.pop("pos_label", default) not in (classes[1], None):
         if scorer.arguments.get("pos_label") != classes[0] or scorer.metric is metrics.log_loss:
@@ -39,10 +45,8 @@ def graded_metric(validation: CrossValidation, tie: float) -> Callable[..., np.n
         if arguments or not are_shares:
             return None
         shares = weights / tested.sum_by_fold(weights).repeat(tested.sizes)
-        loss = _log_losses if scorer.metric is metrics.log_loss else _squared_misses
+        loss = _log_losses if scorer.metric is metrics.log_loss else _squared_errors
         return partial(_mean_loss, partial(loss, y=y, positive=positive), tested, shares)
-    if scorer.metric not in (metrics.roc_auc_score, metrics.average_precision_score):
-        return None
     average, scheme = arguments.pop("average", "macro"), arguments.pop("multi_class", "ovr")
     if arguments or average not in ("macro", "weighted", "micro"):
         return None
@@ -112,7 +116,7 @@ def _log_losses(shares: np.ndarray, y: np.ndarray, positive: int) -> np.ndarray:
     return -np.log(own.clip(eps, 1 - eps))
 
 
-def _squared_misses(shares: np.ndarray, y: np.ndarray, positive: int) -> np.ndarray:
+def _squared_errors(shares: np.ndarray, y: np.ndarray, positive: int) -> np.ndarray:
     if shares.shape[2] == 2:
         return (shares[:, :, positive] - (y == positive)) ** 2
     return ((shares - (y[:, None] == np.arange(shares.shape[2]))) ** 2).sum(axis=2)

@@ -12,9 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 # These predict the class of highest probability, and the first of those that tie exactly.
 _VOTING = KNeighborsClassifier, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier
-# These do so too, but decide on values that are rounded on their way to probabilities.
+# These do too, but decide on raw scores, whose order rounding may change in the probabilities.
 _SMOOTH = GaussianNB, LinearDiscriminantAnalysis, LogisticRegression
-# Above the rounding of float32, and the error that the neighbours' engine allows in two shares.
+# The least lead of one probability over another that can be trusted. It exceeds the rounding of
+# float32, and twice the error that the neighbours' engine allows.
 _LEAD = 3e-6
 
 
@@ -24,7 +25,7 @@ def predicts_likeliest(model: Any) -> bool:
 
 
 def _votes(model: Any) -> bool:
-    # Our own classifier lies above this module, and says so itself. A subclass may differ.
+    # KNNClassifier can't be imported at this layer, so it has a flag. Subclasses don't inherit it.
     return type(model) in _VOTING or vars(type(model)).get("_predicts_by_vote", False)
 
 

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from deap_fs.scoring._graded_metrics import graded_metric
+from deap_fs.scoring._graded_metrics import GRADED_METRICS, graded_metric
+from deap_fs.scoring._responses import PREDICT
 from deap_fs.scoring._validation import CrossValidation
 
 BatchScorer = Callable[[np.ndarray], np.ndarray]
 
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
+_SQUARED = metrics.r2_score, metrics.mean_squared_error, metrics.root_mean_squared_error
 # The number of flags per fold from which packing them saves more than its extra calls cost.
 _WORTH_PACKING = 15_000
 
@@ -25,45 +27,40 @@ _WORTH_PACKING = 15_000
 def vectorised_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
     """Return a function from responses to fold scores, if the scorer is a common one.
 
-    A score is NaN where a ranking hangs on a gap of the share ``tie`` or less.
+    A score is NaN if a ranking depends on two outputs whose relative gap is at most ``tie``.
     """
-    if validation.scorer.metric is None or not validation.data.is_single_output:
+    scorer, data = validation.scorer, validation.data
+    known = _CLASSIFICATION_METRICS if data.classification else (*_REGRESSION_METRICS, *_SQUARED)
+    is_graded = scorer.response_method != PREDICT
+    known = (GRADED_METRICS if len(data.classes) > 1 else ()) if is_graded else known
+    if not (data.is_single_output and any(scorer.metric is each for each in known)):
         return None
-    if validation.scorer.response_method == "predict":
-        return _of_predictions(validation)
-    return _of_graded_outputs(validation, tie)
-
-
-def _of_graded_outputs(validation: CrossValidation, tie: float) -> BatchScorer | None:
-    scorer, classes = validation.scorer, validation.data.classes
-    if len(classes) < 2:
-        return None
-    if not (validation.class_totals(None).all() and _Truth(validation).support.all()):
-        return None  # Only the scorer itself can say what a missing class means.
-    metric = graded_metric(validation, tie)
-    # Releases differ in the labels and arguments that they accept.
-    if metric is None or scorer.refusal(classes, validation.weights.of_score is not None):
-        return None
-    return partial(_signed, scorer.sign, metric)
-
-
-def _of_predictions(validation: CrossValidation) -> BatchScorer | None:
-    scorer = validation.scorer
-    known = _CLASSIFICATION_METRICS if validation.data.classification else _REGRESSION_METRICS
-    if not any(scorer.metric is each for each in known):
-        return None
-    truth, arguments, function = _Truth(validation), dict(scorer.arguments), known[scorer.metric]
-    if not truth.totals.all():
+    if not (truth := _Truth(validation)).totals.all():
         return None  # Only the scorer itself can say what a fold without weight means.
-    if scorer.metric in _AVERAGED:
+    if scorer.metric in _SQUARED:
+        is_odd = scorer.arguments or (scorer.metric is metrics.r2_score and truth.has_flat_fold())
+        return None if is_odd else SquaredErrorScorer(truth, scorer.metric, scorer.sign)
+    metric = _of_graded(validation, truth, tie) if is_graded else _of_predictions(validation, truth)
+    return metric and partial(_signed, scorer.sign, metric)
+
+
+def _of_graded(validation: CrossValidation, truth: "_Truth", tie: float) -> BatchScorer | None:
+    if not (validation.class_totals(None).all() and truth.support.all()):
+        return None  # Only the scorer itself can say what a missing class means.
+    # Releases differ in the labels and arguments that they accept.
+    if validation.scorer.refusal(validation.data.classes, truth.is_weighted):
+        return None
+    return graded_metric(validation, truth.y, truth.weights, tie)
+
+
+def _of_predictions(validation: CrossValidation, truth: "_Truth") -> BatchScorer | None:
+    metric, arguments = validation.scorer.metric, dict(validation.scorer.arguments)
+    function = (_CLASSIFICATION_METRICS | _REGRESSION_METRICS)[metric]
+    if metric in _AVERAGED:
         if (average := _pop_average(validation, arguments)) is None:
             return None
         function = partial(_averaged, ratio=function, average=average)
-    if arguments or (scorer.metric is metrics.r2_score and truth.has_flat_fold()):
-        return None
-    if function in (_r2, _mse, _rmse):
-        return SquaredErrorScorer(truth, function, scorer.sign)
-    return partial(_signed, scorer.sign, partial(function, truth))
+    return None if arguments else partial(function, truth)
 
 
 def _signed(sign: float, metric: BatchScorer, responses: np.ndarray) -> np.ndarray:
@@ -100,7 +97,7 @@ class _Truth:
             self.support = self.by_class(self.y[None], self.weights)[0]
 
     def has_flat_fold(self) -> bool:
-        """Say whether y is constant in some fold, where R² hangs on rounding or is undefined."""
+        """Say whether y is constant in some fold, where R² depends on rounding or is undefined."""
         y = np.where(self.weights > 0, self.y, np.nan)
         return bool((np.fmin.reduceat(y, self.starts) == np.fmax.reduceat(y, self.starts)).any())
 
@@ -134,8 +131,8 @@ class _Truth:
 class SquaredErrorScorer:
     """A scorer that needs no more than each fold's mean squared error."""
 
-    def __init__(self, truth: _Truth, function: Callable[..., np.ndarray], sign: float) -> None:
-        self.truth, self.function, self.sign = truth, function, sign
+    def __init__(self, truth: _Truth, metric: Any, sign: float) -> None:
+        self.truth, self.metric, self.sign = truth, metric, sign
         self.variance = truth.mean((truth.y - truth.mean(truth.y).repeat(truth.sizes)) ** 2)
 
     def __call__(self, predicted: np.ndarray) -> np.ndarray:
@@ -143,19 +140,11 @@ class SquaredErrorScorer:
 
     def of_mean_squares(self, squares: np.ndarray) -> np.ndarray:
         """Return the scores for mean squared errors, a row per subset."""
-        return self.sign * self.function(squares, self.variance)
-
-
-def _r2(squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return 1 - squares / variance
-
-
-def _mse(squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return squares
-
-
-def _rmse(squares: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    return np.sqrt(squares)
+        if self.metric is metrics.r2_score:
+            return self.sign * (1 - squares / self.variance)
+        return self.sign * (
+            squares if self.metric is metrics.mean_squared_error else np.sqrt(squares)
+        )
 
 
 def _mae(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
@@ -186,9 +175,9 @@ def _matthews(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
 
 def _averaged(truth: _Truth, predicted: np.ndarray, ratio: Any, average: str | int) -> np.ndarray:
     if not (isinstance(average, str) or truth.is_weighted):  # Counting one class is far quicker.
-        is_claimed = predicted == average
-        hits = truth.count(is_claimed & (truth.y == average))
-        return ratio(hits, truth.count(is_claimed), truth.support[:, average])
+        is_predicted = predicted == average
+        hits = truth.count(is_predicted & (truth.y == average))
+        return ratio(hits, truth.count(is_predicted), truth.support[:, average])
     counts = truth.counts(predicted)
     if average == "micro":
         return ratio(*(count.sum(axis=2) for count in counts))
@@ -231,7 +220,4 @@ _CLASSIFICATION_METRICS: dict[Any, Callable[..., np.ndarray]] = {
 _REGRESSION_METRICS: dict[Any, Callable[..., np.ndarray]] = {
     metrics.mean_absolute_error: _mae,
     metrics.mean_absolute_percentage_error: _mape,
-    metrics.mean_squared_error: _mse,
-    metrics.r2_score: _r2,
-    metrics.root_mean_squared_error: _rmse,
 }

@@ -51,7 +51,7 @@ class CrossValidation:
     prepared_model : estimator
         The rest of the estimator.
     passed_checks : set
-        The forms of table on which a fast engine has agreed with the estimator. Copies share it.
+        The kinds of table on which a fast engine has agreed with the estimator. Copies share it.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class CrossValidation:
         n_steps = Preparation.count_steps(self.estimator)
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
-                check_labels(self.X)  # A fast engine has no trial that would find them.
+                check_labels(self.X)  # A fast engine would never meet the error.
             selectable = np.arange(data.n_columns) if selectable is None else selectable
             given = self._with_settings_for, partial(_table_of, self.X)
             self.preparation = Preparation(data, *given, n_steps, selectable, folds[0])
@@ -96,7 +96,7 @@ class CrossValidation:
         return twins
 
     def with_estimator(self, estimator: Any) -> Self:
-        """Return the same cross-validation of an equivalent estimator without column settings."""
+        """Return the same cross-validation of an equivalent estimator, with no `preparation`."""
         twin = copy.copy(self)
         twin.estimator = twin.prepared_model = estimator
         twin._with_settings_for = follow_columns(estimator, self.data, self.folds)

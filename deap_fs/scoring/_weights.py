@@ -1,4 +1,4 @@
-"""Which fits, and whether the scorer, get the sample weights."""
+"""Passing sample weights to the model and the scorer."""
 
 import copy
 import inspect
