@@ -35,15 +35,21 @@ def stream(rng: Stream | None) -> Stream:
     return rng
 
 
+def fixed_seed(seed: Any) -> int | None:
+    """Return an integer seed, or None if ``seed`` is None or a generator to draw one from."""
+    if seed is None or hasattr(seed, "random"):
+        return None
+    if not isinstance(seed, Integral):
+        raise ValueError(f"seed must be an integer, a generator or None, got {seed!r}.")
+    return check_integer("seed", seed, minimum=0)
+
+
 def seeded_stream(seed: Any) -> random.Random | None:
     """Return a run's own generator. Without a seed, return None, which selects the global one."""
     if seed is None:
         return None
-    if isinstance(seed, random.Random | np.random.Generator | np.random.RandomState):
-        return random.Random(draw_seed(seed))
-    if not isinstance(seed, Integral):
-        raise ValueError(f"seed must be an integer, a generator or None, got {seed!r}.")
-    return random.Random(check_integer("seed", seed, minimum=0))
+    fixed = fixed_seed(seed)
+    return random.Random(draw_seed(seed) if fixed is None else fixed)
 
 
 def draw_seed(rng: Stream) -> int:

@@ -12,8 +12,8 @@ from deap_fs.algorithms._batch import evaluate
 from deap_fs.storage import GENERATORS, Tracker, describe, differing_rows, is_repeatable, undone
 
 # More samples would show rarer changes, but each costs an evaluation at every resume.
-_FIRST = 4
-_MOST_OBJECTIVES = 3
+_FIRST = 4  # individuals from the first generation
+_MOST_OBJECTIVES = 3  # objectives whose best and worst individuals are kept
 
 
 class Samples:
@@ -47,7 +47,7 @@ class Samples:
         return cls(first)
 
     def note(self, evaluated: Sequence[Any]) -> None:
-        """Keep those of some newly evaluated individuals that are the most extreme so far."""
+        """Update the extremes with newly evaluated individuals."""
         if not self.first:  # These samples were picked from a stored run, and stay as they are.
             return
         rows = [each.fitness.wvalues for each in evaluated]
@@ -88,13 +88,13 @@ class Samples:
             differs = differing_rows(list(map(_floats, samples)), found)
             draws = [each for each in effects if isinstance(each, GENERATORS)]
             if len(effects) > len(draws) or describe(copies) != describe(samples):
-                # The objective changes its own state or its argument. The later samples were
-                # evaluated in a state, or from genes, that are gone.
+                # The objective changes its own state or its argument, so only the first samples
+                # can be evaluated again as they were then.
                 differs = differs[: len(self.first)]
             # An objective that draws random numbers may differ so rarely that repeats miss it.
             if differs.sum() <= (len(differs) // 2 if in_most or draws else 0):
                 return None
-            # Values that follow the run's state now fail to repeat, as noisy ones do.
+            # After the rewind, values that depend on the run's state differ, as noisy ones do.
             tracker.rewind()
             if not is_repeatable(found, values_singly):
                 return None

@@ -14,7 +14,7 @@ from deap import base
 from deap_fs._checks import check_integer
 from deap_fs._fitness import own_values
 from deap_fs._individuals import Mask
-from deap_fs._randomness import Stream, draw_seed, seeded_stream, stream
+from deap_fs._randomness import Stream, draw_seed, fixed_seed, seeded_stream, stream
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._tables import printable
 from deap_fs.algorithms import (
@@ -90,8 +90,7 @@ class Search(ABC):
         check_population_size(pop_size, problem.n_features)
         self.max_evals = check_integer("max_evals", max_evals)
         _check_budget(self)
-        if not hasattr(seed, "random"):
-            seeded_stream(seed)  # refuses a bad seed now
+        fixed_seed(seed)  # refuses a bad seed now
         self.seed = seed
         given = {"pop_size": pop_size, "max_evals": max_evals, "seed": seed}
         self._left_open = tuple(
@@ -198,12 +197,8 @@ class Search(ABC):
                     )
         return result
 
-    @property
-    def _draws_seed(self) -> bool:
-        return self.seed is None or hasattr(self.seed, "random")
-
     def _checkpoint(self, path: FilePath, patience: int | None, stats: Any) -> Checkpoint:
-        options = vars(self) | {"seed": None if self._draws_seed else self.seed}
+        options = vars(self) | {"seed": fixed_seed(self.seed)}
         options.pop("_left_open", None)
         settings = {"method": type(self), "patience": patience} | options
         if stats is not None:
@@ -213,7 +208,8 @@ class Search(ABC):
         return Checkpoint(path, "search checkpoint", settings, defaults)
 
     def _scheme(self, checkpoint: Checkpoint | None = None, stats: Any = None) -> "_SearchScheme":
-        seed = draw_seed(stream(self.seed)) if self._draws_seed else int(self.seed)
+        if (seed := fixed_seed(self.seed)) is None:
+            seed = draw_seed(stream(self.seed))
         if checkpoint:
             seed = checkpoint.seed = seed if checkpoint.seed is None else checkpoint.seed
         rng = seeded_stream(seed)

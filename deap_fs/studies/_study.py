@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deap_fs._checks import check_integer
-from deap_fs._randomness import draw_seed, seeded_stream, stream
+from deap_fs._randomness import draw_seed, fixed_seed, seeded_stream, stream
 from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
@@ -107,7 +107,6 @@ def study(
     settings = {"max_evals": check_integer("max_evals", max_evals)}
     if pop_size is not None:
         settings["pop_size"] = check_integer("pop_size", pop_size, minimum=2)
-    draws_seed = seed is None or hasattr(seed, "random")
     first_seed = draw_seed(stream(seeded_stream(seed)))
     if isinstance(outer_cv, Iterator):  # Every data set needs to read it.
         outer_cv = list(outer_cv)
@@ -119,7 +118,7 @@ def study(
             benchmarks = _each("datasets", datasets, lambda given: _benchmark(given, options))
         parts = {f"methods[{name!r}]": each for name, each in made.items()}
         parts |= {f"datasets[{name!r}]": each for name, each in benchmarks.items()}
-        compared = settings | {"seed": None if draws_seed else seed}
+        compared = settings | {"seed": fixed_seed(seed)}
         with StudyCheckpoint(checkpoint, compared, parts, first_seed) as stored:
             seeds = [_seed_of_run(stored.seed, run) for run in range(n_runs)]
             _each("datasets", benchmarks, lambda benchmark: benchmark.split(seeds))
