@@ -146,8 +146,6 @@ def _by_lasso(
     rows = representative_rows(trained.target, False, limit)
     terms, widths = design_matrix(trained, pool, rows)
     targets = trained.target_matrix(rows).T
-    if trained.is_single_output and len(targets) == 2:
-        targets = targets[:1]
     weights = np.ones(len(rows)) if trained.sample_weight is None else trained.sample_weight[rows]
     shares = weights / weights.sum()
 

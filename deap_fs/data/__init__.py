@@ -5,7 +5,7 @@ from deap_fs.data._copies import identical_rows
 from deap_fs.data._counters import may_name_subjects, may_number_rows
 from deap_fs.data._dataset import TASKS, Dataset
 from deap_fs.data._default_folds import Fold, default_folds, plain_folds
-from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_effects
+from deap_fs.data._effects import MAX_DUMMIES, category_effects, cross_fitted_effects, target_matrix
 from deap_fs.data._folds import (
     Folds,
     draw_folds,
@@ -81,6 +81,7 @@ __all__ = [
     "stack_rows",
     "take_columns",
     "take_rows",
+    "target_matrix",
     "with_text_labels",
     "zoned_columns",
 ]

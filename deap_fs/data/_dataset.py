@@ -10,6 +10,7 @@ import numpy as np
 from deap_fs._checks import check_choice
 from deap_fs._runtime.threads import single_threaded
 from deap_fs.data._counters import find_counters
+from deap_fs.data._effects import target_matrix
 from deap_fs.data._frames import take_rows
 from deap_fs.data._order import Dates, telling_dates
 from deap_fs.data._structure import Structure
@@ -126,8 +127,9 @@ class Dataset:
         return output
 
     def target_matrix(self, rows: np.ndarray) -> np.ndarray:
-        """Return all outputs as columns, classes one-hot, each output with a variance of 1."""
-        return np.hstack([column.matrix(rows) for column in self._columns])
+        """Return the `target_matrix` of each output, side by side."""
+        parts = [target_matrix(each.target[rows], len(each.classes) > 0) for each in self._columns]
+        return np.hstack([part for part in parts if part is not None])
 
     def part(self, rows: np.ndarray, table: Table | None = None) -> "Dataset":
         """Return some of the rows, read as all of them are.

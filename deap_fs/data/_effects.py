@@ -1,11 +1,31 @@
 """Target encoding: a category is replaced by how far its rows' targets lie from the mean."""
 
-import numpy as np
+from typing import Any
 
-# Up to so many categories get a dummy each, which lets a model fit them beside the other columns.
+import numpy as np
+from scipy import sparse
+
+# Up to this many categories get a dummy each, which lets a model fit them beside the other columns.
 MAX_DUMMIES = 30
 # More parts would estimate a row's effect from more of the other rows, at more cost.
 _N_PARTS = 5
+
+
+def target_matrix(y: Any, classification: bool) -> np.ndarray | None:
+    """Return y as centred columns of total variance 1, or None if it can't be averaged.
+
+    Each class becomes a dummy, but two classes need only one.
+    """
+    y = np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if y.ndim == 0 or y.dtype.names:
+        return None
+    columns = y.reshape(len(y), -1).T
+    if classification:
+        dummies = [column == np.unique(column)[:, None] for column in columns]
+        columns = np.vstack([each[len(each) == 2 :] for each in dummies])
+    targets = columns.T.astype(np.float64)
+    targets /= np.abs(targets).max() or 1.0  # Otherwise the squares could overflow.
+    return (targets - targets.mean(axis=0)) / (np.sqrt(targets.var(axis=0).sum()) or 1.0)
 
 
 def category_effects(codes: np.ndarray, n_levels: int, targets: np.ndarray) -> np.ndarray:

@@ -15,8 +15,10 @@ from deap_fs.data._frames import (
     as_table,
     column_labels,
     is_frame,
+    take_columns,
     take_rows,
     with_plain_layout,
+    with_text_labels,
 )
 from deap_fs.data._limits import check_table_size
 from deap_fs.data._parsed import Parsed, float_bits, parse
@@ -165,6 +167,11 @@ class Table:
                 f"The text in {self.describe(unread)} was read as categories; convert it if it "
                 "holds amounts or dates."
             )
+
+    def given(self, columns: Any) -> Any:
+        """Return some columns as an estimator gets them, in a form that is quick to cut by row."""
+        X = with_text_labels(take_columns(self.X, columns))
+        return X.tocsr() if self.is_sparse else X
 
     def take(self, rows: np.ndarray) -> "Table":
         """Return the table of some rows, which is what parsing those rows alone would give."""

@@ -55,16 +55,6 @@ class Output(NamedTuple):
         """Whether the column has more than one value."""
         return bool(self.target.min() < self.target.max())
 
-    def matrix(self, rows: np.ndarray) -> np.ndarray:
-        """Return the one-hot classes or the target as columns, with a total variance of 1."""
-        column = self.target[rows, None]
-        values = (
-            column == np.arange(len(self.classes))
-            if len(self.classes)
-            else column / (abs(column).max() or 1.0)
-        )
-        return (values - values.mean(axis=0)) / (math.sqrt(values.var(axis=0).sum()) or 1.0)
-
 
 class Target(NamedTuple):
     """A private copy of y, checked."""

@@ -172,7 +172,7 @@ class _ArrayFitter(_Fitter):
 
     @cached_property
     def X(self) -> np.ndarray:
-        return np.asarray(self.validation.X, np.float32 if self.can_skip_checks else None)
+        return np.asarray(self.validation.data.X, np.float32 if self.can_skip_checks else None)
 
     @property
     def _options(self) -> dict[str, bool]:

@@ -1,8 +1,7 @@
 """One way from raw columns to numbers: `tabular`, and the steps of any estimator."""
 
-from deap_fs.preparation import _folds
 from deap_fs.preparation._column_settings import follow_columns, has_column_settings
-from deap_fs.preparation._encodings import Bins, respellings
+from deap_fs.preparation._encodings import Bins, respellings, with_blocks
 from deap_fs.preparation._estimators import (
     check_estimator,
     cloning,
@@ -23,7 +22,6 @@ __all__ = [
     "Preparation",
     "PreparedFold",
     "Reading",
-    "_folds",
     "as_scaler",
     "check_estimator",
     "check_lightgbm",
@@ -40,4 +38,5 @@ __all__ = [
     "seeded",
     "sources",
     "tabular",
+    "with_blocks",
 ]

@@ -20,9 +20,10 @@ from deap_fs.data import (
     as_table,
     check_labels,
     parse,
+    target_matrix,
     with_text_labels,
 )
-from deap_fs.preparation._encodings import Bins, Categories, Numbers, target_matrix
+from deap_fs.preparation._encodings import Bins, Categories, Numbers
 from deap_fs.preparation._reading import Reading
 
 _OF_FLOATS = Reading(Column(np.zeros(1), is_declared=False, has_dtype=True))
@@ -50,11 +51,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     max_bins : int, optional
         If set, each output becomes the number of its bin. There are at most this many bins,
         with equal counts.
-
-    Attributes
-    ----------
-    widths_ : ndarray of int
-        How many outputs each column of a dense table has.
     """
 
     def __init__(
@@ -102,9 +98,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             blocks[position] = encoding.fit_transform(column, targets)
         values = self._numbers(parsed, np.zeros(self.n_features_in_, dtype=bool))
         self.numbers_ = Numbers(values, self.impute, self.scale)
-        self.widths_ = 1 + self.numbers_.flagged
-        self.widths_[list(blocks)] = [len(block) for block in blocks.values()]
-        outputs = self._joined(values, blocks)
+        outputs = self.numbers_.transform(values, blocks)
         self.bins_ = self.max_bins and Bins(outputs, check_integer("max_bins", self.max_bins, 2))
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
@@ -118,7 +112,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         parsed = X if isinstance(X, Parsed) else parse(X, keeps_booleans=bool(self.categories_))
         blocks = {at: each.transform(parsed.column(at)) for at, each in self.categories_.items()}
         values = self._numbers(parsed, self.numbers_.empty)
-        outputs = self._joined(values, blocks)
+        outputs = self.numbers_.transform(values, blocks)
         return (self.bins_.transform(outputs) if self.bins_ else outputs).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -173,20 +167,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             name = self._name(int(infinite.argmax()))
             raise ValueError(f"X has an infinite value (inf) in column {name!r}: replace it.")
         return values
-
-    def _joined(self, values: np.ndarray, blocks: dict[int, np.ndarray]) -> np.ndarray:
-        """Return a row for each output, in the order of the columns."""
-        flagged = self.numbers_.flagged
-        flags = np.isnan(values[flagged])
-        values = self.numbers_.transform(values)
-        if not (blocks or len(flags)):
-            return values
-        starts = self.widths_.cumsum() - self.widths_
-        joined = np.empty((self.widths_.sum(), values.shape[1]))
-        joined[starts], joined[starts[flagged] + 1] = values, flags
-        for position, block in blocks.items():
-            joined[starts[position] : starts[position] + len(block)] = block
-        return joined
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

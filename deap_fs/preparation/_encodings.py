@@ -6,14 +6,13 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from deap_fs.data import Column, category_effects, cross_fitted_effects
 
 # A column that varies by less than this share of its size differs only by rounding.
 _FLAT = 1e-14
-# Trees compute in float32. A column that varies by less than this share of its size would keep
-# under 256 steps for each standard deviation there, so it is centred even if it is not scaled.
+# Trees compute in float32. There, a column that varies by less than this share of its size would
+# have under 256 distinct values per standard deviation, so it is centred even if it is not scaled.
 _BLURRED = 2.0**-16
 
 
@@ -44,8 +43,9 @@ class Numbers:
         self.deviations = np.where(deviations > _FLAT, np.ldexp(deviations, exponents), 1.0)
         self.centred = (deviations > 0) & (deviations < _BLURRED)
 
-    def transform(self, values: np.ndarray) -> np.ndarray:
-        """Transform the values in place, and return them."""
+    def transform(self, values: np.ndarray, categories: dict[int, np.ndarray]) -> np.ndarray:
+        """Return all outputs, given the categories' blocks. It overwrites ``values``."""
+        flags = dict(zip(np.flatnonzero(self.flagged).tolist(), np.isnan(values[self.flagged])))
         if self.impute:
             np.copyto(values, self.means[:, None], where=np.isnan(values))
         if self.scale:
@@ -54,11 +54,12 @@ class Numbers:
         else:
             values[self.centred] -= self.means[self.centred, None]
         values[self.empty] = 0.0  # The model has learned nothing about such a column.
-        return values
+        pairs = {at: np.array([values[at], flag]) for at, flag in flags.items()}
+        return with_blocks(values, pairs | categories)[0]
 
 
 class Categories:
-    """Encodes one column of labels by a table with a column of outputs for each label.
+    """Encodes one column of labels as dummies or, if they are many, by their mean targets.
 
     Labels are taken in the order in which they first appear, so their spelling changes nothing.
     A label that training never saw is read as the known one that spells the same number, if any.
@@ -77,7 +78,7 @@ class Categories:
         self.max_dummies = max_dummies
 
     def fit_transform(self, column: Column, targets: np.ndarray | None) -> np.ndarray:
-        """Learn the table, and return the outputs of the training rows."""
+        """Learn each label's outputs, and return the outputs of the training rows."""
         codes, labels = column.categories()
         seen = [*labels, None] if codes.min() < 0 else labels
         self.places = {label: place for place, label in enumerate(dict.fromkeys(seen))}
@@ -106,6 +107,15 @@ class Categories:
     def _codes(self, codes: np.ndarray, labels: list[str]) -> np.ndarray:
         unknown = len(self.places)
         return np.array([self.places.get(label, unknown) for label in [*labels, None]])[codes]
+
+
+def with_blocks(values: np.ndarray, blocks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Replace some rows by blocks of rows. Also return how many rows each one became."""
+    widths = np.ones(len(values), dtype=np.intp)
+    if not blocks:
+        return values, widths
+    widths[list(blocks)] = list(map(len, blocks.values()))
+    return np.concatenate([blocks.get(at, row) for at, row in enumerate(values[:, None])]), widths
 
 
 def respellings(labels: Iterable[Any], known: Collection[Any]) -> dict[Any, Any]:
@@ -146,16 +156,3 @@ class Bins:
         for column, cuts in zip(values, self.cuts):
             np.copyto(column, cuts.searchsorted(column), where=~np.isnan(column))
         return values
-
-
-def target_matrix(y: Any, classification: bool) -> np.ndarray | None:
-    """Return y as columns that can be averaged, of total variance 1, or None if it has none."""
-    y = np.asarray(y.toarray() if sparse.issparse(y) else y)
-    if y.ndim == 0 or y.dtype.names:
-        return None
-    columns = y.reshape(len(y), -1).T
-    if classification:
-        dummies = [column == np.unique(column)[:, None] for column in columns]
-        columns = np.vstack([each[len(each) == 2 :] for each in dummies])
-    targets = columns.T.astype(np.float64)
-    return targets / (np.sqrt(targets.var(axis=0).sum()) or 1.0)

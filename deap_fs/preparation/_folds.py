@@ -41,8 +41,8 @@ class Preparation:
     Parameters
     ----------
     data : Dataset
-    model_for, table_of : callable
-        Return the unfitted Pipeline, and X, for some columns.
+    model_for : callable
+        Returns the unfitted Pipeline for some columns.
     n_steps : int
         How many steps are column-wise.
     selectable : ndarray
@@ -56,12 +56,11 @@ class Preparation:
         self,
         data: Dataset,
         model_for: Callable[[np.ndarray], Pipeline],
-        table_of: Callable[[np.ndarray], Any],
         n_steps: int,
         selectable: np.ndarray,
         fold: Fold,
     ) -> None:
-        self.data, self.model_for, self.table_of, self.n_steps = data, model_for, table_of, n_steps
+        self.data, self.model_for, self.n_steps = data, model_for, n_steps
         self._selectable, self._first_fold = selectable, fold
         self._kept: dict[tuple[int, int], PreparedFold | None] = {}
         self._too_large: set[tuple[int, int]] = set()
@@ -130,7 +129,7 @@ class Preparation:
             if is_tabular(steps) and not table.is_sparse:
                 train, test = (table.parsed(columns, rows) for rows in fold)
             else:
-                X = self.table_of(columns)
+                X = table.given(columns)
                 train, test = (take_rows(X, rows) for rows in fold)
             return PreparedFold(self.data, steps, train, test, columns, fold)
         return None
@@ -147,7 +146,7 @@ class Preparation:
         kinds = np.array([table.float_bits, table.text, table.categorical, table.missing])
         examples = columns[np.unique(kinds[:, columns], axis=1, return_index=True)[1]]
         for subset in [columns[int(len(columns) > 1) :: 2][:64], *examples[:, None]]:
-            steps, X = self.model_for(subset)[: self.n_steps], self.table_of(subset)
+            steps, X = self.model_for(subset)[: self.n_steps], table.given(subset)
             try:
                 with recorded():
                     steps.fit(take_rows(X, train), take_rows(self.data.given_y, train))

@@ -10,14 +10,12 @@ from scipy import stats
 
 from deap_fs.data import Dataset
 from deap_fs.ranking._linear import stepwise
-from deap_fs.ranking._raw_columns import proxies
+from deap_fs.ranking._raw_columns import proxies, standardised
 from deap_fs.ranking._ridge import Design
 from deap_fs.ranking._sample import Sample, Subsets
 
 # Ridge penalty for terms of variance 1. Wide tables favour a higher one, and tall ones a lower one.
 _PENALTY = 0.2
-# A term that varies less than this is rounding error.
-_FLAT = 1e-6
 
 
 def additive_order(sample: Sample) -> Subsets:
@@ -29,14 +27,7 @@ def _parabolas(
     data: Dataset, columns: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the terms of some columns, and how many each has: one, if it has only two values."""
-    line = _standardised(stats.rankdata(proxies(data, columns, rows), axis=1))
-    bend = _standardised(line**2 - line * (line**3).mean(axis=1, keepdims=True))
+    line = standardised(stats.rankdata(proxies(data, columns, rows), axis=1))
+    bend = standardised(line**2 - line * (line**3).mean(axis=1, keepdims=True))
     is_used = np.column_stack([np.ones(len(columns), dtype=bool), bend.any(axis=1)])
     return np.stack([line, bend], axis=1)[is_used], is_used.sum(axis=1)
-
-
-def _standardised(terms: np.ndarray) -> np.ndarray:
-    deviations = terms.std(axis=1, keepdims=True)
-    terms -= terms.mean(axis=1, keepdims=True)
-    terms /= np.where(deviations > _FLAT, deviations, np.inf)
-    return terms

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import softmax
 
 from deap_fs.ranking._forward import forward
-from deap_fs.ranking._lookahead import sample_rows, standardised
+from deap_fs.ranking._lookahead import sample_rows
+from deap_fs.ranking._raw_columns import proxies, standardised
 from deap_fs.ranking._sample import Sample, Subsets
 
 # These keep a step to a few milliseconds.
@@ -24,7 +25,8 @@ def bayes_order(sample: Sample) -> Subsets:
     rows = sample_rows(data, sample.rows, limit)
     pool = sample.pool[: _MAX_VALUES // len(rows)]
     columns = np.r_[pool, sample.required]
-    values, weights = standardised(data, columns, rows), sample.weights(rows).astype(np.float32)
+    values = standardised(proxies(data, columns, rows)).astype(np.float32)
+    weights = sample.weights(rows).astype(np.float32)
     squares, members = values**2, np.unique(data.target[rows])[:, None] == data.target[rows]
     totals = (members * weights).sum(axis=1) + 1e-30
     shares = (members * weights).T / totals

@@ -82,8 +82,10 @@ class _Booster:
         rows = sample_rows(data, sample.rows, limit)
         self.n_candidates = min(len(sample.pool), _MAX_VALUES // len(rows))
         self.columns = np.r_[sample.pool[: self.n_candidates], sample.required]
-        parts = np.array_split(self.columns, 1 + len(self.columns) * len(rows) // 500_000)
-        self.bins = np.concatenate([_binned(proxies(data, part, rows)) for part in parts])
+        blocks = (
+            proxies(data, each, rows) for each in data.table.column_blocks(len(rows), self.columns)
+        )
+        self.bins = np.concatenate([Bins(b, N_BINS).transform(b).astype(np.uint8) for b in blocks])
         self.weights, self.target = sample.weights(rows), sample.target(rows).T.copy()
         self.is_logistic, self.start = sample.has_two_classes, 0.0
         if self.is_logistic:
@@ -127,7 +129,3 @@ class _Booster:
         else:
             losses = (held_out - self.target) ** 2
         return held_out, float(losses.sum(axis=0) @ self.weights)
-
-
-def _binned(values: np.ndarray) -> np.ndarray:
-    return Bins(values, N_BINS).transform(values).astype(np.uint8)

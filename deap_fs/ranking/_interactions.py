@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from deap_fs.ranking._lookahead import sample_rows
-from deap_fs.ranking._raw_columns import proxies
+from deap_fs.ranking._raw_columns import proxies, standardised
 from deap_fs.ranking._sample import Sample, Subsets
 
 # With fewer rows, not even a pure interaction stands out among many pairs.
@@ -36,9 +36,7 @@ def _interacting_pairs(sample: Sample) -> list[tuple[int, int]]:
     values = proxies(sample.data, pool, rows)
     # Clipping at the deciles tames outliers as ranks would, and is quicker.
     low, high = np.percentile(values[:, :: 1 + len(rows) // 200], [10, 90], axis=1, keepdims=True)
-    values = np.where(low < high, values.clip(low, high), values)
-    values -= values.mean(axis=1, keepdims=True)
-    values = (values / (values.std(axis=1, keepdims=True) + 1e-300)).astype(np.float32)
+    values = standardised(np.where(low < high, values.clip(low, high), values)).astype(np.float32)
     # A fixed mixture of the directions lets one product serve all classes.
     target = sample.target(rows)
     target = target @ np.sqrt(np.arange(1.0, target.shape[1] + 1))

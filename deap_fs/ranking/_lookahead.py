@@ -6,13 +6,12 @@ reported, and the estimator's own error decides.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from deap_fs._runtime.simd import LANES
 from deap_fs.data import Dataset, Fold, representative_rows
-from deap_fs.ranking._raw_columns import proxies
+from deap_fs.ranking._raw_columns import proxies, standardised
 from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
 
 # These sizes keep one step to a few milliseconds. Errors are always computed on all rows.
@@ -69,7 +68,7 @@ class Lookahead:
         sides = np.array([alike, ~alike]) & allowed[self.queries]
         self.counts = sides.sum(axis=2)
         self.barriers = np.where(sides, np.float32(0), np.float32(np.inf))
-        self.values = standardised(data, pool, self.rows)
+        self.values = self._standardised(pool)
         self.blocks = _in_blocks(self.values)
         self._columns = dict(zip(pool.tolist(), self.values))
         self._summed: tuple[int, ...] = ()
@@ -105,10 +104,13 @@ class Lookahead:
     def _n_listed(self, n_near: int) -> tuple[int, int]:
         return (n_near, 2 * n_near) if self.classification else (3 * n_near, 0)
 
+    def _standardised(self, columns: np.ndarray) -> np.ndarray:
+        return standardised(proxies(self.data, columns, self.rows)).astype(np.float32)
+
     def _values_of(self, columns: Sequence[int]) -> np.ndarray:
         """Return standardised columns, and keep those outside the pool for the next time."""
         if new := [column for column in columns if column not in self._columns]:
-            self._columns.update(zip(new, standardised(self.data, new, self.rows)))
+            self._columns.update(zip(new, self._standardised(np.array(new))))
         return np.array([self._columns[column] for column in columns])
 
     def _neighbours(self, subset: tuple[int, ...], n_near: int) -> tuple[np.ndarray, ...]:
@@ -152,14 +154,6 @@ def sample_rows(data: Dataset, rows: np.ndarray, limit: int = _MAX_ROWS) -> np.n
     if data.sample_weight is not None and data.sample_weight[rows].any():
         rows = rows[data.sample_weight[rows] > 0]
     return rows[representative_rows(data.target[rows], data.classification, limit)]
-
-
-def standardised(data: Dataset, columns: Any, rows: np.ndarray) -> np.ndarray:
-    """Return some columns with mean 0 and variance 1 over the rows, one to a row of the result."""
-    values = proxies(data, np.asarray(columns, dtype=np.intp), rows)
-    values -= values.mean(axis=1, keepdims=True)
-    deviations = values.std(axis=1, keepdims=True)
-    return (values / np.where(deviations > 0, deviations, 1.0)).astype(np.float32)
 
 
 def _in_blocks(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import config_context
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import take_rows
+from deap_fs.data import take_rows, with_text_labels
 from deap_fs.scoring._metrics import vectorised_scorer
 from deap_fs.scoring._responses import DECISIONS, PREDICT, PROBABILITIES, Responses, responses_of
 from deap_fs.scoring._stand_ins import StandIn
@@ -102,7 +102,7 @@ class FoldScorer:
         with config_context(enable_metadata_routing=False):
             for fold, (train, test) in enumerate(validation.folds):
                 own, truth = places[edges[fold] : edges[fold + 1]], self._truth(fold)
-                X = None if scorer.metric else take_rows(validation.X, test)
+                X = None if scorer.metric else with_text_labels(take_rows(data.X, test))
                 trained = np.unique(data.target[train]) if data.classification else train[:0]
                 for number, responses in enumerate(predictors):
                     model = self._stand_in({k: v[own] for k, v in responses.items()}, trained)

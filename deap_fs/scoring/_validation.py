@@ -3,11 +3,10 @@
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 
@@ -18,9 +17,7 @@ from deap_fs.data import (
     Table,
     check_labels,
     representative_rows,
-    take_columns,
     take_rows,
-    with_text_labels,
 )
 from deap_fs.preparation import Preparation, PreparedFold, check_lightgbm, follow_columns
 from deap_fs.scoring._probes import TRIAL_ROWS
@@ -66,7 +63,6 @@ class CrossValidation:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
         self.scoring, self.passed_checks = scoring, set[tuple[int, ...]]()
         check_lightgbm(self.estimator, data.table)
-        self.X = with_text_labels(data.table.X)
         self._with_settings_for = follow_columns(self.estimator, data, folds)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)
         self.weights = Weights(data, self.estimator, self.scorer, scoring)
@@ -80,10 +76,11 @@ class CrossValidation:
         n_steps = Preparation.count_steps(self.estimator)
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
-                check_labels(self.X)  # A fast engine would never meet the error.
+                check_labels(data.X)  # A fast engine would never meet the error.
             selectable = np.arange(data.n_columns) if selectable is None else selectable
-            given = self._with_settings_for, partial(_table_of, self.X)
-            self.preparation = Preparation(data, *given, n_steps, selectable, folds[0])
+            self.preparation = Preparation(
+                data, self._with_settings_for, n_steps, selectable, folds[0]
+            )
             rest = self.estimator[n_steps:]
             self.prepared_model = rest if len(rest) > 1 else rest[0]
 
@@ -107,7 +104,7 @@ class CrossValidation:
         """Return the validation of `prepared_model` on one fold, with a table made for it."""
         train, test = np.split(np.arange(table.n_rows), [prepared.n_train])
         twin = self.with_estimator(self.prepared_model).on_folds(Folds([(train, test)]))
-        twin.data, twin.X = self.data.part(prepared.rows, table), table.X
+        twin.data = self.data.part(prepared.rows, table)
         twin.weights, *twin._other_weights = (
             each.of_rows(prepared.rows, self.prepared_model)
             for each in (self.weights, *self._other_weights)
@@ -144,8 +141,8 @@ class CrossValidation:
         return thread_limited(self._with_settings_for(columns))
 
     def table_of(self, columns: np.ndarray) -> Any:
-        """Return some columns as the estimator gets them, in a form that is quick to cut by row."""
-        return _table_of(self.X, columns)
+        """Return the X that goes with `model_for`."""
+        return self.data.table.given(columns)
 
     def fit(self, model: Any, X: Any, rows: np.ndarray) -> Any:
         """Fit a model on X, which holds the given rows, with their targets and weights."""
@@ -166,11 +163,6 @@ class CrossValidation:
                 X = take_rows(self.table_of(columns), rows)
                 return self.model_for(columns).fit(X, y), X, y
         raise ValueError("The estimator can't be fitted on a few rows.")
-
-
-def _table_of(X: Any, columns: np.ndarray) -> Any:
-    X = take_columns(X, columns)
-    return X.tocsr() if sparse.issparse(X) else X
 
 
 class TestedRows:
