@@ -1,13 +1,8 @@
 """The sections of the page. Every text goes through one of the helpers at the end, which escape."""
 
 import math
-import os
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from html import escape
-from pathlib import Path
 
 import numpy as np
 
@@ -18,7 +13,7 @@ from deap_fs.page._figures import figure, missing_plots
 from deap_fs.page._methods import counted, methods, picked_sizes
 from deap_fs.page._style import STYLE
 from deap_fs.selector import AlternativeTable
-from deap_fs.storage import FilePath, as_path
+from deap_fs.storage import FilePath, as_path, write_atomically
 
 # Longer lists of features or classes are cut, and more classes get no plots of their predictions.
 _MOST_LISTED = 30
@@ -55,28 +50,8 @@ def to_html(
     page = _document(report, str(title), alternatives).encode(errors="backslashreplace")
     if file is None:
         return page.decode()
-    _replace(file, page)
+    write_atomically(file, page)
     return None
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Write a file in one step, so that a failure leaves its earlier content."""
-    draft = file.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("xb") as opened:
-            opened.write(content)
-            opened.flush()
-            os.fsync(opened.fileno())
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
-    except OSError as error:
-        reason = f"Can't write {file} ({error.strerror or error})"
-        remedy = "its folder must exist, be writable and have room"
-        raise OSError(error.errno, f"{reason}: {remedy}.") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _document(report: Assessment, title: str, alternatives: AlternativeTable | None) -> str:

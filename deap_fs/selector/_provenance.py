@@ -1,7 +1,5 @@
 """Which data and settings a pick comes from, so that results of different runs are not mixed."""
 
-import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,19 +41,8 @@ def digest_of(data: Dataset) -> Any:
 def settings_of(selector: Any) -> dict[str, Any]:
     """Return the parameters that decide a fit, as plain values that no later change can reach."""
     settings = selector.get_params(deep=False)
-    return {name: _plain(value) for name, value in settings.items() if name not in _NOT_OF_THE_FIT}
-
-
-def _plain(value: Any) -> Any:
-    # `describe` would take in the state of generators and callables, which using them changes.
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return type(value).__name__, _plain(value.get_params(deep=False))
-    if isinstance(value, Mapping):
-        return {repr(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    if hasattr(type(value), "__array__"):
-        return describe(value)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    return {
+        name: describe(value, with_state=False)
+        for name, value in settings.items()
+        if name not in _NOT_OF_THE_FIT
+    }

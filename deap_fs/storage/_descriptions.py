@@ -7,6 +7,7 @@ returns a dict. Any other object is described by its parameters, its content or 
 import hashlib
 import inspect
 import random
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -30,7 +31,7 @@ _NO_EFFECT_ON_RESULTS = ("_left_open", "n_jobs", "verbose")
 _LONGEST_CHOSEN_SEED = 96
 
 
-def describe(value: Any) -> Any:
+def describe(value: Any, *, with_state: bool = True) -> Any:
     """Return plain values that identify data, an estimator, a splitter, a scorer or a function.
 
     A description is the same in every process, and does not depend on any ``n_jobs``. Large
@@ -40,6 +41,9 @@ def describe(value: Any) -> Any:
     Parameters
     ----------
     value : object
+    with_state : bool, default True
+        False leaves out what using a value may change, such as the state of a generator and the
+        variables of a function.
 
     Returns
     -------
@@ -52,11 +56,11 @@ def describe(value: Any) -> Any:
     >>> describe(np.eye(2)) == describe(np.eye(2)[::-1])
     False
     """
-    return Describer()(value)
+    return (Describer if with_state else _StatelessDescriber)()(value)
 
 
 def holds_users_function(value: Any) -> bool:
-    """Say whether a description names a function of the user's, and so misses edits to it."""
+    """Say whether a value holds a function of the user's, whose code its description omits."""
     return "'defaults': [" in repr(describe(value))
 
 
@@ -67,7 +71,7 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def has_settings(value: Any) -> bool:
-    """Say whether an object states what identifies it."""
+    """Say whether an object has the method ``checkpoint_settings``."""
     return hasattr(type(value), "checkpoint_settings")
 
 
@@ -77,7 +81,7 @@ def is_data(value: Any) -> bool:
 
 
 def is_component(value: Any) -> bool:
-    """Say whether a value is a working part of a run: a function, generator, strategy or such."""
+    """Say whether a value is a function, class, generator, toolbox, strategy or objective."""
     routines = (FunctionType, MethodType, BuiltinMethodType, partial, type)
     return (
         isinstance(value, (*routines, *GENERATORS, base.Toolbox, gp.PrimitiveSetTyped))
@@ -98,7 +102,7 @@ def digest(content: Any) -> str:
 
 
 class Describer:
-    """Describes values, and notes some of what it meets.
+    """Describes values, and collects the functions and estimator classes among them.
 
     With ``as_fitted``, estimators are described by all they hold, and not by their parameters.
 
@@ -119,7 +123,7 @@ class Describer:
         self.seen: dict[int, tuple[Any, Any]] = {}
 
     def each(self, values: dict[str, Any]) -> dict[str, Any]:
-        """Describe each value by itself, so that none depends on where another's cycles are cut."""
+        """Describe each value separately, so that objects shared with another don't affect it."""
         described = {}
         for name, value in values.items():
             described[name] = self(value)
@@ -238,7 +242,7 @@ class Describer:
         return {"name": function.__name__, **used} if used else function.__name__
 
     def _own_parts(self, function: FunctionType) -> dict[str, Any]:
-        """The code is left out: most edits are harmless, and the others show in its values."""
+        """Leave out the code: most edits are harmless, and scoring again finds the others."""
         return {"defaults": self([function.__defaults__, function.__kwdefaults__])}
 
     def _callable(self, value: Callable[..., Any]) -> Any:
@@ -276,7 +280,7 @@ class Describer:
     def _state(self, value: Any) -> dict[str, Any]:
         try:
             recipe = value.__reduce_ex__(4)  # what copy.copy would take
-        except Exception:  # a lock, a file, a pool or the like, each refusing in its own way
+        except Exception:  # Locks, files and pools each raise an error of their own.
             return {}
         if isinstance(recipe, str):
             return {"name": recipe}
@@ -287,3 +291,16 @@ class Describer:
 
     def _fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {str(k): self(v) for k, v in fields.items() if k not in _NO_EFFECT_ON_RESULTS}
+
+
+class _StatelessDescriber(Describer):
+    """Describes estimators by their parameters, and other objects as they print."""
+
+    def _generator(self, generator: Any) -> Any:
+        return type(generator).__name__
+
+    def _function(self, function: FunctionType) -> Any:
+        return function.__qualname__
+
+    def _state(self, value: Any) -> dict[str, Any]:
+        return {"text": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))}

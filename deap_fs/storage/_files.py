@@ -7,12 +7,14 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from deap_fs.storage._codec import Encoder, decode
 
@@ -68,8 +70,9 @@ def locked(path: Path) -> Iterator[None]:
                 "give each run a path of its own."
             ) from None
     try:
-        with _draft(path):
-            pass
+        with _explained(path):
+            (draft := _hidden(path, "partial")).touch()
+            draft.unlink()  # A killed run may have left it.
         yield
     finally:
         # Removing the file before the release keeps a newcomer from locking a file that is about
@@ -80,34 +83,37 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def write(path: Path, kind: str, content: Any) -> None:
-    """Replace the file in one step: a reader sees all of the old one or all of the new."""
+    """Store plain data in a file of this kind, which is replaced in one step."""
     encoder = Encoder()
     tree = {"kind": kind, "versions": versions(), "content": encoder.encode(content)}
     line = json.dumps(tree, separators=(",", ":"), check_circular=False)
     body = b"".join([line.encode(), b"\n", *encoder.chunks])
-    with _draft(path) as draft:
-        draft.write(f"deap-fs {FORMAT}\n{hashlib.sha256(body).hexdigest()}\n".encode())
-        draft.write(body)
-        draft.flush()
-        os.fsync(draft.fileno())
-        draft.close()
-        os.replace(draft.name, path)
+    head = f"deap-fs {FORMAT}\n{hashlib.sha256(body).hexdigest()}\n".encode()
+    write_atomically(path, head, body, draft=_hidden(path, "partial"))
+
+
+def write_atomically(path: Path, *parts: bytes, draft: Path | None = None) -> None:
+    """Replace a file in one step: a reader sees all of the old one or all of the new.
+
+    The bytes go first to ``draft``, which by default has a name that no other writer uses.
+    """
+    draft = draft or path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with _explained(path):
+            with draft.open("wb") as file:
+                file.writelines(parts)
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(OSError):  # There may be no file yet, or a file system without modes.
+                shutil.copymode(path, draft)
+            os.replace(draft, path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _hidden(path: Path, suffix: str) -> Path:
     return path.with_name(f".{path.name}.{suffix}")
-
-
-@contextmanager
-def _draft(path: Path) -> Iterator[BinaryIO]:
-    # With a fixed name, the next run clears away what a killed one left.
-    draft = _hidden(path, "partial")
-    with _explained(path):
-        try:
-            with draft.open("wb") as file:
-                yield file
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 @contextmanager

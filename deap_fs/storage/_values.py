@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 # Another processor or BLAS may change the last digits of a result, and single precision has only
 # seven. A larger tolerance would hide small edits to an objective.
 _RELATIVE = 1e-6
-# A value that is nearly zero may be all rounding error, so it is judged by the largest of its kind.
+# A value near zero may be all rounding error, so its tolerance is this share of the largest value.
 _OF_LARGEST = 1e-12
 # How often values must repeat before noise is ruled out. More would catch rarer noise, but each
 # repeat delays the refusal of an objective that has changed.
@@ -42,6 +42,11 @@ def is_repeatable(values: ArrayLike, compute: Callable[[], ArrayLike]) -> bool:
     """Say whether ``compute`` gives these values time after time, failures included."""
     repeats = (compute() for _ in range(_REPEATS))
     return all(same_values(values, each) and same_values(each, values) for each in repeats)
+
+
+def has_changed(stored: ArrayLike, values: ArrayLike, compute: Callable[[], ArrayLike]) -> bool:
+    """Say whether the ``values`` that ``compute`` gave differ from stored ones, and repeat."""
+    return not same_values(stored, values) and is_repeatable(values, compute)
 
 
 def differing_rows(stored: ArrayLike, recomputed: ArrayLike) -> np.ndarray:

@@ -85,6 +85,18 @@ def test_equal_inputs_match_and_others_do_not(make):
     assert " at 0x" not in repr(first)
 
 
+def test_without_state_using_a_value_does_not_change_it():
+    def settings(k):
+        folds = KFold(3, shuffle=True, random_state=np.random.RandomState(0))
+        return [folds, Ridge(k, random_state=folds.random_state), make_scorer(fbeta_score, beta=2)]
+
+    used = settings(1)
+    list(used[0].split(range(9)))
+    assert describe(used) != describe(settings(1))
+    first, second = (describe(settings(k), with_state=False) for k in (1, 2))
+    assert describe(used, with_state=False) == first != second
+
+
 def test_what_has_no_effect_is_left_out():
     def model(n_jobs):
         return BaggingClassifier(KNeighborsClassifier(n_jobs=n_jobs), n_jobs=n_jobs)
