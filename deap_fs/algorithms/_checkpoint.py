@@ -1,8 +1,8 @@
 """Storing a run, and resuming it.
 
-Resuming has three steps. The journal refuses a file whose settings differ from this call's. A few
-stored individuals are evaluated again, in a trial that is then undone, to refuse an objective that
-has changed. Last, the tracker restores the state.
+Resuming has three steps. A file is refused if its settings, or the starting state of its operators,
+differ from this call's. A few stored individuals are then evaluated again, in a trial that is
+undone, to refuse an objective that has changed. Last, the tracker restores the state.
 
 A run is stored between two generations or, with a problem, during an evaluation. The file then says
 which offspring are pending, and the problem's cache holds the errors of those that are done.
@@ -15,13 +15,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+from deap import base
+
 from deap_fs import storage
+from deap_fs.algorithms._batch import evaluate
 from deap_fs.algorithms._run import Callback, RunState, Scheme, StopRules
 from deap_fs.algorithms._samples import Samples
 from deap_fs.storage import FilePath, Journal, Tracker
 
 _COUNTS = ("gen", "n_evals", "elapsed", "stagnant")
-# These can end a run after its next offspring were drawn, so it can't be continued exactly.
+# These stop reasons can arise after the next offspring were drawn, so the run can't be extended.
 _FINAL = ("max_evals", "exhausted")
 
 
@@ -54,7 +57,7 @@ class Checkpoint:
     seed : int or None
         A seed that was drawn for the run. A resumed run needs it to build its toolbox.
     is_outdated : bool
-        Whether the run's values are from an earlier version of this library, and now differ.
+        Whether the stored errors differ from the present ones through a change of the library.
     """
 
     tracker: Tracker
@@ -88,7 +91,7 @@ class Checkpoint:
     def __exit__(self, *error: object) -> None:
         with self._exits:
             if self._has_begun:
-                self.tracker.leave(self._path)
+                self.tracker.leave(self._path, self._run_toolbox)
             if self._has_begun and hasattr(self._toolbox, "__dict__"):
                 first = storage.aliases(self._toolbox), self._journal.settings["toolbox"]
                 vars(self._toolbox)[storage.ORIGIN] = _Origin(self._path, *first, self.tracker)
@@ -97,36 +100,40 @@ class Checkpoint:
         self, scheme: Scheme, state: RunState, rules: StopRules, callback: Callback | None
     ) -> str | None:
         """Bring a new run to the stored generation, if any. Return why it is over, if it is."""
+        self._run_toolbox = scheme.toolbox
         if (stored := self._stored) is None:
             self._has_begun = True
             return None
         if rules.generations is not None and stored["counts"]["gen"] >= rules.generations:
             raise self._journal.mismatch("it is already past this ngen")
-        if self._journal.migration:
-            self._journal.migration.run_state(stored, self.tracker.inventory)
-        kept, replaced = self.tracker.load(stored, self._path)
+        self._journal.migration.convert_run(stored, self.tracker)
+        if edits := self.tracker.load(stored, self._path):
+            raise self._journal.mismatch("; ".join(edits[:3]))
         with storage.undone([*self.tracker.inventory.mutable, *self._journal.scope.mutable]):
             trial = RunState(list(state.population), state.halloffame)
             scheme.propose(trial, rules.max_evals)
             self._check_individuals(trial)
             self._check_objective(scheme.toolbox)
-        self._warn(kept, "The run goes on with the new value")
-        self._warn(replaced, "The run changes it too, so the stored value is restored")
         self._has_begun = True
-        self._restore(state)
+        individuals = self._restore(state)
         reason = stored["stop_reason"]
         self._written, self._pending = (state.gen, reason), stored.get("pending", ())
         if reason == "callback" and callback is not None:
             if callback(state):
                 return reason
-            self._restore(state)  # the callback has now had its effects twice
-        reason = reason if reason in _FINAL else None
-        if self.is_outdated and not (reason or rules.reached(state, not self._pending)):
-            scheme.rescore(state)
-            self._samples, self.is_outdated = Samples(), False
-            self._samples.expect(state.population)
-            self._samples.note(state.population)
-        return reason
+            individuals = self._restore(state)  # Or the callback would have its effects twice.
+        if reason in _FINAL:
+            return reason
+        if self.is_outdated:
+            has_converged = reason is not None and reason == scheme.stop_reason(state)
+            if not (has_converged or rules.reached(state, not self._pending)):
+                self._rescore(scheme, state, individuals)
+        return None
+
+    def amend(self, result: Any) -> None:
+        """Say in a search's result if its errors are outdated."""
+        if self.is_outdated:
+            self._journal.migration.amend(result)
 
     def pending(self, state: RunState) -> list[Any]:
         """Return the offspring that the stored run was evaluating, until they are evaluated."""
@@ -155,7 +162,7 @@ class Checkpoint:
     def save_unfinished(
         self, state: RunState, pending: Sequence[Any], problem: Any, reason: str | None
     ) -> None:
-        """Act as `save`, while a problem is evaluating the ``pending`` offspring."""
+        """Store the run as `save` does, while a problem is evaluating the ``pending`` offspring."""
         places = {id(each): place for place, each in enumerate(state.offspring)}
         self._pending = [places[id(each)] for each in pending]
         samples = self._samples if state.gen >= 0 else Samples.of_known(pending, problem)
@@ -165,7 +172,7 @@ class Checkpoint:
         self._journal.save(lambda: self._content(state, reason, samples), force=reason is not None)
 
     def _check_individuals(self, trial: RunState) -> None:
-        """Learn their classes from a first generation, and refuse individuals of another length."""
+        """Learn the individuals' classes from a trial generation, and refuse another length."""
         self.tracker.admit(_individuals(trial))
         self._length, lengths = self._stored["length"], _lengths(trial.offspring)
         if self._length and len(lengths) == 1 and self._length not in lengths:
@@ -173,16 +180,13 @@ class Checkpoint:
 
     def _check_objective(self, toolbox: Any) -> None:
         try:
-            samples = Samples(*self.tracker.restore()["samples"])
+            samples = Samples(*self.tracker.restore(self._stored)[0]["samples"])
         except KeyError as error:
             raise self._journal.mismatch(f"it has {error}, which this call lacks") from None
         find_change = partial(samples.find_change, self.tracker)
-        if self._journal.migration:
-            change, self.is_outdated = self._journal.migration.judge(find_change, toolbox)
-        else:
-            change = find_change(toolbox)
+        change, self.is_outdated = self._journal.migration.check_objective(find_change, toolbox)
         if change:
-            # The values may be the estimator's own, from before a fast engine stood in for it.
+            # The stored errors may come from fits of the estimator, where a fast engine now runs.
             with ExitStack() as stack:
                 for problem in (problems := self.tracker.inventory.problems):
                     stack.enter_context(problem.checkpoint_fitting())
@@ -190,13 +194,21 @@ class Checkpoint:
                     raise self._journal.changed_objective(change)
             self.is_outdated = True
 
-    def _warn(self, names: list[str], consequence: str) -> None:
-        if names:
-            warnings.warn(
-                f"Changed since the run in {self._path} began: {', '.join(names[:5])}. "
-                f"{consequence}. To start anew, use another path or remove the file.",
-                stacklevel=6,
-            )
+    def _rescore(self, scheme: Scheme, state: RunState, individuals: list[Any]) -> None:
+        """Replace all outdated errors, so that the run compares none with a new one."""
+        warnings.warn(
+            f"deap-fs now computes the errors in {self._path} differently, for example on other "
+            "folds. The stored subsets are scored again, and the run goes on from them.",
+            stacklevel=6,
+        )
+        # Offspring that are not pending have errors too, and a strategy may hold an elite.
+        known = set(map(id, (*state.population, *(state.halloffame or ()))))
+        others = [each for each in individuals if each.fitness.valid and id(each) not in known]
+        evaluate(scheme.toolbox, others)
+        scheme.rescore(state)
+        self._samples, self.is_outdated = Samples(), False
+        self._samples.expect(state.population)
+        self._samples.note(state.population)
 
     def _content(self, state: RunState, reason: str | None, samples: Samples) -> dict[str, Any]:
         roots = _individuals(state) | {
@@ -212,8 +224,9 @@ class Checkpoint:
             **self.tracker.take(roots),
         }
 
-    def _restore(self, state: RunState) -> None:
-        roots = self.tracker.restore()
+    def _restore(self, state: RunState) -> list[Any]:
+        """Bring back the stored run, and return all its individuals, wherever they are held."""
+        roots, made = self.tracker.restore(self._stored)
         state.population[:], state.offspring = roots["population"], list(roots["offspring"])
         for name, value in roots["halloffame"]:
             setattr(state.halloffame, name, value)
@@ -222,6 +235,7 @@ class Checkpoint:
         self._samples = Samples(*roots["samples"])
         for problem in self.tracker.inventory.problems if self.is_outdated else ():
             problem.checkpoint_forget()
+        return [each for each in made if isinstance(getattr(each, "fitness", None), base.Fitness)]
 
 
 def _individuals(state: RunState) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class CheckpointMixin:
 
     @contextmanager
     def checkpoint_fitting(self: Any) -> Iterator[None]:
-        """Fit the estimator itself for a while. A fast engine only comes near an iterative one."""
+        """Fit the estimator itself in this block, as a fast engine may differ from its solver."""
         engine, self._engine = self._engine, GeneralEngine(self._validation, 1)
         try:
             yield

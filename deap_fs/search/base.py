@@ -184,9 +184,8 @@ class Search(ABC):
                 self._salvage(state, scheme)
             bar.update(state.n_evals - bar.n)
             result = Result.of_run(state, self.problem)
-            if file and file.is_outdated:
-                result.notes = ("These search errors were computed by an earlier deap-fs.",)
-                result.feature_groups = {}  # Its sizes count columns.
+            if file:
+                file.amend(result)
             if not len(result.front) and not result.interrupted:
                 self.problem.raise_first_failure()
                 if result.stop_reason == "max_time" and is_outermost:

@@ -89,7 +89,8 @@ class _Stages:
         self, population: Sequence[Any], toolbox: Any, lambda_: int, cxpb: float, mutpb: float
     ) -> list[Any]:
         if not self.scored:
-            self.scores[self.tried] = -front_numbers(population)
+            if len(population) == len(self.tried):  # A resumed run may have begun otherwise.
+                self.scores[self.tried] = -front_numbers(population)
             self.scored = True
             return [toolbox.individual() for _ in range(lambda_)]
         parents = selBinaryTournament(population, 2 * lambda_, rng=self.rng)

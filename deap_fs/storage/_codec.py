@@ -1,4 +1,4 @@
-"""Encoding plain values as a JSON tree and a block of bytes, with their types and every bit."""
+"""Encoding plain values as a JSON tree and a block of bytes, without losing a type or a bit."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 _ARRAY_KINDS = "biufcmMSU"  # not objects, nor records, which could hold objects
-_PACKED_FROM = 8  # a sequence of so many like items is packed; a shorter one stays readable
+_PACKED_FROM = 8  # the shortest sequence that is packed as bytes; shorter ones stay readable
 _AS_THEY_ARE = frozenset({type(None), bool, str})
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 

@@ -10,7 +10,7 @@ _ABSENT = "absent"
 
 @dataclass
 class Comparison:
-    """Finds the differences that the user has made, and passes over those of libraries.
+    """Finds the user's changes to the settings, and ignores new defaults of libraries.
 
     Attributes
     ----------
@@ -39,8 +39,7 @@ class Comparison:
     def _compared_keys(self, stored: dict[Any, Any], given: dict[Any, Any]) -> list[Any]:
         if all("name" in each and "defaults" in each for each in (stored, given)):  # a function
             # Which globals exist depends on the rest of the program, so only shared ones count.
-            # Earlier versions also stored a hash of the code.
-            return [key for key in stored if key in given and key not in (*self.assigned, "code")]
+            return [key for key in stored if key in given and key not in self.assigned]
         kind = str(given.get("class"))
         if kind not in self.defaults:
             return list(stored | given)

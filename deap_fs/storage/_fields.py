@@ -1,7 +1,7 @@
 """The fields of an object: those of its parts that can change independently.
 
 A field's key is ``".name"`` for an attribute, ``"[key"`` for an item of a dict whose keys are all
-text, and ``""`` for any other content. So one dict can hold both a setting and a counter.
+text, and ``""`` for any other content. So an error can name the item that differs.
 """
 
 import operator
@@ -29,7 +29,7 @@ def fields(value: Any, record: tuple[Any, ...] | None = None) -> Fields:
 
 
 def copied(found: Fields) -> Fields:
-    """Return fields that later changes to their object leave alone."""
+    """Return the fields with a copy of an array's content, which may be changed in place."""
     return found | {"": found[""].copy("K")} if isinstance(found.get(""), np.ndarray) else found
 
 

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter, OrderedDict, defaultdict, deque
 from enum import Enum, auto
 from functools import cached_property, partial
+from itertools import islice
 from numbers import Number
 from pathlib import PurePath
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
@@ -16,7 +17,15 @@ from deap import base, creator, gp
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._descriptions import aliases, has_settings, is_component, is_data
 from deap_fs.storage._shapes import ATOMS
-from deap_fs.storage._variables import Variable, defaults, is_library, users_methods, variables
+from deap_fs.storage._variables import (
+    Variable,
+    attribute_names,
+    defaults,
+    is_library,
+    is_users,
+    users_methods,
+    variables,
+)
 
 _CONSTANTS = (ModuleType, Enum, Number, PurePath, range, slice, np.dtype)
 _BUILTINS = (
@@ -49,7 +58,7 @@ def unstorable(where: str, value: Any) -> TypeError:
 
 
 class Inventory:
-    """The objects behind a toolbox before a run, each named by the way that leads to it.
+    """The objects behind a toolbox before a run, each named by its path from the toolbox.
 
     For example, ``toolbox.mutate.func:RATES`` is the value of the variable ``RATES`` in the
     function registered as ``mutate``, and ``toolbox.mutate.func:RATES=`` is the variable itself.
@@ -63,16 +72,19 @@ class Inventory:
         From an object's id to the name by which a file refers to it.
     roles : dict
         From the name of each object that may change to its `Role`.
+    incidental : set
+        The names that lead through a global which only shares its name with an attribute.
     classes : dict
         By stored name, the only classes of which a file can make instances.
     """
 
     def __init__(self, toolbox: Any) -> None:
-        # The loop gives the first to archives of arrays, and a tree's constants hold the second.
+        # An archive of arrays may refer to array_equal, and a tree's constants refer to repr.
         functions = {"array_equal": np.array_equal, "repr": repr}
         self.objects: dict[str, Any] = shapes.GLOBAL_STREAMS | functions
         self.names = {id(value): name for name, value in self.objects.items()}
         self.roles: dict[str, Role] = {}
+        self.incidental: set[str] = set()
         self.classes: dict[str, type] = {}
         self._first_names = self.names | {id(toolbox): "toolbox"}
         self._synonyms: dict[str, str] = {}
@@ -98,7 +110,7 @@ class Inventory:
         self.classes[shapes.class_name(kind)] = kind
 
     def find(self, name: str) -> str:
-        """Return our name for an object that a file may have reached by another way."""
+        """Return our name for an object that a file may have reached by another path."""
         found = ""
         for step in re.split(r"(?=[.:(\[])", name):
             found = self._synonyms.get(found + step, found + step)
@@ -108,7 +120,7 @@ class Inventory:
         if type(value) in ATOMS:
             return
         if known := self._first_names.get(id(value)):
-            # The toolbox holds its inventory, which holds it in turn only if an alias does too.
+            # The toolbox is added only if an alias refers to it, which avoids a reference cycle.
             if known not in self.objects:
                 self.objects[known], self.names[id(value)] = value, known
             if name not in self.objects:
@@ -186,8 +198,9 @@ class Inventory:
         self._visit_items(f"{name}.defaults", list(filter(is_component, defaults(function))), role)
         own = [key for key, item in vars(function).items() if not callable(item)]
         found = {f"{function.__name__}.{key}": Variable(function, key) for key in own}
+        unread = attribute_names(function) if is_users(function) else ()
         for key, variable in (found | variables(function)).items():
-            where, value = f"{name}:{key}", variable.value
+            where, value, n_known = f"{name}:{key}", variable.value, len(self.objects)
             # The other variables of the objective hold its data, or count its calls.
             may_change = role is not Role.OBJECTIVE or isinstance(value, shapes.GENERATORS)
             is_plain = type(value) in ATOMS or isinstance(value, tuple)
@@ -199,6 +212,8 @@ class Inventory:
                 continue  # a module, a file, a frame or the like
             if may_change:
                 self.objects[f"{where}="], self.roles[f"{where}="] = variable, role
+            if key in unread and not is_component(value):
+                self.incidental.update(islice(reversed(self.objects), len(self.objects) - n_known))
 
 
 def _is_constant(value: Any) -> bool:

@@ -10,7 +10,7 @@ from deap_fs.storage import _files as files
 from deap_fs.storage._descriptions import Describer, describe
 from deap_fs.storage._differences import Comparison
 from deap_fs.storage._files import FilePath, StorageError
-from deap_fs.storage._migrations import FormerDescriber, Migration, assumed_defaults
+from deap_fs.storage._migrations import REVISION, Migration, migration_for
 from deap_fs.storage._variables import Scope
 
 # The share of a run's time that writing may take. More would put less work at risk; this leaves
@@ -43,8 +43,8 @@ class Journal:
         The description of each setting.
     scope : Scope
         The variables of the functions among the settings.
-    migration : Migration or None
-        Set once `load` has read a file of an earlier version that needs one.
+    migration : Migration
+        How the file that `load` read differs from one of this version.
 
     Examples
     --------
@@ -67,7 +67,7 @@ class Journal:
     ) -> None:
         self.path = None if path is None else files.as_path("checkpoint", path)
         self.kind, self._given = kind, settings
-        self.migration: Migration | None = None
+        self.migration = Migration()
         self._lock = ExitStack()
         self._started = perf_counter()
         self._spent = self._last = 0.0
@@ -101,30 +101,22 @@ class Journal:
         """
         state = None
         if self.path is not None and self.path.exists():
-            content, version, self._versions = files.read(self.path, self.kind)
+            file = files.read(self.path, self.kind)
+            content, self._versions = file.content, file.versions
             self._assigned |= {*content.get("assigned", ()), *_assigned.get(self.path, ())}
             self._stored_numbers = content.get("numbers", {})
-            if differences := self._differences(content, version, self.settings, Describer()):
-                former = FormerDescriber().each(self._given)
-                if self._differences(content, version, former, FormerDescriber()):
-                    raise self.mismatch("; ".join(differences[:3]))
+            self.migration = migration_for(file, self._given, bool(self._edited_numbers()))
+            stored = self.migration.settings(self._defaults | content["settings"], self.settings)
+            then = content.get("defaults") or self.migration.assumed_defaults(self._model_defaults)
+            comparison = Comparison(then, self._model_defaults, self._assigned)
+            if differences := list(comparison.differences("", stored, self.settings)):
+                raise self.mismatch("; ".join(differences[:3]))
             state = content["state"]
         self._checked = True
         return state
 
-    def _differences(
-        self, content: dict[str, Any], version: int, settings: dict[str, Any], describer: Describer
-    ) -> list[str]:
-        stored = self._defaults | content["settings"]
-        if version < files.FORMAT:
-            self.migration = Migration(self._given, describer)
-            stored = self.migration.settings(stored, settings)
-        then = content.get("defaults") or assumed_defaults(self._model_defaults)
-        comparison = Comparison(then, self._model_defaults, self._assigned)
-        return list(comparison.differences("", stored, settings))
-
     def save(self, make_state: Callable[[], Any], force: bool = False) -> None:
-        """Store what ``make_state`` returns, unless writing has had its share of the time.
+        """Store what ``make_state`` returns, unless writing has used up its share of the time.
 
         The first call always writes. A failed write raises, and leaves the previous file.
         """
@@ -138,6 +130,7 @@ class Journal:
                 self.load()  # never replace another run's file
             self._assigned |= self.scope.assigned()
             content = {
+                "revision": REVISION,
                 "settings": self.settings,
                 "defaults": self._model_defaults,
                 "assigned": sorted(self._assigned),
@@ -160,13 +153,17 @@ class Journal:
 
     def changed_objective(self, evidence: str) -> StorageError:
         """Return the error for an objective that now gives other values, with the likely causes."""
-        now = self.scope.numbers()
-        causes = [
-            f"{name} was {old!r} and is now {now[name]!r}"
-            for name, old in self._stored_numbers.items()
-            if name not in self._assigned and now.get(name, old) != old
-        ] or [
+        causes = self._edited_numbers() or [
             "the objective, the scorer or the estimator's class may have been edited, or a global "
             "that one of them reads"
         ]
         return self.mismatch("; ".join([f"the objective has changed: {evidence}", *causes[:3]]))
+
+    def _edited_numbers(self) -> list[str]:
+        """Describe the user's edits to the numbers that the functions among the settings read."""
+        now = self.scope.numbers()
+        return [
+            f"{name} was {old!r} and is now {now[name]!r}"
+            for name, old in self._stored_numbers.items()
+            if name not in self._assigned and old == old and now.get(name, old) != old
+        ]

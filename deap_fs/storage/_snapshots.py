@@ -1,4 +1,4 @@
-"""The objects of a run as plain data, and back. What was one object is one object again."""
+"""The objects of a run as plain data, and back. Shared objects stay shared."""
 
 from itertools import islice
 from typing import Any
@@ -11,7 +11,7 @@ from deap_fs.storage._codec import Link
 from deap_fs.storage._inventory import Inventory, unstorable
 from deap_fs.storage._shapes import ATOMS
 
-# Stands for a value that is not stored. Restoring leaves in its place whatever is there.
+# Stands for a value that is not stored. Restoring keeps the present value.
 NOT_STORED = Link("")
 
 
@@ -96,8 +96,8 @@ def unpack(value: Any, inventory: Inventory, new: Any = (), whole: bool = False)
     return value
 
 
-def restore(inventory: Inventory, snapshot: dict[str, Any]) -> dict[str, Any]:
-    """Give the inventory's objects their stored records, in place, and return the roots.
+def restore(inventory: Inventory, snapshot: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    """Give the inventory's objects their stored records, and return the roots and the new objects.
 
     Raises
     ------
@@ -121,4 +121,4 @@ def restore(inventory: Inventory, snapshot: dict[str, Any]) -> dict[str, Any]:
     for target, held, _ in parts:
         if type(held) is not Link:
             shapes.fill(target, held)
-    return {name: unpack(value, inventory, new) for name, value in snapshot["roots"].items()}
+    return {name: unpack(value, inventory, new) for name, value in snapshot["roots"].items()}, new

@@ -1,14 +1,13 @@
-"""Telling a run's state from the user's settings, by watching what the run changes.
+"""Storing and restoring what a run changes behind its toolbox.
 
 A file holds each object as it was at the start of the run and, if the run has changed it, as it was
-at the write. Resuming merges those two with the object as it is now, field by field. A field that
-the run has changed is state, and gets its stored value. Any other field is a setting, and keeps the
-value that it has now. The user's edits to either kind are named, for a warning.
+at the write. A run resumes only from the same start, so a result never mixes two settings.
 
 Objects are compared by their *outlines*: their fields, with a name in place of each object held.
 """
 
-from collections.abc import Collection
+import reprlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,14 +16,15 @@ import numpy as np
 
 from deap_fs.storage import _shapes as shapes
 from deap_fs.storage._codec import Link
-from deap_fs.storage._descriptions import describe, digest
 from deap_fs.storage._fields import Fields, copied, differing, fields, set_fields
 from deap_fs.storage._inventory import Inventory, Role
 from deap_fs.storage._snapshots import NOT_STORED, Packer, restore, unpack
 
-# By checkpoint path, a digest of each field that the last run in this process left changed. A run
-# goes on after its last write, and what it did then must not pass for an edit of the user's.
-_left_behind: dict[Path, dict[tuple[str, str], str]] = {}
+Outlines = dict[str, Fields]
+
+# By checkpoint path, the objects that the last run in this process changed, as a new toolbox finds
+# them. A notebook keeps its globals between calls, and those changes are no edits of the user's.
+_left_behind: dict[Path, Outlines] = {}
 
 
 class Tracker:
@@ -35,7 +35,8 @@ class Tracker:
         watched = [name for name, role in self.inventory.roles.items() if role is not Role.STATE]
         self._start = {name: copied(self._outline(name)) for name in watched}
         self._streams = _global_streams()
-        self._left: dict[tuple[str, str], str] = {}  # as in _left_behind, for this toolbox
+        self._left: Outlines = {}  # the objects that a run with this same toolbox changed
+        self._replaced: Outlines = {}  # first arrays whose names now lead to ones that a run made
 
     def admit(self, roots: dict[str, Any]) -> None:
         """Learn the classes of some individuals, or raise a TypeError if they can't be stored."""
@@ -46,7 +47,7 @@ class Tracker:
     def take(self, roots: dict[str, Any]) -> dict[str, Any]:
         """Return ``roots`` and the run's state as plain data, laid out as the manual describes."""
         packer, changed = Packer(self.inventory), self._changed()
-        snapshot: dict[str, Any] = {"mutable": {}, "start": {}, "new": packer.new}
+        snapshot: dict[str, Any] = {"mutable": {}, "start": dict(self._replaced), "new": packer.new}
         snapshot["roots"] = {name: packer.pack(value, name) for name, value in roots.items()}
         for name, role in self.inventory.roles.items():
             if name in changed or role is Role.STATE:
@@ -63,78 +64,66 @@ class Tracker:
         }
         return {"objects": snapshot, "streams": streams}
 
-    def load(self, stored: dict[str, Any], path: Path) -> tuple[list[str], list[str]]:
-        """Prepare to `restore` what `take` returned, and name the user's edits since it began.
+    def load(self, stored: dict[str, Any], path: Path) -> list[str]:
+        """Prepare to `restore` what `take` returned, and list the user's edits since the run began.
 
-        Returns
-        -------
-        kept : list of str
-            Edited settings. They keep their new values.
-        replaced : list of str
-            Edited state. The stored values replace the edits.
+        The run must not resume if there are any.
         """
-        starts, records = (
-            {self.inventory.find(name): each for name, each in stored["objects"][part].items()}
-            for part in ("start", "mutable")
-        )
-        left = {*self._left.items(), *_left_behind.get(path, {}).items()}
-        kept, replaced = [], []
-        self._stored = stored
-        self._unwritten = {}  # by name, the fields that a run changed only after its last write
-        self._edits = []  # the edited settings, to be set again after their objects are restored
-        for name in self._start:
-            value, now = self.inventory.objects[name], self._outline(name)
-            start = starts.get(name, self._start[name])
-            at_write = fields(value, records[name]) if name in records else start
-            state, edited = set(differing(start, at_write)), set(differing(start, now))
-            if name not in starts and self.inventory.roles[name] is Role.VARIABLE:
-                state = set(differing(at_write, now))
-                edited = set(state)  # Its start is unknown, so any difference may be an edit.
-
-            # What a run in this process has left behind is no edit.
-            by_run = {key for key, mark in _marks(value, edited) if ((name, key), mark) in left}
-            edited -= by_run
-            self._unwritten[name] = by_run - state
-
-            replaced += _labels(name, edited.intersection(state, differing(at_write, now)))
-            if settings := edited - state:
-                # A variable that was unset may only share its name with an attribute.
-                kept += _labels(name, settings) if start else []
-                self._edits.append((value, copied(fields(value)), sorted(settings)))
-                # From here on, the edited settings count as what the run started with.
-                start = {key: item for key, item in start.items() if key not in settings}
-                start |= copied({key: now[key] for key in now if key in settings})
-            self._start[name] = start
+        starts = {self.inventory.find(k): each for k, each in stored["objects"]["start"].items()}
+        left = self._left, _left_behind.get(path, {})
+        if edits := self.differences(self._start | starts, *left):
+            return edits
+        for name in list(self._start):
+            value, start = self.inventory.objects[name], starts.get(name, self._start[name])
+            if not any(name in each for each in left):
+                self._start[name] = copied(self._outline(name))
+            elif isinstance(value, np.ndarray) and value.shape != np.shape(start.get("")):
+                self._replaced[name] = start
+                del self._start[name]
+            else:
+                self._start[name] = start
         self._streams = {k: v for k, v in _global_streams().items() if k not in stored["streams"]}
-        return kept, replaced
+        return []
 
-    def restore(self) -> dict[str, Any]:
-        """Bring back the state that was loaded, and return its roots.
+    def differences(self, stored: Outlines, *allowed: Outlines) -> list[str]:
+        """Describe each field that is neither as it was stored, nor as in one of ``allowed``."""
+        found = []
+        for name in sorted((self._start.keys() & stored.keys()) - self.inventory.incidental):
+            then, now = stored[name], self._outline(name)
+            accepted = [then, *(each[name] for each in allowed if name in each)]
+            keys = set.intersection(*(_differing_values(each, now) for each in accepted))
+            found += [_difference(name, key, then, now) for key in sorted(keys)]
+        return found
+
+    def restore(self, stored: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+        """Bring back the state that was loaded, and return its roots and the objects that it made.
 
         A KeyError names a stored class or object that the toolbox lacks.
         """
-        self._set_back(self._unwritten)
-        roots = restore(self.inventory, self._stored["objects"])
-        for edit in self._edits:
-            set_fields(*edit)
-        for name, state in self._stored["streams"].items():
+        self.rewind()  # A run goes on after its last write.
+        for name, state in stored["streams"].items():
             shapes.fill(shapes.GLOBAL_STREAMS[name], state)
-        return roots
+        return restore(self.inventory, stored["objects"])
 
     def rewind(self) -> None:
         """Set the state back to what it was when the run began. Generators stay as they are."""
-        self._set_back(self._changed())
+        for name, keys in self._changed().items():
+            start, known = self._start[name], {}
+            for key in start.keys() & keys:
+                with suppress(KeyError):  # It held an object that this call lacks.
+                    known[key] = unpack(start[key], self.inventory, whole=True)
+            if keys := [key for key in keys if key in known or key not in start]:
+                set_fields(self.inventory.objects[name], known, keys)
 
-    def leave(self, path: Path) -> None:
+    def leave(self, path: Path, toolbox: Any) -> None:
         """Remember how a run on this path has left the objects."""
-        self._stored, self._edits = {}, []
-        self._left = {
-            (name, key): mark
-            for name, keys in self._changed().items()
-            for key, mark in _marks(self.inventory.objects[name], keys)
-        }
-        if self._left or path in _left_behind:
-            _left_behind[path] = self._left
+        self._left = {name: copied(self._outline(name)) for name in self._changed()}
+        _left_behind.pop(path, None)
+        with suppress(TypeError):  # An object is no longer plain, and the next call will say so.
+            # A name may now lead to an object that the run made, so the names are found again.
+            outlines = Tracker(toolbox)._start if self._left else {}
+            if left := {k: v for k, v in outlines.items() if differing(self._start.get(k, {}), v)}:
+                _left_behind[path] = left
 
     def _changed(self) -> dict[str, list[str]]:
         """Return the objects that differ from the start, by name, with the keys that differ."""
@@ -142,48 +131,48 @@ class Tracker:
         for name, start in self._start.items():
             # An object without a name, such as an individual, can't be compared: count it in.
             now = self._outline(name, unnamed=Link("?"))
-            if (keys := differing(start, now)) or list(start) != list(now):  # a dict has an order
+            if (keys := differing(start, now)) or list(start) != list(now):  # A dict has an order.
                 changed[name] = keys
         return changed
 
-    def _set_back(self, keys_by_name: dict[str, Any]) -> None:
-        for name, keys in keys_by_name.items():
-            start, known = self._start[name], {}
-            for key in start.keys() & keys:
-                with suppress(KeyError):  # it held an object that this call lacks
-                    known[key] = unpack(start[key], self.inventory, whole=True)
-            if keys := [key for key in keys if key in known or key not in start]:
-                set_fields(self.inventory.objects[name], known, keys)
-
     def _outline(self, name: str, unnamed: Link = NOT_STORED) -> Fields:
         """Return an object's fields, with a link in place of each object that they hold."""
-        names, value = self.inventory.names, self.inventory.objects[name]
-
-        def link(item: Any) -> Any:
-            if type(item) in (tuple, frozenset):
-                is_flat = shapes.ATOMS.issuperset(map(type, item))
-                return item if is_flat else type(item)(map(link, item))
-            if type(item) in shapes.ATOMS:
-                return item
-            return Link(names[id(item)]) if id(item) in names else unnamed
-
-        is_array = isinstance(value, np.ndarray)
-        return {k: v if is_array and not k else link(v) for k, v in fields(value).items()}
+        names = self.inventory.names
+        return _linked(
+            fields(self.inventory.objects[name]),
+            lambda item: Link(names[id(item)]) if id(item) in names else unnamed,
+        )
 
 
-def _global_streams() -> dict[str, Fields]:
+def _global_streams() -> Outlines:
     return {name: fields(stream) for name, stream in shapes.GLOBAL_STREAMS.items()}
 
 
-def _marks(value: Any, keys: Collection[str]) -> list[tuple[str, str]]:
-    """Return each of these keys with a digest of its field, and of all that the field holds."""
-    found = fields(value) if keys else {}
-    return [(key, digest(describe(found.get(key, "absent")))) for key in keys]
+def _linked(found: Fields, link: Callable[[Any], Link]) -> Fields:
+    """Return fields with a link in place of each object, except for an array's own content."""
+
+    def replaced(item: Any) -> Any:
+        if type(item) in (tuple, frozenset):
+            is_flat = shapes.ATOMS.issuperset(map(type, item))
+            return item if is_flat else type(item)(map(replaced, item))
+        return item if type(item) in shapes.ATOMS else link(item)
+
+    return {k: v if not k and type(v) is np.ndarray else replaced(v) for k, v in found.items()}
 
 
-def _labels(name: str, keys: Collection[str]) -> list[str]:
-    """Return the names of some fields as the user knows them, such as ``RATES['flip']``."""
-    short = name.rpartition(":")[2].replace(".func", "").replace(".__self__", "")
-    if short.endswith("="):
-        return [short[:-1]] if keys else []
-    return [f"{short}[{key[1:]!r}]" if key[:1] == "[" else short + key for key in sorted(keys)]
+def _differing_values(first: Fields, second: Fields) -> set[str]:
+    """Return the keys that differ in their plain values. A linked object is compared by itself."""
+    return set(differing(*(_linked(each, lambda _: NOT_STORED) for each in (first, second))))
+
+
+def _difference(name: str, key: str, then: Fields, now: Fields) -> str:
+    """Name a field as the user knows it, such as ``RATES['flip']``, with its values if plain."""
+    label = name.rpartition(":")[2].replace(".func", "").replace(".__self__", "")
+    if label.endswith("="):
+        label = label[:-1]
+    else:
+        label += f"[{key[1:]!r}]" if key.startswith("[") else key
+    values = then.get(key, "absent"), now.get(key, "absent")
+    if not shapes.ATOMS.issuperset(map(type, values)):
+        return f"{label} has changed"
+    return "{} was {} and is now {}".format(label, *map(reprlib.repr, values))

@@ -1,5 +1,6 @@
 """The global and enclosed variables that a function may use."""
 
+import dis
 import sys
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -17,7 +18,7 @@ def is_library(module: str) -> bool:
 
 
 def is_users(function: FunctionType) -> bool:
-    """Say whether a function is the user's own, which its name alone does not identify."""
+    """Say whether a function is the user's own, and not one of a library."""
     module = function.__globals__.get("__name__", "")
     return not is_library(module) and module.partition(".")[0] not in ("deap", "deap_fs")
 
@@ -60,9 +61,17 @@ def variables(function: FunctionType) -> dict[str, Variable]:
     cells = zip(function.__code__.co_freevars, function.__closure__ or ())
     found = {name: Variable(cell, "cell_contents") for name, cell in cells}
     found.pop("__classdict__", None)  # Python's own, for the annotations of a class
-    for name in _names(function.__code__) if is_users(function) else ():
-        found.setdefault(name, Variable(function.__globals__, name))
+    for code in _codes(function.__code__) if is_users(function) else ():
+        for name in code.co_names:
+            found.setdefault(name, Variable(function.__globals__, name))
     return found
+
+
+def attribute_names(function: FunctionType) -> set[str]:
+    """Return those of a function's `variables` whose names it uses only for attributes."""
+    steps = (step for code in _codes(function.__code__) for step in dis.get_instructions(code))
+    used = {step.argval for step in steps if step.opname.endswith(("_GLOBAL", "_NAME"))}
+    return variables(function).keys() - used - set(function.__code__.co_freevars)
 
 
 def defaults(function: FunctionType) -> list[Any]:
@@ -103,8 +112,9 @@ class Scope:
         return {name: first for name, _, first in self._first if type(first) in (bool, int, float)}
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    """Yield a function's code, and that of its inner functions and comprehensions."""
+    yield code
     for constant in code.co_consts:
-        if isinstance(constant, CodeType):  # an inner function or a comprehension
-            yield from _names(constant)
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)

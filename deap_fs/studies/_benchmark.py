@@ -88,7 +88,7 @@ class Benchmark:
                 draw_folds(self._outer_cv, data, seeds[0], needs=needs_of(scoring)), "outer_cv"
             )
             self.splits.extend(given[run % len(given)] for run in range(len(seeds)))
-            self.splits.notes = given.notes
+            self.splits.notes, self.splits.are_given = given.notes, given.are_given
         elif _has_independent_rows(data):
             self.splits.extend(_random_split(data, self._test_size, seed) for seed in seeds)
         else:

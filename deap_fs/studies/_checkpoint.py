@@ -1,15 +1,21 @@
 """The checkpoint of a study, which holds its seed and its finished runs."""
 
+import shutil
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, Self
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.storage import FilePath, Journal, describe, is_repeatable, same_values, undone
+from deap_fs.storage import FilePath, Journal, StorageError, describe, has_changed, undone
 from deap_fs.studies._benchmark import Benchmark
 from deap_fs.studies._method import Method, Run
 from deap_fs.studies._streams import seeded_globals
+
+_OUTDATED = "These runs are from an earlier deap-fs, which made other choices for this table."
 
 Key = tuple[str, str, int]
 """The names of a data set and a method, and the number of a run."""
@@ -49,6 +55,8 @@ class StudyCheckpoint:
         self.seed, self._has_started = seed, False
         self.runs: dict[Key, Run] = {}
         self._trials: dict[Any, Any] = {}
+        # The data sets whose stored runs have splits or errors that the library no longer gives.
+        self._outdated: dict[str, Benchmark] = {}
 
     def __enter__(self) -> Self:
         self._journal.__enter__()
@@ -75,12 +83,14 @@ class StudyCheckpoint:
         """
         if self._journal.path is None:
             return
-        for name, benchmark in benchmarks.items():
-            for run, split in enumerate(map(describe, benchmark.splits)):
-                if self._trials.setdefault(("split", name, run), split) != split:
-                    raise self._journal.mismatch(f"the rows of {name!r} are now split otherwise")
-            evidence = f"the same subsets of {name!r} now get other values"
-            self._repeat(("errors", name), benchmark.trial, evidence)
+        self._outdated = {
+            name: each for name, each in benchmarks.items() if self._check(name, each)
+        }
+        if self._outdated:
+            runs = range(len(next(iter(benchmarks.values())).seeds))
+            if all(key in self.runs for key in product(benchmarks, methods, runs)):
+                return  # The study had finished, so the file stays as it is.
+            self._drop_outdated()
         # On a narrow table a search may only go through all subsets, without any operator.
         widest = max(benchmarks, key=lambda name: benchmarks[name].whole.n_features)
         tried = benchmarks[self._trials.setdefault("tried on", widest)]
@@ -90,9 +100,18 @@ class StudyCheckpoint:
         self._has_started = True
         self._save()
 
+    def amended(self, study: Any) -> Any:
+        """Return a `Study` that describes the stored runs, where those are outdated."""
+        for name, benchmark in self._outdated.items():
+            if not self._has_same_splits(name, benchmark):
+                study.splits[name] = []  # The file has only their digests.
+            notes = [note for note in study.notes if not note.startswith(f"{name}: ")]
+            study = replace(study, notes=(*notes, f"{name}: {_OUTDATED}"))
+        return study
+
     @contextmanager
     def trying(self) -> Iterator[None]:
-        """Span a trial, which is repeatable, gives no warning, and leaves no trace in the file."""
+        """Run a block with seeded streams and no warnings, and undo its effects on variables."""
         mutable = () if self._journal.path is None else self._journal.scope.mutable
         with seeded_globals(self.seed), undone(mutable), recorded():
             yield
@@ -102,14 +121,49 @@ class StudyCheckpoint:
         self.runs[key] = run
         self._save()
 
+    def _check(self, name: str, benchmark: Benchmark) -> bool:
+        """Refuse the user's changes to a data set, and say whether the library has changed it."""
+        is_split_alike = self._has_same_splits(name, benchmark)
+        try:
+            if not is_split_alike:
+                raise self._journal.mismatch(f"the rows of {name!r} are now split otherwise")
+            evidence = f"the same subsets of {name!r} now get other values"
+            self._repeat(("errors", name), benchmark.trial, evidence)
+        except StorageError:
+            is_users = benchmark.splits.are_given and not is_split_alike
+            if is_users or not self._journal.migration.explains_changes():
+                raise
+            return True
+        return self._journal.migration.has_other_choices(benchmark.whole)
+
+    def _has_same_splits(self, name: str, benchmark: Benchmark) -> bool:
+        splits = {("split", name, run): describe(each) for run, each in enumerate(benchmark.splits)}
+        self._trials = splits | self._trials
+        return all(self._trials[key] == split for key, split in splits.items())
+
+    def _drop_outdated(self) -> None:
+        """Start the outdated data sets anew, so that no table mixes runs on two kinds of folds."""
+        copy = shutil.copy(str(self._journal.path), f"{self._journal.path}.outdated")
+        warnings.warn(
+            f"deap-fs now makes other choices for {', '.join(map(repr, self._outdated))}, such as "
+            f"other folds, so those runs start anew. The stored ones are kept in {copy}.",
+            stacklevel=4,
+        )
+        outdated, self._outdated = self._outdated, {}
+        self.runs = {key: run for key, run in self.runs.items() if key[0] not in outdated}
+        # A key of a trial is its kind and the name of a data set, or "search" and that of a method.
+        tried = self._trials["tried on"]
+        for key in self._trials.keys() - {"tried on"}:
+            if (tried if key[0] == "search" else key[1]) in outdated:
+                del self._trials[key]
+        for name, benchmark in outdated.items():
+            self._check(name, benchmark)  # This stores its new splits and errors.
+
     def _repeat(self, key: tuple[str, str], trial: Callable[[], Any], evidence: str) -> None:
         with self.trying():
             values = trial()
-            stored = self._trials.setdefault(key, values)
-            # Values that vary from call to call can't be checked.
-            has_changed = not same_values(stored, values) and is_repeatable(values, trial)
-        if has_changed:
-            raise self._journal.changed_objective(evidence)
+            if has_changed(self._trials.setdefault(key, values), values, trial):
+                raise self._journal.changed_objective(evidence)
 
     def _save(self, force: bool = False) -> None:
         def state() -> dict[str, Any]:

@@ -140,7 +140,7 @@ def study(
         scales[name] = Scale.of(benchmark.whole, finished, log_size)
         notes += [f"{name}: {note}" for note in benchmark.whole.data.notes + benchmark.splits.notes]
     splits = {name: list(benchmark.splits) for name, benchmark in benchmarks.items()}
-    return Study(runs, scales, splits, seeds, failures, tuple(notes))
+    return stored.amended(Study(runs, scales, splits, seeds, failures, tuple(notes)))
 
 
 def _each(argument: str, given: Any, function: Callable[[Any], Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ It holds ``run(name)``, stopped by its callback after generation 2.
 """
 
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,13 @@ def run(name, scoring=None, **options):
 
 def assert_resumes(name, path, **options):
     seen = []
-    result, problem = run(name, checkpoint=path, callback=lambda s: seen.append(s.gen), **options)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result, problem = run(
+            name, checkpoint=path, callback=lambda s: seen.append(s.gen), **options
+        )
+    # The engine for naive Bayes gives the estimator's own errors.
+    assert any("scored again" in str(each.message) for each in caught) == (name == "logistic")
     assert problem.uses_fast_path
     assert seen[:2] == [2, 3]
     masks = [*result.front, *result.population]

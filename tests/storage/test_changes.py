@@ -5,7 +5,6 @@ import gc
 import itertools
 import pickle
 import random
-import warnings
 import weakref
 
 import numpy as np
@@ -323,11 +322,14 @@ def mutate(v):
     return v
 """
 EDITS = {
-    "SETTINGS['shift'] = 0.3": r"SETTINGS\['shift'\]",
-    "SETTINGS['new'] = 1": r"SETTINGS\['new'\]",
-    "SETTINGS['inner']['scale'] = 2.0": r"\['scale'\]",
-    "OPTIONS.gain = 2.0": r"OPTIONS\.gain",
-    "OFFSET = 0.2": "OFFSET",
+    "SETTINGS['shift'] = 0.3": r"SETTINGS\['shift'\] was 0.1 and is now 0.3",
+    "SETTINGS['new'] = 1": r"SETTINGS\['new'\] was 'absent'",
+    "SETTINGS['inner']['scale'] = 2.0": r"\['scale'\] was 1.0",
+    "SETTINGS['tags'].add('c')": "SETTINGS.* has changed",
+    "OPTIONS.gain = 2.0": r"OPTIONS\.gain was 1.0",
+    "OFFSET = 0.2": "OFFSET was 0.0",
+    "decay = 0.5": "decay was 1.0 and is now 0.5",
+    "SETTINGS['calls'] = 7": r"SETTINGS\['calls'\] was 0",
 }
 
 
@@ -337,36 +339,66 @@ def with_operator(names):
 
 @pytest.mark.parametrize("how", ["new process", "new toolbox", "same toolbox"])
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edited_setting_of_an_operator_is_kept(edit, how, path):
+def test_an_edited_setting_or_starting_state_is_refused_by_name(edit, how, path):
     names = script(OPERATOR)
     toolbox = with_operator(names)
     run(toolbox, 3, checkpoint=path)
+    before = path.read_bytes()
     if how == "new process":
         restart()
         names = script(OPERATOR)
     exec(edit, names)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = run(toolbox if how == "same toolbox" else with_operator(names), checkpoint=path)
-    with pytest.warns(UserWarning, match=f"{EDITS[edit]}. The run goes on with the new value"):
-        warnings.warn(caught[0].message, stacklevel=1)
+    edited = repr([names[key] for key in ("SETTINGS", "OPTIONS", "OFFSET", "decay")])
+    with pytest.raises(StorageError, match=f"{EDITS[edit]}.*Repeat the original call"):
+        run(toolbox if how == "same toolbox" else with_operator(names), checkpoint=path)
+    assert repr([names[key] for key in ("SETTINGS", "OPTIONS", "OFFSET", "decay")]) == edited
+    assert path.read_bytes() == before
+    expected = run(with_operator(script(OPERATOR)))
+    assert run(with_operator(script(OPERATOR)), checkpoint=path) == expected
 
-    unbroken = script(OPERATOR)
-    expected = run(
-        with_operator(unbroken), callback=lambda state: state.gen == 2 and exec(edit, unbroken)
-    )
-    assert found == expected
-    assert names["SETTINGS"] == unbroken["SETTINGS"]
+
+@pytest.mark.parametrize("same_toolbox", [True, False])
+@pytest.mark.parametrize(
+    "update",
+    ["S = S * 0.9", "S = np.append(S, 0.1)", "S = [*S, 0.1]", "S = S * 0.9 if v[0] < 2 else S"],
+)
+def test_an_object_that_the_run_replaced_is_no_edit(update, same_toolbox, path):
+    source = f"S = [1.0] if '*S' in {update!r} else np.ones(1)\n"
+    source += f"def mutate(v):\n global S\n {update}\n return v.__iadd__(sum(S))"
+    toolbox = with_operator(names := script(source))
+    for gen in 2, 4:
+        with pytest.raises(Crash):
+            run(toolbox, checkpoint=path, callback=crash_at(gen))
+        toolbox = toolbox if same_toolbox else with_operator(names)
+    run(toolbox, 6, checkpoint=path)
     restart()
-    assert run(with_operator(script(f"{OPERATOR}\n{edit}")), checkpoint=path) == expected
+    assert run(with_operator(script(source)), checkpoint=path) == run(with_operator(script(source)))
 
 
-def test_an_edit_to_what_the_run_changes_is_not_undone_in_silence(path):
-    run(with_operator(script(OPERATOR)), 3, checkpoint=path)
-    restart()
-    with pytest.warns(UserWarning, match="decay. The run changes it too"):
-        found = run(with_operator(script(OPERATOR, decay=0.5)), checkpoint=path)
-    assert found == run(with_operator(script(OPERATOR)))
+@pytest.mark.parametrize("same_toolbox", [True, False])
+def test_a_global_that_only_shares_its_name_with_an_attribute_is_no_setting(same_toolbox, path):
+    source = "def mutate(v):\n return v.__isub__(v.mean() / v.size)"
+    toolbox = with_operator(names := script(source, mean=[1]))
+    run(toolbox, 3, checkpoint=path)
+    names["mean"].append(2)
+    names["size"] = 3
+    found = run(toolbox if same_toolbox else with_operator(names), checkpoint=path)
+    assert (found, names["mean"], names["size"]) == (run(with_operator(names)), [1, 2], 3)
+
+
+def test_an_edited_attribute_of_the_objective_is_not_undone(path):
+    class Weighted:
+        def __init__(self):
+            self.weight = 1
+
+        def __call__(self, point):
+            return (self.weight * sum(point),)
+
+    run(toolbox := toolbox_for(objective := Weighted()), 3, checkpoint=path)
+    objective.weight = 2
+    with pytest.raises(StorageError, match="weight was 1 and is now 2"):
+        run(toolbox, checkpoint=path)
+    assert objective.weight == 2
 
 
 @pytest.mark.parametrize("same_toolbox", [True, False])
@@ -380,16 +412,6 @@ def test_what_the_run_did_after_its_last_write_is_no_edit(same_toolbox, path):
     toolbox = toolbox if same_toolbox else with_operator(names)
     found = run(toolbox, checkpoint=path, callback=lambda state: seen.append(state.gen))
     assert (seen[0], found) == (4, run(with_operator(script(OPERATOR))))
-
-
-def test_an_edit_outlasts_calls_that_write_nothing(path):
-    names = script(OPERATOR)
-    run(with_operator(names), 3, checkpoint=path)
-    names["SETTINGS"]["shift"] = 0.3
-    for _ in range(2):
-        with pytest.warns(UserWarning, match="goes on with the new value"):
-            run(with_operator(names), 3, checkpoint=path)
-        assert names["SETTINGS"]["shift"] == 0.3
 
 
 def test_the_order_of_a_dict_is_state(path):

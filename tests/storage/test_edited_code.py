@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 import deap_fs
 from deap_fs import NSGA2, FeatureSelectionProblem, ParetoFeatureSelector
 from deap_fs.storage import Journal, StorageError, _journal
-from deap_fs.storage._migrations import FormerDescriber
+from deap_fs.storage._migrations._format2 import FormerDescriber
 
 X, y = load_wine(return_X_y=True)
 SOURCE = """
@@ -32,6 +32,12 @@ def burden(mask):
 """
 DOCUMENTED = SOURCE.replace("):\n", '):\n    """It has a docstring now."""\n    unused = 0\n')
 EDITED = SOURCE.replace("1.0", "0.5")
+
+
+def write_with_hashes(patch):
+    """Make the journal write files as deap-fs 0.2.0 did."""
+    patch.setattr(_journal, "Describer", FormerDescriber)
+    patch.setattr(_journal, "REVISION", None)
 
 
 def script(source):
@@ -107,7 +113,7 @@ def study(names, path):
 def test_only_an_edit_that_changes_values_is_refused(call, is_former, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         if is_former:
-            patch.setattr(_journal, "Describer", FormerDescriber)
+            write_with_hashes(patch)
         expected = call(script(SOURCE), path := tmp_path / "run.ckpt")
     assert (b'"code"' in path.read_bytes()) == is_former
     with pytest.raises(StorageError, match="objective has changed"):
@@ -138,7 +144,7 @@ def test_a_hash_inside_a_digest_does_not_refuse_its_file(tmp_path, monkeypatch):
         return Journal(tmp_path / "run.ckpt", "count", settings)
 
     with monkeypatch.context() as patch:
-        patch.setattr(_journal, "Describer", FormerDescriber)
+        write_with_hashes(patch)
         journal(100).save(lambda: 7)
     assert journal(100).load() == 7
     with pytest.raises(StorageError, match="all was"):

@@ -133,7 +133,8 @@ def test_a_loop_resumes(name, n, sample):
 @pytest.mark.parametrize("name", ["ties", "enumerated", "copies", "ages", "row-numbers"])
 def test_errors_that_the_library_now_computes_differently_are_not_mixed(name, sample):
     path, run = sample(name), AFFECTED[name]
-    run(checkpoint=path, callback=lambda state: state.gen == 3)
+    with pytest.warns(UserWarning, match="scored again"):
+        run(checkpoint=path, callback=lambda state: state.gen == 3)
     result, _ = run(checkpoint=path)
     unbroken, fresh = run()
     masks = [*result.front, *result.population]
