@@ -108,7 +108,7 @@ def _of_folds(
     responses = {
         name: each
         for name, each in responses.items()
-        if jackknife.can_judge(each, errors_of[name][-1])
+        if jackknife.reproduces(each, errors_of[name][-1])
     }
     if SELECTOR in responses and (constants := list(chance.constant_outputs(outputs.rows))):
         responses[CHANCE] = min(constants, key=jackknife.pooled)

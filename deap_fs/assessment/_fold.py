@@ -113,14 +113,13 @@ def _by_size(
     sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
     subsets = [table.within(size) for size in sizes]
     ours, theirs = [each.columns for each in subsets], [*map(k_best.within, sizes)]
-    if fitted.fast_path:
-        tester.compute_quickly([*ours, *theirs])
+    errors = tester.errors([*ours, *theirs], fitted.fast_path)
     return {
         "search_error": fitted.picked_.search_error,
         "sizes": sizes,
-        "errors": [*map(tester.error, ours)],
+        "errors": errors[: len(ours)],
         "search_errors": [subset.search_error for subset in subsets],
-        "k_best_errors": [*map(tester.error, theirs)],
+        "k_best_errors": errors[len(ours) :],
     }
 
 

@@ -38,7 +38,7 @@ class Jackknife:
         self._of_folds = np.split(everything, validation.tested.edges[1:-1])
         self._last_fold = self._scoring(self._of_folds[-1:])
 
-    def can_judge(self, responses: Responses, last_error: float) -> bool:
+    def reproduces(self, responses: Responses, last_error: float) -> bool:
         """Say whether the outputs alone give the error that the last fold's model had."""
         error = self._last_fold(responses)[0] if responses else np.nan
         return bool(np.isclose(error, last_error, 1e-5, 1e-14))

@@ -64,7 +64,7 @@ def upgraded(part: Stored, models: OuterModels, fold: Fold | None, seed: int) ->
         if models.required:  # The stored baselines lacked the required features.
             of_size = baselines.k_best.within if "costs" in part else baselines.k_best.first
             sizes = part.get("sizes", ())
-            errors["k_best_errors"] = [tester.error(of_size(size)) for size in sizes]
+            errors["k_best_errors"] = tester.errors([*map(of_size, sizes)])
         if "responses" not in part:
             added["responses"] = tester.outcome(part["pick"])[1]
         part = part | errors | added if models.required else errors | part | added

@@ -30,7 +30,6 @@ class Tester:
         self.validation, self.fold = validation.on_folds(Folds([fold])), fold
         self.data, self.scorer = validation.data, validation.scorer
         self._engine, self._scores = GeneralEngine(self.validation, 1), FoldScorer(self.validation)
-        self._errors: dict[frozenset[int], float] = {}
         self._outcomes: dict[frozenset[int], Outcome] = {}
 
     def outcome(self, columns: Sequence[int]) -> Outcome:
@@ -67,24 +66,21 @@ class Tester:
                 )
         return self._outcomes[key]
 
-    def error(self, columns: Sequence[int]) -> float:
-        """Return the error of a subset, or NaN if the estimator or the scorer fails."""
-        key = frozenset(columns)
-        return self._errors[key] if key in self._errors else self.baseline(columns)[0]
+    def errors(self, subsets: Sequence[Sequence[int]], fast_path: bool = False) -> list[float]:
+        """Return each subset's error, or NaN if it fails. A fast engine may compute them."""
+        keys, fast = [*map(frozenset, subsets)], {}
+        new = [key for key in dict.fromkeys(keys) if key and key not in self._outcomes]
+        if fast_path and len(new) >= _WORTH_AN_ENGINE:
+            fast = self._fast_errors(new)
+        return [fast[key] if key in fast else self.baseline([*key])[0] for key in keys]
 
-    def compute_quickly(self, subsets: Sequence[Sequence[int]]) -> None:
-        """Let a fast engine, if the model has one, work out the `error` of many subsets."""
-        keys = dict.fromkeys(map(frozenset, subsets))
-        new = [key for key in keys if key and key not in self._outcomes]
-        if len(new) < _WORTH_AN_ENGINE:
-            return
-        columns = [np.array(sorted(key), dtype=np.int64) for key in new]
-        # If the engine fails, `error` fits the model instead.
+    def _fast_errors(self, keys: list[frozenset[int]]) -> dict[frozenset[int], float]:
+        columns = [np.array(sorted(key), dtype=np.int64) for key in keys]
+        # If the engine fails, the model is fitted instead.
         with suppress(Exception), recorded(), closing(engine_for(self.validation, 1, True)) as fast:
-            found = () if isinstance(fast, GeneralEngine) else fast.fold_scores(columns)
-            for key, scores in zip(new, found):
-                if not isinstance(scores, Exception):
-                    self._errors[key] = self._error(scores[0])
+            found = zip(keys, () if isinstance(fast, GeneralEngine) else fast.fold_scores(columns))
+            return {k: self._error(each[0]) for k, each in found if not isinstance(each, Exception)}
+        return {}
 
     def _constant(self) -> Outcome:
         model = DummyClassifier() if self.data.classification else DummyRegressor()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,11 +10,11 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
-from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import single_threaded
 from deap_fs._tables import Part, Printed, name_list
 from deap_fs.data import take_columns, take_rows
 from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.scoring import FoldScorer, or_nan
 from deap_fs.selector._provenance import Provenance
 from deap_fs.selector._shortlist import Shortlist
 from deap_fs.selector._subsets import subset_row
@@ -203,12 +202,13 @@ def _constant_error(problem: FeatureSelectionProblem, mask: Mask) -> float:
     data, scorer, weights = problem.data, problem.scorer, problem.score_weights
     if scorer.scoring is None:  # Only the estimator itself knows its score.
         return math.nan
-    X, scores = take_columns(data.X, list(mask.indices)), []
-    with suppress(Exception), recorded():
-        for train, test in problem.folds:
-            model = DummyClassifier() if data.classification else DummyRegressor()
-            model.fit(train, data.y[train], None if weights is None else weights[train])
-            tested = take_rows(X, test), take_rows(data.given_y, test)
-            scores.append(scorer(model, *tested, None if weights is None else weights[test]))
-        return float(scorer.errors(np.mean(scores)))
-    return math.nan
+    X, scores = take_columns(data.X, list(mask.indices)), FoldScorer(problem.validation)
+
+    def score(fold: int) -> float:
+        train, test = problem.folds[fold]
+        model = DummyClassifier() if data.classification else DummyRegressor()
+        model.fit(train, data.y[train], None if weights is None else weights[train])
+        return scores.call(fold, model, take_rows(X, test))
+
+    folds = range(len(problem.folds))
+    return scorer.errors(or_nan(lambda: float(np.mean([*map(score, folds)]))))
