@@ -18,6 +18,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.multiclass import type_of_target
 
 from deap_fs.data import Dataset, Folds, each_column, is_missing
+from deap_fs.preparation._estimators import WITHOUT_X, estimators_in
 from deap_fs.preparation._setting_formats import (
     OF_ANY_INPUT,
     Columns,
@@ -28,15 +29,15 @@ from deap_fs.preparation._setting_formats import (
     positions,
 )
 
-_MISFITS = IndexError, KeyError, TypeError, ValueError
+_BAD_SETTING = IndexError, KeyError, TypeError, ValueError
 
 
 class _Input(NamedTuple):
-    """What a part of the estimator gets."""
+    """The columns that reach a step or a model inside the estimator."""
 
     columns: Columns
-    fits: tuple[Dataset, Folds] | None = None
-    """Given once, to check what the steps do to the columns of these data."""
+    checked_on: tuple[Dataset, Folds] | None = None
+    """Given only in the first check, to learn which columns the steps drop or multiply."""
     dropped: frozenset[str] = frozenset()
     """The columns that an earlier imputer drops in some fold."""
 
@@ -54,9 +55,9 @@ def follow_columns(estimator: Any, data: Dataset, folds: Folds) -> Callable[[np.
         If a setting refers to columns that can't be traced back to those of X.
     """
     if not has_column_settings(estimator):
-        return partial(_as_it_is, estimator)
+        return partial(_for_subset, estimator, None)
     names = data.table.names
-    # This raises now, and not for each subset.
+    # A setting that can't follow its columns is refused now, before any subset is fitted.
     _cut(clone(estimator), _Input(_all_of(names), (data, folds)))
     return partial(_for_subset, estimator, names)
 
@@ -74,13 +75,10 @@ def _all_of(names: list[str]) -> Columns:
     return Columns(names, list(range(len(names))))
 
 
-def _as_it_is(estimator: Any, columns: np.ndarray) -> Any:
-    return clone(estimator)
-
-
-def _for_subset(estimator: Any, names: list[str], columns: np.ndarray) -> Any:
+def _for_subset(estimator: Any, names: list[str] | None, columns: np.ndarray) -> Any:
     model = clone(estimator)
-    _cut(model, _Input(Columns(names, columns.tolist())))
+    if names:
+        _cut(model, _Input(Columns(names, columns.tolist())))
     return model
 
 
@@ -105,11 +103,9 @@ def _cut(estimator: Any, given: _Input | None) -> None:
             estimator.set_params(**changes(name, cut, _apply(cut, estimator, name, value, given)))
         elif name in ("param_grid", "param_distributions"):
             _refuse_in_grid(estimator, value)
-        elif name in ("estimators", "transformer_list") and isinstance(value, list):
-            for *_, inner in value:
+        elif name not in WITHOUT_X:
+            for inner in estimators_in(value):
                 _cut(inner, given)
-        elif name not in _SEE_OTHER_INPUT:
-            _cut(value, given)
 
 
 def _behind(step: Any, given: _Input | None) -> _Input | None:
@@ -121,12 +117,16 @@ def _behind(step: Any, given: _Input | None) -> _Input | None:
             given = _behind(inner, given)
         return given
     if hasattr(step, "add_indicator"):  # It is an imputer.
-        if given.fits and not getattr(step, "keep_empty_features", False):
-            empty = _empty_columns(*given.fits, getattr(step, "missing_values", np.nan))
+        if given.checked_on and not getattr(step, "keep_empty_features", False):
+            empty = _empty_columns(*given.checked_on, getattr(step, "missing_values", np.nan))
             given = given._replace(dropped=given.dropped.union(empty))
         return None if step.add_indicator else given
-    if given.fits and isinstance(step, TargetEncoder):  # It gives each class a column.
-        kind = type_of_target(given.fits[0].y) if step.target_type == "auto" else step.target_type
+    if given.checked_on and isinstance(step, TargetEncoder):  # It gives each class a column.
+        kind = (
+            type_of_target(given.checked_on[0].y)
+            if step.target_type == "auto"
+            else step.target_type
+        )
         return None if kind == "multiclass" else given
     return given if isinstance(step, OneToOneFeatureMixin) else None
 
@@ -171,7 +171,7 @@ def _apply(cut: Cut, owner: Any, name: str, value: Any, given: _Input | None) ->
         )
     names = given.columns.names
     dropped = next(filter(given.dropped.__contains__, names), None) if given.dropped else None
-    if dropped is not None and not _lies_before(names.index(dropped), cut, value, names):
+    if dropped is not None and not _is_unmoved(names.index(dropped), cut, value, names):
         raise ValueError(
             f"{setting} refers to particular columns, but an earlier imputer drops column "
             f"{dropped!r}, which is empty in the training rows of a fold: drop it from X, or give "
@@ -184,16 +184,16 @@ def _apply(cut: Cut, owner: Any, name: str, value: Any, given: _Input | None) ->
             f"{setting} refers to particular columns in a way that can't follow them into each "
             "subset: leave it out for the selection."
         ) from None
-    except _MISFITS as error:
+    except _BAD_SETTING as error:
         raise ValueError(
             f"{setting}, {value!r}, does not fit the {len(names)} columns that it gets "
             f"({error}): list columns of X by name or by position."
         ) from error
 
 
-def _lies_before(stop: int, cut: Cut, value: Any, names: list[str]) -> bool:
+def _is_unmoved(stop: int, cut: Cut, value: Any, names: list[str]) -> bool:
     """Say whether a setting means the same without the columns from ``stop`` on."""
-    with suppress(NotImplementedError, *_MISFITS):
+    with suppress(NotImplementedError, *_BAD_SETTING):
         return bool(cut(value, _all_of(names[:stop])) == cut(value, _all_of(names)))
     return False
 
@@ -213,7 +213,3 @@ def _refuse_in_grid(search: Any, grids: Any) -> None:
                         "which refers to particular columns: set it on the model, and not in the "
                         "grid."
                     )
-
-
-# These parts of a wrapper are fitted on the target or on other models' predictions, and not on X.
-_SEE_OTHER_INPUT = ("final_estimator", "transformer")

@@ -12,6 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+# The estimators in these settings of a wrapper are fitted on y or on predictions, and never get X.
+WITHOUT_X = "transformer", "final_estimator"
+
 
 def check_estimator(estimator: Any) -> None:
     """Refuse anything but an instance of a scikit-learn estimator."""
@@ -106,3 +109,12 @@ def parts(estimator: Any) -> Iterator[Any]:
     for value in estimator.get_params().values():
         if hasattr(value, "fit") and not isinstance(value, type):
             yield value
+
+
+def estimators_in(value: Any) -> Iterator[Any]:
+    """Yield the estimators that a setting is or lists, without those inside them."""
+    if isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from estimators_in(each)
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value

@@ -1,6 +1,5 @@
 """What an estimator needs of X, seen through Pipelines and wrappers, whose own tags don't say."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +19,7 @@ from sklearn.utils import InputTags, get_tags
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table, arrow_non_numbers
+from deap_fs.preparation._estimators import WITHOUT_X, estimators_in
 from deap_fs.preparation._lightgbm import is_lightgbm
 
 # These hand X on as it is. Other wrappers, such as AdaBoost, may refuse what their model takes.
@@ -34,8 +34,6 @@ _PLAIN_WRAPPERS = (
     TransformedTargetRegressor,
     TunedThresholdClassifierCV,
 )
-# The estimators in these settings never get X.
-_WITHOUT_X = "transformer", "final_estimator"
 
 
 def unwrapped(estimator: Any) -> list[Any]:
@@ -53,13 +51,13 @@ def refuses_negatives(estimator: Any) -> bool:
     """Say whether an estimator, or any inside it, takes no negative values."""
     if _input_tags(estimator).positive_only or any(map(refuses_negatives, _inside(estimator))):
         return True
-    # The tags of a univariate selector are the same for any feature score, so that is tried.
+    # A univariate selector's tags don't depend on its score_func, so the function is tried.
     score = getattr(estimator, "score_func", None)
     return callable(score) and not _can_score(score, -9.0) and _can_score(score, 0.0)
 
 
 def check_lightgbm(estimator: Any, table: Table) -> None:
-    """Refuse the polars and Arrow columns on which LightGBM would end the process, not raise."""
+    """Refuse the polars and Arrow columns on which LightGBM would abort the process."""
     if not is_lightgbm(unwrapped(estimator)[0]):
         return
     if columns := [column for column in arrow_non_numbers(table.X) if not table.constant[column]]:
@@ -76,15 +74,7 @@ def _input_tags(estimator: Any) -> InputTags:
 
 def _inside(estimator: Any) -> list[Any]:
     settings = estimator.get_params(deep=False)
-    return [*_estimators_in([value for name, value in settings.items() if name not in _WITHOUT_X])]
-
-
-def _estimators_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _estimators_in(each)
-    elif hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type):
-        yield value
+    return [*estimators_in([value for name, value in settings.items() if name not in WITHOUT_X])]
 
 
 def _can_score(score: Any, lowest: float) -> bool:

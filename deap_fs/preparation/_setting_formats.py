@@ -19,7 +19,7 @@ class Columns(NamedTuple):
     kept: list[int]
 
 
-# It takes the value of a setting for all columns, and returns that for the kept ones.
+# A cut takes the value of a setting for all columns, and returns its value for the kept ones.
 Cut = Callable[[Any, Columns], Any]
 
 
@@ -28,9 +28,9 @@ def cut_for(owner: Any, name: str, value: Any) -> Cut | None:
     if is_lightgbm(owner):
         name = lightgbm_name(name)
     cut = _SETTINGS.get(name)
-    for module, kind in _OWN_SETTINGS.get(name, ()):
-        if isinstance(owner, getattr(sys.modules.get(module), kind, ())):
-            cut = _OWN_SETTINGS[name][module, kind]
+    for (module, kind), settings in _OWN_SETTINGS.items():
+        if name in settings and isinstance(owner, getattr(sys.modules.get(module), kind, ())):
+            cut = settings[name]
     if cut is None or cut is _refuse:
         return cut if cut and value else None
     if isinstance(value, str):  # Words such as "auto" name a rule; a list in text has digits.
@@ -128,7 +128,7 @@ def _knots(knots: Any, columns: Columns) -> np.ndarray:
 
 
 def _groups(groups: Any, columns: Columns) -> Any:
-    """Cut scikit-learn's interactions, in which the columns of no group form one more."""
+    """Cut scikit-learn's interactions, where the unlisted columns form one further group."""
     return [cut for group in groups if (cut := listed(group, columns))] or None
 
 
@@ -140,14 +140,15 @@ def _numbered_groups(groups: Any, columns: Columns) -> list[list[int]]:
 
 
 def _xgboost_groups(groups: Any, columns: Columns) -> str:
-    # A column of no group interacts with no other, but only while there is some group.
+    # An empty list would lift the limit. One group of one column forbids all interactions.
     return str(_numbered_groups(groups, columns) or [[0]])
 
 
 def changes(name: str, cut: Cut, value: Any) -> dict[str, Any]:
     """Return the parameters that give a setting the value to which it was cut."""
     if cut is _numbered_groups and not value:
-        # LightGBM never splits on a column of no group, but would take no groups for no limit.
+        # LightGBM never splits on a column of no group, but an empty list would lift the limit.
+        # So all splits are forbidden.
         return {name: None, "min_gain_to_split": 1e300}
     return {name: value}
 
@@ -156,14 +157,10 @@ def _refuse(value: Any, columns: Columns) -> None:
     raise NotImplementedError
 
 
-_LIGHTGBM, _XGBOOST = ("lightgbm", "LGBMModel"), ("xgboost", "XGBModel")
-_CATBOOST, _IMPUTER = ("catboost", "CatBoost"), ("sklearn.impute", "IterativeImputer")
-_BAYES = [
-    ("sklearn.naive_bayes", f"{kind}NB") for kind in ("Bernoulli", "Complement", "Multinomial")
-]
 _OR_ZERO, _OR_ONE = (partial(_one_per_column, default=default) for default in (0, 1))
 
-# Behind a step such as PCA, these describe its outputs, and raise if their number is another.
+# Behind a step such as PCA, these settings describe its outputs and are left alone. That is safe,
+# as the model raises an error if their length is wrong.
 OF_ANY_INPUT = _one_or_all, _knots
 # These names refer to columns in an estimator of any class, as other libraries borrow them.
 _SETTINGS: dict[str, Cut] = {
@@ -174,31 +171,34 @@ _SETTINGS: dict[str, Cut] = {
     **dict.fromkeys(("categories", "drop", "min_categories", "n_bins"), _one_per_column),
     **dict.fromkeys(("feature_types", "feature_weights"), _one_per_column),
 }
-# These belong to some classes, or have a format or a meaning of their own there.
-_OWN_SETTINGS: dict[str, dict[tuple[str, str], Cut]] = {
-    "alpha": dict.fromkeys(_BAYES, _one_or_all),
-    "min_value": {_IMPUTER: _one_or_all},
-    "max_value": {_IMPUTER: _one_or_all},
-    "length_scale": {("sklearn.gaussian_process.kernels", "RBF"): _one_or_all},
-    "knots": {("sklearn.preprocessing", "SplineTransformer"): _knots},
-    "interaction_constraints": {_LIGHTGBM: _numbered_groups, _XGBOOST: _xgboost_groups},
-    "monotone_constraints": {_XGBOOST: _OR_ZERO, _CATBOOST: _OR_ZERO},
-    "categorical_feature": {_LIGHTGBM: _as_numbers},
-    "feature_contri": {_LIGHTGBM: _one_per_column},
-    "max_bin_by_feature": {_LIGHTGBM: _one_per_column},
-    "cegb_penalty_feature_lazy": {_LIGHTGBM: _one_per_column},
-    "cegb_penalty_feature_coupled": {_LIGHTGBM: _one_per_column},
-    "forcedsplits_filename": {_LIGHTGBM: _refuse},
-    "forcedbins_filename": {_LIGHTGBM: _refuse},
-    "cat_features": {_CATBOOST: _as_tuple},
-    "text_features": {_CATBOOST: _as_tuple},
-    "embedding_features": {_CATBOOST: _as_tuple},
-    "ignored_features": {_CATBOOST: _as_tuple},
-    "feature_weights": {_CATBOOST: _OR_ONE},
-    "first_feature_use_penalties": {_CATBOOST: _OR_ZERO},
-    "per_object_feature_penalties": {_CATBOOST: _OR_ZERO},
-    "per_float_feature_quantization": {_CATBOOST: _refuse},
-    "per_feature_ctr": {_CATBOOST: _refuse},
-    "fixed_binary_splits": {_CATBOOST: _refuse},
-    "input_borders": {_CATBOOST: _refuse},
+# By module and class, the settings that only it has, or that have a format of their own there.
+_OWN_SETTINGS: dict[tuple[str, str], dict[str, Cut]] = {
+    ("sklearn.naive_bayes", "BernoulliNB"): {"alpha": _one_or_all},
+    ("sklearn.naive_bayes", "ComplementNB"): {"alpha": _one_or_all},
+    ("sklearn.naive_bayes", "MultinomialNB"): {"alpha": _one_or_all},
+    ("sklearn.impute", "IterativeImputer"): {"min_value": _one_or_all, "max_value": _one_or_all},
+    ("sklearn.gaussian_process.kernels", "RBF"): {"length_scale": _one_or_all},
+    ("sklearn.preprocessing", "SplineTransformer"): {"knots": _knots},
+    ("xgboost", "XGBModel"): {
+        "interaction_constraints": _xgboost_groups,
+        "monotone_constraints": _OR_ZERO,
+    },
+    ("lightgbm", "LGBMModel"): {
+        "interaction_constraints": _numbered_groups,
+        "categorical_feature": _as_numbers,
+        **dict.fromkeys(("feature_contri", "max_bin_by_feature"), _one_per_column),
+        **dict.fromkeys(
+            ("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), _one_per_column
+        ),
+        **dict.fromkeys(("forcedsplits_filename", "forcedbins_filename"), _refuse),
+    },
+    ("catboost", "CatBoost"): {
+        "monotone_constraints": _OR_ZERO,
+        "feature_weights": _OR_ONE,
+        **dict.fromkeys(("cat_features", "text_features"), _as_tuple),
+        **dict.fromkeys(("embedding_features", "ignored_features"), _as_tuple),
+        **dict.fromkeys(("first_feature_use_penalties", "per_object_feature_penalties"), _OR_ZERO),
+        **dict.fromkeys(("per_float_feature_quantization", "per_feature_ctr"), _refuse),
+        **dict.fromkeys(("fixed_binary_splits", "input_borders"), _refuse),
+    },
 }
