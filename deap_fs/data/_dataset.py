@@ -97,7 +97,7 @@ class Dataset:
             )
             self._columns = [Output.of(each, self.classification) for each in columns]
         self._check_variation()
-        self._telling = most_telling([each for each in self._columns if each.varies])
+        self._main_output = most_telling([each for each in self._columns if each.varies])
         if self.survival is not None:
             self._columns = [Output.of(log_rank_scores(*self.survival), False)]
         elif self.has_records:
@@ -132,10 +132,9 @@ class Dataset:
         return np.hstack([part for part in parts if part is not None])
 
     def part(self, rows: np.ndarray, table: Table | None = None) -> "Dataset":
-        """Return some of the rows, read as all of them are.
+        """Return some of the rows, with the task, counters and dates found on all rows.
 
-        A sample of the rows could suggest another task, other row numbers or other telling dates.
-        A ``table`` that was made from these rows takes the place of X.
+        A sample could suggest other ones. A ``table`` made from these rows takes the place of X.
         """
         given = self.given_y, self.groups, self.sample_weight
         X = table or self.table.take(rows)
@@ -147,7 +146,7 @@ class Dataset:
         return part
 
     def as_other_task(self) -> "Dataset | None":
-        """Return the rows read for the other task, if the values of y alone decided on this one."""
+        """Return the dataset for the other task, or None unless the task was guessed from y."""
         if not self._task_notes:
             return None
         task = "regression" if self.classification else "classification"
@@ -164,7 +163,7 @@ class Dataset:
         """The dates along which y is autocorrelated. With groups, none are looked for."""
         if self.groups is not None:
             return None
-        classes, target = self._telling
+        classes, target = self._main_output
         return telling_dates(self.table, target, len(classes) > 0)
 
     @cached_property
@@ -172,12 +171,12 @@ class Dataset:
         """Which rows depend on one another. Only default folds and checks for leaks need it."""
         if self._whole is not None:
             return self._whole.structure
-        classes, target = self._telling
+        classes, target = self._main_output
         return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
 
     @property
     def has_ambiguous_order(self) -> bool:
-        """Whether the rows may be a series, though there are no dates to tell."""
+        """Whether the rows may be a time series, though no column holds dates."""
         return self.dates is None and self.structure.order == "ambiguous"
 
     @property

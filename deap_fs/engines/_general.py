@@ -21,7 +21,7 @@ from deap_fs.scoring import CrossValidation, FitScorers
 
 # On a subset of fewer values, a library's threads cost more than they save.
 WORTH_THREADS = 200_000
-# The models of these modules make the same of a frame of plain numbers as of an array.
+# The models of these modules treat a frame of plain numbers just as they treat an array.
 _NUMERIC_FAMILIES = (
     "sklearn.discriminant_analysis",
     "sklearn.linear_model",
@@ -56,7 +56,7 @@ class GeneralEngine:
 
     def _thread_limit(self, columns: np.ndarray) -> AbstractContextManager[Any]:
         is_small = self.validation.data.n_rows * len(columns) < WORTH_THREADS
-        # scikit-learn's neighbours break ties by thread, so they keep the threads of the caller.
+        # How scikit-learn's neighbours break ties depends on the number of threads, so it is kept.
         return single_threaded() if is_small and not self._has_neighbours else nullcontext()
 
     def fold_scores(self, subsets: Sequence[np.ndarray]) -> Iterator[list[float] | Exception]:
@@ -93,7 +93,7 @@ class _Fitter:
         self.has_worked = False
 
     def fold_scores(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
-        pause()  # It is outside the try, as a failed write of a checkpoint is no failed fit.
+        pause()  # This may write a checkpoint, whose errors must not count as a failed fit.
         shape = len(self.validation.scorers), len(self.validation.folds)
         scores = np.reshape(known, shape) if known else np.full(shape, np.nan)
         try:
@@ -108,9 +108,11 @@ class _Fitter:
 
     def _fill(self, scores: np.ndarray, columns: np.ndarray) -> None:
         folds = np.flatnonzero(~np.isfinite(scores).all(axis=0))
-        self.scorers.fill(scores, self._paced(columns, folds), self._options)
+        self.scorers.fill(scores, self._with_pauses(columns, folds), self._options)
 
-    def _paced(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
+    def _with_pauses(
+        self, columns: np.ndarray, folds: np.ndarray
+    ) -> Iterator[tuple[int, Any, Any]]:
         for fold, model, X in self._fitted(columns, folds):
             yield fold, model, X
             if fold != folds[-1]:
@@ -198,7 +200,7 @@ def _is_numeric_model(model: Any) -> bool:
 
 
 def _takes_plain_arrays(validation: CrossValidation) -> bool:
-    """Say whether the estimator and the scorer make the same of one array as of the user's X."""
+    """Say whether one array gives the same scores as the user's X."""
     table = validation.data.table
     has_one_dtype = not is_frame(table.X) or len(set(table.float_bits.tolist())) == 1
     return (

@@ -1,4 +1,4 @@
-"""Any fast engine behind column-wise preparation: each fold has one for its own prepared table."""
+"""Fast engines behind column-wise steps: each fold gets an engine on its prepared table."""
 
 from collections.abc import Iterator
 from typing import Any

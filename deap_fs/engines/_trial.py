@@ -16,7 +16,7 @@ from deap_fs.data import Fold, check_labels, representative_rows, take_rows
 from deap_fs.preparation import is_tabular
 from deap_fs.scoring import TRIAL_ROWS, CrossValidation
 
-# An estimator that fails for another reason than a column would be tried on every column in turn.
+# Without this limit, an estimator that fails on any input would be tried on every column in turn.
 _MAX_TRIALS = 200
 # A wide table is tried in blocks, as a model meant for few columns may not fit in memory with all.
 _BLOCK_COLUMNS, _MAX_BLOCKS = 64, 32
@@ -33,12 +33,12 @@ def check_columns(validation: CrossValidation, columns: np.ndarray, suspects: np
     blocks = np.array_split(suspects, min(_MAX_BLOCKS, math.ceil(len(suspects) / _BLOCK_COLUMNS)))
     # An estimator's own workers would print their warnings, or fail under an "error" filter.
     with recorded(), single_threaded(), joblib.parallel_config("sequential"):
-        # Whether a sum overflows depends on the very rows, so a sample says nothing of that.
+        # A sample of rows can't show whether a sum overflows, so extreme columns skip this trial.
         failing = [
             block
             for block in blocks
             if validation.data.table.extreme[block].any()
-            or _failure(validation, block, [_telling_rows(validation, block)])
+            or _failure(validation, block, [_small_fold(validation, block)])
         ]
         if not failing:
             return
@@ -63,7 +63,7 @@ def _failure(
     return None
 
 
-def _telling_rows(validation: CrossValidation, columns: np.ndarray) -> Fold:
+def _small_fold(validation: CrossValidation, columns: np.ndarray) -> Fold:
     """Return few rows that hold each column's extremes and a missing value, and rows to test on.
 
     The test rows hold the rarest category of each text column, which an encoder may not know.
@@ -110,7 +110,8 @@ def _culprits(validation: CrossValidation, pending: list[np.ndarray]) -> dict[in
             if (table.missing[column] or table.text[column])
             and repr(error) != repr(_failure_on_numbers(validation, column))
         }
-    # An estimator may need more than one column, or take no more than a few.
+    # An estimator may need several columns, or take only a few. So a column is blamed only if it
+    # also fails in a subset that works without it.
     return {
         column: error
         for column, error in failing.items()
@@ -137,7 +138,7 @@ def _message(validation: CrossValidation, culprits: dict[int, Exception]) -> str
         (table.extreme, "values of extreme magnitude in", "rescale or replace them"),
         (np.ones_like(table.text), "the name or the values of", "rename, transform or drop it"),
     ]
-    if is_tabular(validation.estimator):  # The model then gets neither text nor what it can't fill.
+    if is_tabular(validation.estimator):  # Its encoder has dealt with text and missing values.
         del causes[:2]
     sentences = []
     for applies, cause, advice in causes:

@@ -73,7 +73,7 @@ class Preparation:
         return n_steps if n_steps and not has_column_settings(estimator[n_steps:]) else 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_kept": {}}  # A worker prepares more quickly than it unpickles.
+        return vars(self) | {"_kept": {}}  # Preparing again is quicker than unpickling.
 
     @cached_property
     def covered(self) -> np.ndarray:
@@ -175,7 +175,7 @@ class PreparedFold:
         How many numbers are stored.
     format_varies : bool
         Whether a ColumnTransformer joins sparse parts. It then gives some subsets a sparse matrix
-        and others an array, so X serves only models that make the same of both.
+        and others an array, so X serves only models that treat both alike.
     engines : dict
         The fast engines on this table, which are kept and dropped with it.
     """

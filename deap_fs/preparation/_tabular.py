@@ -20,7 +20,17 @@ def tabular(estimator: Any) -> Pipeline:
     - A missing number is replaced by the mean and flagged in a column of its own, unless the model
       takes missing values.
     - Text and categories become dummies, in which a missing value is one more category. A column
-      with many categories is target encoded instead, so the table stays narrow.
+      with many categories is target encoded instead, so the table stays narrow. Survival
+      records have no mean, so there the most frequent categories get the dummies.
+    - A sparse matrix is imputed and scaled, but neither centred nor flagged.
+
+    What the model needs is seen through Pipelines and wrappers such as ``GridSearchCV``. If any
+    part takes no negative values, such as ``SelectKBest(chi2)``, all outputs lie from 0 to 1.
+
+    The encoder is the step ``tableencoder``. Its ``max_dummies`` is the number of categories up to
+    which it makes dummies. Its ``max_bins`` bins the outputs, which spares ``HistGradientBoosting``
+    its slow binning with weights. A dummy is named by its column and its label, with underscores
+    for the characters that LightGBM or XGBoost refuse.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Categories and missing values as numbers that feature scores and orders can read fairly.
+"""One number for each value of a raw column, for feature scores and orders of columns.
 
 The codes of categories mean nothing, and a mean in place of a missing value hides what its absence
 tells. So each such column gets a proxy, which is fitted to the target on the given rows alone.
