@@ -96,7 +96,7 @@ def bernoulli_positions(n: int, probability: float, rng: Stream) -> list[int]:
     """Keep each of 0..n-1 with the given probability, at a cost proportional to the number kept."""
     if n * probability > _MANY_POSITIONS:
         return np.flatnonzero(bulk_generator(rng).random(n) < probability).tolist()
-    if probability in (0, 1):
+    if not 0.0 < probability < 1.0:
         return list(range(n * int(probability)))
     scale = math.log1p(-probability)
     positions, position = [], 0

@@ -64,8 +64,9 @@ def caching_objective(toolbox: Any) -> Any:
 def evaluate(toolbox: Any, individuals: Sequence[Any]) -> None:
     """Set the fitness of each individual, through ``toolbox.map`` or in one batch."""
     mapper = batch_map if registered(toolbox.map) is map else toolbox.map
-    # A vectorized function returns plain numbers, so its results need no search for arrays.
-    are_numbers = mapper is batch_map and type(registered(toolbox.evaluate)) is vectorized
+    # A problem and a vectorized function return plain numbers, which need no search for arrays.
+    is_vectorized = mapper is batch_map and type(registered(toolbox.evaluate)) is vectorized
+    are_numbers = is_vectorized or caching_objective(toolbox) is not None
     for individual, values in zip(individuals, mapper(toolbox.evaluate, individuals)):
         try:
             individual.fitness.values = values if are_numbers else _unwrapped(values)

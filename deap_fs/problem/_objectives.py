@@ -187,12 +187,16 @@ class Objectives:
         sources = [each.kind if each.kind in _NAMES else each.source for each in self._entries]
         return {"names": self.names, "entries": sources}
 
-    def values(self, mask: Mask, computed: Any) -> tuple[float, ...]:
-        """Return a mask's objectives from its entry in the cache."""
+    def values(self, masks: Sequence[Mask], entries: Sequence[Any]) -> list[tuple[float, ...]]:
+        """Return the objectives of masks from their entries in the cache."""
+        if not self.is_default:
+            return list(map(self._listed_values, masks, entries))
+        pairs = zip(entries, self._space.sizes(masks))
+        return [self.worst if pair[0] == math.inf else pair for pair in pairs]
+
+    def _listed_values(self, mask: Mask, computed: Any) -> tuple[float, ...]:
         if computed == math.inf:
             return self.worst
-        if self.is_default:
-            return computed, self._space.size(mask)
         size = self._has_size and float(self._space.count(mask))
         cost = self._has_cost and self._space.rules.cost(mask.indices)
         return self._arranged((size, cost, *computed))

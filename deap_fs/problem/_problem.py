@@ -298,14 +298,13 @@ class FeatureSelectionProblem(CheckpointMixin):
         list of tuple
             The objectives of each mask, by default (search error, size).
         """
-        masks, cache = [self._checked(mask) for mask in masks], self.cache
+        masks, cache = self._checked(masks), self.cache
         make_room(cache)
-        keys = [mask.key() if self.space.allows(mask) else None for mask in masks]
+        keys = [ok and mask.key() for mask, ok in zip(masks, self.space.allowed(masks))]
         names = [key and digest(key) for key in keys]
         if new := {name: key for name, key in zip(names, keys) if name and name not in cache}:
             self._compute(new)
-        values = self.objectives.values
-        return [values(mask, cache[name] if name else math.inf) for mask, name in zip(masks, names)]
+        return self.objectives.values(masks, [cache[name] if name else math.inf for name in names])
 
     def fold_errors(self, masks: Sequence[Any], *, on_failure: str = "raise") -> np.ndarray:
         """Return the error of each mask on each fold. The cache and constraints play no part.
@@ -334,11 +333,11 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:
         """Return the objectives of masks as computed now, without any effect on the record."""
-        masks = list(map(self._checked, masks))
+        masks = self._checked(masks)
         with self._relay.once():
             outcomes = list(self._outcomes(self._subsets(masks)))
-        computed = (math.inf if isinstance(each, Exception) else each for each in outcomes)
-        return list(map(self.objectives.values, masks, computed))
+        computed = [math.inf if isinstance(each, Exception) else each for each in outcomes]
+        return self.objectives.values(masks, computed)
 
     def fitted(self, mask: Mask, rows: np.ndarray) -> tuple[Any, Any]:
         """Return the estimator fitted on a subset and some rows, and that subset of all of X."""
@@ -350,7 +349,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         """Return a mask's objectives if they are in the cache, and otherwise None."""
         mask = as_mask(mask)
         computed = self.cache.get(digest(mask.key()))
-        return None if computed is None else self.objectives.values(mask, computed)
+        return None if computed is None else self.objectives.values([mask], [computed])[0]
 
     def on_folds(self, folds: Folds, n_jobs: int | None) -> Self:
         """Return the same problem on other folds. It shares the data, but not the record."""
@@ -398,17 +397,17 @@ class FeatureSelectionProblem(CheckpointMixin):
             columns = _selectable(self.space)
             check_columns(self._validation, columns, columns[suspect[columns]])
 
-    def _checked(self, individual: Any) -> Mask:
-        mask = as_mask(individual)
-        if len(mask) != self.space.n_features:
+    def _checked(self, individuals: Sequence[Any]) -> list[Mask]:
+        masks = [each if type(each) is Mask else as_mask(each) for each in individuals]
+        if wrong := set(map(len, masks)) - {self.space.n_features}:
             raise ValueError(
-                f"The mask has {len(mask)} bits, but X has {self.n_features} columns: "
+                f"The mask has {min(wrong)} bits, but X has {self.n_features} columns: "
                 "give one bit per column."
             )
-        return mask
+        return masks
 
     def _subsets(self, masks: Sequence[Any]) -> list[np.ndarray]:
-        subsets = [np.array(self._checked(mask).indices, dtype=np.int64) for mask in masks]
+        subsets = [np.array(mask.indices, dtype=np.int64) for mask in self._checked(masks)]
         if not all(map(len, subsets)):
             raise ValueError("An empty mask has no error: select at least one column.")
         return subsets

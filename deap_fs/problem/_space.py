@@ -54,7 +54,7 @@ class SearchSpace:
         self._fixed_positions = frozenset(self._fixed.indices)
         self.has_followers = bool(rules.groups or rules.required)
         self._only_sizes = not self.has_followers and rules.max_cost == math.inf
-        sizes = range(rules.min_features, rules.max_features + 1)
+        self._allowed_sizes = sizes = range(rules.min_features, rules.max_features + 1)
         is_plain = self._only_sizes and is_free.all() and self.fitness_class is MaskFitness
         self._sizes_without_repair = sizes if is_plain else range(0)
         self._fallback = self._cheapest_feasible()
@@ -87,6 +87,11 @@ class SearchSpace:
         rules = self.rules
         return float(self.count(mask)) if rules.costs is None else rules.cost(mask.indices)
 
+    def sizes(self, masks: Sequence[Mask]) -> Iterable[float]:
+        """Return the `size` of each mask, with fewer calls where it is the number of bits."""
+        is_plain = self.rules.costs is None and not self.features.groups
+        return map(float, map(Mask.sum, masks)) if is_plain else map(self.size, masks)
+
     def count(self, mask: Mask) -> int:
         """Return the number of features."""
         return self.features.count(mask.indices) if self.features.groups else mask.sum()
@@ -105,13 +110,17 @@ class SearchSpace:
         widths = self._widths
         return self._n_required + (sum(widths.get(g, 1) for g in groups) if widths else len(groups))
 
+    def allowed(self, masks: Sequence[Mask]) -> list[bool]:
+        """Say of each mask whether it meets the constraints."""
+        if self._only_sizes:
+            return [mask.sum() in self._allowed_sizes for mask in masks]
+        return list(map(self.allows, masks))
+
     def allows(self, mask: Mask) -> bool:
         """Say whether a mask meets the constraints."""
         rules = self.rules
-        if not rules.min_features <= self.count(mask) <= rules.max_features:
+        if self.count(mask) not in self._allowed_sizes:
             return False
-        if self._only_sizes:
-            return True
         chosen = set(mask.indices)
         return (
             chosen.issuperset(rules.required)
@@ -138,9 +147,6 @@ class SearchSpace:
 
         A `Mask` with the default fitness also gets the one for the problem's number of objectives.
         """
-        # Operators call this for every child, and most children need nothing.
-        if type(individual) is Mask and individual.sum() in self._sizes_without_repair:
-            return
         mask, rules = as_mask(individual), self.rules
         if type(mask.fitness) is MaskFitness is not self.fitness_class:
             mask.fitness = self.fitness_class()
@@ -152,6 +158,12 @@ class SearchSpace:
             mask.indices = self.columns(groups)
         if mask is not individual:
             assign(individual, mask.indices)
+
+    def repair_all(self, individuals: Iterable[Any], rng: Stream | None = None) -> None:
+        """Repair the children of an operator, most of which need nothing."""
+        for each in individuals:
+            if type(each) is not Mask or each.sum() not in self._sizes_without_repair:
+                self.repair(each, rng)
 
     def mask(self, groups: Iterable[int], rng: Stream | None = None) -> Mask:
         """Return the feasible mask that keeps as many of the groups as fit."""

@@ -67,9 +67,8 @@ def _repaired(
         for parent in args:
             if isinstance(parent, Mask):
                 space.strip(parent)
-    children, rng = operator(*args, **options), options["rng"]
-    for child in children:
-        space.repair(child, rng)
+    children = operator(*args, **options)
+    space.repair_all(children, options["rng"])
     return children
 
 

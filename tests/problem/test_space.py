@@ -65,7 +65,8 @@ def test_the_space_is_exactly_the_feasible_masks(options):
         assert space.allows(mask)
     for _ in range(10):
         bits = rng.choices((0, 1), k=8)
-        assert space.allows(type(listed[0])(bits)) == (tuple(np.flatnonzero(bits)) in feasible)
+        mask, is_feasible = type(listed[0])(bits), tuple(np.flatnonzero(bits)) in feasible
+        assert [space.allows(mask)] == space.allowed([mask]) == [is_feasible]
         space.repair(bits, rng)
         assert tuple(np.flatnonzero(bits)) in feasible
 
