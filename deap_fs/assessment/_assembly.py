@@ -14,7 +14,7 @@ from deap_fs.assessment._comparison import CHANCE, ROW_ORDER, SELECTOR, paired_t
 from deap_fs.assessment._fold import Selector
 from deap_fs.assessment._interval import error_interval, highest_error
 from deap_fs.assessment._jackknife import Jackknife
-from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters
+from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters, subject_notes
 from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._notes import model_name, order_note, rival_notes, selector_notes
 from deap_fs.assessment._origin import Origin
@@ -29,7 +29,7 @@ from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._results import FoldResult, RivalResult
 from deap_fs.assessment._selectors import AnySelector
 from deap_fs.assessment._statistics import merged, near_equivalents, nogueira_stability
-from deap_fs.data import Folds, changes_with_target
+from deap_fs.data import Dataset, Folds, changes_with_target, has_wandering_column
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.scoring import Scorer
 from deap_fs.selector import model_and_scoring
@@ -85,15 +85,11 @@ def _of_folds(
     chance, picks = Chance(problem), [each.pick for each in results]
     tuned = list(map(chance.tuned_guess_errors, folds))
     baselines = {CHANCE: best_predictor(np.hstack([[each.chance for each in results], tuned]))}
-    picked, is_related = np.array(sorted(set().union(*picks)), dtype=np.intp), False
+    picked, may_drift = np.array(sorted(set().union(*picks)), dtype=np.intp), False
     if drawn is done.folds and (sequence := data.sequence) is not None:
         places = sequence.argsort()
         baselines[ROW_ORDER] = best_predictor([chance.row_order_errors(f, places) for f in folds])
-        # Consecutive copies of a row would count as steps in which nothing changes.
-        sequence = sequence[data.units[sequence] == sequence]
-        is_related = changes_with_target(
-            data.table, picked, sequence, data.target, data.classification
-        )
+        may_drift = _may_share_a_drift(data, picked, sequence)
     others = _contenders(problem, results, rivals)
     baselines |= {name: each.errors for name, each in others.items()}
     responses = {name: each.responses for name, each in others.items()}
@@ -156,10 +152,21 @@ def _of_folds(
         perfect_columns=tuple(
             data.table.names[column] for column in perfect_columns(data, picked.tolist())
         ),
-        changes_with_target=is_related,
+        may_share_a_drift=may_drift,
     )
     report.doubts = tuple(doubts(report, data, folds, isinstance(own, AnySelector)))
+    report.notes += tuple(subject_notes(report, data, folds))
     return report
+
+
+def _may_share_a_drift(data: Dataset, picked: np.ndarray, sequence: np.ndarray) -> bool:
+    """Say whether the picked columns are time series of which none changes with the target."""
+    # Consecutive copies of a row would count as steps in which nothing changes.
+    rows, table = sequence[data.units[sequence] == sequence], data.table
+    are_series = data.dates or has_wandering_column(table, picked, rows)
+    return bool(are_series) and not changes_with_target(
+        table, picked, rows, data.target, data.classification
+    )
 
 
 class _Contender(NamedTuple):

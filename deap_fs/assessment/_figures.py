@@ -105,8 +105,9 @@ class Figures:
     doubts : tuple of str
         Causes other than real signal that could explain a low error. With any, the selection is
         not called better than chance.
-    changes_with_target : bool
-        For rows in order, whether a picked column changes with y from one row to the next.
+    may_share_a_drift : bool
+        Whether the picked columns are time series, none of which changes with y from one row to
+        the next. To beat chance, the pick must then beat "row order" too.
     shuffled : Assessment or None
         If the order of the rows is ambiguous, the assessment on shuffled rows. All else is then
         for blocks of consecutive rows.
@@ -148,7 +149,7 @@ class Figures:
     paired_test: PairedTest
     notes: tuple[str, ...]
     perfect_columns: tuple[str, ...]
-    changes_with_target: bool
+    may_share_a_drift: bool
     doubts: tuple[str, ...] = ()
     shuffled: Self | None = None
 
@@ -311,7 +312,7 @@ class Figures:
 
     def _row_order_suffices(self) -> bool:
         """Say whether a drift that the columns share with the target could explain the gain."""
-        if ROW_ORDER not in self.baselines or self.changes_with_target:
+        if not self.may_share_a_drift:
             return False
         is_useless = self.baselines[ROW_ORDER].mean() >= self.baselines[CHANCE].mean()
         return not (is_useless or self._compared(ROW_ORDER).outcome == BETTER)

@@ -127,15 +127,27 @@ def doubts(report: Figures, data: Dataset, folds: Folds, is_foreign: bool) -> It
     if suspects := picked_counters(data, picked, is_foreign):
         yield f"the pick has {table.describe(suspects)}, which may only number the rows"
     # The caller's own folds or groups say which rows are new, unless a column's name says more.
-    by_name_only = folds.are_given or data.groups is not None
+    if subjects := _subjects(data, picked, folds, folds.are_given or data.groups is not None):
+        yield f"{subjects}, so pass groups if they are of one subject, or else a splitter as cv"
+
+
+def subject_notes(report: Figures, data: Dataset, folds: Folds) -> Iterator[str]:
+    """Yield a note if the caller's own folds may split subjects, though that raises no doubt."""
+    picked = np.flatnonzero(report.supports.any(axis=0)).tolist()
+    if folds.are_given and not report.doubts and (found := _subjects(data, picked, folds, False)):
+        yield f"Under your cv, {found}. If they are of one subject, pass groups."
+
+
+def _subjects(data: Dataset, picked: list[int], folds: Folds, by_name_only: bool) -> str:
+    """Describe the picked columns that may name subjects, if there are any."""
     suspects = [
         c
         for c in picked
-        if may_name_subjects(table, c, data.target, data.classification, folds, by_name_only)
+        if may_name_subjects(data.table, c, data.target, data.classification, folds, by_name_only)
     ]
-    if suspects and not folds.copied_share:
-        yield (
-            f"rows with the same value in {table.describe(suspects)} share their target and "
-            "were both trained and tested on, so pass groups if they are of one subject, and "
-            "otherwise a splitter as cv"
-        )
+    if not suspects or folds.copied_share:
+        return ""
+    return (
+        f"rows with the same value in {data.table.describe(suspects)} share their target and "
+        "were both trained and tested on"
+    )

@@ -57,10 +57,11 @@ def verdict(
         if doubts:
             return _withheld(doubts)
         good, bad = _SCHEMES[:: 1 if by_order[CHANCE][0] == BETTER else -1]
+        lacking = f"{bad} it is not clearly better than row order" if row_order_suffices else None
         opening = (
             f"The result depends on the order of the rows: the selection beats chance {good}, but "
-            f"not {bad}. If the order means time or subjects, trust the blocks, or pass groups. If "
-            "it means nothing, pass a shuffled splitter as cv."
+            f"{lacking or f'not {bad}'}. If the order means time or subjects, trust the blocks, "
+            "or pass groups. If it means nothing, pass a shuffled splitter as cv."
         )
     elif chance and chance.outcome == WORSE:
         opening = "The selection is no better than chance: on new rows it is worse than chance."
@@ -76,7 +77,7 @@ def verdict(
     elif row_order_suffices:
         opening = (
             "The selection is no better than chance: nothing shows that it predicts more than the "
-            "order of the rows does."
+            "order of the rows does. If they are no time series, shuffle them and assess again."
         )
     outcomes = {
         labelled(name, rival_counters): each.outcome
@@ -94,7 +95,7 @@ def verdict(
             f"It is inconclusive against {', '.join(unsettled)}: more rows or folds may decide."
         )
     if others := [labelled(name, rival_counters) for name in by_order if name != CHANCE]:
-        sentences.append(f"Against {', '.join(others)}, it depends on the order of the rows.")
+        sentences.append(f"How it compares with {', '.join(others)} depends on the row order.")
     if rival_counters and outcomes:
         sentences.append("Drop row numbers and ids from X for a fair comparison.")
     return " ".join(sentences) or "The selection has no baseline to compare with."

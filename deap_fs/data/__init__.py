@@ -32,7 +32,7 @@ from deap_fs.data._frames import (
     zoned_columns,
 )
 from deap_fs.data._limits import WORKING_VALUES, check_fits, check_population_size
-from deap_fs.data._order import changes_with_target
+from deap_fs.data._order import changes_with_target, has_wandering_column
 from deap_fs.data._parsed import Parsed, parse
 from deap_fs.data._samples import representative_rows
 from deap_fs.data._strata import Needs
@@ -62,6 +62,7 @@ __all__ = [
     "default_folds",
     "draw_folds",
     "each_column",
+    "has_wandering_column",
     "identical_rows",
     "is_a_count",
     "is_frame",

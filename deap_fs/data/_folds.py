@@ -259,7 +259,7 @@ def _oversampling(data: Dataset) -> Iterator[str]:
 
 
 def sampled_folds(folds: Folds, data: Dataset, n_rows: int) -> Folds:
-    """Return the folds cut to a fixed sample of about so many rows, or as they are if it is half.
+    """Return the folds cut to a fixed sample of about ``n_rows``, unless that is half of the rows.
 
     A sample holds more rows if it would otherwise have few outside the largest class.
     """

@@ -244,3 +244,14 @@ def is_missing(values: np.ndarray) -> np.ndarray:
     # NA compares as NA, which is neither true nor false.
     same = [value is not None and (value == value) for value in values]
     return np.array([not (answer is True or answer is np.True_) for answer in same], dtype=bool)
+
+
+def dates_in_index(X: Any) -> list[tuple[str, np.ndarray]]:
+    """Return each level of a pandas frame's index that holds dates or periods, as numbers."""
+    if not is_pandas_like_dataframe(X):
+        return []
+    return [
+        (str(level.name or "the index"), np.where(level.isna(), np.nan, level.asi8))
+        for level in map(X.index.get_level_values, range(X.index.nlevels))
+        if level.inferred_type in ("datetime64", "period") and hasattr(level, "asi8")
+    ]

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.stats import norm, rankdata
 
+from deap_fs.data._frames import dates_in_index
 from deap_fs.data._table import Table
 
 RowOrder = Literal["none", "sorted", "ambiguous"]
@@ -22,6 +23,11 @@ MAX_LAG = 32
 # The autocorrelations from which a leak matters. Lower ones would put more tables into blocks,
 # which test on rows less like the training rows.
 _TARGET_CORRELATION, _COLUMN_CORRELATION = 0.25, 0.5
+# Consecutive steps of a random walk have a correlation of 0, and those of noise around a trend one
+# of -0.5. The bar is nearer the second, as missing a walk costs more than a second set of folds.
+_STEP_CORRELATION = -0.3
+# A series goes against its drift in at least this share of its steps.
+_REVERSALS = 0.01
 # A smooth trend is a polynomial with a degree for every ten rows, up to this one. A higher degree
 # would absorb a short random walk.
 _DEGREE = 5
@@ -32,7 +38,7 @@ _FALSE_ALARM = 0.01
 
 
 class Dates(NamedTuple):
-    """A column of dates along which the target is autocorrelated."""
+    """A column or an index of dates along which the target is autocorrelated."""
 
     name: str
     values: np.ndarray
@@ -42,8 +48,8 @@ class Dates(NamedTuple):
 def telling_dates(table: Table, target: np.ndarray, classification: bool) -> Dates | None:
     """Return the dates along which the target is most autocorrelated, if there are any."""
     best, found = 0.0, None
-    for column in np.flatnonzero(table.dates):
-        dates = table.dense([column])[0]
+    columns = [(table.names[c], table.dense([c])[0]) for c in np.flatnonzero(table.dates)]
+    for name, dates in [*columns, *dates_in_index(table.X)]:
         known = ~np.isnan(dates)
         _, codes, counts = np.unique(dates[known], return_inverse=True, return_counts=True)
         if len(counts) < _MIN_DATES or known.mean() < 0.5:
@@ -53,7 +59,7 @@ def telling_dates(table: Table, target: np.ndarray, classification: bool) -> Dat
         means = np.array([np.bincount(codes, each) / counts for each in series])
         if (correlation := _serial(means - means.mean(axis=1, keepdims=True))[0]) > best:
             dates[~known] = np.random.default_rng(0).choice(dates[known], np.sum(~known))
-            best, found = correlation, Dates(table.names[column], dates)
+            best, found = correlation, Dates(name, dates)
     return found
 
 
@@ -79,13 +85,17 @@ def row_order(
             return "ambiguous"
     if classification and np.count_nonzero(np.diff(y)) < 2 * len(np.unique(y)):
         return "none"
-    explained = 1 - rest.var(axis=1).sum() / series.var(axis=1).sum()
-    if explained <= _least_correlation(len(y)):
-        return "none"
-    # Under a strong drift the ranks of a random walk are nearly sorted, but its steps show it.
+    # A short or strongly drifting random walk is mostly trend, but its steps show what it is.
     may_walk = not classification and len(y) >= 2 * _MIN_DATES and _walks(y[None] / abs(y).max())
-    is_walk = may_walk and any(map(_walks, _blocks(table, columns, rows)))
-    return "ambiguous" if is_walk else "sorted"
+    if may_walk and any(map(_walks, _blocks(table, columns, rows))):
+        return "ambiguous"
+    explained = 1 - rest.var(axis=1).sum() / series.var(axis=1).sum()
+    return "sorted" if explained > _least_correlation(len(y)) else "none"
+
+
+def has_wandering_column(table: Table, columns: np.ndarray, rows: np.ndarray) -> bool:
+    """Say whether one of the columns wanders along ``rows``, as a time series does."""
+    return any(_wander(block).any() for block in _blocks(table, columns, rows))
 
 
 def changes_with_target(
@@ -107,19 +117,26 @@ def changes_with_target(
     return False
 
 
-def _walks(series: np.ndarray) -> bool:
-    """Say whether some series goes both up and down, in steps that do not undo one another.
+def _wander(series: np.ndarray) -> np.ndarray:
+    """Return which series are autocorrelated, move at most steps, and go both up and down.
 
-    Consecutive steps of a random walk are uncorrelated. Those of noise around a trend have a
-    correlation of -0.5.
+    A key by which the rows are sorted does not: it stays as it is, or hardly ever goes back.
     """
-    steps = np.diff(series)
-    ranks = (
-        rankdata(steps[(steps > 0).any(axis=1) & (steps < 0).any(axis=1)], axis=1)
-        - series.shape[1] / 2
-    )
-    least = max(0.3, 3.5 / series.shape[1] ** 0.5) - 0.5
-    return bool((np.vecdot(ranks[:, 1:], ranks[:, :-1]) > least * np.vecdot(ranks, ranks)).any())
+    steps, centred = np.diff(series), series - series.mean(axis=1, keepdims=True)
+    up, down = (steps > 0).mean(axis=1), (steps < 0).mean(axis=1)
+    goes_both_ways = (up + down > 0.5) & (np.minimum(up, down) >= _REVERSALS)
+    return goes_both_ways & _exceed(centred, _COLUMN_CORRELATION)
+
+
+def _walks(series: np.ndarray) -> bool:
+    """Say whether some series wanders, in steps that do not undo one another."""
+    ranks = rankdata(np.diff(series[_wander(series)]), axis=1) - series.shape[1] / 2
+    return bool(_exceed(ranks, _STEP_CORRELATION).any())
+
+
+def _exceed(centred: np.ndarray, correlation: float) -> np.ndarray:
+    """Return which series have an autocorrelation at lag 1 above the given one."""
+    return np.vecdot(centred[:, 1:], centred[:, :-1]) > correlation * np.vecdot(centred, centred)
 
 
 def _centred_steps(series: np.ndarray) -> np.ndarray:

@@ -115,7 +115,7 @@ def _comparisons(report: Assessment) -> Iterator[str]:
     if len(report.folds) > 1:
         yield "As the folds share training rows, the rows' standard error was raised by half."
     if test.is_in_time_order:
-        yield "As the rows are in time order, only the folds counted as degrees of freedom."
+        yield "As the rows are not independent, only the folds counted as degrees of freedom."
 
 
 def _in_words(items: Sequence[str]) -> str:

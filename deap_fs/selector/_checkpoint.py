@@ -87,7 +87,8 @@ class FitCheckpoint:
                 self._remove_side_files()  # They are left from a run that the user gave up.
             else:
                 self.state = stored
-                migrations.upgrade_state(self, self._search)
+                save = partial(self.save, force=True)
+                migrations.upgrade_state(stored, self._search, self.side_file("search"), save)
         except BaseException:
             self.journal.__exit__()
             raise
@@ -113,7 +114,9 @@ class FitCheckpoint:
         if self.journal.path is None:
             return
         if "folds" in state:
-            self.folds = migrations.folds_of_stored_work(self, problem, cv, is_finished)
+            self.folds = migrations.folds_of_stored_work(
+                state, problem, cv, is_finished, self._start_anew
+            )
         if not self.folds:
             return
         if state.setdefault("folds", digests := describe(self.folds)) != digests:
@@ -129,7 +132,7 @@ class FitCheckpoint:
                 state["checks"] = subsets, _errors(problem, subsets)
             self.save()
 
-    def start_anew(self) -> None:
+    def _start_anew(self) -> None:
         """Forget all that was computed on the stored folds."""
         for key in "folds", "checks", "rivals":
             self.state.pop(key, None)

@@ -1,7 +1,8 @@
 """Converting the state that deap-fs 0.1.0 or 0.2.0 stored for a selector or an assessment."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,24 +11,22 @@ from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.scoring import needs_of
 from deap_fs.storage import describe, read, stored_front
 
-if TYPE_CHECKING:
-    from deap_fs.selector._checkpoint import FitCheckpoint
-
 # In a state without this key, a number of folds may have stood for other folds than it does now.
 PRESENT_FOLDS = "folds follow facts"
 
 
-def upgrade_state(stored: "FitCheckpoint", search: str) -> None:
-    """Bring a state that was just read to the present layout."""
-    state = stored.state
+def upgrade_state(
+    state: dict[str, Any], search: str, side: Path | None, save: Callable[[], None]
+) -> None:
+    """Bring a state that was just read to the present layout. ``side`` is its search's file."""
     if "errors" in state:
         return
     # The default model used to be neighbours for all data.
     state.update(model="neighbours", errors={})
     # The default method began with a search that it no longer runs. Its front is kept.
-    if search == "consensus" and (side := stored.side_file("search")) and side.exists():
+    if search == "consensus" and side and side.exists():
         state["found"] = stored_front(read(side, "search checkpoint").content)
-        stored.save(force=True)
+        save()
         side.unlink()
 
 
@@ -39,19 +38,23 @@ def with_stored_task(state: dict[str, Any], data: Dataset, cv: Any) -> Dataset:
 
 
 def folds_of_stored_work(
-    stored: "FitCheckpoint", problem: FeatureSelectionProblem, cv: Any, is_finished: bool
+    state: dict[str, Any],
+    problem: FeatureSelectionProblem,
+    cv: Any,
+    is_finished: bool,
+    start_anew: Callable[[], None],
 ) -> Folds:
     """Return the problem's folds, unless a finished run had others by the rules of its day.
 
     Then these are its own folds, or none if they can't be recovered. An unfinished run on such
     folds starts anew, so that no result mixes the errors of two sets of folds.
     """
-    state, folds = stored.state, describe(problem.folds)
+    folds = describe(problem.folds)
     has_other_folds = PRESENT_FOLDS not in state and state["folds"] != folds
     if has_other_folds and is_a_count(cv) and len(state["folds"]) in (cv, len(folds)):
         if is_finished:
             return _recovered(state, problem.data, problem.scoring)
-        stored.start_anew()
+        start_anew()
     if not is_finished:
         state[PRESENT_FOLDS] = True
     return problem.folds

@@ -82,3 +82,20 @@ def test_only_a_related_series_changes_with_the_target(rng, drift):
     y = walks[:, 0] + rng.normal(size=300)
     assert changes_with_target(table, columns, rows, y, False)
     assert not changes_with_target(table, columns[1:], rows, y, False)
+
+
+def test_short_random_walks_are_ambiguous_and_short_sorted_tables_are_not(rng):
+    walks = rng.normal(size=(50, 40, 4)).cumsum(axis=1)
+    assert sum(order(each[:, 1:], each[:, 0]) == "ambiguous" for each in walks) >= 42
+    tables = rng.normal(size=(50, 40, 4))
+    tables[:, :, 1].sort(axis=1)
+    assert sum(order(t[:, 1:], t[:, 1] + t[:, 0] / 2) == "ambiguous" for t in tables) <= 4
+
+
+@pytest.mark.parametrize("kind", ["dates", "zoned", "periods", "level"])
+def test_dates_in_a_pandas_index_count_as_those_in_a_column_do(rng, kind):
+    walks, rows = rng.normal(size=(100, 3)).cumsum(axis=0), rng.permutation(100)
+    days = pd.date_range("2020", periods=100, tz="UTC" if kind == "zoned" else None)
+    index = {"periods": lambda: days.to_period(), "level": lambda: [np.zeros(100), days]}
+    X = pd.DataFrame(walks[:, 1:], index=index.get(kind, lambda: days)()).iloc[rows]
+    assert rows[Dataset(X, walks[rows, 0]).sequence].tolist() == list(range(100))
