@@ -280,10 +280,10 @@ def _as_integer(value: Any) -> int | None:
 
 def _read_value(value: Any) -> tuple[float, str]:
     """Return a value as a number, and its form."""
+    if isinstance(value, str) and not _ISO_DATE.fullmatch(value):
+        return _read_text(value)
     with suppress(TypeError, ValueError, OverflowError):
         if isinstance(value, str):
-            if not _ISO_DATE.fullmatch(value):
-                return _read_text(value)
             value = datetime.fromisoformat(value.replace("/", "-"))
         elif isinstance(value, np.datetime64 | np.timedelta64):
             column = Column(np.array([value]), False, True)

@@ -66,7 +66,7 @@ class PreparedEngine:
         if prepared is None or (engine := self._engine(prepared)) is None:
             return False
         widening = max(1, prepared.X.shape[1] / self.validation.data.table.n_columns)
-        is_large = len(folds) * prepared.X.size > WORKING_VALUES
+        is_large = len(folds) * prepared.size > WORKING_VALUES
         self.pace = engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
         return True
 

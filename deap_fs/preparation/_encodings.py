@@ -45,7 +45,7 @@ class Numbers:
 
     def transform(self, values: np.ndarray, categories: dict[int, np.ndarray]) -> np.ndarray:
         """Return all outputs, given the categories' blocks. It overwrites ``values``."""
-        flags = dict(zip(np.flatnonzero(self.flagged).tolist(), np.isnan(values[self.flagged])))
+        flags = np.isnan(values[self.flagged])
         if self.impute:
             np.copyto(values, self.means[:, None], where=np.isnan(values))
         if self.scale:
@@ -54,8 +54,9 @@ class Numbers:
         else:
             values[self.centred] -= self.means[self.centred, None]
         values[self.empty] = 0.0  # The model has learned nothing about such a column.
-        pairs = {at: np.array([values[at], flag]) for at, flag in flags.items()}
-        return with_blocks(values, pairs | categories)[0]
+        outputs, widths = with_blocks(values, categories, 1 + self.flagged)
+        outputs[widths.cumsum()[self.flagged] - 1] = flags
+        return outputs
 
 
 class Categories:
@@ -109,13 +110,19 @@ class Categories:
         return np.array([self.places.get(label, unknown) for label in [*labels, None]])[codes]
 
 
-def with_blocks(values: np.ndarray, blocks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Replace some rows by blocks of rows. Also return how many rows each one became."""
-    widths = np.ones(len(values), dtype=np.intp)
-    if not blocks:
-        return values, widths
+def with_blocks(
+    values: np.ndarray, blocks: dict[int, np.ndarray], repeats: np.ndarray | int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Replace some rows by blocks of rows, and repeat the others. It may overwrite ``values``.
+
+    Also return how many rows each one became.
+    """
+    widths = np.full(len(values), repeats)
     widths[list(blocks)] = list(map(len, blocks.values()))
-    return np.concatenate([blocks.get(at, row) for at, row in enumerate(values[:, None])]), widths
+    joined, stops = values.repeat(widths, axis=0) if widths.max() > 1 else values, widths.cumsum()
+    for at, block in blocks.items():
+        joined[stops[at] - len(block) : stops[at]] = block
+    return joined, widths
 
 
 def respellings(labels: Iterable[Any], known: Collection[Any]) -> dict[Any, Any]:
