@@ -45,16 +45,16 @@ class FastEngine(ABC):
     Attributes
     ----------
     models : tuple of type
-        The classes that the engine stands in for. Their subclasses are left to themselves.
+        The classes that the engine stands in for. Their subclasses get the general engine.
     response_methods : tuple of str
         The methods of those models whose output `responses` can give. The others must follow from
         the last, by `derived`.
     rank_tie : float
-        If a ranking hangs on two responses that differ by this share or less, the fold is fitted.
+        If a score depends on the order of two responses within this share, the fold is fitted.
     methods : list of str
-        The one that each scorer reads.
+        The response method that each scorer reads.
     response_method : str
-        The one that they all read, or else the last of ``response_methods``.
+        The method that all scorers read, or else the last of ``response_methods``.
     columns : ScaledColumns
         The values of X, and what the scaler does to them in each fold.
     max_size : int
@@ -190,7 +190,7 @@ def fit_on_toy_table(validation: CrossValidation, dtype: Any) -> tuple[Any, np.n
 
 
 def batch_size_for(values_each: int) -> int:
-    """Return how many subsets to take at once, if each needs so many numbers."""
+    """Return how many subsets to take at once, if each needs ``values_each`` numbers."""
     return max(1, min(_MAX_BATCH, _BATCH_VALUES // values_each))
 
 

@@ -10,13 +10,13 @@ from deap_fs._runtime.pauses import pause
 
 # A longer batch shares more work among its subsets, and loses more of it when it is stopped.
 _BATCH_SECONDS = 1.0
-# A growing batch may take this share of the time of all before it. That trades the same.
+# A growing batch may take this share of the time of all earlier ones, with the same trade-off.
 _GROWTH = 0.5
 
 
 @dataclass
 class Pace:
-    """An engine's rough guess of the time for a subset. It follows the data, never the clock.
+    """An engine's rough guess of the time for a subset. It is computed, never measured.
 
     Attributes
     ----------
@@ -35,11 +35,11 @@ class Pace:
     _spent: float = 0.0
 
     def seconds(self, size: int) -> float:
-        """Return the guess for a subset of so many columns."""
+        """Return the estimated time for a subset of ``size`` columns."""
         return sum(term * size**power for power, term in enumerate(self.terms))
 
     def times(self, factor: float, grows: bool) -> Self:
-        """Return the pace of so many times the work, which may also be made to grow."""
+        """Return the pace for ``factor`` times the work. With ``grows``, its batches grow."""
         terms = [factor * term for term in self.terms]
         return replace(self, terms=terms, grows=self.grows or grows, _spent=0.0)
 

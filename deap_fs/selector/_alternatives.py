@@ -19,15 +19,15 @@ from deap_fs.selector._provenance import Provenance
 from deap_fs.selector._shortlist import Shortlist
 from deap_fs.selector._subsets import subset_row
 
-# A loss of more standard errors of the pick's search error than this is a clear one.
+# Most standard errors by which a replacement may raise the pick's search error.
 _CLEAR_LOSS = 2
 # Any column could replace a feature that adds little, so a replacement must also win back this
 # share of what is lost without the feature.
 _WON_BACK = 0.5
-# An exact copy must count even where nothing is tolerated, though its columns sum in another order.
+# Relative tolerance for rounding, so that an exact copy of a column always counts as a replacement.
 _ROUNDING = 1e-9
-# The picked features share so many candidates, and each gets at least the second number. More would
-# find more replacements, at one cross-validation each.
+# Candidates in all, and the fewest for each picked feature. More would find more replacements, at
+# one cross-validation each.
 _FAST_CANDIDATES, _SLOW_CANDIDATES = (300, 10), (20, 2)
 
 
@@ -115,20 +115,20 @@ def find_alternatives(
 ) -> AlternativeTable:
     """Cross-validate the pick without each of its features, and with others in its place."""
     space, groups = problem.space, problem.space.group_of
-    units = {
+    by_group = {
         group: np.flatnonzero(groups == group).tolist() for group in groups[list(picked)].tolist()
     }
     if max_candidates is None:
         in_all, fewest = _FAST_CANDIDATES if problem.uses_fast_path else _SLOW_CANDIDATES
-        max_candidates = max(fewest, in_all // len(units))
-    with problem.running(), progress_bar(len(units), "feature", progress) as bar:
+        max_candidates = max(fewest, in_all // len(by_group))
+    with problem.running(), progress_bar(len(by_group), "feature", progress) as bar:
         swaps, rows = _Swaps(problem, picked, max_candidates), []
-        for columns in units.values():
+        for columns in by_group.values():
             rows.append(swaps.row(columns))
             bar.update()
     rows.sort(key=lambda row: -np.nan_to_num(row.increase, nan=math.inf))
     notes = []
-    if n_others := len(set(space.free_groups) - set(units)):
+    if n_others := len(set(space.free_groups) - set(by_group)):
         notes.append(
             f"Of the other features ({n_others:,}), a shortlist was tried for each row: those that "
             "correlate beyond chance with its feature, or with what the rest of the pick leaves "

@@ -29,18 +29,21 @@ from deap_fs.selector._resamples import Resamples, at_sizes, subsets_by
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset, SubsetTable, worth_their_cost
 
-# Larger sizes are tried while the lowest error is at no less than this share of the last size.
+# Larger sizes are tried while the best subset has at least this share of the last size.
 _STILL_FALLING = 0.7
-# Unless an order has the best pair in a subset of the first size, pairs are tried up to the second.
-_PAIR_IS_KNOWN, _PAIR_REACH = 3, 7
-# On a table with as many columns as rows, these many standard errors are added to a challenger's
-# allowance, and tolerated in a larger subset that is asked for by size. On a tall table, none are.
-_CHALLENGER_MARGIN, _LARGER_TOLERANCE = 0.5, 1.5
-# The search's front is thinned to so many subsets, and to a quarter of the budget.
+# Subsets that start with an interacting pair are tried at this many sizes, unless some order has
+# that pair in one of its first few subsets.
+_PAIR_REACH, _PAIR_IS_KNOWN = 7, 3
+# Standard errors added to the allowance of a search's subset, on a table at least as wide as tall.
+# Both this and the next shrink to zero on a tall table, where little is overfitted.
+_CHALLENGER_MARGIN = 0.5
+# Standard errors by which a larger subset may be worse, and still be preferred by `subset(n)`.
+_LARGER_TOLERANCE = 1.5
+# Most subsets of a search's front that are compared. Each costs a cross-validation.
 _MOST_CHALLENGERS = 40
-# If the model fails on all that the orders propose, a search of this length looks for what works.
+# Evaluations of the search for any subset that works, if the model fails on all proposed ones.
 _RESCUE_EVALS = 100
-# A tall table is first judged on so many rows, and then on four times as many at each step.
+# The first sample of a tall table's rows, and its growth at each step. Less needs more steps.
 _FIRST_ROWS, _GROWTH = 5000, 4
 # If time is short, the sizes nearest to this one are compared first.
 _USUAL_SIZE = 7
@@ -54,8 +57,8 @@ class Consensus:
     problem : FeatureSelectionProblem
         A search runs on its folds.
     folds : Folds
-        The folds on which all candidates are compared. If they are new, they take away what the
-        search gained by fitting its own, and on a tall table only a sample of their rows is used.
+        The folds on which all subsets are compared. Folds other than the problem's remove what a
+        search gained by overfitting, and on a tall table only a sample of their rows is used.
     effort : Effort
     pop_size, seed
         As in `ParetoFeatureSelector`.
@@ -172,7 +175,7 @@ class Consensus:
         self.comparison.cross_validate(self.searched)
 
     def _rescue(self) -> None:
-        """Get one subset to offer, when time has run out or the model fails on all so far."""
+        """Score at least one subset, if time has run out or the model has failed on all so far."""
         with self.runner.overtime():
             if self.runner.was_cut_short:
                 order = next(iter(self.proposed), univariate_order)
@@ -181,7 +184,7 @@ class Consensus:
                 self.comparison.cross_validate(self.proposed[order])
             if not self._rows():
                 self._search(_RESCUE_EVALS)
-            if not self._rows():  # The model works on the search's folds alone.
+            if not self._rows():  # The model works only on the search's folds.
                 self.folds = self.problem.folds
                 self._compare_on(self.data.n_rows)
                 self.comparison.cross_validate(self.searched)

@@ -91,7 +91,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         For each feature, the share of the folds in which it is chosen when the selection is
         repeated on the training rows, at the size of the "auto" pick.
     estimator_ : estimator
-        The unfitted model that judged the subsets.
+        The unfitted model by which the subsets were compared.
     task_ : {"classification", "regression", "survival"}
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -334,7 +334,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         # An array of floats would round long codes.
         has_codes = self._holds_codes[self.support_].any()
         keeps_frame = is_frame(X) and (has_codes or not is_plain_numbers(X))
-        # The tags can't tell that a wrapper takes NaN, or that an empty column is never picked.
+        # The tags may forbid NaN although the fit accepted it, in a wrapper or an empty column.
         has_missing = self._saw_missing and not get_tags(self).input_tags.allow_nan
         if keeps_frame or has_missing:
             validate_data(self, X, reset=False, skip_check_array=True)
@@ -408,10 +408,10 @@ def pick_on(selector: ParetoFeatureSelector, data: Dataset) -> tuple[Provenance,
         and selector._record.matches(data)
     ):
         return present, None
-    default, model = selector._default, type(final_model(selector.estimator_)).__name__
-    return present._replace(names=selector.picked_.names), DESCRIPTIONS[
-        default
-    ] if default else model
+    model = DESCRIPTIONS.get(
+        selector._default or "", type(final_model(selector.estimator_)).__name__
+    )
+    return present._replace(names=selector.picked_.names), model
 
 
 def _removes_or_takes_nan(part: Any) -> bool:

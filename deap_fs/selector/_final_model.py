@@ -82,7 +82,7 @@ class PickedColumns(TransformerMixin, BaseEstimator):
             frame = nw.from_native(picked)
             self.library_ = frame.implementation
             self.dtypes_ = dict(picked.dtypes if is_pandas_like_dataframe(picked) else frame.schema)
-        # What other columns mean is up to the model, which may do its own parsing.
+        # Only these columns are checked later. The model may parse the others in its own way.
         self.readings_ = {
             place: reading
             for place, column in enumerate(() if self.is_sparse_ else read_columns(picked))
@@ -137,7 +137,7 @@ class PickedColumns(TransformerMixin, BaseEstimator):
         return X.tocsr() if sparse.issparse(X) else X
 
     def _is_unnamed_whole(self, frame: Any) -> bool:
-        """Say whether a frame has names of its own for the columns of what was an array."""
+        """Say whether the fit had an array, and this frame is all of it under other names."""
         if self.names is not None or frame.shape[1] != self.n_columns:
             return False
         return set(column_labels(frame)) != {f"x{place}" for place in range(self.n_columns)}
@@ -184,7 +184,7 @@ def _with_arrow_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
 
 
 def _with_pandas_dtypes(X: Any, dtypes: dict[str, Any]) -> Any:
-    """Restore the dtypes that a frame of a few new rows has no way to show."""
+    """Restore the dtypes of the fit, which pandas can't infer from a few new rows."""
     X = X.copy(deep=False)
     for name, dtype in dtypes.items():
         if dtype == "category":

@@ -13,7 +13,7 @@ from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds, sam
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.scoring import needs_of
 
-# Checksums may differ by this share of a column's magnitude, as sums round otherwise on other CPUs.
+# Checksums may differ by this share of a column's magnitude, as other CPUs round differently.
 _ROUNDING = 1e-12
 _DEFAULT_FOLDS = 5
 # More rows would tell close subsets apart better, and make each fit slower.
@@ -38,7 +38,7 @@ class FitRecord:
         self.n_rows, self.checksums = data.n_rows, _checksums(data)
         self.tolerances = _ROUNDING * np.abs(data.table.ranges).max(axis=0)
         self.of_vectors = _vector_checksums(data)
-        # An iterator of folds has been used up.
+        # Keep the folds that an iterator gave, as it can't give them again.
         self.cv = cv if is_a_count(cv) or hasattr(cv, "split") else problem.folds
 
     def with_same_columns(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Dataset:
@@ -74,7 +74,7 @@ class FitRecord:
         if not is_a_count(self.cv):
             return draw_folds(self.cv, data, self.seed, needs=needs_of(self.scoring))
         n_folds = self.cv or min(_DEFAULT_FOLDS, most_folds(data))
-        # A search runs on the folds of the seed itself, and so has fitted their noise.
+        # Use another seed than the search did, which has fitted the noise of its own folds.
         folds = draw_folds(n_folds, data, self.seed + 1, needs=needs_of(self.scoring))
         return sampled_folds(folds, data, _MAX_ROWS)
 
@@ -89,7 +89,7 @@ class FitRecord:
         return None
 
     def _has_moved_columns(self, data: Dataset) -> bool:
-        """Say whether the values of the fit are in other columns, which an array can't show."""
+        """Say whether the fitted columns have been reordered, which no names reveal in an array."""
         checksums, order = _checksums(data), self.checksums.argsort()
         is_equal = np.abs(np.sort(checksums) - self.checksums[order]) <= self.tolerances[order]
         return bool(is_equal.all() and len(self._changed(checksums)))

@@ -56,8 +56,8 @@ def model_and_scoring(
         return default_estimator(data, min(n_neighbors, data.n_rows // 2)), scoring
     weights = _class_weight(scoring, data) if data.classification else None
     if default == "linear" and data.classification:
-        # At the usual tolerance the solver stops short on rare categories, where no fast engine may
-        # stand in for it.
+        # At the default tolerance the solver stops early on rare categories, and the fast engine,
+        # which converges, could not be used.
         return tabular(LogisticRegression(class_weight=weights, tol=1e-6, max_iter=1000)), scoring
     if default == "linear":
         return tabular(Ridge()), scoring
@@ -80,7 +80,7 @@ def default_models(data: Dataset, selector: Any) -> list[str]:
     if not data.is_single_output or (selector.max_evals or _EVALS_TO_CHOOSE) < _EVALS_TO_CHOOSE:
         return ["neighbours"]
     if selector.search != "consensus":
-        # A search alone tries thousands of subsets of any size, which only a fast engine can bear.
+        # A search alone tries thousands of subsets of any size, which needs a fast engine.
         model = LogisticRegression if data.classification else Ridge
         return [*["linear"] * is_quick_to_fit(model, data, data.n_columns), "neighbours"]
     can_boost = (

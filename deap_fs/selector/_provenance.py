@@ -7,7 +7,7 @@ import numpy as np
 from deap_fs.data import Dataset
 from deap_fs.storage import describe
 
-# The last chooses among the subsets of a fit, and the others change none of them.
+# These parameters change none of the subsets that a fit finds.
 _NOT_OF_THE_FIT = "n_jobs", "checkpoint", "progress", "pick"
 
 

@@ -1,4 +1,4 @@
-"""Running the orders on the training rows of each fold, to learn how far they can be trusted."""
+"""Running the orders on the training rows of each fold, to measure how much they overfit."""
 
 from collections.abc import Sequence
 
@@ -12,19 +12,20 @@ from deap_fs.selector._comparison import MAX_PARTS, Comparison
 from deap_fs.selector._effort import Effort, thinned
 from deap_fs.selector._subsets import Subset, n_independent
 
-# Orders are tested up to so many features past the fewest allowed, as larger fits are slow.
+# Most features past the fewest allowed at which orders are tested. Larger fits are slow.
 _TESTED_REACH = 50
 # A column that enters a fold's order at size k gets 1 / (k + 4) votes.
 _VOTE_OFFSET = 4
-_N_FAVOURED = 120  # So many groups, at least, are ordered again on all rows.
-# Sizes pool their allowances under a Gaussian of this width in log size, as each alone is noisy.
+# Minimum number of groups kept for the final ordering.
+_N_FAVOURED = 120
+# The gap at one size is noisy, so it is smoothed by a Gaussian of this width in log size.
 _POOLING_WIDTH = 0.4
-# A size is left out of the pool of another whose standard error is this many times smaller.
+# The smoothing ignores a size whose standard error is this many times larger.
 _NOISIER = 5
 
 
 class Resamples:
-    """What the orders choose on the training rows of up to ten folds, and how that tests."""
+    """The subsets that the orders choose in up to ten folds, and their errors on the test rows."""
 
     def __init__(self, comparison: Comparison) -> None:
         self.problem, self.runner = comparison.problem, comparison.runner
@@ -83,18 +84,18 @@ class Resamples:
         gaps = curves.mean(axis=0) - [row.search_error for row in rows]
         noise = curves.std(axis=0, ddof=min(1, len(curves) - 1))
         noise /= n_independent(self.folds, self.problem.data.n_rows) ** 0.5
-        # The curves bend between the sizes that were tested, so only those tell the gap. Past the
-        # largest of these rows, it is taken to stay as it is.
+        # Interpolated errors are biased, so only the tested sizes count. Larger subsets start from
+        # the gap at the largest tested size.
         is_tested = np.isin(sizes, np.concatenate([curve[0] for curve in tested]))
         is_tested |= not is_tested.any()
         logs = np.log(np.minimum(sizes, sizes[is_tested].max()))
         nearness = np.exp(-(((logs[:, None] - logs) / _POOLING_WIDTH) ** 2))
         nearness *= is_tested & (noise <= _NOISIER * noise[:, None])
-        # The orders had only the training rows here, and overfit all rows that much less.
+        # On all rows an order overfits less than on a fold's training rows, in proportion.
         gaps *= np.mean([len(train) / (len(train) + len(test)) for train, test in self.folds])
-        # Choosing on the same rows can only flatter. A gap below zero is noise, and earns nothing.
+        # A search error can only be too low, so a negative gap is noise and counts as zero.
         allowances = np.maximum(nearness @ gaps / np.maximum(nearness.sum(axis=1), 1e-300), 0.0)
-        # Past all that was tested, each further column is one more choice.
+        # Beyond the tested sizes, overfitting is taken to grow in proportion to the size.
         allowances *= np.maximum(1.0, sizes / max(curve[0].max() for curve in tested))
         return [
             row._replace(allowance=float(allowance), uncertainty=float(uncertainty))

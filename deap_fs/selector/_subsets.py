@@ -174,7 +174,7 @@ class SubsetTable:
         return rows, errors, margin
 
     def within(self, cost: float) -> Subset:
-        """Return the recommended subset that costs at most so much; without costs, of that size."""
+        """Return the recommended subset that within a budget; without costs, within a size."""
         if not (rows := [row for row in self if row.cost <= cost]):
             raise ValueError(
                 f"No subset costs at most {cost:g}: the cheapest costs {self[0].cost:g}."
