@@ -199,7 +199,7 @@ class Checkpoint:
         warnings.warn(
             f"deap-fs now computes the errors in {self._path} differently, for example on other "
             "folds. The stored subsets are scored again, and the run goes on from them.",
-            stacklevel=6,
+            stacklevel=5,
         )
         # Offspring that are not pending have errors too, and a strategy may hold an elite.
         known = set(map(id, (*state.population, *(state.halloffame or ()))))

@@ -77,15 +77,15 @@ class StudyCheckpoint:
             self._journal.__exit__()
 
     def start(self, benchmarks: Mapping[str, Benchmark], methods: Mapping[str, Method]) -> None:
-        """Refuse stored runs whose splits, errors or first generations would now be others.
+        """Refuse stored runs whose splits, errors or first generations are now different.
 
         The settings can't show an edit to a global that a scorer or an operator reads.
         """
         if self._journal.path is None:
             return
-        self._outdated = {
-            name: each for name, each in benchmarks.items() if self._check(name, each)
-        }
+        for name, benchmark in benchmarks.items():
+            if self._check(name, benchmark):
+                self._outdated[name] = benchmark
         if self._outdated:
             runs = range(len(next(iter(benchmarks.values())).seeds))
             if all(key in self.runs for key in product(benchmarks, methods, runs)):
@@ -95,7 +95,7 @@ class StudyCheckpoint:
         widest = max(benchmarks, key=lambda name: benchmarks[name].whole.n_features)
         tried = benchmarks[self._trials.setdefault("tried on", widest)]
         for name, method in methods.items():
-            evidence = f"the search of {name!r} now goes another way"
+            evidence = f"the search of {name!r} now makes other offspring"
             self._repeat(("search", name), partial(method.trial, tried), evidence)
         self._has_started = True
         self._save()

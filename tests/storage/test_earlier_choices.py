@@ -97,6 +97,18 @@ def test_a_finished_search_gives_its_stored_result(sample):
     assert path.read_bytes() == before
 
 
+def test_feature_scores_may_differ_in_their_last_digits(tmp_path, monkeypatch):
+    def run(scale):
+        scores = np.arange(1, 8) * scale
+        method = MOFSRFGA(FeatureSelectionProblem(*PLAIN), 4, 12, seed=0, scores=scores)
+        return method.run(checkpoint=tmp_path / "run").F.tolist()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("deap_fs.storage._journal.REVISION", None)
+        expected = run(1.0)
+    assert run(1 + 1e-15) == expected
+
+
 @pytest.mark.parametrize("change", [{"cv": 4}, {"cv": KFold(3)}, {"task": "regression"}])
 def test_the_users_own_changes_are_refused(change, sample):
     with pytest.raises(StorageError, match=r"problem\.(folds|estimator)"):

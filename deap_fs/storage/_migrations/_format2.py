@@ -8,8 +8,9 @@ from deap_fs.storage._files import Stored, versions
 from deap_fs.storage._migrations._present import Description, FindChange, Migration
 from deap_fs.storage._tracker import Tracker
 
-# What searches derive from the task and the selectable columns.
-_DERIVED = ("genes", "scores", "weights", "cumulative", "tried")
+# What searches derive from the task and the selectable columns. Drawing a first population uses
+# ``rng`` as often as those columns require.
+_DERIVED = ("genes", "scores", "weights", "cumulative", "tried", "rng")
 
 
 class FormerDescriber(Describer):
@@ -60,9 +61,8 @@ class EarlierChoices(Migration):
         }
 
     def convert_run(self, state: dict[str, Any], tracker: Tracker) -> None:
-        if self._derived_differ:
-            starts, endings = state["objects"]["start"], tuple(f"({key})" for key in _DERIVED)
-            state["objects"]["start"] = {k: v for k, v in starts.items() if not k.endswith(endings)}
+        starts, endings = state["objects"]["start"], tuple(f"({key})" for key in self._derived)
+        state["objects"]["start"] = {k: v for k, v in starts.items() if not k.endswith(endings)}
 
     def check_objective(self, find_change: FindChange, toolbox: Any) -> tuple[str | None, bool]:
         is_outdated = any(self._changes.values())
@@ -75,8 +75,11 @@ class EarlierChoices(Migration):
         return bool(self._changes.get(id(problem)))
 
     @property
-    def _derived_differ(self) -> bool:
-        return any(each - {"folds"} for each in self._changes.values())
+    def _derived(self) -> tuple[str, ...]:
+        """The names of the values that may differ because the library derives them."""
+        if any(each - {"folds"} for each in self._changes.values()):
+            return _DERIVED
+        return ("scores",) if self._changes else ()  # Their last digits have changed.
 
     def _without_hashes(self, stored: Any, hashed: Any, given: Any) -> Any:
         """Drop the hashes of code. One that went into a digest can't be dropped, and must match."""
@@ -105,9 +108,8 @@ class EarlierChoices(Migration):
         if {"estimator", "folds", "constraints"} <= stored.keys() & given.keys():
             for source in self._described_as(given):
                 new |= self._problem(getattr(source, "whole", source), stored, given)
-        is_model = "n_neighbors" in given  # Its ``weights`` are a parameter.
-        if not is_model and self._derived_differ:
-            new |= {key: given[key] for key in _DERIVED if key in given}
+        if "n_neighbors" not in given:  # The ``weights`` of neighbours are a parameter.
+            new |= {key: given[key] for key in self._derived if key in given}
         return new
 
     def _described_as(self, description: Description) -> list[Any]:
