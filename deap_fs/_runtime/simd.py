@@ -19,7 +19,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from deap_fs._runtime.jit import LANES, kernel
+from deap_fs._runtime.jit import LANES, helper
 
 TILE = 8  # with their operands, this many sums still fit the 16 vector registers of AVX2
 
@@ -137,9 +137,11 @@ _lane_by_lane = _operation(_lanes(_lanes, _lanes), _wide(_wide, _wide))
 
 
 def _define_operator(symbol: Any, instruction: Callable[..., Any]) -> None:
-    combine = _lane_by_lane(lambda emitter, a, b: instruction(emitter.builder, a, b))
-    extending.overload(symbol)(
-        lambda a, b: (lambda a, b: combine(a, b)) if a == b and a in (_lanes, _wide) else None
+    extending.type_callable(symbol)(
+        lambda context: lambda a, b: a if a == b and a in (_lanes, _wide) else None
+    )
+    extending.lower_builtin(symbol, _LanesType, _LanesType)(
+        lambda context, builder, signature, values: instruction(builder, *values)
     )
 
 
@@ -313,15 +315,23 @@ def count_ones(emitter: _Emitter, word: Any) -> Any:
     return emitter.builder.ctpop(word)
 
 
-@kernel
+@_operation(types.int64(types.int64))
+def lowest_bit(emitter: _Emitter, word: Any) -> Any:
+    """Return the position of the lowest set bit of a 64-bit integer, which must not be 0."""
+    return emitter.builder.cttz(word, ir.IntType(1)(1))
+
+
+@helper
 def padded(count: int, multiple: int) -> int:
     """Round a count up to a multiple."""
     return (count + multiple - 1) // multiple * multiple
 
 
-@kernel
-def aligned_zeros(count: int, dtype: Any) -> np.ndarray:
-    """Allocate zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(count + 16, dtype)
-    skip = -np.int64(room.ctypes.data) % 64 // room.itemsize
-    return room[skip : skip + count]
+def aligned(dtype: Any, *counts: int, allocate: Any = np.zeros) -> list[np.ndarray]:
+    """Allocate arrays that each start on a cache line, so that no vector straddles two lines."""
+    room = allocate(sum(counts) + 16 * (len(counts) + 1), dtype)
+    start, arrays = -room.ctypes.data % 64 // room.itemsize, []
+    for count in counts:
+        arrays.append(room[start : start + count])
+        start += padded(count, 16)
+    return arrays

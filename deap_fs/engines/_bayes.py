@@ -15,11 +15,11 @@ from deap_fs.engines._probabilities import dither, softmax
 from deap_fs.engines._scaling import ScaledColumns, column_moments
 from deap_fs.scoring import CrossValidation
 
-# So many test rows are classified together; their costs stay in the first-level cache.
+# The test rows that are classified together. More would leave the first-level cache.
 _TILE = 256
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 5_000_000
-# An ordinary core does about so many of them in a second.
+# Multiplications per second on an ordinary core.
 _PER_SECOND = 2e9
 # Two classes this close, relative to their log-likelihoods, are told apart by rounding alone.
 _TIE = {np.dtype(np.float64): 1e-13, np.dtype(np.float32): 2e-7}
@@ -45,11 +45,8 @@ class BayesEngine(FastEngine):
         self, validation: CrossValidation, columns: ScaledColumns, n_jobs: int | None
     ) -> None:
         super().__init__(validation, columns, n_jobs)
-        values, target, weights = (
-            columns.values,
-            validation.data.target,
-            validation.weights.of_model,
-        )
+        values, target = columns.values, validation.data.target
+        weights = validation.weights.of_model
         totals = validation.class_totals(weights)
         per_column = len(validation.tested.rows) * totals.shape[1] / _PER_SECOND
         self.pace = Pace([0.0, per_column], thread_count(n_jobs))
@@ -91,11 +88,17 @@ class BayesEngine(FastEngine):
         predicted = np.empty((len(batch), len(tested.rows) * wants_labels), dtype=np.int32)
         logits = np.empty((len(batch), n_classes, len(tested.rows) * wants_shares))
         doubtful = np.zeros(len(batch), dtype=bool)
+        width = max(8, min(_TILE, 1_000_000 // len(used)))  # A tile takes at most 8 MB.
 
         def work(start: int, stop: int) -> None:
             subsets = used, positions, edges[start : stop + 1]
             found = predicted[start:stop], logits[start:stop], doubtful[start:stop]
-            _classify(data, model, subsets, found)
+            precisions, offsets = (
+                np.empty((n_classes, len(members))),
+                np.empty((n_classes, stop - start)),
+            )
+            room = np.empty((len(used), width)), precisions, offsets, np.empty((3, width))
+            _classify(data, model, subsets, room, found)
 
         effort = len(members) * len(tested.rows) * n_classes
         share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
@@ -113,18 +116,15 @@ def _log_base() -> float:
 
 
 @kernel
-def _classify(data: tuple, model: tuple, subsets: tuple, found: tuple) -> None:
+def _classify(data: tuple, model: tuple, subsets: tuple, room: tuple, found: tuple) -> None:
     """Write predictions or joint log-likelihoods, and mark where rounding could decide them."""
     predicted, logits, doubtful = found
     values, rows, row_edges, tie = data
     log_priors, means, variances, smoothing, squared_factors = model
     used, members, edges = subsets
     n_folds, n_classes = log_priors.shape
-    width = max(8, min(_TILE, 1_000_000 // len(used)))
-    tile = np.empty((len(used), width))
-    precisions = np.empty((n_classes, len(members)))
-    offsets = np.empty((n_classes, len(predicted)))
-    cost, lowest, second = np.empty(width), np.empty(width), np.empty(width)
+    tile, precisions, offsets, costs = room
+    cost, lowest, second, width = costs[0], costs[1], costs[2], tile.shape[1]
     for fold in range(n_folds):
         # A cost is -2 times a joint log-likelihood.
         for subset in range(len(predicted)):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 from deap_fs._runtime.simd import exp
 
 # The exponential of anything under the first is subnormal, and under the second it is 0.
@@ -20,11 +20,11 @@ _DITHER = 1e-12 * np.random.default_rng(0).uniform(-1, 1, 1021)
 
 
 def dither(columns: np.ndarray) -> np.ndarray:
-    """Return a tiny number for each column, by which to disturb its part in a model.
+    """Return a tiny number for each column, by which to disturb its term in a model.
 
-    Unlike rows can tie by symmetry, as in two categories with the same counts. The estimator's
-    rounding then ranks them. Disturbed, they never tie exactly, so the ranking is seen to be in
-    doubt, and the fold is fitted. Equal rows still tie.
+    Different rows can tie by symmetry, as in two categories with the same counts, and then the
+    estimator's rounding ranks them. The disturbance turns such a tie into a near tie, which the
+    rank metrics notice, so the fold is fitted. Equal rows still tie exactly.
     """
     return _DITHER[columns % len(_DITHER)]
 
@@ -41,17 +41,17 @@ def softmax(logits: np.ndarray, dtype: Any, log_base: float = np.nan) -> np.ndar
         _sigmoid(logits, shares, dtype == np.float32)
     else:
         normalise = _softmax if logits.shape[1] > 2 else _softmax_of_two
-        normalise(shares := logits, log_base, dtype == np.float32)
+        normalise(shares := logits, log_base, dtype == np.float32, np.empty((3, logits.shape[2])))
     return shares.astype(dtype, copy=False).transpose(0, 2, 1)
 
 
 @kernel
-def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_single: bool) -> None:
+def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_float32: bool) -> None:
     for subset in range(len(logits)):
         own, first, second = logits[subset, 0], shares[subset, 0], shares[subset, 1]
         for i in range(len(own)):
             whole = 1 + exp(min(max(-own[i], _UNDERFLOW), -_UNDERFLOW))
-            share = np.float32(1) / np.float32(whole) if is_single else 1 / whole
+            share = np.float32(1) / np.float32(whole) if is_float32 else 1 / whole
             share = own[i] if np.isnan(own[i]) else share
             first[i], second[i] = 1 - share, share
         for i in range(len(own)):
@@ -59,21 +59,23 @@ def _sigmoid(logits: np.ndarray, shares: np.ndarray, is_single: bool) -> None:
                 second[i] = 1 / (1 + np.exp(-own[i]))
 
 
-@kernel
-def _saturated(share: float, logit: float, rest: float, log_base: float, is_single: bool) -> float:
+@helper
+def _saturated(share: float, logit: float, rest: float, log_base: float, is_float32: bool) -> float:
     """Return the highest share, given its logit and the odds of all other classes against it."""
     single, rest = np.float32(logit), log_base + rest - log_base
     # Without a base, rest is now NaN, which is not small.
-    is_small = rest < (_SMALL_IN_FLOAT32 if is_single else _SMALL)
+    is_small = rest < (_SMALL_IN_FLOAT32 if is_float32 else _SMALL)
     rest -= rest * rest / 2  # This is log(1 + rest), whose second term breaks ties in rounding.
-    rounded = np.float32(single + rest) - single if is_single else logit + rest - logit
+    rounded = np.float32(single + rest) - single if is_float32 else logit + rest - logit
     return 1 - float(rounded) if is_small else share
 
 
 @kernel
-def _softmax_of_two(logits: np.ndarray, log_base: float, is_single: bool) -> None:
+def _softmax_of_two(
+    logits: np.ndarray, log_base: float, is_float32: bool, room: np.ndarray
+) -> None:
     """Do as `_softmax` does, with one exponential for each row."""
-    all_odds = np.empty(logits.shape[2])
+    all_odds = room[0]
     for subset in range(len(logits)):
         first, second, n_tiny = logits[subset, 0], logits[subset, 1], 0
         # In two short loops the processor overlaps more rows than in one long loop.
@@ -84,7 +86,7 @@ def _softmax_of_two(logits: np.ndarray, log_base: float, is_single: bool) -> Non
             a, b, odds = first[i], second[i], all_odds[i]
             gap = -abs(a - b)
             share = 1 / (1 + odds)
-            top = _saturated(share, a if a > b else b, odds, log_base, is_single)
+            top = _saturated(share, a if a > b else b, odds, log_base, is_float32)
             low = odds * share if gap > _UNDERFLOW else gap
             first[i], second[i] = top if a > b else low, low if a > b else top
             n_tiny += gap <= _UNDERFLOW
@@ -95,10 +97,10 @@ def _softmax_of_two(logits: np.ndarray, log_base: float, is_single: bool) -> Non
 
 
 @kernel
-def _softmax(logits: np.ndarray, log_base: float, is_single: bool) -> None:
+def _softmax(logits: np.ndarray, log_base: float, is_float32: bool, room: np.ndarray) -> None:
     """Replace logits by probabilities. A row with NaN keeps it."""
     n_subsets, n_classes, n_rows = logits.shape
-    highest, others, tops = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    highest, others, tops = room[0], room[1], room[2]
     for subset in range(n_subsets):
         for i in range(n_rows):
             highest[i], others[i], tops[i] = logits[subset, 0, i], 0.0, 0.0
@@ -121,7 +123,7 @@ def _softmax(logits: np.ndarray, log_base: float, is_single: bool) -> None:
         for i in range(n_rows):
             rest = others[i] + (tops[i] - 1)
             others[i] = 1 / (1 + rest)
-            tops[i] = _saturated(others[i], highest[i], rest, log_base, is_single)
+            tops[i] = _saturated(others[i], highest[i], rest, log_base, is_float32)
         for label in range(n_classes):
             own = logits[subset, label]
             for i in range(n_rows):

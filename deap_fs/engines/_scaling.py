@@ -44,7 +44,7 @@ class ScaledColumns:
         Those of the table, with 0 in the unsafe columns so that they can't disturb the others.
     origins, factors : ndarray of shape (folds, columns)
     unsafe : ndarray of bool
-        The columns that only the estimator can judge: recoded ones, those with missing values or
+        The columns that are left to the estimator: recoded ones, those with missing values or
         float16, and those whose squares could overflow or underflow, before or after scaling.
     """
 
@@ -109,14 +109,14 @@ class ScaledColumns:
         scaler, values = self.scaler, self.values
         zeros, ones = np.zeros(values.shape[0]), np.ones(values.shape[0])
         if sparse.issparse(values):
-            return zeros, 1 / clone(scaler).fit(
-                values.T.tocsr()[train]
-            ).scale_ if scaler.with_std else ones
+            if not scaler.with_std:
+                return zeros, ones
+            return zeros, 1 / clone(scaler).fit(values.T.tocsr()[train]).scale_
         if type(scaler) is MinMaxScaler:
             trained = np.bincount(train, minlength=values.shape[1]) > 0
             low = values.min(axis=1, where=trained, initial=np.inf)
             high = values.max(axis=1, where=trained, initial=-np.inf)
-            # The dtype decides how small a range the scaler takes for none.
+            # The dtype decides below which range the scaler treats a column as constant.
             fitted = clone(scaler).fit(np.array([low, high], dtype=self.dtype))
             factors = fitted.scale_.astype(np.float64)
             return -fitted.min_ / factors, factors

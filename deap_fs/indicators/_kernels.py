@@ -15,26 +15,36 @@ _PADDING = 16
 @kernel
 def all_finite(points: np.ndarray) -> bool:
     """Say whether the rows hold neither NaN nor infinity."""
-    values = points.ravel()
     finite = True
-    for i in range(len(values)):
-        finite &= abs(values[i]) < math.inf
+    for value in points.flat:
+        finite &= abs(value) < math.inf
     return finite
 
 
-@kernel
 def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool) -> np.ndarray:
     """Return each front point's distance to the reference set, or the reverse if ``inverted``.
 
     With ``plus``, only the objectives in which the front's point is worse count.
     """
     points, targets = (reference, front) if inverted else (front, reference)
-    sign = -1.0 if inverted else 1.0
-    floor = 0.0 if plus else -math.inf
+    distances, tile = np.empty(len(points)), np.empty((points.shape[1] + 3, _TILE))
+    _nearest(
+        points, targets, -1.0 if inverted else 1.0, 0.0 if plus else -math.inf, tile, distances
+    )
+    return distances
+
+
+@kernel
+def _nearest(
+    points: np.ndarray,
+    targets: np.ndarray,
+    sign: float,
+    floor: float,
+    tile: np.ndarray,
+    distances: np.ndarray,
+) -> None:
     n_points, width = points.shape
     padded_width = width + width % 2  # objectives go in pairs, which halves the memory traffic
-    distances = np.empty(n_points)
-    tile = np.empty((padded_width + 2, _TILE))
     partial, best = tile[padded_width], tile[padded_width + 1]
     for start in range(0, n_points, _TILE):
         size = min(_TILE, n_points - start)
@@ -64,22 +74,23 @@ def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool
                         partial[i] = squared
         for i in range(size):
             distances[start + i] = math.sqrt(best[i])
-    return distances
 
 
 @kernel
 def norm_per_point(distances: np.ndarray, p: float) -> float:
     """Return the p-norm of the distances, divided by their number."""
+    total = largest = 0.0
+    for distance in distances:
+        total += distance
+        largest = max(largest, distance)  # factored out, so that a high power does not overflow
     if p == 1:
-        return distances.sum() / len(distances)
-    largest = distances.max()  # factored out, so that a high power does not overflow
+        return total / len(distances)
     total = 0.0
     for distance in distances:
         total += (distance / largest) ** p if distance else 0.0
     return largest * total ** (1 / p) / len(distances)
 
 
-@kernel
 def neighbour_distances(points: np.ndarray) -> np.ndarray:
     """Return each row's Manhattan distance to its nearest neighbour.
 
@@ -87,6 +98,12 @@ def neighbour_distances(points: np.ndarray) -> np.ndarray:
     early.
     """
     distances = np.empty(len(points))
+    _neighbour_distances(points, distances)
+    return distances
+
+
+@kernel
+def _neighbour_distances(points: np.ndarray, distances: np.ndarray) -> None:
     for i in range(len(points)):
         best = math.inf
         for step in (-1, 1):
@@ -98,4 +115,3 @@ def neighbour_distances(points: np.ndarray) -> np.ndarray:
                 best = min(best, distance)
                 other += step
         distances[i] = best
-    return distances

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 
 N_BINS = 32
 
 
-@kernel
 def boost(
     bins: np.ndarray,
     allowed: np.ndarray,
@@ -21,16 +20,33 @@ def boost(
     Tree t splits on the rows ``allowed[t]`` of ``bins``. Rows of weight 0 are only predicted.
     With ``is_logistic``, the target is 0 or 1 and the outputs are log odds.
     """
+    (n_directions, n_rows), n_leaves = data[0].shape, 1 << settings[0]
+    trained = np.flatnonzero(data[1]).astype(np.uint32)
+    # The rows of `steps` hold the negative gradients of the training rows, and last the Hessians.
+    steps, sums, totals = (
+        np.empty((n_directions + 1, n)) for n in (len(trained), N_BINS * n_leaves, n_leaves)
+    )
+    by_row = trained, steps, np.empty(n_rows, np.uint32), np.empty(len(trained), np.uint32)
+    by_node = sums, totals, np.empty(n_leaves), np.empty((n_leaves, 2), np.intp)
+    _boost(
+        bins, allowed, data, settings, (by_row, by_node, np.empty(n_directions + 1)), outputs, gains
+    )
+
+
+@kernel
+def _boost(
+    bins: np.ndarray,
+    allowed: np.ndarray,
+    data: tuple,
+    settings: tuple,
+    room: tuple,
+    outputs: np.ndarray,
+    gains: np.ndarray,
+) -> None:
     target, weights, is_logistic = data
     depth, rate, least_weight = settings
+    (trained, steps, nodes, cells), (sums, totals, best, splits), left = room
     n_directions, n_rows = target.shape
-    trained = np.flatnonzero(weights).astype(np.uint32)
-    # The rows of `steps` hold the negative gradients of the training rows, and last the Hessians.
-    steps = np.empty((n_directions + 1, len(trained)))
-    sums = np.empty((n_directions + 1, N_BINS << depth))
-    totals, left = np.empty((n_directions + 1, 1 << depth)), np.empty(n_directions + 1)
-    nodes, cells = np.empty(n_rows, np.uint32), np.empty(len(trained), np.uint32)
-    best, splits = np.empty(1 << depth), np.empty((1 << depth, 2), np.intp)
     for columns in allowed:
         for direction in range(n_directions):
             for i, row in enumerate(trained):
@@ -38,11 +54,15 @@ def boost(
                 output = 1 / (1 + np.exp(-output)) if is_logistic else output
                 steps[direction, i] = weights[row] * (target[direction, row] - output)
                 steps[-1, i] = weights[row] * (output * (1 - output) if is_logistic else 1.0)
-        least = least_weight * steps[-1].mean()
-        nodes[:] = 0
+        whole = 0.0
+        for hessian in steps[-1]:
+            whole += hessian
+        least = least_weight * (whole / len(trained))
+        for i in range(n_rows):
+            nodes[i] = 0
         for level in range(depth + 1):
             n_nodes = 1 << level
-            totals[:, :n_nodes] = 0.0
+            _clear(totals, n_nodes)
             for k in range(n_directions + 1):
                 for i, row in enumerate(trained):
                     totals[k, nodes[row]] += steps[k, i]
@@ -50,9 +70,10 @@ def boost(
                 break
             for i, row in enumerate(trained):
                 cells[i] = nodes[row] * N_BINS
-            best[:], splits[:, 0], splits[:, 1] = 1e-12, 0, N_BINS
+            for node in range(n_nodes):
+                best[node], splits[node, 0], splits[node, 1] = 1e-12, 0, N_BINS
             for column in columns:
-                sums[:, : n_nodes * N_BINS] = 0.0
+                _clear(sums, n_nodes * N_BINS)
                 _add_up(bins[column], trained, cells, steps, sums)
                 for node in range(n_nodes):
                     gain, cut = _best_cut(sums, node, totals, least, left)
@@ -70,7 +91,14 @@ def boost(
                 outputs[direction, i] += best[nodes[i]]
 
 
-@kernel
+@helper
+def _clear(table: np.ndarray, width: int) -> None:
+    for k in range(len(table)):
+        for i in range(width):
+            table[k, i] = 0.0
+
+
+@helper
 def _add_up(
     bins: np.ndarray, trained: np.ndarray, cells: np.ndarray, steps: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -84,13 +112,15 @@ def _add_up(
             sums[k, cells[i] + bins[trained[i]]] += steps[k, i]
 
 
-@kernel
+@helper
 def _best_cut(
     sums: np.ndarray, node: int, totals: np.ndarray, least: float, left: np.ndarray
 ) -> tuple[float, int]:
     """Return the gain of a node's best cut that leaves each side a Hessian of ``least``."""
     last, best, cut = len(left) - 1, 0.0, 0
-    whole, left[:] = totals[last, node], 0.0
+    whole = totals[last, node]
+    for k in range(last + 1):
+        left[k] = 0.0
     for place in range(N_BINS - 1):
         cell = node * N_BINS + place
         if sums[last, cell] == 0:
@@ -102,7 +132,8 @@ def _best_cut(
         if left[last] >= least:
             squares = 0.0
             for k in range(last):
-                squares += (left[k] * whole - totals[k, node] * left[last]) ** 2
+                gap = left[k] * whole - totals[k, node] * left[last]
+                squares += gap * gap
             gain = squares / (left[last] * (whole - left[last]) * whole)
             if gain > best:
                 best, cut = gain, place

@@ -14,7 +14,7 @@ _MAX_ROWS = 3000
 # Past about a second of work, only some of the rows look for their neighbours, but at least 200.
 _MAX_OPERATIONS = 5 * 10**9
 _MIN_INSTANCES = 200
-# An ordinary core does about so many of those operations in a second.
+# Such operations per second on an ordinary core.
 _PER_SECOND = 3e9
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -80,7 +80,7 @@ def _add_manhattan(
 ) -> None:
     """Add each instance's distances to all rows or, if all are instances, to the earlier ones."""
     n = len(instances)
-    for first in range(0, len(block), 32):  # So many columns stay in the cache.
+    for first in range(0, len(block), 32):  # These columns stay in the cache.
         last = min(first + 32, len(block))
         for turn in range(start, stop):
             i = n - 1 - turn // 2 if turn % 2 else turn // 2  # Threads then get equal work.
@@ -105,12 +105,10 @@ def _add_differences(
     start: int,
     stop: int,
 ) -> None:
-    total = np.zeros(stop - start)
+    total = weights[start:stop]
     for i in range(len(instances)):
         own = by_row[instances[i], start:stop]
         for place in range(neighbours.shape[1]):
             other, sign = by_row[neighbours[i, place], start:stop], signs[i, place]
             for column in range(len(total)):
                 total[column] += sign * abs(own[column] - other[column])
-    for column in range(len(total)):
-        weights[start + column] = total[column]

@@ -1,4 +1,4 @@
-"""A kernel for soft neighbours: what each of many columns would do if it joined a subset."""
+"""A kernel for soft neighbours: the effect of adding each of many columns to a subset."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES, higher, load, lower, plus_square, splat, store
 
 N_NEAR = 3
-# This is added to both distances of a margin, as those far below one column's variance tell little.
+# This is added to both distances of a margin, since a ratio of tiny distances is noise.
 _MARGIN_FLOOR = 0.1
 
 
@@ -41,7 +41,7 @@ def try_columns(
     """
     one, half, step = splat(1.0), splat(0.5), splat(1 / (64 * temperature))
     for block in range(len(blocks)):
-        table = blocks[block].ravel()
+        table = blocks[block].reshape(-1)
         for i in range(len(queries)):
             own = load(table, queries[i] * LANES)
             nearest = splat(min(distances[0, i, 0], distances[1, i, 0]))

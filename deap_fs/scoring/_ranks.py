@@ -1,12 +1,12 @@
 """The area under the ROC curve and the average precision, by counting instead of sorting.
 
 Both need, for each positive row, the weight of some other rows that score lower, and of those that
-tie. Those rows are dealt into buckets of equal width, so only one bucket is searched per query.
+tie. Those rows are put into buckets of equal width, so only one bucket is searched per query.
 """
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 
 # Values compared per step, without a branch. Those past a bucket's end are higher, and count 0.
 _STEP = 2
@@ -16,7 +16,6 @@ _CROWDED = 24
 _LEAST_WIDTH = 1e4
 
 
-@kernel
 def rank_scores(
     responses: np.ndarray, contests: tuple, settings: tuple, scores: np.ndarray
 ) -> None:
@@ -25,51 +24,62 @@ def rank_scores(
     A contest is a fold, an output, and ranges of ``rows`` and ``weights`` for its positive and
     negative rows. The metric is NaN if two values differ, but by no more than ``tie``.
     """
+    most = int((contests[0][:, 3::2] - contests[0][:, 2::2]).max(initial=0))
+    shape = 4, 2 * most + 2 * _STEP
+    room = np.empty((5, most)), np.empty(shape), np.empty(shape, np.uint32)
+    _rank_scores(responses, contests, settings, room, scores)
+
+
+@kernel
+def _rank_scores(
+    responses: np.ndarray, contests: tuple, settings: tuple, rooms: tuple, scores: np.ndarray
+) -> None:
     table, shares, rows, weights = contests
-    is_precision, are_shares, tie = settings
-    most = 0
-    for contest in table:
-        most = max(most, contest[3] - contest[2], contest[5] - contest[4])
-    lower, tied = np.empty((2, most)), np.empty((2, most))
-    own, others = np.empty(most), np.empty(most)
-    room = np.empty((4, 2 * most + 2 * _STEP)), np.empty((4, 2 * most + 2 * _STEP), np.uint32)
+    (is_precision, are_shares, tie), (by_row, floats, integers) = settings, rooms
+    own, others, lower, tied, lower_hits = by_row[0], by_row[1], by_row[2], by_row[3], by_row[4]
+    rule, room = (are_shares, tie), (floats, integers)
     for subset in range(len(responses)):
         for number in range(len(table)):
             contest = table[number]
             values = responses[subset, contest[1]]
-            positives, negatives = own[: contest[3] - contest[2]], others[: contest[5] - contest[4]]
-            hits, misses = weights[contest[2] : contest[3]], weights[contest[4] : contest[5]]
-            _take(values, rows[contest[2] : contest[3]], positives)
-            _take(values, rows[contest[4] : contest[5]], negatives)
-            rule, result = (are_shares, tie), 0.0
+            positives, hits = _take(values, rows, weights, contest[2], contest[3], own)
+            negatives, misses = _take(values, rows, weights, contest[4], contest[5], others)
+            # The area is symmetric, and it is quicker to put the smaller side into buckets.
+            is_swapped = not is_precision and len(hits) < len(misses)
+            if is_swapped:
+                positives, hits, negatives, misses = negatives, misses, positives, hits
+            all_misses = _count(negatives, misses, positives, rule, room, lower, tied)
+            all_hits = result = 0.0
             if is_precision:
-                all_misses = _count(negatives, misses, positives, rule, room, lower[0], tied[0])
-                all_hits = _count(positives, hits, positives, rule, room, lower[1], tied[1])
+                all_hits = _count(positives, hits, positives, rule, room, lower_hits, tied)
                 for i in range(len(hits)):
-                    found = max(all_hits - lower[1, i], hits[i])
-                    result += hits[i] * found / (found + max(all_misses - lower[0, i], 0.0))
+                    found = max(all_hits - lower_hits[i], hits[i])
+                    result += hits[i] * found / (found + max(all_misses - lower[i], 0.0))
                 result = np.nan if np.isnan(all_misses) else result / all_hits
             else:
-                # The area is symmetric, and dealing out the smaller side is quicker.
-                is_swapped = len(hits) < len(misses)
-                if is_swapped:
-                    positives, hits, negatives, misses = negatives, misses, positives, hits
-                all_misses = _count(negatives, misses, positives, rule, room, lower[0], tied[0])
-                all_hits = 0.0
                 for i in range(len(hits)):
-                    result += hits[i] * (lower[0, i] + tied[0, i] / 2)
+                    result += hits[i] * (lower[i] + tied[i] / 2)
                     all_hits += hits[i]
                 result = abs(1.0 * is_swapped - result / (all_hits * all_misses))
             scores[subset, contest[0]] += shares[number] * result
 
 
-@kernel
-def _take(values: np.ndarray, rows: np.ndarray, taken: np.ndarray) -> None:
-    for i in range(len(rows)):
-        taken[i] = values[np.uint64(rows[i])]
+@helper
+def _take(
+    values: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+    room: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values and the weights of a range of ``rows``."""
+    for i in range(stop - start):
+        room[i] = values[np.uint64(rows[np.uint64(start + i)])]
+    return room[: stop - start], weights[start:stop]
 
 
-@kernel
+@helper
 def _count(
     values: np.ndarray,
     weights: np.ndarray,
@@ -111,7 +121,8 @@ def _count(
         bucket = buckets[np.uint64(n + i)]
         lower[i], tied[i], mixed[n_mixed] = running[starts[bucket]], 0.0, i
         n_mixed += np.uint64(starts[np.uint32(bucket + 1)] > starts[bucket])
-    for i in mixed[:n_mixed]:
+    for place in range(np.int64(n_mixed)):
+        i = mixed[place]
         query, bucket = queries[i], buckets[np.uint64(n + i)]
         start, stop = np.int64(starts[bucket]), np.int64(starts[np.uint32(bucket + 1)])
         margin = tie * (min(query, 1 - query) if are_shares else 1 + abs(query))
@@ -141,7 +152,7 @@ def _count(
     return np.nan if n_close else whole
 
 
-@kernel
+@helper
 def _find_buckets(
     values: np.ndarray,
     queries: np.ndarray,
@@ -150,7 +161,7 @@ def _find_buckets(
     keys: np.ndarray,
     buckets: np.ndarray,
 ) -> None:
-    """Write the bucket of each value and then of each query. A higher one is never in a lower."""
+    """Write the bucket of each value and then of each query. Buckets keep the order of values."""
     (are_shares, tie), n = rule, len(values) + len(queries)
     for i in range(len(values)):
         keys[i] = values[i]
@@ -173,7 +184,7 @@ def _find_buckets(
         buckets[i] = np.int32(place if place < top else top)
 
 
-@kernel
+@helper
 def _sort(
     values: np.ndarray, weights: np.ndarray, running: np.ndarray, start: int, stop: int
 ) -> None:
@@ -194,7 +205,7 @@ def _sort(
         running[i + 1] = running[i] + weights[i]
 
 
-@kernel
+@helper
 def _equal_range(values: np.ndarray, start: int, stop: int, query: float) -> tuple:
     """Return where the values that equal the query start and stop, in a sorted range."""
     if values[start] == query == values[stop - 1]:

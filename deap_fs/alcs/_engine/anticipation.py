@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs.alcs._engine.insertion import draft_copy, insert, list_subsumers
 from deap_fs.alcs._engine.memory import ANY, NO_RULE, WORD, Memory, pop_random, remove, uniform
 
 INITIAL_QUALITY = 0.5  # the published quality of a covering rule, and the least for a child
 
 
-@kernel
+@helper
 def learn_anticipations(memory: Memory, action: int) -> None:
     """Update each rule of the action set by whether it anticipated the last transition.
 
@@ -56,7 +56,7 @@ def learn_anticipations(memory: Memory, action: int) -> None:
             rules[known].q += core.beta * (1 - rules[known].q)
 
 
-@kernel
+@helper
 def _penalise(memory: Memory, slot: int) -> None:
     """Lower a wrong rule's quality, add the perception to its mark, and remove it if inadequate."""
     core, rule = memory.core[0], memory.rules[slot]
@@ -72,7 +72,7 @@ def _penalise(memory: Memory, slot: int) -> None:
         remove(memory, slot)
 
 
-@kernel
+@helper
 def _draft_by_mark(memory: Memory, slot: int) -> bool:
     """Draft a child whose condition separates this perception from those in the rule's mark.
 
@@ -86,7 +86,7 @@ def _draft_by_mark(memory: Memory, slot: int) -> bool:
             places[count] = i
             count += 1
     if count:
-        places[0] = pop_random(core, places, np.int64(count))
+        places[0] = pop_random(core, places, count)
         count = 1
     else:
         for i in range(len(sensors)):
@@ -100,10 +100,10 @@ def _draft_by_mark(memory: Memory, slot: int) -> bool:
     return count > 0
 
 
-@kernel
+@helper
 def _enforce_u_max(core: np.record, genes: np.ndarray, differences: np.ndarray, count: int) -> int:
     """Generalise a child or drop differences to respect ``u_max``; return how many are left."""
-    unchanging, n_unchanging = differences[len(genes) :], np.int64(0)
+    unchanging, n_unchanging = differences[len(genes) :], 0
     for i in range(len(genes)):
         if genes[i].condition != ANY and genes[i].effect == ANY:
             unchanging[n_unchanging] = i
@@ -119,7 +119,7 @@ def _enforce_u_max(core: np.record, genes: np.ndarray, differences: np.ndarray, 
     return count
 
 
-@kernel
+@helper
 def _draft_blank(core: np.record, rule: np.record, genes: np.ndarray, action: int) -> None:
     """Write a rule that has only wildcards, as the start of a covering rule."""
     rule.action, rule.num, rule.exp, rule.marked = action, 1, 0, 0
@@ -130,7 +130,7 @@ def _draft_blank(core: np.record, rule: np.record, genes: np.ndarray, action: in
         genes[i].n_marks = 0
 
 
-@kernel
+@helper
 def _specify_changes(sensors: np.ndarray, genes: np.ndarray) -> None:
     """Write each position that changed into a rule's condition and effect."""
     for i in range(len(sensors)):

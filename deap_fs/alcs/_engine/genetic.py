@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs.alcs._engine.insertion import (
     draft_copy,
     identical,
@@ -18,7 +18,7 @@ SIMILAR_QUALITY = 0.1  # within this difference, the mark and the application av
 ADMISSION_RATE = 1 / 3  # the chance that a micro-classifier is considered
 
 
-@kernel
+@helper
 def generalise(memory: Memory) -> None:
     """Create two more general children in the action set, if ``theta_ga`` steps have passed."""
     core, rules, genes = memory.core[0], memory.rules, memory.genes
@@ -39,7 +39,7 @@ def generalise(memory: Memory) -> None:
     keep_first = specificity(genes, first) > 0
     keep_second = specificity(genes, second) > 0 and not identical(genes, first, second)
 
-    for _ in range(numerosity + int(keep_first) + int(keep_second) - core.theta_as):
+    for _ in range(numerosity + keep_first + keep_second - core.theta_as):
         worst = _choose_for_deletion(core, rules, members)
         rules[worst].num -= 1
         if rules[worst].num == 0:
@@ -53,21 +53,26 @@ def generalise(memory: Memory) -> None:
                 rules[known].num += 1
 
 
-@kernel
+@helper
 def _roulette(core: np.record, rules: np.ndarray, members: np.ndarray) -> int:
     """Draw a parent, with probability proportional to its numerosity times its quality cubed."""
     total = 0.0
     for slot in members:
-        total += rules[slot].q ** 3 * rules[slot].num
+        total += _appeal(rules[slot])
     left, parent = uniform(core) * total, NO_RULE
     for slot in members:
         if left >= 0 and rules[slot].num:
-            left -= rules[slot].q ** 3 * rules[slot].num
+            left -= _appeal(rules[slot])
             parent = slot
     return parent
 
 
-@kernel
+@helper
+def _appeal(rule: np.record) -> float:
+    return rule.q * rule.q * rule.q * rule.num
+
+
+@helper
 def _vary(core: np.record, rules: np.ndarray, genes: np.ndarray, first: int, second: int) -> None:
     """Mutate two drafts towards "#", cross their conditions, and halve their qualities."""
     length, one, other = genes.shape[1], rules[first], rules[second]
@@ -87,7 +92,7 @@ def _vary(core: np.record, rules: np.ndarray, genes: np.ndarray, first: int, sec
     other.q /= 2
 
 
-@kernel
+@helper
 def _choose_for_deletion(core: np.record, rules: np.ndarray, members: np.ndarray) -> int:
     """Return the worst of a random third of the micro-classifiers."""
     worst = NO_RULE
@@ -101,7 +106,7 @@ def _choose_for_deletion(core: np.record, rules: np.ndarray, members: np.ndarray
     return worst
 
 
-@kernel
+@helper
 def _is_worse(rule: np.record, worst: np.record) -> bool:
     """Prefer for deletion a lower quality, then a marked rule, then one applied less often."""
     if abs(rule.q - worst.q) > SIMILAR_QUALITY:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs.alcs._engine.memory import ANY, NO_RULE, Memory, index_rules, pop_random
 
 _MIXER = 0x2545F4914F6CDD1D  # a hash multiplier: odd, with about half of its bits set
 
 
-@kernel
+@helper
 def draft_copy(memory: Memory, parent: int, slot: int) -> None:
     """Write an unmarked, inexperienced copy of a rule into a free slot."""
     memory.rules[slot] = memory.rules[parent]
@@ -21,7 +21,7 @@ def draft_copy(memory: Memory, parent: int, slot: int) -> None:
         memory.genes[slot, i].n_marks = 0
 
 
-@kernel
+@helper
 def specificity(genes: np.ndarray, slot: int) -> int:
     """Count the positions that a condition specifies."""
     count = 0
@@ -30,7 +30,7 @@ def specificity(genes: np.ndarray, slot: int) -> int:
     return count
 
 
-@kernel
+@helper
 def same_effect(genes: np.ndarray, one: int, other: int) -> bool:
     """Say whether two rules have the same effect."""
     same = True
@@ -39,7 +39,7 @@ def same_effect(genes: np.ndarray, one: int, other: int) -> bool:
     return same
 
 
-@kernel
+@helper
 def identical(genes: np.ndarray, one: int, other: int) -> bool:
     """Tell whether two rules of one action have the same condition and effect."""
     i = 0
@@ -48,7 +48,7 @@ def identical(genes: np.ndarray, one: int, other: int) -> bool:
     return i == genes.shape[1] and same_effect(genes, one, other)
 
 
-@kernel
+@helper
 def list_subsumers(memory: Memory) -> int:
     """List the action set's rules that might subsume during this step, and return their count."""
     core, count = memory.core[0], 0
@@ -60,7 +60,7 @@ def list_subsumers(memory: Memory) -> int:
     return count
 
 
-@kernel
+@helper
 def insert(memory: Memory, n_subsumers: int) -> int:
     """Add the first draft to the population and the action set, and return ``NO_RULE``.
 
@@ -88,7 +88,7 @@ def insert(memory: Memory, n_subsumers: int) -> int:
             memory.scratch[n_best] = slot
             n_best += 1
     if n_best:
-        return pop_random(core, memory.scratch, np.int64(n_best))
+        return pop_random(core, memory.scratch, n_best)
 
     duplicate = _find_duplicate(memory.table, rules, genes, draft)
     if duplicate == NO_RULE:
@@ -99,7 +99,7 @@ def insert(memory: Memory, n_subsumers: int) -> int:
     return duplicate
 
 
-@kernel
+@helper
 def _find_duplicate(table: np.ndarray, rules: np.ndarray, genes: np.ndarray, draft: int) -> int:
     """Compute a draft's hash, and return the slot of an identical rule, or ``NO_RULE``."""
     key = (rules[draft].action + 1) * _MIXER

@@ -7,12 +7,12 @@ rule keeps its slot, with numerosity 0, until the next `repack`. A new rule is f
 draft into a free slot, from ``size`` on, and joins the population when ``size`` grows past it.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
+from deap_fs._runtime.simd import lowest_bit
 
 ANY = -1  # the symbol "#"
 NO_RULE = -1  # in place of a slot
@@ -109,11 +109,16 @@ def repack(memory: Memory) -> Memory:
     n_members = memory.core["n_members"][0]
     packed.members[:n_members] = slots.searchsorted(memory.members[:n_members])
     packed.core["size"] = len(slots)
-    index_rules(packed, 0, len(slots))
+    _index_all(packed)
     return packed
 
 
 @kernel
+def _index_all(memory: Memory) -> None:
+    index_rules(memory, 0, memory.core[0].size)
+
+
+@helper
 def uniform(core: np.record) -> float:
     """Draw from [0, 1) by SplitMix64. Passing Numba a NumPy Generator costs more than a step."""
     core.random_state += np.uint64(0x9E3779B97F4A7C15)
@@ -123,7 +128,7 @@ def uniform(core: np.record) -> float:
     return ((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel
+@helper
 def pop_random(core: np.record, items: np.ndarray, count: int) -> int:
     """Remove one of the first ``count`` items at random, and return it."""
     place = int(uniform(core) * count)
@@ -133,7 +138,7 @@ def pop_random(core: np.record, items: np.ndarray, count: int) -> int:
     return item
 
 
-@kernel
+@helper
 def index_rules(memory: Memory, start: int, stop: int) -> None:
     """Enter the rules of a range of slots in the look-up and the hash table."""
     lookup, length, n_symbols = memory.lookup, len(memory.sensors), memory.core[0].n_symbols
@@ -151,7 +156,7 @@ def index_rules(memory: Memory, start: int, stop: int) -> None:
         memory.table[place] = slot
 
 
-@kernel
+@helper
 def remove(memory: Memory, slot: int) -> None:
     """Take a rule out of the population."""
     core, rule = memory.core[0], memory.rules[slot]
@@ -161,7 +166,7 @@ def remove(memory: Memory, slot: int) -> None:
     rule.num = 0
 
 
-@kernel
+@helper
 def find_matches(memory: Memory, action: int, found: np.ndarray) -> int:
     """Write the slots of an action's rules that match the perception, and return their count.
 
@@ -181,8 +186,7 @@ def find_matches(memory: Memory, action: int, found: np.ndarray) -> int:
     for word in range(n_words):
         bits = words[word]
         while bits:
-            lowest = bits & -bits
-            found[count] = word * WORD + math.frexp(float(lowest))[1] - 1
+            found[count] = word * WORD + lowest_bit(bits)
             count += 1
-            bits ^= lowest
+            bits &= bits - 1
     return count

@@ -7,7 +7,7 @@ from functools import cache
 import numba
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 from deap_fs.alcs._engine.anticipation import learn_anticipations
 from deap_fs.alcs._engine.genetic import generalise
 from deap_fs.alcs._engine.memory import Memory, find_matches, new_memory, pop_random, uniform
@@ -64,7 +64,7 @@ def step(memory: Memory, action: int, reward: float, terminal: bool, last: bool)
     if last:
         return 0
 
-    n_best = np.int64(0) if exploring and uniform(core) < core.epsilon else _list_best(memory)
+    n_best = 0 if exploring and uniform(core) < core.epsilon else _list_best(memory)
     if n_best:
         action = rules[pop_random(core, memory.scratch, n_best)].action
     else:
@@ -73,7 +73,7 @@ def step(memory: Memory, action: int, reward: float, terminal: bool, last: bool)
     return action
 
 
-@kernel
+@helper
 def _list_best(memory: Memory) -> int:
     """List the matching rules that predict change with the highest q·r; return their count."""
     found, highest, count = memory.scratch, -math.inf, 0

@@ -13,7 +13,7 @@ from deap_fs.scoring import CrossValidation
 
 # The sizes of the subsets that are tried by default.
 _SIZES = 3, 10, 20
-# The estimator is fitted on so many of them. Every new problem pays for that.
+# The number of them on which the estimator is fitted. Each fit adds to every problem's set-up.
 _N_FITS = 2
 # Directions in which to try a residual gradient. They are fixed, so that all runs decide alike.
 SIGNS = np.random.default_rng(0).choice([-1.0, 1.0], 1021)

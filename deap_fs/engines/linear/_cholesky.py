@@ -6,10 +6,10 @@ has room for a whole number of blocks of rows. Vectors are padded with zeros to 
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs._runtime.simd import (
     LANES,
-    aligned_zeros,
+    aligned,
     load,
     padded,
     plus_product,
@@ -19,23 +19,30 @@ from deap_fs._runtime.simd import (
     wide_at,
 )
 
-# So many rows are eliminated together, which is as many sums as the registers hold.
+# The rows that are eliminated together. Their running sums fill the registers.
 _ROWS = 4
 
 
-@kernel
+@helper
 def stride_for(width: int) -> int:
     """Return the distance between rows. An odd number of vectors uses all cache sets."""
-    return padded(width, np.int64(LANES)) | LANES
+    return padded(width, LANES) | LANES
 
 
-@kernel
-def new_matrix(size: int, width: int) -> np.ndarray:
-    """Allocate a matrix of zeros with up to so many rows and columns."""
-    return aligned_zeros(padded(size, np.int64(_ROWS)) * stride_for(width), np.float64)
+def room_to_solve(size: int, width: int) -> tuple[np.ndarray, ...]:
+    """Allocate a matrix of up to ``size`` rows and ``width`` columns, and two vectors, all 0."""
+    length = padded(size, LANES)
+    return tuple(aligned(np.float64, padded(size, _ROWS) * stride_for(width), length, length))
 
 
-@kernel
+@helper
+def clear(matrix: np.ndarray, size: int) -> None:
+    """Set a square matrix to zero."""
+    for at in range(0, padded(size, _ROWS) * stride_for(size), LANES):
+        store(matrix, at, wide(0.0))
+
+
+@helper
 def factor(matrix: np.ndarray, stride: int, size: int, width: int, inverts: bool) -> None:
     """Turn ``[A | B]``, which is ``width`` wide, into ``[U | U⁻ᵀB]``, where A = UᵀU.
 
@@ -70,9 +77,9 @@ def factor(matrix: np.ndarray, stride: int, size: int, width: int, inverts: bool
                 matrix[i * stride + j] = 0.0
 
 
-@kernel
+@helper
 def solve_lower(matrix: np.ndarray, stride: int, size: int, b: np.ndarray, x: np.ndarray) -> None:
-    """Solve Uᵀx = b, and spoil b."""
+    """Solve Uᵀx = b, overwriting b."""
     for i in range(size):
         x[i] = b[i] / matrix[i * stride + i]
         minus = wide(-x[i])
@@ -80,7 +87,7 @@ def solve_lower(matrix: np.ndarray, stride: int, size: int, b: np.ndarray, x: np
             store(b, j, plus_product(load(b, j), minus, load(matrix, i * stride + j)))
 
 
-@kernel
+@helper
 def solve_upper(matrix: np.ndarray, stride: int, size: int, b: np.ndarray, x: np.ndarray) -> None:
     """Solve Ux = b."""
     for j in range(0, size, LANES):

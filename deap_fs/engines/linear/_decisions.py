@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from deap_fs._runtime.jit import kernel
-from deap_fs._runtime.simd import LANES, aligned_zeros, load, plus_product, store, wide, wide_at
+from deap_fs._runtime.simd import LANES, aligned, load, plus_product, store, wide, wide_at
 from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.engines._base import Subsets, columns_used, flatten
 from deap_fs.engines._probabilities import softmax
 from deap_fs.scoring import CrossValidation
 
-# As many running sums as the registers hold.
+# The rows that are predicted together. Their running sums fill the registers.
 _ROWS = 4 * LANES
-# So much of a sparse matrix is unpacked at a time, which is 8 MB.
+# The values of a sparse matrix that are made dense at a time (8 MB).
 _UNPACKED_VALUES = 1_000_000
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 3_000_000
@@ -67,17 +67,35 @@ def fill_decisions(
     share_out(work, len(rows), min(thread_count(n_jobs), effort // _WORTH_A_THREAD))
 
 
-@kernel
 def _apply(batch: Batch, source: tuple, model: tuple, decisions: np.ndarray, offset: int) -> None:
     """Put every row through the same operations, so that equal rows tie in a ranking.
 
     A matrix product would not promise that.
     """
+    (coefficients, intercepts), n_used = model, len(source[1])
+    room = tuple(aligned(np.float64, n_used * _ROWS, _ROWS))
+    results = decisions.reshape(-1), decisions.shape[2], offset
+    _predict(
+        batch.members, batch.edges, source, coefficients.reshape(-1), intercepts, room, results
+    )
+
+
+@kernel
+def _predict(
+    members: np.ndarray,
+    edges: np.ndarray,
+    source: tuple,
+    by_member: np.ndarray,
+    intercepts: np.ndarray,
+    room: tuple,
+    results: tuple,
+) -> None:
     values, places, rows, origins, factors = source
-    coefficients, intercepts = model
-    n_subsets, n_outputs, n_tested = decisions.shape
-    flat, by_member = decisions.reshape(-1), coefficients.reshape(-1)
-    block, last = aligned_zeros(len(origins) * _ROWS, np.float64), np.zeros(_ROWS, np.float64)
+    (n_subsets, n_outputs), (block, last), (flat, n_tested, offset) = (
+        intercepts.shape,
+        room,
+        results,
+    )
     for first in range(0, len(rows), _ROWS):
         n = min(_ROWS, len(rows) - first)
         for j in range(len(origins)):
@@ -88,30 +106,26 @@ def _apply(batch: Batch, source: tuple, model: tuple, decisions: np.ndarray, off
         for subset in range(n_subsets):
             for output in range(n_outputs):
                 a = b = c = d = wide(intercepts[subset, output])
-                for member in range(batch.edges[subset], batch.edges[subset + 1]):
-                    at = batch.members[np.uint64(member)] * _ROWS
-                    coefficient = wide_at(by_member, output * len(batch.members) + member)
+                for member in range(edges[subset], edges[subset + 1]):
+                    at = members[np.uint64(member)] * _ROWS
+                    coefficient = wide_at(by_member, output * len(members) + member)
                     a = plus_product(a, coefficient, load(block, at))
                     b = plus_product(b, coefficient, load(block, at + LANES))
                     c = plus_product(c, coefficient, load(block, at + 2 * LANES))
                     d = plus_product(d, coefficient, load(block, at + 3 * LANES))
                 at = (subset * n_outputs + output) * n_tested + offset + first
-                if n == _ROWS:
-                    store(flat, at, a)
-                    store(flat, at + LANES, b)
-                    store(flat, at + 2 * LANES, c)
-                    store(flat, at + 3 * LANES, d)
-                else:
-                    store(last, 0, a)
-                    store(last, LANES, b)
-                    store(last, 2 * LANES, c)
-                    store(last, 3 * LANES, d)
-                    for i in range(n):
-                        flat[at + i] = last[i]
+                # A last block that is not full would overwrite the next rows, so it is copied.
+                target, start = (flat, at) if n == _ROWS else (last, 0)
+                store(target, start, a)
+                store(target, start + LANES, b)
+                store(target, start + 2 * LANES, c)
+                store(target, start + 3 * LANES, d)
+                for i in range(n % _ROWS):
+                    flat[np.uint64(at + i)] = last[i]
 
 
 def trains_enough_classes(validation: CrossValidation, model: Any) -> bool:
-    """Say whether each fold trains two classes, and all if a dict gives each some weight."""
+    """Say whether each fold trains two classes or, with a dict of class weights, all of them."""
     trained = validation.class_totals(None) > 0
     if isinstance(model.class_weight, dict):
         return bool(trained.all()) and min(model.class_weight.values(), default=1) > 0
@@ -121,7 +135,7 @@ def trains_enough_classes(validation: CrossValidation, model: Any) -> bool:
 def class_responses(decisions: np.ndarray, method: str, dtype: Any, output: Any) -> np.ndarray:
     """Return what a method of the classifier gives, from decision values by subset, class and row.
 
-    Two classes have only the second's values. A class that was not trained has -inf. The
+    With two classes, only the second has values. A class that was not trained has -inf. The
     estimator computes in ``dtype``, and gives probabilities in the dtype ``output``.
     """
     is_binary = decisions.shape[1] == 1

@@ -8,9 +8,11 @@ A model has one *output*, or with the multinomial loss one for each class but th
 decision value is fixed at 0. Coefficients are stored output after output.
 """
 
+from typing import Any
+
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs._runtime.simd import (
     LANES,
     exp,
@@ -30,7 +32,7 @@ from deap_fs._runtime.simd import (
 
 # The rows of a block: as many running sums as the registers hold.
 BLOCK = 4 * LANES
-# The Hessian takes so many rows at a time. More would leave the first-level cache.
+# The rows that the Hessian reads at a time. More would leave the first-level cache.
 SPAN = 384
 # Odds beyond e to this power are cut, which keeps their sums finite.
 _LARGEST_LOG_ODDS = 300.0
@@ -38,7 +40,7 @@ _LARGEST_LOG_ODDS = 300.0
 _NEGLIGIBLE = 1e-12
 
 
-@kernel
+@helper
 def fill_design(source: tuple, columns: np.ndarray, constant: float, design: np.ndarray) -> None:
     """Write the design of a subset. The rows are already padded to whole blocks."""
     values, places, rows, origins, factors = source
@@ -56,7 +58,7 @@ def fill_design(source: tuple, columns: np.ndarray, constant: float, design: np.
             store(design, at + i, wide(constant))
 
 
-@kernel
+@helper
 def loss_gradient(
     design: np.ndarray, task: tuple, coefficients: np.ndarray, room: tuple, gradient: np.ndarray
 ) -> None:
@@ -67,7 +69,7 @@ def loss_gradient(
     1/2 within the margin and 0 outside it, and u is 8 times the row's weight.
     """
     targets, weights, width, n_outputs, is_hinge = task
-    _, shares, outputs, sums = room[:4]
+    shares, outputs, sums = room
     n_rows, zero, one = len(weights), wide(0.0), wide(1.0)
     lowest, highest = wide(-_LARGEST_LOG_ODDS), wide(_LARGEST_LOG_ODDS)
     for i in range(n_outputs * width):
@@ -127,7 +129,7 @@ def loss_gradient(
         gradient[i] = total(load(sums, i * LANES))
 
 
-@kernel
+@helper
 def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndarray) -> None:
     """Write the Hessian's block for each pair of outputs b <= a, as ``grams[i, pair, j]``, j <= i.
 
@@ -135,7 +137,7 @@ def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndar
     It is summed in float32. Its error slows Newton's method a little, but can't move the optimum.
     """
     n_rows, width, n_outputs, every = shape
-    u, p, _, _, columns, curvatures, scaled = room
+    u, p, columns, curvatures, scaled = room
     n_pairs = n_outputs * (n_outputs + 1) // 2
     n_lines, stride = width * n_pairs, width + 2
     for i in range((n_lines + 3) * stride):
@@ -183,8 +185,14 @@ def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndar
                     d0, d1 = plus_product(d0, y, x0), plus_product(d1, y, x1)
                     d2 = plus_product(d2, y, x2)
                 at = line * stride + j
-                for x0, x1, x2 in (a0, a1, a2), (b0, b1, b2), (c0, c1, c2), (d0, d1, d2):
-                    grams[np.uint64(at)] += total(x0)
-                    grams[np.uint64(at + 1)] += total(x1)
-                    grams[np.uint64(at + 2)] += total(x2)
-                    at += stride
+                _add_totals(grams, at, a0, a1, a2)
+                _add_totals(grams, at + stride, b0, b1, b2)
+                _add_totals(grams, at + 2 * stride, c0, c1, c2)
+                _add_totals(grams, at + 3 * stride, d0, d1, d2)
+
+
+@helper
+def _add_totals(grams: np.ndarray, at: int, first: Any, second: Any, third: Any) -> None:
+    grams[np.uint64(at)] += total(first)
+    grams[np.uint64(at + 1)] += total(second)
+    grams[np.uint64(at + 2)] += total(third)

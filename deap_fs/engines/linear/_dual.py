@@ -9,18 +9,17 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.pauses import pause
-from deap_fs._runtime.simd import LANES, aligned_zeros, padded
-from deap_fs.engines.linear._cholesky import factor, new_matrix, solve_upper, stride_for
+from deap_fs.engines.linear._cholesky import factor, room_to_solve, solve_upper, stride_for
 from deap_fs.engines.linear._regression import Regression
 
-# A ridge under this share of the product's trace leaves the answer to rounding.
+# A ridge under this share of the product's trace is lost to rounding.
 SLIGHTEST_RIDGE = 1e3 * np.finfo(np.float64).eps
 # Centring a shared product may shrink its trace by this factor, which costs two bits at most.
 _MOST_CANCELLED = 4.0
 
 
 def solve_dual(regression: Regression, columns: np.ndarray, folds: Sequence[int]) -> np.ndarray:
-    """Return coefficients by fold, target and column, or NaN where the estimator must decide."""
+    """Return coefficients by fold, target and column, or NaN where the fold must be fitted."""
     trains, n_rows = [regression.folds[fold][0] for fold in folds], regression.values.shape[1]
     found = np.full((len(folds), len(regression.targets), len(columns)), np.nan)
 
@@ -36,19 +35,19 @@ def solve_dual(regression: Regression, columns: np.ndarray, folds: Sequence[int]
 
     # Without a scaler the folds differ only in their origins, so one product serves them all.
     if not regression.is_scaled and n_rows**2 < sum(len(train) ** 2 for train in trains):
-        X = _seen(regression, folds[0], columns, np.arange(n_rows))
+        X = _scaled(regression, folds[0], columns, np.arange(n_rows))
         products = X.T @ X
         duals = np.concatenate(
             [solve(place, products, train) for place, train in enumerate(trains)]
         )
         found = (duals @ X.T).reshape(found.shape)
     for place in np.isnan(found[:, 0, 0]).nonzero()[0].tolist():
-        X = _seen(regression, folds[place], columns, trains[place])
+        X = _scaled(regression, folds[place], columns, trains[place])
         found[place] = solve(place, X.T @ X, np.arange(X.shape[1])) @ X.T
     return found
 
 
-def _seen(regression: Regression, fold: int, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _scaled(regression: Regression, fold: int, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Return part of the table as the fold's model sees it, by column and row."""
     X = np.empty((len(columns), len(rows)))
     scaling = regression.origins[fold], regression.factors[fold]
@@ -66,7 +65,6 @@ def _gather(
             X[j, i] = (values[column, rows[i]] - origin) * stretch
 
 
-@kernel
 def _duals(
     products: np.ndarray,
     train: np.ndarray,
@@ -80,18 +78,31 @@ def _duals(
     intercept. The centred targets and the weights are those of the training rows.
     """
     (n_targets, n), (alpha, has_intercept) = targets.shape, settings
-    shares, roots, means = np.empty(n), np.empty(n), np.empty(n)
-    whole = middle = trace = uncentred = 0.0
-    for i in range(n):
-        whole += weights[i]
-    for i in range(n):
-        shares[i], roots[i], means[i] = has_intercept * weights[i] / whole, np.sqrt(weights[i]), 0.0
+    duals, room = np.zeros((n_targets, len(products))), room_to_solve(n, n + n_targets)
+    by_row = weights, has_intercept * weights / weights.sum(), np.sqrt(weights), np.zeros(n)
+    _solve(products, train, targets, by_row, alpha, room, duals)
+    return duals
+
+
+@kernel
+def _solve(
+    products: np.ndarray,
+    train: np.ndarray,
+    targets: np.ndarray,
+    by_row: tuple,
+    alpha: float,
+    room: tuple,
+    duals: np.ndarray,
+) -> None:
+    (n_targets, n), (work, known, found) = targets.shape, room
+    weights, shares, roots, means = by_row
+    middle = trace = uncentred = 0.0
     for i in range(n):
         for j in range(n):
             means[j] += shares[i] * products[train[i], train[j]]
     for i in range(n):
         middle += shares[i] * means[i]
-    work, stride = new_matrix(n, n + n_targets), stride_for(n + n_targets)
+    stride = stride_for(n + n_targets)
     for i in range(n):
         for j in range(i, n):
             centred = products[train[i], train[j]] - means[j] - (means[i] - middle)
@@ -102,9 +113,7 @@ def _duals(
         uncentred += weights[i] * products[train[i], train[i]]
         work[i * stride + i] += alpha
     is_safe = alpha > SLIGHTEST_RIDGE * trace and uncentred <= _MOST_CANCELLED * (trace + alpha)
-    duals, length = np.zeros((n_targets, len(products))), padded(n, np.int64(LANES))
-    known, found = aligned_zeros(length, np.float64), aligned_zeros(length, np.float64)
-    factor(work, stride, n, n + n_targets, np.bool_(False))
+    factor(work, stride, n, n + n_targets, False)
     for target in range(n_targets):
         for i in range(n):
             known[i] = work[i * stride + n + target] if is_safe else np.nan
@@ -115,4 +124,3 @@ def _duals(
         # Once they sum to 0, the coefficients don't depend on the origin of X.
         for i in range(n):
             duals[target, train[i]] += roots[i] * found[i] - shares[i] * total
-    return duals

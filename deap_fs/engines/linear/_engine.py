@@ -32,7 +32,7 @@ from deap_fs.scoring import CrossValidation, SquaredErrorScorer
 _FEW_COLUMNS = 128
 # A squared error this small beside the terms that it is summed from has lost too many digits.
 _CANCELLED = 1e-6
-# On a sparse matrix, scikit-learn's solvers fit a fold in the time of so many multiplications.
+# The time of scikit-learn's solvers for one fold of a sparse matrix, in multiplications.
 _SPARSE_FIT = 100_000_000
 # BLAS builds a Gram matrix about this many times as fast as the kernels multiply.
 _BLAS_SPEED = 10

@@ -3,15 +3,15 @@
 import numpy as np
 
 from deap_fs._runtime.jit import kernel
-from deap_fs._runtime.simd import LANES, aligned_zeros, padded, store, wide
+from deap_fs._runtime.simd import LANES, store, wide
 from deap_fs._runtime.threads import share_out, thread_count
-from deap_fs.engines.linear._cholesky import factor, new_matrix, solve_upper, stride_for
+from deap_fs.engines.linear._cholesky import factor, room_to_solve, solve_upper, stride_for
 
 # The normal equations lose about as many digits as the sum of variance inflation factors has.
 _MAX_INFLATION = 1e7
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 3_000_000
-# An ordinary core does about so many of them in a second.
+# Multiplications per second on an ordinary core.
 PER_SECOND = 3e9
 
 
@@ -31,12 +31,14 @@ def solve_subsets(
     """
     coefficients = np.zeros((len(grams), n_targets, len(members)))
     solved = np.zeros((len(edges) - 1, len(grams)), dtype=bool)
+    sizes = np.minimum(edges[1:] - edges[:-1], settings[2])
+    most = int(sizes.max(initial=0, where=sizes < settings[2]))
 
     def work(start: int, stop: int) -> None:
-        own = edges[start : stop + 1]
-        _solve(grams, members, own, settings, coefficients, solved[start:stop])
+        # Elimination turns [A | B | I] into [U | U⁻ᵀB | U⁻ᵀ], which gives the condition number.
+        own, room = edges[start : stop + 1], room_to_solve(most, 2 * most + n_targets)
+        _solve(grams, members, own, settings, room, coefficients, solved[start:stop])
 
-    sizes = np.minimum(edges[1:] - edges[:-1], settings[2])
     effort = len(grams) * int(sizes**2 @ (sizes // 6 + (n_targets + 5)))
     n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
     share_out(work, len(solved), n_threads, effort / PER_SECOND)
@@ -49,18 +51,14 @@ def _solve(
     members: np.ndarray,
     edges: np.ndarray,
     settings: tuple,
+    room: tuple,
     coefficients: np.ndarray,
     solved: np.ndarray,
 ) -> None:
     alpha, cutoff, too_many = settings
-    n_targets, most = coefficients.shape[1], 0
+    work, known, found = room
+    n_targets = coefficients.shape[1]
     n_columns = grams.shape[1] - n_targets
-    for subset in range(len(solved)):
-        k = edges[subset + 1] - edges[subset]
-        most = max(most, k * (k < too_many))
-    # Eliminating in [A | B | I] leaves U, then U⁻ᵀB, then U⁻ᵀ, whose columns tell the condition.
-    work, length = new_matrix(most, 2 * most + n_targets), padded(most, np.int64(LANES))
-    known, found = aligned_zeros(length, np.float64), aligned_zeros(length, np.float64)
     for fold in range(len(grams)):
         gram = grams[fold]
         for subset in range(len(solved)):

@@ -84,7 +84,7 @@ class Columns:
     def _gram_of_parts(self, fold: int, parts: Iterable[int]) -> np.ndarray:
         """Return the Gram matrix of some folds' test rows, as this fold's model sees them.
 
-        Nothing is taken from a total, so the rows that are left out can't cost any digits.
+        Parts are added, never subtracted from a total, so no digits are lost to cancellation.
         """
         gram = np.zeros((len(self._both), len(self._both)))
         for part in parts:
@@ -138,7 +138,7 @@ class Columns:
     def solve(self, members: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return coefficients[fold, target, member] and intercepts[fold, subset, target].
 
-        An intercept is NaN where the estimator must decide, and -inf for an untrained class.
+        An intercept is NaN where the fold must be fitted, and -inf for an untrained class.
         """
         regression, n_targets, k = self.regression, self.n_targets, len(self.columns)
         is_iterative, is_narrow = regression.tol > 0, edges[1:] - edges[:-1] < regression.n_rows
@@ -175,7 +175,7 @@ class Columns:
         intercepts = np.where(is_sure[:, :, None], self.origins[:, None, k:], np.nan)
         if n_targets > 1:
             for fold, counts in enumerate(regression.class_counts):
-                if np.count_nonzero(counts) == 2:  # The model is a binary one: the second's.
+                if np.count_nonzero(counts) == 2:  # This fold's model is binary.
                     found[fold, counts.nonzero()[0][0]] = 0.0
                     intercepts[fold, :, counts.nonzero()[0][0]] *= 0.0
                 intercepts[fold][:, counts == 0] = -np.inf
@@ -212,12 +212,12 @@ def _ridge(X: np.ndarray, Y: np.ndarray, alpha: float) -> np.ndarray:
     return (right.T * (singular / (singular**2 + alpha))) @ (left.T @ Y)
 
 
-def _shortest_solution(gram: np.ndarray, targets: np.ndarray, n_judged: int) -> np.ndarray | None:
+def _shortest_solution(gram: np.ndarray, targets: np.ndarray, n_checked: int) -> np.ndarray | None:
     """Return the solution of least norm if each eigenvalue is clearly 0 or clearly not, or None.
 
     That is so for one-hot columns. With a slight ridge ε, the matrix M = ε(gram + ε)⁻¹ has
     eigenvalues near 1 for the first kind, and near 0 for the second. So (1 - M³)(M + M² + M³) / ε
-    is the pseudoinverse, but for terms in M³, which are measured on the first ``n_judged`` targets.
+    is the pseudoinverse but for terms in M³, which are measured on the first ``n_checked`` targets.
     """
     diagonal = gram.diagonal()
     ridge = _SLIGHT_RIDGE * np.abs(gram).sum(axis=1).max()
@@ -231,7 +231,7 @@ def _shortest_solution(gram: np.ndarray, targets: np.ndarray, n_judged: int) -> 
     rough = times_m(targets + times_m(targets + times_m(targets))) / ridge
     excess = times_m(times_m(times_m(rough)))
     doubt, solution = excess - times_m(excess), rough - excess
-    is_clear = np.abs(doubt[:, :n_judged]).max() <= 1e-10 * np.abs(solution[:, :n_judged]).max()
+    is_clear = np.abs(doubt[:, :n_checked]).max() <= 1e-10 * np.abs(solution[:, :n_checked]).max()
     return solution if is_clear else None
 
 

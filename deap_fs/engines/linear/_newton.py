@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 from deap_fs._runtime.simd import (
     LANES,
-    aligned_zeros,
+    aligned,
     load,
     narrow,
     padded,
@@ -23,8 +23,9 @@ from deap_fs._runtime.simd import (
     wide,
 )
 from deap_fs.engines.linear._cholesky import (
+    clear,
     factor,
-    new_matrix,
+    room_to_solve,
     solve_lower,
     solve_upper,
     stride_for,
@@ -41,19 +42,19 @@ from deap_fs.engines.linear._derivatives import (
 _TOLERANCE = 1e-6
 # An optimum that takes more gradients than this lies at infinity, or nearly so.
 _MAX_GRADIENTS = 80
-# So many steps correct the factor at most. Then it is renewed, whatever that costs.
+# The most L-BFGS updates of one factor. After them, the Hessian is computed again.
 _MEMORY = 16
 # A factor is kept while each step cuts the squared Newton decrement to this share or less.
 _FAST = 0.01
-# The first Hessian is only a guess, for which so many rows for each column are plenty.
+# The first Hessian need only be rough, so it reads about this many rows per column.
 _ROWS_PER_COLUMN = 500
-# A Hessian from before so many steps would soon be out of date.
+# The first steps move too far for a new Hessian to stay useful, so none is computed.
 _FIRST_STEPS = 3
 # A step is cut back if the slope at its end is uphill by this share of the slope at its start.
 _OVERSHOOT = 0.5
 # The exponential of one decision value takes as long as this many products.
 _EXPONENTIAL = 10
-# So many random gradients measure how loosely a small gradient pins the decision values.
+# The random gradients that estimate how far a solver's tolerance can move the decision values.
 _N_PROBES = 3
 # The rows of the scratch space for vectors. The steps and the changes of the gradient follow.
 _POINT, _GRADIENT, _NEW_GRADIENT, _STEP, _SPARE, _HALF_SOLVED, _HISTORY = range(7)
@@ -76,7 +77,6 @@ class Objective(NamedTuple):
     """The second derivatives of a row's loss by the outputs, at that start."""
 
 
-@kernel
 def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tuple) -> float:
     """Write each subset's coefficients, its intercepts, and four measures of its difficulty.
 
@@ -86,61 +86,75 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
 
     Return the number of products in gradients and Hessians, with one in float32 counted as half.
     """
-    members, edges, reaches, signs = subsets
-    coefficients, intercepts, difficulty = found
-    n_rows, n_outputs, most = len(objective.weights), len(objective.start), 0
-    for subset in range(len(edges) - 1):
-        most = max(most, edges[subset + 1] - edges[subset] + 1)
-    n_pairs = n_outputs * (n_outputs + 1) // 2
-    design = aligned_zeros(n_rows * most, np.float64)
-    room = (
-        aligned_zeros(n_rows, np.float32),
-        aligned_zeros(n_outputs * n_rows, np.float32),
-        aligned_zeros(n_outputs * BLOCK, np.float64),
-        aligned_zeros(n_outputs * most * LANES, np.float64),
-        aligned_zeros((most + 2) * SPAN, np.float32),
-        aligned_zeros(n_pairs * SPAN, np.float32),
-        aligned_zeros(4 * SPAN, np.float32),
+    n_rows, n_outputs = len(objective.weights), len(objective.start)
+    most, n_pairs = int(np.diff(subsets[1]).max()) + 1, n_outputs * (n_outputs + 1) // 2
+    size, n_vectors = n_outputs * most, _HISTORY + 2 * _MEMORY + 1
+    singles = aligned(
+        np.float32, n_rows, n_outputs * n_rows, (most + 2) * SPAN, n_pairs * SPAN, 4 * SPAN
     )
-    gram = aligned_zeros((most + 3) * (most + 2), np.float64)
-    grams = aligned_zeros((most * n_pairs + 3) * (most + 2), np.float64)
-    matrix, reach = new_matrix(n_outputs * most, n_outputs * most), np.zeros(most, np.float64)
-    scale, n_products = 8.0 if objective.is_hinge else 1.0, 0.0
-    for i in range(0, n_rows, LANES):
-        store(room[0], i, narrow(load(objective.weights, i) * wide(scale)))
-    for subset in range(len(edges) - 1):
-        columns = members[edges[subset] : edges[subset + 1]]
-        width = len(columns) + 1
-        fill_design(source, columns, objective.constant, design)
-        for j in range(width):
-            reach[j] = reaches[columns[j]] if j < width - 1 else objective.constant
-        _first_gram(design, width, room, gram)
-        length = padded(n_outputs * width, np.int64(LANES))
-        vectors = np.zeros((_HISTORY + 2 * _MEMORY + 1, length), np.float64)
-        n_steps, largest, spent = _minimise(
-            design, objective, reach[:width], room, gram, grams, matrix, vectors
-        )
-        n_products += spent
-        if n_steps < 0:
-            continue
-        point, moved = vectors[_POINT], 0.0
-        for output in range(n_outputs):
-            for j in range(width - 1):
-                coefficients[output, edges[subset] + j] = point[output * width + j]
-            intercepts[subset, output] = point[output * width + width - 1] * objective.constant
-        for probe in range(_N_PROBES):
-            for i in range(n_outputs * width):
-                vectors[_GRADIENT, i] = signs[(i * _N_PROBES + probe) % len(signs)]
-            _find_step(matrix, n_outputs * width, n_steps, vectors)
-            moved += _mean_square(gram, width, n_outputs, vectors[_STEP], 0.0) / _N_PROBES
-        variance = _mean_square(gram, width, n_outputs, point, objective.constant)
-        difficulty[subset, 0], difficulty[subset, 1] = np.sqrt(moved), np.sqrt(variance)
-        difficulty[subset, 2] = largest
-        difficulty[subset, 3] = _least_doubt(room[1], objective.weights, n_outputs)
-    return n_products
+    design, outputs, sums, gram, grams, vectors = aligned(
+        np.float64,
+        n_rows * most,
+        n_outputs * BLOCK,
+        size * LANES,
+        (most + 3) * (most + 2),
+        (most * n_pairs + 3) * (most + 2),
+        n_vectors * padded(size, LANES),
+    )
+    singles[0][:] = objective.weights * (8.0 if objective.is_hinge else 1.0)
+    search = room_to_solve(size, size)[0], vectors.reshape(n_vectors, -1), np.empty(2 * _MEMORY)
+    room = design, np.empty(most), gram, grams, (singles[1], outputs, sums), tuple(singles), search
+    return _fit_subsets(source, subsets, objective, room, found)
 
 
 @kernel
+def _fit_subsets(
+    source: tuple, subsets: tuple, objective: Objective, room: tuple, found: tuple
+) -> float:
+    members, edges, reaches, signs = subsets
+    coefficients, intercepts, difficulty = found
+    design, reach, gram, _, (shares, _, _), hessian_room, search = room
+    n_outputs, constant, vectors, n_products = (
+        len(objective.start),
+        objective.constant,
+        search[1],
+        0.0,
+    )
+    point, gradient, step = vectors[_POINT], vectors[_GRADIENT], vectors[_STEP]
+    for subset in range(len(edges) - 1):
+        first = edges[subset]
+        columns = members[first : edges[subset + 1]]
+        width = len(columns) + 1
+        size = n_outputs * width
+        fill_design(source, columns, constant, design)
+        for j in range(width):
+            reach[j] = reaches[columns[j]] if j < width - 1 else constant
+        _first_gram(design, width, hessian_room, gram)
+        for row in range(len(vectors)):
+            for i in range(0, size, LANES):
+                store(vectors[row], i, wide(0.0))
+        n_steps, largest, spent = _minimise(objective, width, room)
+        n_products += spent
+        if n_steps < 0:
+            continue
+        for output in range(n_outputs):
+            for j in range(width - 1):
+                coefficients[output, first + j] = point[output * width + j]
+            intercepts[subset, output] = point[output * width + width - 1] * constant
+        moved = 0.0
+        for probe in range(_N_PROBES):
+            for i in range(size):
+                gradient[i] = signs[(i * _N_PROBES + probe) % len(signs)]
+            _find_step(search, size, n_steps)
+            moved += _mean_square(gram, width, n_outputs, step, 0.0) / _N_PROBES
+        measures = difficulty[subset]
+        measures[0] = np.sqrt(moved)
+        measures[1] = np.sqrt(_mean_square(gram, width, n_outputs, point, constant))
+        measures[2], measures[3] = largest, _least_variance(shares, objective.weights, n_outputs)
+    return n_products
+
+
+@helper
 def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -> None:
     """Write the weighted mean products of the columns, over a sample if that misses no column."""
     weights, shares, n_rows = room[0], room[1], len(room[0])
@@ -148,7 +162,7 @@ def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -
         store(shares, i, splat(0.5))
     every = max(1, n_rows // (_ROWS_PER_COLUMN * width))
     while True:
-        weighted_grams(design, (n_rows, width, np.int64(1), every), room, gram)
+        weighted_grams(design, (n_rows, width, 1, every), room, gram)
         n_zeros = 0
         for j in range(width):
             n_zeros += gram[j * (width + 3)] == 0
@@ -163,45 +177,40 @@ def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -
         gram[i] *= 4 / whole  # Shares of 1/2 gave each row a curvature of 1/4.
 
 
-@kernel
-def _minimise(
-    design: np.ndarray,
-    objective: Objective,
-    reach: np.ndarray,
-    room: tuple,
-    gram: np.ndarray,
-    grams: np.ndarray,
-    matrix: np.ndarray,
-    vectors: np.ndarray,
-) -> tuple:
-    """Leave the optimum in ``vectors``.
+@helper
+def _minimise(objective: Objective, width: int, room: tuple) -> tuple:
+    """Leave the optimum in the row ``_POINT`` of the vectors.
 
     Return the number of steps that correct the factor, or -1 on failure, the largest diagonal
     entry of the Hessian, and the number of products.
     """
-    n_rows, width, n_outputs = len(objective.weights), len(reach), len(objective.start)
+    design, reach, gram, grams, gradient_room, hessian_room, search = room
+    matrix, vectors, _ = search
+    n_rows, n_outputs = len(objective.weights), len(objective.start)
     size, n_pairs = n_outputs * width, n_outputs * (n_outputs + 1) // 2
     task = objective.targets, objective.weights, width, n_outputs, objective.is_hinge
     point, step = vectors[_POINT], vectors[_STEP]
     gradient, new_gradient = vectors[_GRADIENT], vectors[_NEW_GRADIENT]
-    gradient_products = 2 * n_rows * size
-    hessian_products = n_rows * n_pairs * width * (width + 1) / 4 + size**3 / 6
-    # The price of a new factor, in gradients. It is bought once as much was spent on slow steps.
-    price = hessian_products / (gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size**2)
-    n_products = min(n_rows, _ROWS_PER_COLUMN * width) * width * (width + 1) / 4 + size**3 / 6
+    gradient_products, factor_products = 2 * n_rows * size, size * size * size / 6
+    hessian_products = n_rows * n_pairs * width * (width + 1) / 4 + factor_products
+    # The cost of a new factor, in gradients. It is computed once slow steps have cost as much.
+    price = hessian_products / (
+        gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size * size
+    )
+    n_products = min(n_rows, _ROWS_PER_COLUMN * width) * width * (width + 1) / 4 + factor_products
     for output in range(n_outputs):
         point[output * width + width - 1] = objective.start[output]
-    largest = _factor_hessian(gram, gram, np.bool_(True), width, objective, matrix)
-    n_steps, slope, length = np.int64(0), 0.0, 1.0
+    largest = _factor_hessian(gram, gram, True, width, objective, matrix)
+    n_steps, slope, length = 0, 0.0, 1.0
     for number in range(_MAX_GRADIENTS):
-        loss_gradient(design, task, point, room, new_gradient)
+        loss_gradient(design, task, point, gradient_room, new_gradient)
         n_products += gradient_products
         _add_penalty(point, width, objective, new_gradient)
-        end_slope = _dot(new_gradient, step)
+        end_slope = _dot(new_gradient, step, size)
         if end_slope > -_OVERSHOOT * slope:
             # The loss is convex, so its lowest point on the line is near the secant's root.
             shorter = length * max(0.1, slope / (slope - end_slope))
-            _add(point, shorter - length, step)
+            _add(point, shorter - length, step, size)
             length = shorter
             continue
         taken, change = vectors[_HISTORY + 2 * n_steps], vectors[_HISTORY + 2 * n_steps + 1]
@@ -209,23 +218,23 @@ def _minimise(
             taken[i], change[i] = length * step[i], new_gradient[i] - gradient[i]
             gradient[i] = new_gradient[i]
         n_steps += end_slope > slope
-        old_slope, slope = slope, _find_step(matrix, size, n_steps, vectors)
+        old_slope, slope = slope, _find_step(search, size, n_steps)
         is_slow = number >= _FIRST_STEPS and slope < _FAST * old_slope and n_steps >= price
         if n_steps == _MEMORY or is_slow:
-            weighted_grams(design, (n_rows, width, n_outputs, np.int64(1)), room, grams)
-            largest = _factor_hessian(gram, grams, np.bool_(False), width, objective, matrix)
-            n_steps, n_products = np.int64(0), n_products + hessian_products
-            slope = _find_step(matrix, size, n_steps, vectors)
+            weighted_grams(design, (n_rows, width, n_outputs, 1), hessian_room, grams)
+            largest = _factor_hessian(gram, grams, False, width, objective, matrix)
+            n_steps, n_products = 0, n_products + hessian_products
+            slope = _find_step(search, size, n_steps)
         if not slope <= 0:
             break
         length = 1.0
-        _add(point, length, step)
-        if _largest_move(step, reach, n_outputs) < _TOLERANCE:
+        _add(point, length, step, size)
+        if _largest_move(step, reach, width, n_outputs) < _TOLERANCE:
             return n_steps, largest, n_products
     return -1, largest, n_products
 
 
-@kernel
+@helper
 def _factor_hessian(
     gram: np.ndarray,
     grams: np.ndarray,
@@ -241,8 +250,7 @@ def _factor_hessian(
     n_outputs = len(objective.start)
     n_pairs = 1 if is_start else n_outputs * (n_outputs + 1) // 2
     size, stride, pair = n_outputs * width, stride_for(n_outputs * width), 0
-    for at in range(0, padded(size, np.int64(4)) * stride, LANES):
-        store(matrix, at, wide(0.0))
+    clear(matrix, size)
     for a in range(n_outputs):
         for b in range(a + 1):
             corner = b * width * stride + a * width
@@ -261,17 +269,17 @@ def _factor_hessian(
         largest = max(largest, matrix[i * (stride + 1)])
         # Even without a penalty, a column of zeros keeps its coefficient of 0.
         matrix[i * (stride + 1)] += gram[i % width * (width + 3)] == 0
-    factor(matrix, stride, size, size, np.bool_(False))
+    factor(matrix, stride, size, size, False)
     return largest
 
 
-@kernel
+@helper
 def _centring(n_outputs: int) -> float:
     """Return each output's share in the mean over all classes, from which the penalty measures."""
     return 1 / (n_outputs + 1) if n_outputs > 1 else 0.0
 
 
-@kernel
+@helper
 def _add_penalty(point: np.ndarray, width: int, objective: Objective, gradient: np.ndarray) -> None:
     n_outputs = len(objective.start)
     for j in range(width):
@@ -282,42 +290,44 @@ def _add_penalty(point: np.ndarray, width: int, objective: Objective, gradient: 
             gradient[output * width + j] += penalty * (point[output * width + j] - mean)
 
 
-@kernel
-def _find_step(matrix: np.ndarray, size: int, n_steps: int, vectors: np.ndarray) -> float:
+@helper
+def _find_step(search: tuple, size: int, n_steps: int) -> float:
     """Write the step for the gradient by the two loops of L-BFGS, and return the slope along it."""
-    step, rest, shares = vectors[_STEP], vectors[_SPARE], np.zeros(2 * _MEMORY, np.float64)
-    for i in range(len(rest)):
-        rest[i] = -vectors[_GRADIENT, i]
+    matrix, vectors, shares = search
+    gradient, step = vectors[_GRADIENT], vectors[_STEP]
+    rest, half_solved = vectors[_SPARE], vectors[_HALF_SOLVED]
+    for i in range(0, size, LANES):
+        store(rest, i, wide(0.0) - load(gradient, i))
     for i in range(2 * n_steps - 2, -1, -2):
         taken, change = vectors[_HISTORY + i], vectors[_HISTORY + i + 1]
-        shares[i + 1] = 1 / _dot(taken, change)
-        shares[i] = _dot(taken, rest) * shares[i + 1]
-        _add(rest, -shares[i], change)
-    solve_lower(matrix, stride_for(size), size, rest, vectors[_HALF_SOLVED])
-    solve_upper(matrix, stride_for(size), size, vectors[_HALF_SOLVED], step)
+        shares[i + 1] = inverse = 1 / _dot(taken, change, size)
+        shares[i] = share = _dot(taken, rest, size) * inverse
+        _add(rest, -share, change, size)
+    solve_lower(matrix, stride_for(size), size, rest, half_solved)
+    solve_upper(matrix, stride_for(size), size, half_solved, step)
     for i in range(0, 2 * n_steps, 2):
         taken, change = vectors[_HISTORY + i], vectors[_HISTORY + i + 1]
-        _add(step, shares[i] - _dot(change, step) * shares[i + 1], taken)
-    return _dot(vectors[_GRADIENT], step)
+        _add(step, shares[i] - _dot(change, step, size) * shares[i + 1], taken, size)
+    return _dot(gradient, step, size)
 
 
-@kernel
-def _largest_move(step: np.ndarray, reach: np.ndarray, n_outputs: int) -> float:
+@helper
+def _largest_move(step: np.ndarray, reach: np.ndarray, width: int, n_outputs: int) -> float:
     """Return a bound on the change of any row's decision values."""
     largest = 0.0
     for output in range(n_outputs):
         move = 0.0
-        for j in range(len(reach)):
-            move += abs(step[output * len(reach) + j]) * reach[j]
+        for j in range(width):
+            move += abs(step[output * width + j]) * reach[j]
         largest = max(largest, move)
     return largest
 
 
-@kernel
+@helper
 def _mean_square(
     gram: np.ndarray, width: int, n_outputs: int, coefficients: np.ndarray, constant: float
 ) -> float:
-    """Sum the mean squares of the outputs; given the intercept's constant, their variances."""
+    """Return the sum of the outputs' mean squares or, if ``constant`` is not 0, variances."""
     result = 0.0
     for first in range(0, n_outputs * width, width):
         for i in range(width - (constant > 0)):
@@ -332,11 +342,12 @@ def _mean_square(
     return result
 
 
-@kernel
-def _least_doubt(shares: np.ndarray, weights: np.ndarray, n_outputs: int) -> float:
+@helper
+def _least_variance(shares: np.ndarray, weights: np.ndarray, n_outputs: int) -> float:
+    """Return the lowest mean of p(1 - p) over the classes."""
     n_rows, least = len(weights), np.inf
     for label in range(n_outputs + (n_outputs > 1)):
-        # The class without an output has the same doubt as the sum of all others.
+        # The class without an output has the same p(1 - p) as the sum of all others.
         first, stop = (label, label + 1) if label < n_outputs else (0, n_outputs)
         sums = splat(0.0)
         for i in range(0, n_rows, LANES):
@@ -348,15 +359,15 @@ def _least_doubt(shares: np.ndarray, weights: np.ndarray, n_outputs: int) -> flo
     return least
 
 
-@kernel
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+@helper
+def _dot(first: np.ndarray, second: np.ndarray, size: int) -> float:
     sums = wide(0.0)
-    for i in range(0, len(first), LANES):
+    for i in range(0, size, LANES):
         sums = plus_product(sums, load(first, i), load(second, i))
     return total(sums)
 
 
-@kernel
-def _add(vector: np.ndarray, times: float, other: np.ndarray) -> None:
-    for i in range(0, len(vector), LANES):
+@helper
+def _add(vector: np.ndarray, times: float, other: np.ndarray, size: int) -> None:
+    for i in range(0, size, LANES):
         store(vector, i, plus_product(load(vector, i), wide(times), load(other, i)))

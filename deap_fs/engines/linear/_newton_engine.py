@@ -32,7 +32,7 @@ Model = tuple[np.ndarray, np.ndarray]
 
 # Waking a thread costs about as much as fitting this many rows times coefficients.
 _WORTH_A_THREAD = 50_000
-# An ordinary core fits about so many of those in a second, and half as many with 400 coefficients.
+# Those per second on an ordinary core, and the number of coefficients at which that halves.
 _PER_SECOND, _HALF_SPEED = 1e8, 400
 # With more coefficients, the Hessian costs more than the estimator's whole fit.
 MAX_COEFFICIENTS = 400
@@ -43,11 +43,11 @@ _NEAR = 0.05
 # Solvers get about ten times closer than a gradient of tol in every coefficient would leave them.
 _MAX_SLACK = 10 * _NEAR
 # Where a class is nearly separable, the gradient falls under tol long before the optimum. That
-# starts when the mean of p(1 - p) is under so many times tol.
-_MIN_DOUBT = 15
+# starts when the mean of p(1 - p) is under this multiple of tol.
+_MIN_VARIANCE = 15
 # L-BFGS gets near in 100 iterations up to this condition number. More iterations help little.
 _MAX_CONDITION = 2e3
-# Newton's solver needs so many iterations at any scale, until its Hessian is singular to rounding.
+# Newton's solver needs these iterations at any scale, until its Hessian is singular to rounding.
 _NEWTON_STEPS, _MAX_NEWTON_CONDITION = 20, 1e9
 # A solver that takes one row at a time needs about this many passes for each unit of its condition.
 _PASSES = 3
@@ -113,21 +113,23 @@ class NewtonEngine(FastEngine):
         return self._in_threads(super().batch_scores, batch)
 
     def _in_threads(self, work: Callable[[Subsets], np.ndarray], batch: Subsets) -> np.ndarray:
-        """Deal the subsets out by size, so that the threads finish together."""
+        """Spread the subsets over the threads by size, so that they finish together."""
         sizes = np.array([len(columns) for columns in batch])
         effort = int(sizes.sum()) * self.n_outputs * sum(map(len, self.rows))
         n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD, len(batch))
         if n_threads < 2:
             return work(batch)
         order, parts = sizes.argsort(), {}
-        hands = [order[hand::n_threads] for hand in range(n_threads)]
+        groups = [order[thread::n_threads] for thread in range(n_threads)]
 
-        def work_on(hand: int, _: int) -> None:
+        def work_on(thread: int, _: int) -> None:
             with np.errstate(all="ignore"):
-                parts[hand] = work([batch[i] for i in hands[hand]])
+                parts[thread] = work([batch[i] for i in groups[thread]])
 
         share_out(work_on, n_threads, n_threads)
-        return np.concatenate([parts[i] for i in range(n_threads)])[np.concatenate(hands).argsort()]
+        return np.concatenate([parts[i] for i in range(n_threads)])[
+            np.concatenate(groups).argsort()
+        ]
 
     def responses(self, batch: Subsets) -> np.ndarray:
         decisions = self.decisions(batch)
@@ -137,15 +139,13 @@ class NewtonEngine(FastEngine):
         return derived_responses(responses, method, self.columns.dtype, self.dtype)
 
     def decisions(self, subsets: Subsets) -> np.ndarray:
-        """Return decision values by subset, class and test row, or NaN to leave a fold alone."""
+        """Return decision values by subset, class and test row; NaN if a fold must be fitted."""
         batch, tested, columns = Batch.of(subsets), self.validation.tested, self.columns
         used, values = batch.used, self.values
-        reaches = columns.reaches(used, columns.origins)
+        reaches = np.ascontiguousarray(columns.reaches(used, columns.origins))
         if sparse.issparse(values):
-            values, batch = (
-                values[used].toarray(order="C"),
-                batch._replace(used=np.arange(len(used))),
-            )
+            values = values[used].toarray(order="C")
+            batch = batch._replace(used=np.arange(len(used)))
         decisions = np.empty((len(subsets), self.n_outputs, len(tested.rows)))
         for fold, (start, stop) in enumerate(pairwise(tested.edges)):
             scaling = columns.origins[fold, used], columns.factors[fold, used]
@@ -164,10 +164,10 @@ class NewtonEngine(FastEngine):
         intercepts, difficulty = np.zeros((n_subsets, n_outputs)), np.full((n_subsets, 4), np.nan)
         subsets = batch.members, batch.edges, reaches, SIGNS
         fit_subsets(source, subsets, objective, (coefficients, intercepts, difficulty))
-        moved, deviation, curvature, doubt = difficulty.T
+        moved, deviation, curvature, variance = difficulty.T
         # liblinear's tolerance is relative to the first gradient, which grows with the columns.
         tol = model.tol * (np.sqrt(curvature) / 4 if uses_liblinear(model) else 1)
-        gets_near = (tol * moved <= _MAX_SLACK * deviation) & (doubt >= _MIN_DOUBT * tol)
+        gets_near = (tol * moved <= _MAX_SLACK * deviation) & (variance >= _MIN_VARIANCE * tol)
         solver = getattr(model, "solver", None)
         limit = _MAX_CONDITION * min(1, model.max_iter / 100) ** 3
         if solver == "newton-cholesky" and model.max_iter >= _NEWTON_STEPS:

@@ -44,7 +44,7 @@ def objectives(validation: CrossValidation, model: Any, train: np.ndarray) -> li
     by_class = np.ones(len(labels))
     if model.class_weight == "balanced":
         totals = np.bincount(
-            y, None if given is None or not _balances(type(model) is LinearSVC) else weights
+            y, None if given is None or not _balances_weights(type(model) is LinearSVC) else weights
         )
         by_class = totals.sum() / (len(labels) * totals)
     elif model.class_weight:
@@ -82,7 +82,7 @@ def _objective(model: Any, is_class: np.ndarray, weights: np.ndarray) -> Objecti
 
 
 @cache
-def _balances(is_hinge: bool) -> bool:
+def _balances_weights(is_hinge: bool) -> bool:
     """Say whether "balanced" evens out the classes' sample weights; older releases count rows."""
     X, y, weights = np.zeros((4, 1)), [0, 0, 1, 1], [1.0, 1.0, 9.0, 9.0]
     kind = LinearSVC if is_hinge else LogisticRegression

@@ -16,7 +16,7 @@ _FLOAT32_CUTOFF = 3e-5
 # LSQR also stops after twice as many steps as columns, so a tighter tol is not relied on.
 _LSQR_TOL = 1e-4
 # With fewer test rows in a fold, joining the folds' sums would cost about as much as it saves.
-_LEAST_PART = 500
+_MIN_TEST_ROWS = 500
 
 
 class Regression:
@@ -25,7 +25,7 @@ class Regression:
     Attributes
     ----------
     targets : ndarray of shape (targets, rows)
-        y, or for a classifier a row of ±1 per class; two classes need only the second's.
+        y, or for a classifier a row of ±1 per class; two classes need only the second row.
     origins, factors : ndarray of shape (folds, columns + targets)
         The model sees ``(value - origin) * factor``.
     tol : float
@@ -67,7 +67,11 @@ class Regression:
         self.origins, self.factors = np.zeros(shape), np.ones(shape)
         self.factors[:, : data.table.n_columns] = columns.factors
         self.part_means = None
-        if not self.class_weight and self.weights.of_model is None and _are_parts(self.folds):
+        if (
+            not self.class_weight
+            and self.weights.of_model is None
+            and _is_large_partition(self.folds)
+        ):
             self.part_means = np.column_stack([self._means(test) for _, test in self.folds])
         for fold, (train, _) in enumerate(self.folds if self.has_intercept else ()):
             if self.part_means is None:
@@ -90,9 +94,9 @@ class Regression:
         return weights if given is None else weights * given
 
 
-def _are_parts(folds: Folds) -> bool:
+def _is_large_partition(folds: Folds) -> bool:
     """Say whether the folds test many rows each, every row once, and train on all the others."""
-    if min(len(test) for _, test in folds) < _LEAST_PART:
+    if min(len(test) for _, test in folds) < _MIN_TEST_ROWS:
         return False
     tested = np.bincount(np.concatenate([test for _, test in folds]))
     used = (np.bincount(np.concatenate(fold)) for fold in folds)
@@ -102,7 +106,7 @@ def _are_parts(folds: Folds) -> bool:
 def _rank_cutoff(model: Any, n_rows: int) -> float:
     """Return the share of the largest singular value under which LinearRegression sees none."""
     tol = getattr(model, "tol", 0.0)
-    # Releases differ in whether tol applies to dense data, so this one is asked.
+    # Releases differ in whether tol applies to dense data, so a small fit finds out.
     probe = LinearRegression(**model.get_params() | {"fit_intercept": False})
     if tol and probe.fit(np.diag([1.0, tol / 2]), [1.0, 1.0]).rank_ < 2:
         return float(tol)

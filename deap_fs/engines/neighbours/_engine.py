@@ -55,8 +55,8 @@ class NeighboursEngine(FastEngine):
         self.max_columns = table.n_columns
         if table.is_sparse:
             self.max_columns = max(32, _MAX_UNPACKED_VALUES // table.n_rows)
-        # Scaling in float32 rounds so coarsely that many folds would be in doubt. Where there is
-        # room, the scaler itself does it, and the kernel reads the values that the model would.
+        # Scaling in float32 rounds too coarsely to imitate: many folds would have to be fitted. If
+        # memory allows, the scaler itself is run, and the kernel reads the model's own input.
         is_prescaled = (
             scaler is not None
             and columns.dtype == np.float32

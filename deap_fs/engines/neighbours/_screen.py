@@ -5,19 +5,23 @@ time. Memory is a few vectors per training row; no rows × rows matrix exists. W
 prove which candidates are the k nearest, `settle` decides in float64.
 """
 
+from typing import Any
+
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper, kernel
 from deap_fs._runtime.simd import (
     LANES,
     TILE,
     add_products,
     add_squared_diffs,
     add_tile,
+    aligned,
     at_most,
-    count_ones,
     load,
     load_tile,
+    lowest_bit,
+    padded,
     plus_square,
     sift,
     splat,
@@ -27,109 +31,136 @@ from deap_fs._runtime.simd import (
 from deap_fs.engines.neighbours._plan import END, SOURCE, START, STOP, SUBSET, TARGET
 from deap_fs.engines.neighbours._settle import settle
 
-# So many columns are summed in one go: they fit the cache, and their rounding error stays small.
+# Columns summed in one pass. More would leave the cache, and widen the bound on rounding errors.
 _CHUNK = 48
 _ROUNDING = 2.0**-24
 # Expanding |q - r|² into |q|² - 2q·r + |r|² spares the subtractions, but cancellation leaves more
-# queries to float64. That pays from so many training rows, and so many columns in a chunk.
+# queries to float64. It pays with at least these training rows, and these columns in a chunk.
 _EXPANDED_ROWS, _EXPANDED_COLUMNS = 256, 12
 # Squares of gaps below this size may be lost in float32.
 _UNDERFLOW = 1e-17
 # Real values lie within ±1. Padding is far away, and no limit on distances ever reaches it.
 _FAR, _HIGHEST_LIMIT = 1e9, 1e12
-# So many recent queries are remembered, to answer their copies.
+# The number of recent queries that are remembered, so that their copies need no search.
 _MEMO = 64
 # Blocks of queries go through the plan together, so that a wide table is read once for all of them.
-# Their buffers hold at most so many values, which is 2 MB; more would push the table out of cache.
+# Their buffers hold at most this many values (2 MB); more would push the table out of cache.
 _GROUP_VALUES = 500_000
 
 
-@kernel
 def answer_folds(
-    data: tuple, rows: tuple, plan: tuple, subsets: tuple, vote: tuple, answers: np.ndarray
+    data: tuple,
+    rows: tuple,
+    plan: tuple,
+    subsets: tuple,
+    vote: tuple,
+    by_distance: bool,
+    answers: np.ndarray,
 ) -> None:
     """Fill ``answers[subset, query]`` for some folds, or parts of folds."""
-    value_rows, rounding = data[1], vote[3]
-    parts, references, queries = rows
-    steps, terms = plan
-    members, edges = subsets
-    most, most_queries, n_buffers = 0, 0, 0
+    parts, n_used, (k, _, n_classes, _) = rows[0].tolist(), len(data[1]), vote
+    height = padded(max([part[2] - part[1] for part in parts]), LANES)
+    n_queries = padded(max([part[4] - part[3] for part in parts]), LANES)
+    n_buffers = int(plan[0][:, TARGET].max()) + 1
+    width = (height + n_queries) | LANES  # With an odd width, columns use all cache sets.
+    # For each block, a buffer holds each training row's distances, then the queries' squared norms.
+    span, n_minima = (height + 1) * LANES, (height // TILE + TILE) * LANES
+    n_together = max(1, min(n_queries // LANES, _GROUP_VALUES // (n_buffers * span)))
+    table, sums, minima, factors, best, limits = aligned(
+        np.float32,
+        n_used * width,
+        n_buffers * n_together * span,
+        n_together * n_minima,
+        height + (1 + n_together * (_CHUNK + 1)) * LANES,
+        k * LANES,
+        2 * LANES,
+        allocate=np.empty,
+    )
+    sums[: n_together * span] = 0
+    hits, depths = np.empty(height, np.int64), np.zeros(n_buffers, np.int64)
+    candidates, counts = np.empty((LANES, height), np.int64), np.empty(LANES, np.int64)
+    memo = np.empty((len(answers), _MEMO), np.int64)
+    scratch, scaling = np.zeros((5, max(height, n_classes))), np.empty((3, n_used))
+    _answer(
+        (data, rows, plan, subsets),
+        vote,
+        by_distance or None,  # None leaves that weighting out of the compiled code.
+        (height, width, span, n_minima, n_together),
+        (table, sums, minima, factors, best, limits),
+        (hits, depths, candidates, counts, memo, scratch, scaling),
+        answers,
+    )
+
+
+@kernel
+def _answer(
+    inputs: tuple,
+    vote: tuple,
+    by_distance: bool | None,
+    layout: tuple,
+    vectors: tuple,
+    lists: tuple,
+    answers: np.ndarray,
+) -> None:
+    (all_values, value_rows, extents, used, origins, scales), rows, plan, subsets = inputs
+    (parts, references, queries), (steps, terms), (members, edges) = rows, plan, subsets
+    height, width, span, n_minima, n_together = layout
+    table, sums, all_minima, factors, best, limits = vectors
+    hits, depths, candidates, counts, memo, scratch, scaling = lists
+    rounding, stride = vote[3], n_together * span
     for part in parts:
-        most = max(most, _whole_vectors(part[2] - part[1]))
-        most_queries = max(most_queries, _whole_vectors(part[4] - part[3]))
-    for step in steps:
-        n_buffers = max(n_buffers, step[TARGET] + 1)
-    width = (most + most_queries) | LANES  # With an odd width, columns use all cache sets.
-    table = _vectors(len(value_rows) * width // LANES, 0)
-    # A buffer holds each training row's distances, then the queries' own squared norms.
-    span = (most + 1) * LANES
-    n_together = max(1, min(most_queries // LANES, _GROUP_VALUES // (n_buffers * span)))
-    stride, n_minima = n_together * span, (most // TILE + TILE) * LANES
-    sums = _vectors(n_buffers * stride // LANES, stride // LANES)
-    all_minima = _vectors(n_together * n_minima // LANES, 0)
-    factors = _vectors(most // LANES + 1 + n_together * (_CHUNK + 1), 0)
-    best, limits = _vectors(vote[0], 0), _vectors(2, 0)
-    hits, depths = np.zeros(most, np.int64), np.zeros(n_buffers, np.int64)
-    candidates, counts = np.zeros((LANES, most), np.int64), np.zeros(LANES, np.int64)
-    scratch = np.zeros((5, max(most, vote[2])), np.float64)
-    scaling = np.empty((3, len(value_rows)), np.float64)
-    for part in parts:
-        train, test = references[part[1] : part[2]], queries[part[3] : part[4]]
+        fold, first_query = part[0], part[3]
+        train, test = references[part[1] : part[2]], queries[first_query : part[4]]
         n_tiles = (len(train) + TILE - 1) // TILE
-        values = data[0][part[0] % len(data[0])]
-        unit, offset, is_even = _fold_scaling(data, part[0], rounding[2], scaling)
+        values, own_extents = all_values[fold % len(all_values)], extents[fold % len(extents)]
+        scaler = origins[fold % len(origins)], scales[fold % len(scales)], rounding[2]
+        unit, offset, is_even = _fold_scaling(value_rows, own_extents, used, scaler, scaling)
         may_expand = is_even and len(train) >= _EXPANDED_ROWS
-        _pack(values, value_rows, scaling, unit, train, test, table, most, width)
-        for i in range(len(all_minima)):
-            all_minima[i] = np.inf
-        memo = np.zeros((len(edges), _MEMO), np.int64)
+        _pack(values, value_rows, scaling, unit, train, test, table, height, width)
+        for at in range(0, len(all_minima), LANES):
+            store(all_minima, at, splat(np.inf))
         for leader in range(0, len(test), n_together * LANES):
-            n_blocks = min(n_together, _whole_vectors(len(test) - leader) // LANES)
+            n_blocks = min(n_together, (len(test) - leader + LANES - 1) // LANES)
             shape = n_tiles, n_blocks, may_expand
             for step in steps:
-                added, start = terms[step[START] : step[STOP]], step[TARGET] * stride
-                places = width, most + leader, step[SOURCE] * stride, start, span, n_minima
-                _add_columns(table, added, sums, places, all_minima, factors, shape)
-                if step[STOP] < step[END]:
-                    bundles, layout = terms[step[STOP] : step[END]], (start, stride, span, n_minima)
-                    _add_buffers(bundles, sums, layout, all_minima, n_tiles, n_blocks)
-                depth = depths[step[TARGET]] = depths[step[SOURCE]] + 1 + step[END] - step[STOP]
-                subset = step[SUBSET]
+                source, target, subset = step[SOURCE], step[TARGET], step[SUBSET]
+                stop, end, start = step[STOP], step[END], target * stride
+                places = width, height + leader, source * stride, start, span, n_minima
+                _add_columns(
+                    table, terms[step[START] : stop], sums, places, all_minima, factors, shape
+                )
+                for term in range(stop, end):
+                    ends = terms[term] * stride, start, span, n_minima
+                    _add_buffer(sums, ends, all_minima, n_tiles, n_blocks)
+                depth = depths[target] = depths[source] + 1 + end - stop
                 if subset < 0:
                     continue
-                columns = members[edges[subset] : edges[subset + 1]]
-                exact = values, value_rows, scaling[0], scaling[1], columns
-                answer = answers[subset, part[3] : part[4]]
+                columns, recent = members[edges[subset] : edges[subset + 1]], memo[subset]
+                for slot in range(0 if leader else _MEMO):
+                    recent[slot] = -1
+                exact = values, value_rows, scaling, columns
+                answer = answers[subset, first_query:]
                 summed = len(columns), depth, may_expand and len(columns) >= _EXPANDED_COLUMNS
                 for block in range(n_blocks):
                     first, minima = leader + block * LANES, all_minima[block * n_minima :]
-                    distances = sums[start + block * span : start + (block + 1) * span]
+                    distances = sums[start + block * span :]
+                    norms = distances[span - LANES :]
                     _kth_distances(distances, minima, n_tiles, best, hits)
-                    kth, norms = best[-LANES:], distances[-LANES:]
-                    _error_bounds(kth, norms, summed, offset, rounding, limits)
-                    lanes = _unanswered(exact, test, first, limits, norms, memo[subset], answer)
+                    _error_bounds(best, norms, summed, offset, rounding, limits)
+                    lanes = _unanswered(exact, test, first, limits, norms, recent, answer)
                     _gather(distances, minima, n_tiles, limits, lanes, hits, candidates, counts)
-                    found = candidates, counts, distances, limits[LANES:]
-                    settle(found, exact, train, test[first:], vote, scratch, answer[first:])
+                    found = candidates, counts, distances, limits
+                    settle(found, exact, train, test, first, vote, by_distance, scratch, answer)
 
 
-@kernel
-def _whole_vectors(count: int) -> int:
-    return (count + LANES - 1) // LANES * LANES
-
-
-@kernel
-def _vectors(count: int, n_zeroed: int) -> np.ndarray:
-    """Allocate room for vectors, aligned so that none straddles a cache line."""
-    room = np.empty((count + 1) * LANES, np.float32)
-    skip = -(np.int64(room.ctypes.data) // 4) % LANES
-    for i in range(n_zeroed * LANES):
-        room[skip + i] = 0
-    return room[skip : skip + count * LANES]
-
-
-@kernel
-def _fold_scaling(data: tuple, fold: int, scales_first: float, scaling: np.ndarray) -> tuple:
+@helper
+def _fold_scaling(
+    value_rows: np.ndarray,
+    extents: np.ndarray,
+    used: np.ndarray,
+    scaler: tuple,
+    scaling: np.ndarray,
+) -> tuple:
     """Write the origin, factor and centre of each column in use into the rows of ``scaling``.
 
     Return the common factor that brings all centred values within ±1, and in those units the
@@ -137,20 +168,19 @@ def _fold_scaling(data: tuple, fold: int, scales_first: float, scaling: np.ndarr
     whether many columns are about as wide as the widest. If not, rows may lie far closer to each
     other than to the centre, and an expanded square would cancel to noise.
     """
-    _, value_rows, extents, used, origins, factors = data
-    own_extents, at = extents[fold % len(extents)], fold % len(factors)
+    origins, factors, scales_first = scaler
     reach, offset, all_reaches = 1e-300, 0.0, 0.0
     for i in range(len(used)):
-        origin, factor = origins[at, used[i]], factors[at, used[i]]
-        centre = own_extents[value_rows[i], 0]
+        origin, factor = origins[used[i]], factors[used[i]]
+        centre = extents[value_rows[i], 0]
         scaling[0, i], scaling[1, i], scaling[2, i] = origin, factor, centre
-        own_reach = own_extents[value_rows[i], 1] * factor
+        own_reach = extents[value_rows[i], 1] * factor
         reach, all_reaches = max(reach, own_reach), all_reaches + own_reach
         offset = max(offset, (abs(centre - origin) + scales_first * abs(centre)) * factor)
     return 1 / reach, min(offset / reach, _HIGHEST_LIMIT), all_reaches >= _EXPANDED_COLUMNS * reach
 
 
-@kernel
+@helper
 def _pack(
     values: np.ndarray,
     value_rows: np.ndarray,
@@ -173,7 +203,7 @@ def _pack(
                 table[np.uint64(start + i)] = (values[source, np.uint32(rows[i])] - centre) * factor
 
 
-@kernel
+@helper
 def _add_columns(
     table: np.ndarray,
     columns: np.ndarray,
@@ -190,7 +220,7 @@ def _add_columns(
     """
     width, leader, source, target, span, n_minima = places
     n_tiles, n_blocks, may_expand = shape
-    ones = _whole_vectors(n_tiles * TILE)
+    ones = padded(n_tiles * TILE, LANES)
     store(factors, ones, splat(1.0))
     for first in range(0, max(1, len(columns)), _CHUNK):
         last = min(first + _CHUNK, len(columns))
@@ -231,29 +261,22 @@ def _add_columns(
         source = target
 
 
-@kernel
-def _add_buffers(
-    buffers: np.ndarray,
-    sums: np.ndarray,
-    places: tuple,
-    minima: np.ndarray,
-    n_tiles: int,
-    n_blocks: int,
+@helper
+def _add_buffer(
+    sums: np.ndarray, places: tuple, minima: np.ndarray, n_tiles: int, n_blocks: int
 ) -> None:
-    """Add the sums of some bundles to those of a step, and note each tile's lowest distance."""
-    target, stride, span, n_minima = places
+    """Add the sums of a bundle to those of a step, and note each tile's lowest distance."""
+    source, target, span, n_minima = places
     for block in range(n_blocks):
-        for buffer in buffers:
-            source, at = buffer * stride + block * span, target + block * span
-            for tile in range(n_tiles):
-                offset = tile * TILE * LANES
-                lowest = add_tile(load_tile(sums, source + offset), sums, at + offset, at + offset)
-                store(minima, block * n_minima + tile * LANES, lowest)
-            end = span - LANES
-            store(sums, at + end, load(sums, at + end) + load(sums, source + end))
+        for tile in range(n_tiles):
+            at = block * span + tile * TILE * LANES
+            lowest = add_tile(load_tile(sums, source + at), sums, target + at, target + at)
+            store(minima, block * n_minima + tile * LANES, lowest)
+        at = (block + 1) * span - LANES
+        store(sums, target + at, load(sums, target + at) + load(sums, source + at))
 
 
-@kernel
+@helper
 def _kth_distances(
     distances: np.ndarray, minima: np.ndarray, n_tiles: int, best: np.ndarray, hits: np.ndarray
 ) -> None:
@@ -262,21 +285,22 @@ def _kth_distances(
     n_groups = (n_tiles + TILE - 1) // TILE
     for group in range(n_groups):
         hits[group] = group
-    _keep_lowest(minima, hits[:n_groups], best)
-    _keep_lowest(distances, hits[: _tiles_within(minima, n_tiles, best[-LANES:], -1, hits)], best)
+    _keep_lowest(minima, hits, n_groups, best)
+    n_hits = _tiles_within(minima, n_tiles, load(best, len(best) - LANES), -1, hits)
+    _keep_lowest(distances, hits, n_hits, best)
 
 
-@kernel
-def _keep_lowest(vectors: np.ndarray, tiles: np.ndarray, best: np.ndarray) -> None:
+@helper
+def _keep_lowest(vectors: np.ndarray, tiles: np.ndarray, n_tiles: int, best: np.ndarray) -> None:
     for place in range(0, len(best), LANES):
         store(best, place, splat(np.inf))
-    for tile in tiles:
-        others = load_tile(vectors, tile * TILE * LANES)
+    for i in range(n_tiles):
+        others = load_tile(vectors, tiles[i] * TILE * LANES)
         for place in range(0, len(best), LANES):
             others = sift(others, best, place)
 
 
-@kernel
+@helper
 def _unanswered(
     exact: tuple,
     test: np.ndarray,
@@ -291,13 +315,13 @@ def _unanswered(
     Only a query that may have k copies among the training rows is looked up. In sparse or discrete
     data it may have thousands, which are slow to list.
     """
-    values, value_rows, _, _, columns = exact
+    values, value_rows, _, columns = exact
     lanes = 0
     for lane in range(min(LANES, len(test) - first)):
         query = first + lane
         if limits[LANES + lane] <= 0:
-            slot = int(np.log(norms[lane] + 1e-30) * 99991) % _MEMO
-            earlier = memo[slot] - 1
+            slot = np.int64(np.log(norms[lane] + 1e-30) * 99991) % _MEMO
+            earlier = memo[slot]
             same = 0 <= earlier < first
             for column in columns:
                 row = value_rows[column]
@@ -306,25 +330,26 @@ def _unanswered(
                 for output in range(answers.shape[1]):
                     answers[query, output] = answers[earlier, output]
                 continue
-            memo[slot] = query + 1
+            memo[slot] = query
         lanes |= 1 << lane
     return lanes
 
 
-@kernel
+@helper
 def _tiles_within(
-    minima: np.ndarray, n_tiles: int, limits: np.ndarray, lanes: int, hits: np.ndarray
+    minima: np.ndarray, n_tiles: int, limit: Any, lanes: int, hits: np.ndarray
 ) -> int:
-    limit, n_hits = load(limits, 0), 0
+    """List the tiles that reach the limit in one of the lanes, and return their count."""
+    n_hits = 0
     for tile in range(n_tiles):
         hits[np.uint64(n_hits)] = tile
         n_hits += at_most(load(minima, tile * LANES), limit) & lanes != 0
     return n_hits
 
 
-@kernel
+@helper
 def _error_bounds(
-    kth: np.ndarray,
+    best: np.ndarray,
     norms: np.ndarray,
     summed: tuple,
     offset: float,
@@ -353,19 +378,21 @@ def _error_bounds(
     products = np.float32(8 * (n_columns + 3) * rounding[3])
     offsets, zero = np.float32(np.sqrt(n_columns) * offset), np.float32(0)
     for lane in range(LANES):
-        square, norm = max(kth[lane], zero), np.sqrt(norms[lane])
-        lost = cancelled * (norm + norm + np.sqrt(square)) ** 2
+        square, norm = max(best[np.uint64(len(best) - LANES + lane)], zero), np.sqrt(norms[lane])
+        both = norm + norm + np.sqrt(square)
+        lost = cancelled * (both * both)
         least, root = np.sqrt(max(square - lost, zero)), np.sqrt(square + lost)
         seen = norm + offsets + root
         slack = root * relative + norm * np.float32(5 * _ROUNDING) + band * seen
         slack += np.float32(_UNDERFLOW)
         low, high = max(least - slack, zero), root + slack
-        expansion = products * seen * seen + cancelled * (norm + norm + high) ** 2
+        both = norm + norm + high
+        expansion = products * seen * seen + cancelled * (both * both)
         limits[lane] = min(high * high + expansion, np.float32(_HIGHEST_LIMIT))
         limits[LANES + lane] = low * low - expansion
 
 
-@kernel
+@helper
 def _gather(
     distances: np.ndarray,
     minima: np.ndarray,
@@ -380,7 +407,8 @@ def _gather(
     for lane in range(LANES):
         counts[lane] = 0
     limit = load(limits, 0)
-    for tile in hits[: _tiles_within(minima, n_tiles, limits, open_lanes, hits)]:
+    for hit in range(_tiles_within(minima, n_tiles, limit, open_lanes, hits)):
+        tile = hits[hit]
         # Four rows' lanes fill a word, which makes fewer branches to mispredict.
         for first in range(tile * TILE, (tile + 1) * TILE, 4):
             bits = 0
@@ -388,7 +416,7 @@ def _gather(
                 near = at_most(load(distances, (first + i) * LANES), limit) & open_lanes
                 bits |= near << (i * LANES)
             while bits:
-                bit = np.uint64(count_ones(~bits & (bits - 1)))
+                bit = np.uint64(lowest_bit(bits))
                 query = bit % np.uint64(LANES)
                 candidates[query, np.uint64(counts[query])] = first + np.int64(bit) // LANES
                 counts[query] += 1

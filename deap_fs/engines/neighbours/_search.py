@@ -16,11 +16,11 @@ from deap_fs.engines.neighbours._settle import Rounding
 
 # Waking a thread costs about as much as this many multiplications.
 _WORTH_A_THREAD = 5_000_000
-# An ordinary core does about so many of them in a second.
+# Multiplications per second on an ordinary core.
 PER_SECOND = 1e10
 # Finding a pair's rank costs about as much as this many columns.
 STEP_COLUMNS = 5
-# The buffers of bundles hold at most so many values, which is 4 MB for each thread.
+# The buffers of bundles hold at most this many values (4 MB) in each thread.
 _BUNDLE_VALUES = 1_000_000
 
 
@@ -88,20 +88,14 @@ class NearestNeighbours:
             data = values, np.arange(len(used)), _extents(values), used, *self.scaling
         else:
             data = self.values, used, self.extents, used, *self.scaling
-        vote = (
-            k,
-            target.astype(np.float64),
-            n_classes,
-            tuple(map(float, self.rounding)),
-            by_distance,
-        )
+        vote = k, target.astype(np.float64), n_classes, tuple(map(float, self.rounding))
         answers = np.empty((len(subsets), len(self.queries), n_classes if wants_shares else 1))
 
         def work(start: int, stop: int) -> None:
             parts = self.folds.copy()
             parts[:, 3:] = parts[:, 3:].clip(self.block_edges[start], self.block_edges[stop])
             rows = parts[parts[:, 3] < parts[:, 4]], self.references, self.queries
-            answer_folds(data, rows, (steps, terms), (members, edges), vote, answers)
+            answer_folds(data, rows, (steps, terms), (members, edges), vote, by_distance, answers)
 
         n_added = len(terms) + STEP_COLUMNS * len(steps)
         effort = (self.n_pairs + 300 * len(self.queries)) * n_added

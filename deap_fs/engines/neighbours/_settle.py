@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deap_fs._runtime.jit import kernel
+from deap_fs._runtime.jit import helper
 from deap_fs._runtime.simd import LANES
 
 _DECIMALS = 1e-10
@@ -43,75 +43,76 @@ class Rounding(NamedTuple):
     """Of a brute-force search."""
 
 
-@kernel
+@helper
 def settle(
     found: tuple,
     exact: tuple,
     train: np.ndarray,
     test: np.ndarray,
+    first: int,
     vote: tuple,
+    by_distance: bool | None,
     scratch: np.ndarray,
     answers: np.ndarray,
 ) -> None:
-    """Write the answer of each query that has candidates."""
-    candidates, counts, rough, surely_in = found
-    k, target, n_classes, rounding, by_distance = vote
-    weights, votes = scratch[0], scratch[4]
+    """Write the answer of each query that has candidates, in the block that starts at ``first``."""
+    candidates, counts, rough, limits = found
+    k, target, n_classes, rounding = vote
+    votes = scratch[4]
     for lane in range(LANES):
         count = counts[lane]
         if count == 0:
             continue
         # Candidates become rows of the data, and those whose place is in doubt move to the front.
-        n_doubtful = 0
+        rows, query, answer, n_doubtful = (
+            candidates[lane],
+            test[first + lane],
+            answers[first + lane],
+            0,
+        )
         for i in range(count):
-            position = candidates[lane, i]
-            candidates[lane, i] = train[position]
-            if count > k and rough[position * LANES + lane] >= surely_in[lane]:
-                candidates[lane, i] = candidates[lane, n_doubtful]
-                candidates[lane, n_doubtful] = train[position]
+            position = rows[i]
+            rows[i] = row = train[position]
+            if count > k and rough[position * LANES + lane] >= limits[LANES + lane]:
+                rows[i], rows[n_doubtful] = rows[n_doubtful], row
                 n_doubtful += 1
         places, n_band, is_tie = k - (count - n_doubtful), n_doubtful, True
-        matters = by_distance and n_doubtful > 0
+        matters = by_distance is not None and n_doubtful > 0
         for i in range(n_doubtful):
-            matters |= target[candidates[lane, i]] != target[candidates[lane, 0]]
+            matters |= target[rows[i]] != target[rows[0]]
         if matters:
-            rows = candidates[lane, :count]
-            _measure(exact, test[lane], rows[:n_doubtful], rounding, scratch)
-            count, n_band, places, is_tie = _find_band(rows, n_doubtful, places, scratch)
-        if by_distance:
-            rows = candidates[lane, :count]
-            _measure(exact, test[lane], rows, rounding, scratch)
-            _weigh_by_distance(rows, n_band, places, vote, scratch, answers[lane])
+            _measure(exact, query, rows, n_doubtful, rounding, scratch)
+            count, n_band, places, is_tie = _find_band(rows, count, n_doubtful, places, scratch)
+        if by_distance is not None:
+            _measure(exact, query, rows, count, rounding, scratch)
+            _weigh_by_distance(rows[:count], n_band, places, vote, scratch, answer)
             continue
         # The band shares the places left. Weights are whole numbers, so equal votes stay equal.
         whole, total, most, winner = max(n_band, 1), 0.0, 0.0, 0.0
         for i in range(count):
-            weights[i], value = places if i < n_band else whole, target[candidates[lane, i]]
-            total += weights[i] * value
+            weight, value = places if i < n_band else whole, target[rows[i]]
+            total += weight * value
             if n_classes:
-                votes[int(value)] += weights[i]
-                tally = votes[int(value)]
+                tally = votes[np.uint32(value)] = votes[np.uint32(value)] + weight
                 if tally > most or (tally == most and value < winner):
                     most, winner = tally, value
-        answers[lane, 0] = winner if n_classes else total / (whole * k)
-        for label in range(n_classes if answers.shape[1] > 1 else 0):
-            answers[lane, label] = votes[label] / (whole * k)
+        answer[0] = winner if n_classes else total / (whole * k)
+        for label in range(n_classes if len(answer) > 1 else 0):
+            answer[label] = votes[label] / (whole * k)
         for i in range(count if n_classes else 0):
-            votes[int(target[candidates[lane, i]])] = 0
+            votes[np.uint32(target[rows[i]])] = 0
         if not is_tie and n_band > places:
-            only_label = winner if n_classes and answers.shape[1] == 1 else np.nan
-            if not _holds_for_any_choice(
-                candidates[lane, :count], n_band, places, target, only_label
-            ):
-                answers[lane, 0] = np.nan
+            only_label = winner if n_classes and len(answer) == 1 else np.nan
+            if not _holds_for_any_choice(rows, count, n_band, places, target, only_label):
+                answer[0] = np.nan
 
 
-@kernel
+@helper
 def _weigh_by_distance(
     rows: np.ndarray, n_band: int, places: int, vote: tuple, scratch: np.ndarray, answer: np.ndarray
 ) -> None:
     """Write the answer if each row weighs 1 / distance, or if rows at distance 0 vote alone."""
-    _, target, n_classes, _, _ = vote
+    _, target, n_classes, _ = vote
     distances, errors, votes = scratch[0], scratch[2], scratch[4]
     nearest, copy_error, has_copy, is_mixed, is_open = np.inf, 0.0, False, False, False
     for i in range(len(rows)):
@@ -132,7 +133,7 @@ def _weigh_by_distance(
         whole += weight
         total += weight * target[rows[i]]
         if n_classes:
-            votes[int(target[rows[i]])] += weight
+            votes[np.uint32(target[rows[i]])] += weight
     answer[0], first, second = total / whole, 0.0, 0.0
     for label in range(n_classes):
         share, votes[label] = votes[label] / whole, 0.0
@@ -149,42 +150,44 @@ def _weigh_by_distance(
         answer[0] = np.nan
 
 
-@kernel
+@helper
 def _measure(
-    exact: tuple, query: int, rows: np.ndarray, rounding: tuple, scratch: np.ndarray
+    exact: tuple, query: int, rows: np.ndarray, count: int, rounding: tuple, scratch: np.ndarray
 ) -> None:
     """Write each row's squared distance, its tolerance and its error into the scratch space."""
-    values, value_rows, origins, factors, columns = exact
+    values, value_rows, fitted, columns = exact
     ties, scaling, scales_first, products = rounding
     distances, tolerances, errors = scratch[0], scratch[1], scratch[2]
-    for i in range(len(rows)):
+    for i in range(count):
         distances[i] = tolerances[i] = errors[i] = 0.0
     squared_norm = 0.0
     for column in columns:
         at = np.uint64(column)
-        source, factor = np.uint64(value_rows[at]), factors[at]
+        source, factor = np.uint64(value_rows[at]), fitted[1, at]
         own = values[source, np.uint32(query)]
-        seen = abs(own - origins[at]) * factor
+        seen = abs(own - fitted[0, at]) * factor
         squared_norm += seen * seen
         rounded = seen + scales_first * abs(own) * factor
-        for i in range(len(rows)):
+        for i in range(count):
             gap = abs(values[source, np.uint64(rows[i])] - own) * factor
             distances[i] += gap * gap
             tolerances[i] += gap * seen
             shift = 4 * scaling * (rounded + gap) * (gap > 0)
             errors[i] += shift * (2 * gap + shift)
-    for i in range(len(rows)):
+    for i in range(count):
         distance = distances[i]
         tolerances[i] = 12 * ties * (tolerances[i] + distance) + _DECIMALS * distance * (ties > 0)
         both_norms = 2 * np.sqrt(squared_norm) + np.sqrt(distance)
         errors[i] += (len(columns) + 3) * products * both_norms * both_norms
         errors[i] += _ARITHMETIC * distance * (scaling > 0 or ties == 0)
-        # Without shared votes even equal distances are no tie, which a tolerance below 0 says.
+        # scikit-learn's estimators share no votes. A negative tolerance makes nothing a tie.
         tolerances[i] -= 1e-300 * (ties == 0)
 
 
-@kernel
-def _find_band(rows: np.ndarray, n_doubtful: int, places: int, scratch: np.ndarray) -> tuple:
+@helper
+def _find_band(
+    rows: np.ndarray, count: int, n_doubtful: int, places: int, scratch: np.ndarray
+) -> tuple:
     """Put the band first in ``rows``, then the nearer rows, and drop the others.
 
     Return how many rows are left, the size of the band, its places, and whether it surely ties.
@@ -198,15 +201,15 @@ def _find_band(rows: np.ndarray, n_doubtful: int, places: int, scratch: np.ndarr
             lowest[place], distance = min(lowest[place], distance), max(lowest[place], distance)
     cut, cut_tolerance, cut_error = lowest[places - 1], 0.0, 0.0
     for i in range(n_doubtful):
-        if abs(distances[i] - cut) <= max(tolerances[i], 0) + errors[i]:
+        if abs(distances[i] - cut) <= max(tolerances[i], 0.0) + errors[i]:
             cut_tolerance, cut_error = max(cut_tolerance, tolerances[i]), max(cut_error, errors[i])
     n_band, n_kept, is_tie = 0, 0, True
-    for i in range(len(rows)):
+    for i in range(count):
         row, is_in_band = rows[i], False
         if i < n_doubtful:
             tolerance, error = tolerances[i] + cut_tolerance, errors[i] + cut_error
             gap = abs(distances[i] - cut)
-            is_in_band = gap <= max(tolerance, 0) + error
+            is_in_band = gap <= max(tolerance, 0.0) + error
             if is_in_band:
                 is_tie &= gap <= tolerance - error
             elif distances[i] > cut:
@@ -221,23 +224,23 @@ def _find_band(rows: np.ndarray, n_doubtful: int, places: int, scratch: np.ndarr
     return n_kept, n_band, places, is_tie
 
 
-@kernel
+@helper
 def _holds_for_any_choice(
-    rows: np.ndarray, n_band: int, places: int, target: np.ndarray, winner: float
+    rows: np.ndarray, count: int, n_band: int, places: int, target: np.ndarray, winner: float
 ) -> bool:
     """Say whether the answer is the same whichever rows of the band get the places.
 
     ``winner`` is the winning class, or NaN for a mean or a share, which any other target changes.
     """
     sure_for, band_for = _count(
-        rows, n_band, target, target[rows[0]] if np.isnan(winner) else winner
+        rows, count, n_band, target, target[rows[0]] if np.isnan(winner) else winner
     )
     if np.isnan(winner):
         return band_for == n_band
-    for row in rows:
-        rival = target[row]
+    for i in range(count):
+        rival = target[rows[i]]
         if rival != winner:
-            sure_against, band_against = _count(rows, n_band, target, rival)
+            sure_against, band_against = _count(rows, count, n_band, target, rival)
             # At worst the rival takes all the places that it can, and third classes come next.
             taken = min(places, band_against)
             forced = max(0, places - taken - (n_band - band_for - band_against))
@@ -247,11 +250,11 @@ def _holds_for_any_choice(
     return True
 
 
-@kernel
-def _count(rows: np.ndarray, n_band: int, target: np.ndarray, value: float) -> tuple:
+@helper
+def _count(rows: np.ndarray, count: int, n_band: int, target: np.ndarray, value: float) -> tuple:
     """Return how many of the nearer rows, and how many of the band, have this target."""
     n_sure = n_in_band = 0
-    for i in range(len(rows)):
+    for i in range(count):
         if target[rows[i]] == value:
             n_in_band += i < n_band
             n_sure += i >= n_band
