@@ -128,8 +128,7 @@ class Dataset:
 
     def target_matrix(self, rows: np.ndarray) -> np.ndarray:
         """Return the `target_matrix` of each output, side by side."""
-        parts = [target_matrix(each.target[rows], len(each.classes) > 0) for each in self._columns]
-        return np.hstack([part for part in parts if part is not None])
+        return np.hstack([target_matrix(c.target[rows], len(c.classes) > 0) for c in self._columns])
 
     def part(self, rows: np.ndarray, table: Table | None = None) -> "Dataset":
         """Return some of the rows, with the task, counters and dates found on all rows.

@@ -1,9 +1,6 @@
 """Target encoding: a category is replaced by how far its rows' targets lie from the mean."""
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
 # Up to this many categories get a dummy each, which lets a model fit them beside the other columns.
 MAX_DUMMIES = 30
@@ -11,14 +8,8 @@ MAX_DUMMIES = 30
 _N_PARTS = 5
 
 
-def target_matrix(y: Any, classification: bool) -> np.ndarray | None:
-    """Return y as centred columns of total variance 1, or None if it can't be averaged.
-
-    Each class becomes a dummy, but two classes need only one.
-    """
-    y = np.asarray(y.toarray() if sparse.issparse(y) else y)
-    if y.ndim == 0 or y.dtype.names:
-        return None
+def target_matrix(y: np.ndarray, classification: bool) -> np.ndarray:
+    """Return y as centred columns of total variance 1. Two classes need only one dummy."""
     columns = y.reshape(len(y), -1).T
     if classification:
         dummies = [column == np.unique(column)[:, None] for column in columns]

@@ -14,7 +14,7 @@ from deap_fs.preparation._estimators import (
 from deap_fs.preparation._folds import Preparation, PreparedFold
 from deap_fs.preparation._needs import check_lightgbm
 from deap_fs.preparation._reading import Reading
-from deap_fs.preparation._steps import as_scaler, is_columnwise, sources
+from deap_fs.preparation._steps import as_scaler, is_columnwise, n_columnwise_steps, sources
 from deap_fs.preparation._tabular import is_tabular, tabular
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "is_columnwise",
     "is_made_of_trees",
     "is_tabular",
+    "n_columnwise_steps",
     "parts",
     "respellings",
     "scaler_and_model",

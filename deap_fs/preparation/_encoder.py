@@ -91,7 +91,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_consistent_length(parsed.numbers.T, y)
         self._readings = {position: Reading(column) for position, column in parsed.others.items()}
         categories = {at: column for at, column in parsed.others.items() if column.is_category}
-        targets = target_matrix(y, self.classification) if categories else None
+        targets = self._targets(y) if categories else None
         blocks = {}
         for position, column in categories.items():
             self.categories_[position] = encoding = Categories(max_dummies)
@@ -150,6 +150,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if isinstance(X, np.ndarray):
             check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         return validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _targets(self, y: Any) -> np.ndarray | None:
+        """Return y as columns that can be averaged, or None for no y or for survival records."""
+        y = np.asarray(y.toarray() if sparse.issparse(y) else y)
+        return target_matrix(y, self.classification) if y.ndim and not y.dtype.names else None
 
     def _name(self, position: int) -> Any:
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[position]

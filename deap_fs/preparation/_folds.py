@@ -23,9 +23,8 @@ from deap_fs.data import (
     take_columns,
     take_rows,
 )
-from deap_fs.preparation._column_settings import has_column_settings
 from deap_fs.preparation._estimators import parts
-from deap_fs.preparation._steps import dense_dummies, n_columnwise_steps, sources
+from deap_fs.preparation._steps import dense_dummies, sources
 from deap_fs.preparation._tabular import is_tabular
 
 # Prepared tables are kept up to 256 MB in all, which is 13 folds of 100,000 rows by 24 columns.
@@ -45,32 +44,16 @@ class Preparation:
         Returns the unfitted Pipeline for some columns.
     n_steps : int
         How many steps are column-wise.
-    selectable : ndarray
-        The columns that a search may select. If the steps fail on all columns, only these are
-        prepared.
     fold : (train, test) rows
         The fold on which the steps are tried.
     """
 
     def __init__(
-        self,
-        data: Dataset,
-        model_for: Callable[[np.ndarray], Pipeline],
-        n_steps: int,
-        selectable: np.ndarray,
-        fold: Fold,
+        self, data: Dataset, model_for: Callable[[np.ndarray], Pipeline], n_steps: int, fold: Fold
     ) -> None:
-        self.data, self.model_for, self.n_steps = data, model_for, n_steps
-        self._selectable, self._first_fold = selectable, fold
+        self.data, self.model_for, self.n_steps, self._first_fold = data, model_for, n_steps, fold
         self._kept: dict[tuple[int, int], PreparedFold | None] = {}
         self._too_large: set[tuple[int, int]] = set()
-
-    @staticmethod
-    def count_steps(estimator: Any) -> int:
-        """Return how many first steps of an estimator can be fitted once, which is often 0."""
-        n_steps = n_columnwise_steps(estimator)
-        # A later setting that names columns would have to follow them through the steps.
-        return n_steps if n_steps and not has_column_settings(estimator[n_steps:]) else 0
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}}  # Preparing again is quicker than unpickling.
@@ -78,9 +61,9 @@ class Preparation:
     @cached_property
     def covered(self) -> np.ndarray:
         """Which columns are prepared: none, if a trial shows that they affect one another."""
-        everything = np.arange(self.data.table.n_columns)
-        leaves_some = len(self._selectable) < len(everything)
-        for columns in [everything, self._selectable] if leaves_some else [everything]:
+        everything, unselectable = np.arange(self.data.n_columns), self.data.unselectable
+        # A column that no search selects, such as an id, may be all that the steps fail on.
+        for columns in [everything, everything[~unselectable]][: 1 + unselectable.any()]:
             prepared = self._prepare(columns, self._first_fold)
             if prepared is not None and self._passes_trial(columns, prepared):
                 self._keep(self._first_fold, prepared)

@@ -11,6 +11,7 @@ from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.pipeline import Pipeline
 
 from deap_fs.data import Table
+from deap_fs.preparation._column_settings import has_column_settings
 from deap_fs.preparation._encoder import TableEncoder
 from deap_fs.preparation._estimators import parts
 from deap_fs.preparation._setting_formats import positions
@@ -40,7 +41,9 @@ _ONE_TO_MANY = (
 def n_columnwise_steps(estimator: Any) -> int:
     """Return how many of a Pipeline's first steps can be fitted once for all subsets."""
     steps = [step for _, step in estimator.steps[:-1]] if type(estimator) is Pipeline else []
-    return len(list(takewhile(is_columnwise, steps)))
+    n_steps = len(list(takewhile(is_columnwise, steps)))
+    # A later setting that names columns would have to follow them through the steps.
+    return n_steps if n_steps and not has_column_settings(estimator[n_steps:]) else 0
 
 
 def is_columnwise(step: Any) -> bool:

@@ -177,7 +177,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         if is_a_count(cv):  # A splitter gives its own warning.
             data.warn_of_lone_classes()
         folds = draw_folds(cv, data, None, needs=needs_of(listed.scorings if others else scoring))
-        validation = CrossValidation(data, estimator, scoring, folds, _selectable(space), others)
+        validation = CrossValidation(data, estimator, scoring, folds, others)
         self.objectives = Objectives(listed, validation.scorers, space)
         check_outputs(validation)
         check_scorers(validation)
@@ -394,7 +394,7 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     def _check_columns(self, suspect: np.ndarray) -> None:
         if suspect.any():
-            columns = _selectable(self.space)
+            columns = np.sort(self.space.columns(self.space.free_groups)).astype(np.intp)
             check_columns(self._validation, columns, columns[suspect[columns]])
 
     def _checked(self, individuals: Sequence[Any]) -> list[Mask]:
@@ -506,7 +506,3 @@ def problem_on(
         rules = Constraints(data.table, **constraints)
         problem._set_up(data, estimator, cv, listed, rules, n_jobs, fast_path)
     return problem
-
-
-def _selectable(space: SearchSpace) -> np.ndarray:
-    return np.sort(space.columns(space.free_groups)).astype(np.intp)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, special
 
 from deap_fs._arrays import safe_range
-from deap_fs.data import MAX_DUMMIES, Dataset, cross_fitted_effects
+from deap_fs.data import MAX_DUMMIES, Dataset, cross_fitted_effects, target_matrix
 from deap_fs.preparation import with_blocks
 
 # The means of up to this many categories overfit little, and keep the categories apart, so that
@@ -52,9 +52,9 @@ def proxies(data: Dataset, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return block
 
 
-def proxy_blocks(data: Dataset, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+def proxy_blocks(data: Dataset) -> Iterator[np.ndarray]:
     """Yield the `proxies` of all columns, a few at a time."""
-    rows = np.arange(data.n_rows) if rows is None else rows
+    rows = np.arange(data.n_rows)
     return (proxies(data, columns, rows) for columns in data.table.column_blocks(len(rows)))
 
 
@@ -154,9 +154,12 @@ def _numbers_and_flags(
 
 
 def _target_basis(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Return orthonormal columns that span the centred target, or one column of zeros."""
-    target = data.target_matrix(rows)
-    return linalg.orth(target) if target.any() else target[:, :1]
+    """Return orthonormal columns that span the centred target or classes, or zeros if none vary."""
+    target = data.target[rows]
+    if not data.classification or len(np.unique(target)) <= 2:
+        return target_matrix(target, False) / len(rows) ** 0.5
+    _, codes, counts = np.unique(target, return_inverse=True, return_counts=True)
+    return (linalg.null_space([counts**0.5]) / counts[:, None] ** 0.5)[codes]
 
 
 def _equivalent_f(explained: np.ndarray, n_terms: np.ndarray, n_rows: int, rank: int) -> np.ndarray:

@@ -19,7 +19,13 @@ from deap_fs.data import (
     representative_rows,
     take_rows,
 )
-from deap_fs.preparation import Preparation, PreparedFold, check_lightgbm, follow_columns
+from deap_fs.preparation import (
+    Preparation,
+    PreparedFold,
+    check_lightgbm,
+    follow_columns,
+    n_columnwise_steps,
+)
 from deap_fs.scoring._probes import TRIAL_ROWS
 from deap_fs.scoring._scorer import Scorer
 from deap_fs.scoring._weights import Weights
@@ -28,8 +34,7 @@ from deap_fs.scoring._weights import Weights
 class CrossValidation:
     """The data, the estimator, the scorer and the folds: what ``cross_val_score`` is given.
 
-    ``selectable`` names the columns that a search may select, by default all. ``others`` are
-    further scorings, which score the same fits.
+    ``others`` are further scorings, which score the same fits.
 
     Attributes
     ----------
@@ -57,7 +62,6 @@ class CrossValidation:
         estimator: Any,
         scoring: Any,
         folds: Folds,
-        selectable: np.ndarray | None = None,
         others: Sequence[Any] = (),
     ) -> None:
         self.data, self.estimator, self.folds = data, clone(estimator), folds
@@ -73,14 +77,11 @@ class CrossValidation:
         self.preparation, self.prepared_model = None, self.estimator
         # A scorer of the user's own may read X or the steps, and routing may send weights to them.
         sees_steps = any(each.metric is None and each.scoring is not None for each in self.scorers)
-        n_steps = Preparation.count_steps(self.estimator)
+        n_steps = n_columnwise_steps(self.estimator)
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
                 check_labels(data.X)  # A fast engine would never meet the error.
-            selectable = np.arange(data.n_columns) if selectable is None else selectable
-            self.preparation = Preparation(
-                data, self._with_settings_for, n_steps, selectable, folds[0]
-            )
+            self.preparation = Preparation(data, self._with_settings_for, n_steps, folds[0])
             rest = self.estimator[n_steps:]
             self.prepared_model = rest if len(rest) > 1 else rest[0]
 

@@ -36,7 +36,7 @@ def fit_final_model(
 ) -> Pipeline:
     """Fit the estimator on some columns of all rows, as it was fitted in each fold."""
     rows, positions = np.arange(data.n_rows), np.array(columns)
-    validation = CrossValidation(data, estimator, scoring, Folds([(rows, rows)]), positions)
+    validation = CrossValidation(data, estimator, scoring, Folds([(rows, rows)]))
     model = validation.fit(validation.model_for(positions), validation.table_of(positions), rows)
     names = [data.table.names[column] for column in columns] if is_frame(data.X) else None
     step = PickedColumns(list(columns), data.n_columns, names).fit(data.X)
