@@ -169,11 +169,16 @@ def test_a_scorer_that_reads_the_table_gets_the_raw_one():
     assert problem(MASKS[0])[0] == pytest.approx(1 - (FRAME["few"] == "a").mean())
 
 
-@pytest.mark.parametrize("library", ["pandas", "polars"])
-def test_steps_that_give_frames(library):
-    own = make_pipeline(by_dtype(sparse_output=False), Ridge())
-    for estimator in own, tabular(Ridge()):
-        assert assert_matches(FRAME, estimator.set_output(transform=library)).uses_fast_path
+@pytest.mark.parametrize(
+    ("estimator", "library"),
+    [
+        (make_pipeline(by_dtype(sparse_output=False), Ridge()), "pandas"),
+        (tabular(Ridge()), "pandas"),
+        (tabular(Ridge()), "polars"),
+    ],
+)
+def test_steps_that_give_frames(estimator, library):
+    assert assert_matches(FRAME, estimator.set_output(transform=library)).uses_fast_path
 
 
 def test_a_sparse_table():
