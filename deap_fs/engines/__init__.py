@@ -1,8 +1,8 @@
 """Ways to cross-validate subsets of columns, behind one contract: `Engine`."""
 
 from deap_fs.engines._base import Engine, FastEngine
+from deap_fs.engines._choice import is_quick_to_fit
 from deap_fs.engines._defaults import declared_task, default_estimator
-from deap_fs.engines._families import family_of, is_quick_to_fit
 from deap_fs.engines._general import WORTH_THREADS, GeneralEngine
 from deap_fs.engines._outputs import check_outputs
 from deap_fs.engines._prepared import engine_for
@@ -21,6 +21,5 @@ __all__ = [
     "declared_task",
     "default_estimator",
     "engine_for",
-    "family_of",
     "is_quick_to_fit",
 ]

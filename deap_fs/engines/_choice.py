@@ -1,22 +1,25 @@
 """Choosing the engine for a cross-validation."""
 
-from pkgutil import resolve_name
-
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
-from deap_fs.data import ORDINARY_MAGNITUDE
+from deap_fs.data import ORDINARY_MAGNITUDE, Dataset
 from deap_fs.engines._base import FastEngine, Subsets, fit_on_toy_table
+from deap_fs.engines._bayes import BayesEngine
 from deap_fs.engines._scaling import ScaledColumns, is_affine
+from deap_fs.engines.linear import MAX_COEFFICIENTS, LinearEngine, NewtonEngine
+from deap_fs.engines.neighbours import NeighboursEngine
 from deap_fs.preparation import scaler_and_model
 from deap_fs.scoring import CrossValidation
 
-# A new fast engine needs only its line here.
-FAST_ENGINES: list[type[FastEngine]] = [
-    resolve_name("deap_fs.engines.neighbours:NeighboursEngine"),
-    resolve_name("deap_fs.engines.linear:LinearEngine"),
-    resolve_name("deap_fs.engines.linear:NewtonEngine"),
-    resolve_name("deap_fs.engines._bayes:BayesEngine"),
-]
+FAST_ENGINES: list[type[FastEngine]] = [NeighboursEngine, LinearEngine, NewtonEngine, BayesEngine]
+
+
+def is_quick_to_fit(model: type, data: Dataset, size: int) -> bool:
+    """Say whether a fast engine stands in for a class of models, on subsets of this size."""
+    if model is LogisticRegression and (len(data.classes) - 1) * size > MAX_COEFFICIENTS:
+        return False
+    return data.is_single_output and any(model in kind.models for kind in FAST_ENGINES)
 
 
 def fast_engine_for(

@@ -1,10 +1,13 @@
 """Ways to score and to order columns."""
 
+from deap_fs.ranking._additive import additive_order
+from deap_fs.ranking._bayes import bayes_order
+from deap_fs.ranking._boosting import boosted_elimination_order, residual_order
 from deap_fs.ranking._interactions import interaction_order
 from deap_fs.ranking._joint_lookahead import lookahead_for
-from deap_fs.ranking._linear import value_order
+from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order, value_order
+from deap_fs.ranking._logistic import logistic_elimination_order
 from deap_fs.ranking._lookahead import MAX_POOL, Lookahead
-from deap_fs.ranking._orders import orders_for
 from deap_fs.ranking._raw_columns import design_matrix, proxies
 from deap_fs.ranking._sample import Order, Sample, Subsets
 from deap_fs.ranking._scores import (
@@ -14,6 +17,7 @@ from deap_fs.ranking._scores import (
     mutual_information,
     relieff,
 )
+from deap_fs.ranking._soft_neighbours import soft_neighbours_order
 from deap_fs.ranking._univariate import univariate_order
 
 __all__ = [
@@ -22,16 +26,24 @@ __all__ = [
     "Order",
     "Sample",
     "Subsets",
+    "additive_order",
+    "bayes_order",
+    "best_subset_order",
+    "boosted_elimination_order",
     "column_scores",
     "design_matrix",
     "f_scores",
     "f_statistic",
+    "forward_order",
     "interaction_order",
+    "lasso_order",
+    "logistic_elimination_order",
     "lookahead_for",
     "mutual_information",
-    "orders_for",
     "proxies",
     "relieff",
+    "residual_order",
+    "soft_neighbours_order",
     "univariate_order",
     "value_order",
 ]

@@ -27,7 +27,7 @@ _QUICK_TREES, _N_FOLDS, _SHORTLIST = 14, 3, 3
 _FORWARD_POOL, _MOST_FORWARD_STEPS = 40, 20
 
 
-def elimination_order(sample: Sample) -> Subsets:
+def boosted_elimination_order(sample: Sample) -> Subsets:
     """Drop the columns whose splits gain least, many at first and then fewer, and fit again."""
     return sample.prefixes(sample.pool[sample.shared(_eliminated)])
 

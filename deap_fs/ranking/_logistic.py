@@ -20,7 +20,7 @@ _MANY_GROUPS = 60
 _TOLERANCE, _MAX_STEPS = 0.05, 20
 
 
-def elimination_order(sample: Sample) -> Subsets:
+def logistic_elimination_order(sample: Sample) -> Subsets:
     """Drop the groups that move the log odds least, and fit again. It needs two classes."""
     design = sample.shared(Design)
     # Count the rows of the whole table, so that the order runs in the folds if it runs on all rows.

@@ -27,25 +27,19 @@ class Sample:
         The only rows that an order may look at.
     max_size : int
         The most features that a subset needs.
-    pool : ndarray, optional
-        The candidate columns, each of which stands for its group, the most promising first. By
-        default all, in the order of their F statistic on the rows.
+
+    Attributes
+    ----------
+    pool : ndarray
+        The candidate columns, each standing for its group, by their F statistic on the rows.
     """
 
-    def __init__(
-        self,
-        problem: FeatureSelectionProblem,
-        rows: np.ndarray,
-        max_size: int,
-        pool: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, problem: FeatureSelectionProblem, rows: np.ndarray, max_size: int) -> None:
         self.problem, self.rows, self.max_size = problem, rows, max_size
         self.data: Dataset = problem.data
         self.space = problem.space
-        if pool is None:
-            has_all = len(rows) == self.data.n_rows
-            pool = self.space.candidates(f_scores(self.data, None if has_all else rows))
-        self.pool = pool
+        has_all = len(rows) == self.data.n_rows
+        self.pool = self.space.candidates(f_scores(self.data, None if has_all else rows))
         self._shared: dict[Any, Any] = {}
 
     def shared(self, make: Callable[["Sample"], Any]) -> Any:

@@ -150,6 +150,18 @@ class FitCheckpoint:
         path = self.journal.path
         return path and path.with_name(f"{path.name}.{suffix}")
 
+    def search_file(self, start: str | None) -> Path | None:
+        """Return the path of the search's checkpoint, and remove one that had another start.
+
+        That happens if ``max_time`` cut short the steps that give the search its first subsets.
+        """
+        path = self.side_file("search")
+        if path and self.state.get(migrations.SEARCH_START) != start:
+            path.unlink(missing_ok=True)
+            self.state[migrations.SEARCH_START] = start
+            self.save(force=True)
+        return path
+
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
         compute = partial(_errors, problem, subsets)
         with undone(self.journal.scope.mutable):

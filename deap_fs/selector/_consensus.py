@@ -122,16 +122,13 @@ class Consensus:
     def _propose(self) -> None:
         for order in self.effort.orders:
             pause()
-            sample = (
-                self.resamples.favoured(self.sample, order) if self.effort.votes else self.sample
-            )
-            self.proposed[order] = self._subsets(order, sample, self.effort.sizes)
+            self.proposed[order] = self._subsets(order, self.effort.sizes)
             self.runner.advance(self.effort.FITS_PER_ORDER)
         if self.effort.seeks_pairs:
             pause()
             fewest = self.space.min_size
             sizes = [size for size in self.effort.sizes if fewest < size < fewest + _PAIR_REACH]
-            paired = self._subsets(interaction_order, self.sample, sizes)
+            paired = self._subsets(interaction_order, sizes)
             subsets = (each for own in self.proposed.values() for each in own)
             small = [set(each) for each in subsets if self._size(each) < fewest + _PAIR_IS_KNOWN]
             if paired and not any(each.issuperset(paired[0]) for each in small):
@@ -170,7 +167,7 @@ class Consensus:
         search = SparseNSGA2(problem, min(self.pop_size, budget), budget, self.seed)
         search.first_subsets = [row.columns for row in self._table()]
         with problem.running():
-            front = self.runner.front_of(search)
+            front = self.runner.front_of(search, start=repr((budget, search.first_subsets)))
         self.searched += [mask.indices for mask in thinned(front, n_challengers)]
         self.comparison.cross_validate(self.searched)
 
@@ -221,8 +218,8 @@ class Consensus:
             notes += (f"The search errors are those of a sample of {n_rows:,} rows.",)
         return SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes, self.effort.max_loss)
 
-    def _subsets(self, order: Order, sample: Sample, sizes: Sequence[int]) -> list[Columns]:
-        return at_sizes(self.space, subsets_by(order, sample), sizes)
+    def _subsets(self, order: Order, sizes: Sequence[int]) -> list[Columns]:
+        return at_sizes(self.space, subsets_by(order, self.sample), sizes)
 
     def _size(self, columns: Columns) -> int:
         return self.problem.features.count(columns)

@@ -6,35 +6,36 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from deap_fs.engines import family_of, is_quick_to_fit
+from deap_fs.engines import is_quick_to_fit
 from deap_fs.preparation import final_model
-from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import Order, orders_for, value_order
+from deap_fs.problem import FeatureSelectionProblem, SearchSpace
+from deap_fs.ranking import Order, value_order
+from deap_fs.selector._families import family_of
 from deap_fs.selector._subsets import MAX_LOSS
 
 T = TypeVar("T")
 
-# The sizes at which subsets are compared, counted from the smallest that is allowed.
-_FINE_SIZES = (*range(1, 21), 24, 28, 34, 40, 50, 70, 100, 140, 200)
+# The sizes at which subsets are compared, counted from the smallest that is allowed: for a slow
+# model, for a quick one, and for one with noisy errors on a wide table.
 _COARSE_SIZES = (1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 200)
-# On wide tables, the error of neighbours jumps from one size to the next, so all are compared.
+_FINE_SIZES = (*range(1, 21), 24, 28, 34, 40, 50, 70, 100, 140, 200)
 _EVERY_SIZE = (*range(1, 51), 70, 100, 140, 200)
-# Sizes reach further for a linear model with many rows, or if max_features asks for it.
+# The largest size that is compared. Larger ones are slow to order and to fit, and seldom win.
 _USUAL_REACH, _LONGEST_REACH = 50, 200
 # Up to this size, or to max_features, all are compared. Larger ones follow while the error falls.
 _ALWAYS_COMPARED = 20
-# With fewer rows than this, fits are quick and errors noisy, so there are more folds.
+# With fewer rows than this, fits are quick and errors noisy, so a slow model gets five folds too.
 _FEW_ROWS = 500
 # With fewer rows per group, a greedy order that goes untested wins the comparison by overfitting.
 _ROWS_PER_GROUP = 10
-# Orders are tested at so many sizes, and at twice as many for neighbours, whose errors are noisier.
+# Sizes at which each order is tested in the folds. Twice as many give the same held-out error.
 _TESTED_SIZES = 7
-# Swaps already search for a linear model, and on a wide table a search would only overfit.
+# Evaluations of the search. With costs it is longer, as there are many more costs than sizes.
 _SHORT_SEARCH, _EVALS_FOR_COSTS = 300, 1000
-# By luck, the best of many useless columns lowers the error by about this share, over the number of
-# rows. Neighbours are left out of this rule, as their smaller picks err more on wide tables.
+# By luck, the best of many useless columns lowers the error by a share of about this / rows.
 _LUCK = 10
-_EVALS_PER_ORDER = 20  # A smaller budget leaves out the later orders.
+# The least budget for each order. A smaller one leaves out the later orders.
+_EVALS_PER_ORDER = 20
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,10 @@ class Effort:
     n_sure_sizes: int
     """How many of them are compared whatever the errors."""
     n_folds: int
-    n_repeats: int
-    """How often the folds are drawn, unless the user gave them."""
     n_tested: int
     """At how many sizes each order is tested on rows that it has not seen; for slow models none."""
-    votes: bool
-    """Whether the final orders draw only on the columns that the folds favoured."""
     races: bool
-    """Whether a subset that loses on the first folds is spared the others."""
+    """Whether a subset that loses on the first folds is not fitted on the others."""
     seeks_pairs: bool
     search_evals: int
     max_loss: float
@@ -76,33 +73,29 @@ def effort_for(
     """Plan the work for a problem, within a budget of cross-validations if there is one."""
     data, space, family = problem.data, problem.space, family_of(problem.estimator)
     usual_size = min(_ALWAYS_COMPARED, space.max_size or data.n_columns)
-    is_cheap = is_quick_to_fit(type(final_model(problem.estimator)), data, usual_size)
+    is_quick = is_quick_to_fit(type(final_model(problem.estimator)), data, usual_size)
     rows_per_group = data.n_rows / max(1, len(space.free_groups))
     is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_group < 1
-    # Labels tell less than amounts, so greedy orders overfit them even where they are tested.
-    overfits = data.classification and (family == "neighbours" or (family == "linear" and is_wide))
-    orders = orders_for(family, overfits or (not is_cheap and rows_per_group < _ROWS_PER_GROUP))
+
+    rows_needed = family.rows_for_labels if data.classification else 0
+    if not is_quick:
+        rows_needed = max(rows_needed, _ROWS_PER_GROUP)
+    orders = list(family.orders if rows_per_group >= rows_needed else family.orders[:2])
+    search_evals = _SHORT_SEARCH if family.searches and is_quick and not is_wide else 0
     if has_costs := space.size_name == "cost":
         orders.insert(1, value_order)
+        search_evals = _EVALS_FOR_COSTS if is_quick else _EVALS_FOR_COSTS // 6
 
-    steps, n_sure = (_FINE_SIZES if is_cheap else _COARSE_SIZES), _ALWAYS_COMPARED
-    if is_cheap and is_wide and family == "neighbours":
+    steps, n_sure = (_FINE_SIZES if is_quick else _COARSE_SIZES), _ALWAYS_COMPARED
+    if family.is_noisy and is_quick and is_wide:
         steps, n_sure = _EVERY_SIZE, _USUAL_REACH
+    reach = _LONGEST_REACH if family.reaches_far and not is_small else _USUAL_REACH
     if space.max_size is not None:
-        n_sure = _LONGEST_REACH
-    reaches_far = space.max_size is not None or (family == "linear" and not is_small)
-    largest = space.min_size - 1 + (_LONGEST_REACH if reaches_far else _USUAL_REACH)
-    largest = min(largest, space.max_size or space.n_selected(space.free_groups))
-    sizes = [*(size for step in steps if (size := space.min_size - 1 + step) < largest), largest]
+        reach = n_sure = _LONGEST_REACH
+    sizes = _sizes(space, steps, reach)
 
-    n_tested = _TESTED_SIZES * (2 if family == "neighbours" else 1) * is_cheap
-    is_additive = family in ("linear", "bayes")
-    seeks_pairs = not is_additive and (max_evals is None or max_evals >= 100)
-    search_evals = 0
-    if has_costs:  # There are many more costs than sizes.
-        search_evals = _EVALS_FOR_COSTS if is_cheap else _EVALS_FOR_COSTS // 6
-    elif is_cheap and family != "linear" and not is_wide:
-        search_evals = _SHORT_SEARCH
+    n_tested = _TESTED_SIZES if is_quick else 0
+    seeks_pairs = family.seeks_pairs and (max_evals is None or max_evals >= 100)
     if max_evals is not None:
         orders = orders[: max(1, max_evals // _EVALS_PER_ORDER)]
         share = max(1, max_evals // (6 * len(orders)))
@@ -110,20 +103,25 @@ def effort_for(
         n_tested = min(n_tested, share)
         left = max_evals - len(orders) * (n_tested + len(sizes)) - 7 * seeks_pairs
         # A user who named no model can't have known that each evaluation would be slow.
-        search_evals = min(left, search_evals) if is_default_model and not is_cheap else left
+        search_evals = min(left, search_evals) if is_default_model and not is_quick else left
     return Effort(
         orders,
         sizes,
         n_sure_sizes=max(1, sum(size < space.min_size + n_sure for size in sizes)),
-        n_folds=5 if is_cheap or is_small else 3,
-        n_repeats=2 if is_cheap and is_small and family != "linear" else 1,
+        n_folds=5 if is_quick or is_small else 3,
         n_tested=n_tested,
-        votes=is_cheap and family == "neighbours",
-        races=not (is_cheap or has_costs),
+        races=not (is_quick or has_costs),
         seeks_pairs=seeks_pairs,
         search_evals=search_evals,
-        max_loss=MAX_LOSS if family == "neighbours" else max(MAX_LOSS, _LUCK / data.n_rows),
+        max_loss=MAX_LOSS if family.is_noisy else max(MAX_LOSS, _LUCK / data.n_rows),
     )
+
+
+def _sizes(space: SearchSpace, steps: Sequence[int], reach: int) -> list[int]:
+    """Count the steps from the smallest size that is allowed, and end with the largest in reach."""
+    start = space.min_size - 1
+    largest = min(start + reach, space.max_size or space.n_selected(space.free_groups))
+    return [*(start + step for step in steps if start + step < largest), largest]
 
 
 def thinned(items: Sequence[T], limit: int) -> list[T]:

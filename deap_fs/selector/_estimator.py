@@ -194,7 +194,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         ):
             state, seed = stored.state, stored.seed
             runner.save = stored.save
-            runner.search_file = stored.side_file("search")
+            runner.search_file = stored.search_file
             data, default = stored.data(self.cv), state.get("model")
             problem, self._default = problem_for(self, data, seed, default, runner, stored.errors)
             if not runner.was_cut_short:  # More time could choose another model.

@@ -3,13 +3,14 @@
 from typing import Any
 
 from deap_fs._checks import check_choice, check_integer, check_positive
-from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds
+from deap_fs.data import Dataset, draw_folds, is_a_count, most_folds
 from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.scoring import needs_of
 from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._comparison import Comparison
 from deap_fs.selector._consensus import Consensus, fallback_subset
 from deap_fs.selector._effort import effort_for
+from deap_fs.selector._families import family_of
 from deap_fs.selector._model import default_models, model_and_scoring, scoring_for
 from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
 from deap_fs.selector._resamples import Resamples
@@ -21,8 +22,8 @@ PASSED_ON = (
     *("n_jobs", "fast_path"),
 )
 _FEWEST_EVALS, _SEARCH_EVALS = 10, 5000
-# A search runs on few folds, for speed. From ten folds up, drawing them again adds little.
-_SEARCH_FOLDS, _ENOUGH_FOLDS = 3, 10
+# A search runs on few folds, for speed. Its subsets are then compared on other folds.
+_SEARCH_FOLDS = 3
 
 
 class PlainSearch:
@@ -47,7 +48,7 @@ class PlainSearch:
         if not (rows := comparison.rows(front)):
             problem.raise_first_failure()
         table = SubsetTable(rows, notes=problem.notes)
-        order = effort_for(problem, None).orders[0]
+        order = family_of(problem.estimator).orders[0]
         return Selection(table, Resamples(on_all_folds).picks(order, table.pick()))
 
 
@@ -114,12 +115,5 @@ def method_for(
     effort = effort_for(problem, budget, is_default_model=selector.estimator is None)
     if is_a_count(selector.cv):
         n_folds = selector.cv or min(effort.n_folds, most_folds(data))
-        # Blocks of time are the same for every seed.
-        n_repeats = 1 if folds.are_blocks or n_folds >= _ENOUGH_FOLDS else effort.n_repeats
-        seeds, scoring = range(seed + 1, seed + 1 + n_repeats), problem.scorer.scoring
-        folds = Folds(
-            fold
-            for each in seeds
-            for fold in draw_folds(n_folds, data, each, needs=needs_of(scoring))
-        )
+        folds = draw_folds(n_folds, data, seed + 1, needs=needs_of(problem.scoring))
     return Consensus(problem, folds, effort, selector.pop_size, seed, runner)

@@ -13,18 +13,18 @@ from deap_fs.storage import describe, read, stored_front
 
 # In a state without this key, a number of folds may have stood for other folds than it does now.
 PRESENT_FOLDS = "folds follow facts"
+# A state without this key does not say from which subsets the default method's search started.
+SEARCH_START = "search start"
 
 
 def upgrade_state(
     state: dict[str, Any], search: str, side: Path | None, save: Callable[[], None]
 ) -> None:
     """Bring a state that was just read to the present layout. ``side`` is its search's file."""
-    if "errors" in state:
-        return
-    # The default model used to be neighbours for all data.
-    state.update(model="neighbours", errors={})
-    # The default method began with a search that it no longer runs. Its front is kept.
-    if search == "consensus" and side and side.exists():
+    if "errors" not in state:  # The default model used to be neighbours for all data.
+        state.update(model="neighbours", errors={})
+    # The default method's search would now start from other subsets. Its front is kept.
+    if search == "consensus" and SEARCH_START not in state and side and side.exists():
         state["found"] = stored_front(read(side, "search checkpoint").content)
         save()
         side.unlink()

@@ -6,14 +6,14 @@ import numpy as np
 
 from deap_fs._runtime.pauses import pause
 from deap_fs.data import sampled_folds
-from deap_fs.engines import family_of
 from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import Sample, Subsets, interaction_order, orders_for
+from deap_fs.ranking import Sample, Subsets, interaction_order
 from deap_fs.selector._comparison import Comparison
+from deap_fs.selector._families import family_of
 from deap_fs.selector._resamples import at_sizes, resamples_of, subsets_by
 from deap_fs.selector._runner import Runner
 
-# The models are compared on at most so many rows and folds, with so many features.
+# The rows, folds and subset sizes on which models are compared. More would slow every default fit.
 _MAX_ROWS, _MAX_FOLDS = 2000, 3
 _SIZES = 4, 15
 EVALS_PER_MODEL = len(_SIZES) + 1  # A pair may be tried as well.
@@ -30,8 +30,8 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
     first = next(iter(problems.values()))
     data, space = first.data, first.space
     if first.scorer.name == "log_loss":
-        # Neighbours can give the true class no chance, which is too rare and costly to test for.
-        problems = {n: p for n, p in problems.items() if family_of(p.estimator) != "neighbours"}
+        # A probability of zero for the true class costs much, and is too rare for a trial to show.
+        problems = {n: p for n, p in problems.items() if family_of(p.estimator).suits_log_loss}
     folds = resamples_of(sampled_folds(first.folds, data, _MAX_ROWS), data.n_rows)[-_MAX_FOLDS:]
     sizes = [min(space.min_size - 1 + size, space.max_size or data.n_columns) for size in _SIZES]
     samples = [Sample(first, train, sizes[-1]) for train, _ in folds]
@@ -52,9 +52,9 @@ def _errors(comparison: Comparison, fold: int, sample: Sample, sizes: list[int])
     """Return a fold's test error at each size, and with any pair that stands out."""
     pause()
     family, space = family_of(comparison.problem.estimator), sample.space
-    own = subsets_by(orders_for(family)[0], sample)
+    own = subsets_by(family.orders[0], sample)
     candidates = [at_sizes(space, own, [size]) for size in sizes]
-    paired = [] if family == "linear" else sample.shared(_pairs)
+    paired = sample.shared(_pairs) if family.seeks_pairs else []
     candidates.append(at_sizes(space, paired, [space.min_size + 2]) if paired else candidates[0])
     comparison.test((fold, each) for group in candidates for each in group)
     return [comparison.error(fold, group[0]) if group else np.inf for group in candidates]

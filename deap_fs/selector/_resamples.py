@@ -14,10 +14,6 @@ from deap_fs.selector._subsets import Subset, n_independent
 
 # Most features past the fewest allowed at which orders are tested. Larger fits are slow.
 _TESTED_REACH = 50
-# A column that enters a fold's order at size k gets 1 / (k + 4) votes.
-_VOTE_OFFSET = 4
-# Minimum number of groups kept for the final ordering.
-_N_FAVOURED = 120
 # The gap at one size is noisy, so it is smoothed by a Gaussian of this width in log size.
 _POOLING_WIDTH = 0.4
 # The smoothing ignores a size whose standard error is this many times larger.
@@ -61,19 +57,6 @@ class Resamples:
                 points = [(count(each), self.comparison.error(fold, each)) for each in subsets]
                 if points := [point for point in points if np.isfinite(point[1])]:
                     self.curves.setdefault(order, []).append(np.transpose(points))
-
-    def favoured(self, sample: Sample, order: Order) -> Sample:
-        """Return the sample with only the groups that an order chose early in many folds."""
-        space, votes = sample.space, np.zeros(sample.space.n_features)
-        for subsets in self.chosen.get(order, ()):
-            own = np.zeros(len(votes))
-            for groups in reversed(subsets):
-                own[groups] = 1 / (len(groups) + _VOTE_OFFSET)
-            votes += own
-        pool = sample.pool[np.argsort(-votes[space.group_of[sample.pool]], kind="stable")]
-        owners = space.group_of[pool]
-        groups = list(dict.fromkeys(owners.tolist()))[: max(_N_FAVOURED, 2 * sample.max_size)]
-        return Sample(self.problem, sample.rows, sample.max_size, pool[np.isin(owners, groups)])
 
     def with_allowances(self, order: Order, rows: list[Subset]) -> list[Subset]:
         """Give an order's subsets the gap between their search errors and its test errors."""

@@ -26,8 +26,8 @@ class Runner:
         The columns of subsets that an earlier call found, which compete with the new ones.
     save : callable
         Called whenever there are new errors.
-    search_file : Path or None
-        The checkpoint of a search.
+    search_file : callable
+        Returns the checkpoint of a search, if any, given a description of how it starts.
     was_cut_short : bool
         Whether any stage ran out of time.
     """
@@ -36,7 +36,7 @@ class Runner:
         self.progress, self.was_cut_short = progress, False
         self.found: list[tuple[int, ...]] = []
         self.save: Callable[[], None] = lambda: None
-        self.search_file: Path | None = None
+        self.search_file: Callable[[str | None], Path | None] = lambda start: None
         self.watch = Watch(max_time or math.inf)
         self._bar: Any = None
         self._done = self._goal = self._step = 0.0  # These are percentages of the bar.
@@ -91,8 +91,11 @@ class Runner:
             self._bar.update((100 - self._bar.n) * (error_type is None))
             self._bar.close()
 
-    def front_of(self, search: Search) -> list[Mask]:
-        """Run a search for most of the time left, and return its front, smallest subset first."""
+    def front_of(self, search: Search, start: str | None = None) -> list[Mask]:
+        """Run a search for most of the time left, and return its front, smallest subset first.
+
+        ``start`` describes whatever the search takes from earlier steps.
+        """
         n_fits = search.pop_size * len(search.problem.folds)
         result = search.run(
             callback=lambda state: self.advance(n_fits),
@@ -100,7 +103,7 @@ class Runner:
             max_time=max(_SEARCH_SHARE * self.time_left, 1e-3)
             if self.time_left < math.inf
             else None,
-            checkpoint=self.search_file,
+            checkpoint=self.search_file(start),
         )
         if result.interrupted:  # Inside a pipeline or a grid search, Ctrl-C must stop those too.
             raise KeyboardInterrupt

@@ -11,14 +11,13 @@ from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem
-from deap_fs.ranking import Lookahead, Sample, interaction_order, orders_for, value_order
+from deap_fs.ranking import Lookahead, Sample, interaction_order, value_order
 from deap_fs.ranking._additive import additive_order
 from deap_fs.ranking._bayes import bayes_order
-from deap_fs.ranking._boosting import elimination_order, residual_order
+from deap_fs.ranking._boosting import boosted_elimination_order, residual_order
 from deap_fs.ranking._boosting_kernel import boost
 from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order
-from deap_fs.ranking._logistic import elimination_order as logistic_order
-from deap_fs.ranking._orders import ORDERS
+from deap_fs.ranking._logistic import logistic_elimination_order as logistic_order
 from deap_fs.ranking._soft_neighbours import soft_neighbours_order
 from deap_fs.ranking._univariate import univariate_order
 
@@ -27,14 +26,18 @@ X = rng.normal(size=(40, 9)) @ (np.eye(9) + 0.3 * rng.normal(size=(9, 9)))
 AMOUNTS = X @ rng.normal(size=9) + rng.normal(size=40)
 LABELS = AMOUNTS.argsort().argsort() ** 2 // 600
 POOL, ROWS = np.array([4, 0, 7, 2, 8, 1, 3, 6, 5]), np.arange(40)
-EVERY_ORDER = list(dict.fromkeys(order for family in ORDERS for order in orders_for(family)))
-EVERY_ORDER.remove(logistic_order)  # It needs two classes and more rows.
-EVERY_ORDER.remove(bayes_order)  # It needs classes.
+# Logistic elimination and naive Bayes need classes, and have tests of their own.
+EVERY_ORDER = [
+    *(soft_neighbours_order, univariate_order, forward_order, lasso_order, best_subset_order),
+    *(boosted_elimination_order, additive_order, residual_order),
+]
 each_target = pytest.mark.parametrize("y", [AMOUNTS, LABELS], ids=["regression", "classes"])
 
 
 def order_of(order, y, rows=ROWS, size=9, X=X, **options):
-    return order(Sample(FeatureSelectionProblem(X, y, **options), rows, size, POOL))[-1]
+    sample = Sample(FeatureSelectionProblem(X, y, **options), rows, size)
+    sample.pool = POOL
+    return order(sample)[-1]
 
 
 def subsets_of(order, X, y, size, estimator=None, **options):
@@ -216,7 +219,8 @@ def test_the_bayes_order_is_forward_selection_by_the_models_brier_score():
         return ((chances - (LABELS[:30, None] == np.unique(LABELS[:30]))) ** 2).sum()
 
     pool = POOL[:6]
-    sample = Sample(FeatureSelectionProblem(X, LABELS), ROWS[:30], 6, pool)
+    sample = Sample(FeatureSelectionProblem(X, LABELS), ROWS[:30], 6)
+    sample.pool = pool
     assert bayes_order(sample)[-1] == greedy(brier_score, 6, pool)
 
 
@@ -253,7 +257,7 @@ def test_boosted_orders_see_curves_and_forward_steps_skip_a_copy(n_classes):
     table[:, 9] = table[:, 4] + 0.05 * rng.normal(size=600)
     y = 2 * np.abs(table[:, 4]) + np.abs(table[:, 20])
     y = y.argsort().argsort() * n_classes // 600 if n_classes else y
-    assert set(subsets_of(elimination_order, table, y, 3)[-1]) == {4, 9, 20}
+    assert set(subsets_of(boosted_elimination_order, table, y, 3)[-1]) == {4, 9, 20}
     assert set(subsets_of(residual_order, table, y, 2)[-1]) in ({4, 20}, {9, 20})
 
 

@@ -158,7 +158,7 @@ ROWS = [row(1, 0.5), row(2, 0.2), row(4, 0.13), row(6, 0.115), row(9, 0.1, 0.1),
     [("knee", 2), ("lowest_error", 9), ("one_standard_error", 6), ("auto", 6), (5, 4), (99, 6)],
 )
 def test_rules_worked_by_hand(rule, size):
-    assert SubsetTable(ROWS).pick(rule).size == size
+    assert SubsetTable(ROWS, max_loss=0.01).pick(rule).size == size
 
 
 def test_the_table_prints_and_names_stay_text():
@@ -205,8 +205,9 @@ def test_allowances_are_never_negative(seed):
     assert min(each.allowance for each in table) >= 0
 
 
-@pytest.mark.parametrize(("bound", "longest"), [(None, 50), (149, 149), (150, 150), (151, 150)])
-def test_a_bound_that_was_set_counts_as_set(bound, longest, evaluated):
-    fit(X[:, :150], max_features=bound, cv=2)
-    # Only the search evaluates a subset on all folds at once.
-    assert max(len(columns) for columns, n_folds in evaluated if n_folds == 1) == longest
+def test_max_features_is_reached_even_if_it_rules_nothing_out():
+    def largest(bound):
+        return fit(X[:, :150], max_features=bound, cv=2).subsets_[-1].size
+
+    assert largest(None) < 149
+    assert list(map(largest, (149, 150, 151))) == [149, 150, 150]

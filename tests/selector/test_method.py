@@ -2,13 +2,16 @@
 
 import re
 import warnings
+from collections import Counter
 from functools import wraps
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_circles
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, cross_val_score
@@ -18,19 +21,19 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 from deap_fs import (
-    FeatureSelectionProblem,
     KNNClassifier,
     KNNRegressor,
     ParetoFeatureSelector,
     assess,
 )
 from deap_fs._runtime import pauses
-from deap_fs.selector import Subset, SubsetTable, _comparison, _consensus
-from deap_fs.selector._effort import effort_for
+from deap_fs.selector import Subset, SubsetTable
 
 X = np.random.default_rng(0).normal(size=(400, 12))
 NOISE = np.random.default_rng(1).normal(size=400)
 y = 2 * X[:, 3] + X[:, 8] + 0.3 * NOISE
+COLUMN_OF = {value: column for (_, column), value in np.ndenumerate(X.astype(np.float32))}
+CURVED = KNNClassifier, HistGradientBoostingClassifier
 
 
 class Counted(DecisionTreeRegressor):
@@ -62,7 +65,7 @@ def fit(estimator=None, X=X, y=y, **options):
     [
         (y, Ridge, {3, 8}),
         (y > 2, LogisticRegression, {3, 8}),
-        (X[:, 3] ** 2 + X[:, 8] ** 2 + 0.1 * NOISE > 2, object, {3, 8}),
+        (X[:, 3] ** 2 + X[:, 8] ** 2 + 0.1 * NOISE > 2, CURVED, {3, 8}),
         ((X[:, 1] > 0) ^ (X[:, 5] > 0), HistGradientBoostingClassifier, {1, 5}),
     ],
     ids=["trend", "rare class", "ring", "xor"],
@@ -89,7 +92,7 @@ def test_classes_are_weighted_unless_the_scorer_rewards_their_true_shares(scorin
 def n_fitted(monkeypatch):
     """Count the fits of a class of models."""
 
-    def count(kind):
+    def counter(kind):
         calls, fit = [], kind.fit
 
         @wraps(fit)
@@ -100,7 +103,7 @@ def n_fitted(monkeypatch):
         monkeypatch.setattr(kind, "fit", counted)
         return calls
 
-    return count
+    return counter
 
 
 @pytest.mark.slow
@@ -121,15 +124,15 @@ def test_a_search_alone_gets_a_default_model_with_a_fast_engine():
     assert isinstance(fit(X=wide, y=wide[:, 0] > 0, **options).estimator_[-1], KNNClassifier)
 
 
-def test_logistic_regression_on_many_classes_is_planned_as_a_slow_model():
-    wide = np.random.default_rng(0).normal(size=(200, 30))
+def test_logistic_regression_is_fitted_sparingly_where_no_fast_engine_takes_it():
+    def sizes(n_classes, **options):
+        labels, wide = np.arange(160) % n_classes, np.random.default_rng(0).normal(size=(160, 20))
+        return {
+            row.size for row in fit(LogisticRegression(), wide, labels, cv=2, **options).subsets_
+        }
 
-    def races(n_classes, **options):
-        labels = np.arange(200) % n_classes
-        problem = FeatureSelectionProblem(wide, labels, LogisticRegression(), **options)
-        return effort_for(problem, None).races
-
-    assert [races(21), races(22), races(22, max_features=10)] == [False, True, False]
+    assert sizes(40) < sizes(2) == set(range(1, 21))
+    assert sizes(40, max_features=8) == set(range(1, 9))
 
 
 def test_assess_chooses_the_model_again_in_each_fold():
@@ -150,25 +153,30 @@ def test_a_model_that_tells_nothing_gets_a_pair_from_among_many_columns(model):
 
 
 def test_racing_saves_a_slow_model_fits_and_its_errors_stay_its_own(fits, monkeypatch):
+    n_fits, original = Counter(), Counted.fit
+
+    def counted(model, X, *args, **options):
+        n_fits[frozenset(COLUMN_OF[value] for value in X[0].astype(np.float32))] += 1
+        return original(model, X, *args, **options)
+
+    monkeypatch.setattr(Counted, "fit", counted)
     model, cv = Counted(random_state=0), KFold(5)
     selector = fit(model, cv=cv)
     assert selector.picked_.columns == (3, 8)
-    n_raced = len(fits)
-    monkeypatch.setattr(_comparison, "_PARTS_TO_LOSE", 5)
-    fit(model, cv=cv)
-    assert len(fits) - n_raced > n_raced
+    assert any(1 < n < 5 for n in n_fits.values())
     for row in selector.subsets_:
         scores = cross_val_score(model, X[:, row.columns], y, cv=cv)
         assert row.search_error == pytest.approx(1 - scores.mean())
 
 
-def test_a_tall_table_is_judged_on_a_sample_that_grows_until_the_pick_stays(fits, monkeypatch):
-    monkeypatch.setattr(_consensus, "_FIRST_ROWS", 300)
-    tall = np.random.default_rng(3).normal(size=(12_000, 5))
-    selector = fit(Counted(max_depth=5), tall, tall[:, 1] + tall[:, 4])
-    assert selector.picked_.columns == (1, 4)
-    assert max(rows for rows, _ in fits) == pytest.approx(1200 * 2 / 3, rel=0.1)
-    assert "a sample of 1,200 rows" in repr(selector.subsets_)
+def test_a_tall_table_is_judged_on_a_sample_that_grows_until_the_pick_stays(fits):
+    tall = np.random.default_rng(3).normal(size=(100_000, 3))
+    selector = fit(Counted(max_depth=2), tall, tall[:, 1] + tall[:, 2])
+    assert selector.picked_.columns == (1, 2)
+    (shown,) = re.findall(r"a sample of ([\d,]+) rows", repr(selector.subsets_))
+    n_rows, n_trained = int(shown.replace(",", "")), [rows for rows, _ in fits]
+    assert n_rows / 2 < max(n_trained) < n_rows < len(tall) / 2
+    assert np.median(n_trained) < max(n_trained) / 2
 
 
 @pytest.mark.parametrize(
@@ -199,7 +207,7 @@ def test_the_allowance_keeps_growing_past_the_sizes_that_were_tested():
     wide = np.random.default_rng(0).normal(size=(500, 400))
     rows = fit(Ridge(), wide, wide[:, 0] + np.sin(9 * wide[:, 1]), max_features=200).subsets_
     by_size = {row.size: row.allowance for row in rows}
-    assert by_size[200] > 2 * by_size[50]
+    assert by_size[200] > 2 * max(each for size, each in by_size.items() if size <= 50)
     assert rows.pick().size < 5
 
 
@@ -214,6 +222,36 @@ def test_a_fit_that_ran_out_of_time_goes_on_from_its_checkpoint(fits, tmp_path):
     fits.clear()
     assert list(fit(model, checkpoint=path).subsets_) == expected
     assert len(fits) < n_fits - 15
+
+
+def test_a_fit_goes_on_although_its_search_had_started_from_fewer_subsets(monkeypatch, tmp_path):
+    options, ticks = {"max_evals": 600, "pop_size": 10}, count()
+    expected, n_stopped_in_search = list(fit(KNNRegressor(), **options).subsets_), 0
+    # Each look at the clock takes a second, so that early steps run out of their share of the time.
+    monkeypatch.setattr(pauses, "time", SimpleNamespace(perf_counter=lambda: next(ticks)))
+    for seconds in 60, 120, 240:
+        path = tmp_path / f"fit{seconds}"
+        fit(KNNRegressor(), checkpoint=path, max_time=seconds, **options)
+        n_stopped_in_search += path.with_suffix(".search").exists()
+        assert list(fit(KNNRegressor(), checkpoint=path, **options).subsets_) == expected
+    assert n_stopped_in_search
+
+
+def test_a_subset_that_fails_is_counted_without_another_fit(fits, monkeypatch):
+    failed, original = [], Counted.fit
+
+    def fails_on_pairs(model, X, *args, **options):
+        if X.shape[1] == 2:
+            failed.append(frozenset(COLUMN_OF[value] for value in X[0].astype(np.float32)))
+            raise ValueError("no pairs")
+        return original(model, X, *args, **options)
+
+    monkeypatch.setattr(Counted, "fit", fails_on_pairs)
+    with pytest.warns(FitFailedWarning, match="no pairs") as caught:
+        selector = fit(Counted(max_depth=3), cv=KFold(3), max_features=3)
+    assert f"failed on {len(set(failed))} of" in str(caught[0].message)
+    assert max(Counter(failed).values()) <= 3
+    assert [row.size for row in selector.subsets_] == [1, 3]
 
 
 def test_assess_shares_its_time_among_the_folds():
@@ -243,7 +281,7 @@ def test_the_table_marks_the_pick_and_shows_what_it_was_chosen_by():
         Subset(tuple(range(n)), tuple("abcd"[:n]), n, error, 0.1, 0.05, allowance, 0.05)
         for n, (error, allowance) in enumerate(errors, 1)
     ]
-    table = SubsetTable(rows)
+    table = SubsetTable(rows, max_loss=0.015)
     lines = repr(table).splitlines()
     assert lines[2].split() == ["2", "*", "0.2", "0.1", "0.202", "a,", "b"]
     assert "adjusted error is at most 0.203, which is 0.2 plus a margin" in lines[5]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sklearn.datasets import load_iris, load_wine
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import KNNClassifier, ParetoFeatureSelector, assess
@@ -55,3 +55,13 @@ def test_an_assessment_of_format_2_goes_on_from_within_its_first_fold(tmp_path):
     selector = ParetoFeatureSelector(GaussianNB(), search="nsga2", pop_size=4, random_state=0)
     report = assess(selector, X, y, cv=2, checkpoint=tmp_path / "format2.assess.ckpt")
     assert report.fold_errors.tolist() == assess(selector, X, y, cv=2).fold_errors.tolist()
+
+
+def test_a_fit_of_format_2_that_was_stopped_in_its_search_keeps_the_front_of_it(tmp_path):
+    for sample in Path(__file__).parent.glob("format2.unfinished.ckpt*"):
+        shutil.copy(sample, tmp_path)
+    path, (X, y) = tmp_path / "format2.unfinished.ckpt", load_breast_cancer(return_X_y=True)
+    selector = ParetoFeatureSelector(GaussianNB(), random_state=0, checkpoint=path)
+    assert selector.fit(X[:300], y[:300]).picked_.search_error < 0.1
+    assert read(path, "selector checkpoint").content["state"]["found"]
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,89 @@
+"""The families of models, and what the default method does for each."""
+
+import math
+from typing import Any, NamedTuple
+
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
+from sklearn.svm import LinearSVC, LinearSVR
+
+from deap_fs.preparation import final_model, is_made_of_trees, parts
+from deap_fs.ranking import (
+    Order,
+    additive_order,
+    bayes_order,
+    best_subset_order,
+    boosted_elimination_order,
+    forward_order,
+    lasso_order,
+    logistic_elimination_order,
+    residual_order,
+    soft_neighbours_order,
+    univariate_order,
+)
+
+
+class Family(NamedTuple):
+    """A row of the default method's plan."""
+
+    orders: tuple[Order, ...]
+    """The most useful first. The first two overfit least, and are all that a wide table may get."""
+    rows_for_labels: float = 0
+    """With fewer rows per group than this, class labels get only those two. Labels carry less
+    information per row than a numeric target, so greedy orders overfit them sooner."""
+    seeks_pairs: bool = True
+    """Whether the model can use two columns that matter only jointly."""
+    searches: bool = True
+    """Whether a short search improves on the orders, if fits are quick and the table is tall."""
+    reaches_far: bool = False
+    """Whether large subsets are quick enough to compare without ``max_features``."""
+    is_noisy: bool = False
+    """Whether the error jumps from one size to the next. Every size is then compared on a wide
+    table, and the pick gives up no further error for fewer features."""
+    suits_log_loss: bool = True
+    """Whether the model never gives the true class a probability of zero."""
+
+
+LINEAR = Family(
+    (lasso_order, forward_order, best_subset_order, logistic_elimination_order),
+    rows_for_labels=1,
+    seeks_pairs=False,
+    searches=False,  # The swaps of `best_subset_order` are a search already.
+    reaches_far=True,
+)
+NEIGHBOURS = Family(
+    (soft_neighbours_order, univariate_order, forward_order),
+    rows_for_labels=math.inf,
+    is_noisy=True,
+    suits_log_loss=False,
+)
+BAYES = Family((bayes_order, forward_order), seeks_pairs=False)
+TREES = Family((boosted_elimination_order, additive_order, residual_order))
+OTHER = Family((forward_order, soft_neighbours_order, residual_order))
+
+# Behind these steps, a linear model is not linear in the columns.
+_MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
+
+
+def family_of(estimator: Any) -> Family:
+    """Return the family of an estimator's final model, looking inside wrappers."""
+    models = list(parts(final_model(estimator)))
+    if any(map(is_made_of_trees, models)):
+        return TREES
+    if any(hasattr(model, "n_neighbors") for model in models):
+        return NEIGHBOURS
+    if any(isinstance(part, _MIXING_STEPS) for part in parts(estimator)):
+        return OTHER
+    if any(isinstance(model, GaussianNB) for model in models):
+        return BAYES
+    return LINEAR if any(map(_is_linear, models)) else OTHER
+
+
+def _is_linear(model: Any) -> bool:
+    return (
+        any(".linear_model" in kind.__module__ for kind in type(model).__mro__)
+        or isinstance(model, LinearDiscriminantAnalysis | LinearSVC | LinearSVR)
+        or getattr(model, "kernel", None) == "linear"
+    )
