@@ -60,7 +60,7 @@ class FastEngine(ABC):
     max_size : int
         The size of the largest subset that the engine takes.
     pace : Pace
-        Cuts the batches that would take long. By default none is cut.
+        Set it if a batch can take over a second, so that the batch is cut and a run can stop.
     fallback : Engine
         Takes larger subsets, and those that ``columns`` does not cover.
     """

@@ -324,11 +324,15 @@ class FeatureSelectionProblem(CheckpointMixin):
         check_choice("on_failure", on_failure, ("raise", "rank_last"))
         errors = np.full((len(masks), len(self.folds)), np.inf)
         for row, scores in zip(errors, self._fold_scores(self._subsets(masks))):
-            if on_failure == "raise" and isinstance(scores, Exception):
-                raise scores
-            scores = scores if isinstance(scores, Exception) else scores[: len(row)]
-            if on_failure == "raise" or self._counted(search_error(self.scorer, scores)) < math.inf:
-                row[:] = errors_by_fold(self.scorer, scores)
+            if isinstance(scores, Exception):
+                if on_failure == "raise":
+                    raise scores
+                self._counted(scores)
+            elif (
+                on_failure == "raise"
+                or self._counted(search_error(self.scorer, scores[: len(row)])) < math.inf
+            ):
+                row[:] = errors_by_fold(self.scorer, scores[: len(row)])
         return errors
 
     def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:
