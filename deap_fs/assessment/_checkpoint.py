@@ -16,7 +16,7 @@ from deap_fs.assessment._results import FoldResult, RivalResult, SelectionResult
 from deap_fs.assessment._splits import shuffled_folds
 from deap_fs.data import Folds, take_rows
 from deap_fs.selector import FitCheckpoint, ParetoFeatureSelector
-from deap_fs.storage import describe, holds_users_function, is_repeatable, same_values, undone
+from deap_fs.storage import describe, has_changed, holds_users_function, undone
 
 
 class StoredFolds:
@@ -115,7 +115,7 @@ class StoredFolds:
         with undone(journal.scope.mutable), recorded():
             values, trials = trial(), self._stored.state.setdefault("trials", {})
             before = trials.get(rival) or values  # A trial that failed has no values.
-            is_edited = not same_values(before, values) and is_repeatable(values, trial)
+            is_edited = has_changed(before, values, trial)
         trials[rival] = values if is_edited and rival is not None else before
         return is_edited
 

@@ -169,6 +169,6 @@ def _test_table(models: OuterModels, job: Job) -> Any:
 def _outcome(tester: Tester, estimator: Any, selection: Selection) -> Outcome:
     """Test the model on a Pipeline's output or, if it needs a table like X, on the columns."""
     if selection.tables is not None:
-        with suppress(Exception):
+        with suppress(Exception):  # The model may name columns of X, which the output lacks.
             return tester.outcome_on(estimator, *selection.tables)
     return tester.outcome(selection.columns)

@@ -20,7 +20,7 @@ def columns_behind(
     steps: Sequence[Any], transform: Callable[[Any], Any], X: Any
 ) -> tuple[int, ...]:
     """Return the columns of X that the output of some fitted steps needs."""
-    with suppress(Exception):
+    with suppress(Exception):  # A step that can't say where its outputs come from is tried below.
         origins, names = np.arange(X.shape[1]), [str(each) for each in range(X.shape[1])]
         for step in steps:
             if hasattr(step, "get_support") or hasattr(step, "support_"):

@@ -57,10 +57,11 @@ def verdict(
         if doubts:
             return _withheld(doubts)
         good, bad = _SCHEMES[:: 1 if by_order[CHANCE][0] == BETTER else -1]
-        lacking = f"{bad} it is not clearly better than row order" if row_order_suffices else None
+        is_explained = row_order_suffices and comparisons[CHANCE].outcome == BETTER
+        lacking = f"{bad} it does not beat row order" if is_explained else f"not {bad}"
         opening = (
             f"The result depends on the order of the rows: the selection beats chance {good}, but "
-            f"{lacking or f'not {bad}'}. If the order means time or subjects, trust the blocks, "
+            f"{lacking}. If the order means time or subjects, trust the blocks, "
             "or pass groups. If it means nothing, pass a shuffled splitter as cv."
         )
     elif chance and chance.outcome == WORSE:

@@ -26,7 +26,7 @@ _TARGET_CORRELATION, _COLUMN_CORRELATION = 0.25, 0.5
 # Consecutive steps of a random walk have a correlation of 0, and those of noise around a trend one
 # of -0.5. The bar is nearer the second, as missing a walk costs more than a second set of folds.
 _STEP_CORRELATION = -0.3
-# A series goes against its drift in at least this share of its steps.
+# A series goes against its drift in over this share of its steps, and a second sort key in fewer.
 _REVERSALS = 0.01
 # A smooth trend is a polynomial with a degree for every ten rows, up to this one. A higher degree
 # would absorb a short random walk.
@@ -95,7 +95,7 @@ def row_order(
 
 def has_wandering_column(table: Table, columns: np.ndarray, rows: np.ndarray) -> bool:
     """Say whether one of the columns wanders along ``rows``, as a time series does."""
-    return any(_wander(block).any() for block in _blocks(table, columns, rows))
+    return any(_wander(block, _REVERSALS).any() for block in _blocks(table, columns, rows))
 
 
 def changes_with_target(
@@ -117,14 +117,11 @@ def changes_with_target(
     return False
 
 
-def _wander(series: np.ndarray) -> np.ndarray:
-    """Return which series are autocorrelated, move at most steps, and go both up and down.
-
-    A key by which the rows are sorted does not: it stays as it is, or hardly ever goes back.
-    """
+def _wander(series: np.ndarray, reversals: float = 0.0) -> np.ndarray:
+    """Return which series are autocorrelated, move at most steps, and go both up and down."""
     steps, centred = np.diff(series), series - series.mean(axis=1, keepdims=True)
     up, down = (steps > 0).mean(axis=1), (steps < 0).mean(axis=1)
-    goes_both_ways = (up + down > 0.5) & (np.minimum(up, down) >= _REVERSALS)
+    goes_both_ways = (up + down > 0.5) & (np.minimum(up, down) > reversals)
     return goes_both_ways & _exceed(centred, _COLUMN_CORRELATION)
 
 

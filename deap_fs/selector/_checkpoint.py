@@ -21,7 +21,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, Folds, is_a_count
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector import _migrations as migrations
-from deap_fs.storage import FilePath, Journal, describe, is_repeatable, same_values, undone
+from deap_fs.storage import FilePath, Journal, describe, has_changed, same_values, undone
 
 _NO_EFFECT_ON_RESULTS = ("n_jobs", "checkpoint", "progress", "max_time")
 # A subset of each of these sizes is scored when a run starts, and again whenever it resumes.
@@ -165,13 +165,11 @@ class FitCheckpoint:
     def _check_errors(self, problem: FeatureSelectionProblem, subsets: Any, stored: Any) -> None:
         compute = partial(_errors, problem, subsets)
         with undone(self.journal.scope.mutable):
-            errors = compute()
-            # An estimator whose errors vary from call to call can't be checked.
-            has_changed = not same_values(stored, errors) and is_repeatable(errors, compute)
-            if has_changed:  # They may be from before a fast engine stood in for the estimator.
+            is_edited = has_changed(stored, compute(), compute)
+            if is_edited:  # The stored errors may be the estimator's own, and not a fast engine's.
                 with problem.checkpoint_fitting():
-                    has_changed = not same_values(stored, compute())
-        if has_changed:
+                    is_edited = not same_values(stored, compute())
+        if is_edited:
             raise self.journal.changed_objective("the same subsets now get other errors")
 
     def _remove_side_files(self) -> None:

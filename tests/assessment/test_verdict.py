@@ -255,7 +255,8 @@ def test_a_numbering_that_repeats_is_selectable_but_never_beats_chance():
     assert not report.beats("chance")
 
 
-def test_rows_sorted_by_two_keys_get_the_verdict_of_the_callers_folds(rng):
+def test_rows_sorted_by_two_keys_get_the_verdict_of_the_callers_folds():
+    rng = np.random.default_rng(0)
     X = pd.DataFrame({"sex": rng.integers(2, size=400), "age": rng.integers(20, 80, size=400)})
     X = X.assign(noise=rng.normal(size=400)).sort_values(["sex", "age"])
     report = report_on(X, X.age + 5 * rng.normal(size=400), MIXED, estimator=Ridge())
@@ -263,7 +264,8 @@ def test_rows_sorted_by_two_keys_get_the_verdict_of_the_callers_folds(rng):
     assert report.beats("chance")
 
 
-def test_the_callers_folds_get_a_note_if_they_may_split_subjects(rng):
+def test_the_callers_folds_get_a_note_if_they_may_split_subjects():
+    rng = np.random.default_rng(1)
     subjects = rng.permutation(np.repeat(np.arange(60), 4))
     X = pd.DataFrame({"noise": NOISE[:, 0], "USUBJID": [f"P{each}" for each in subjects]})
     report = report_on(X, rng.normal(size=60)[subjects], MIXED, estimator=tabular(Ridge()))
