@@ -101,7 +101,7 @@ def test_the_model_and_the_scorer_default_to_the_selectors_own():
 
 
 def test_our_selector_can_be_tested_with_another_model_or_scorer():
-    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, cv=2, random_state=0)
+    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, pick=2, random_state=0)
     report = assess(ours, X, y, estimator=MODEL, scoring="neg_log_loss", cv=FOLDS[:1])
     expected = cross_val_score(
         make_pipeline(ours, MODEL), X, y, cv=FOLDS[:1], scoring="neg_log_loss"
@@ -346,7 +346,7 @@ def test_an_id_that_tells_little_is_named_too_if_a_foreign_selector_picks_it():
     assert len(report.leaks) == 1
     assert "own searches select column 'id' only through required=" in repr(report)
     assert "The pick has column 'id'" in repr(replace(report, fold_errors=np.ones(2)))
-    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, cv=2, random_state=0)
+    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, pick=2, random_state=0)
     report = assess(ours, table, y, cv=4, rivals={"all": everything, "two": K_BEST})
     assert (report.rival_counters, report.doubts) == ({"all": "column 'id'"}, ())
     assert "than all (with column 'id');" in report.verdict

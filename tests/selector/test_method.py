@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from sklearn.datasets import make_circles
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import FitFailedWarning
@@ -252,6 +253,21 @@ def test_a_subset_that_fails_is_counted_without_another_fit(fits, monkeypatch):
     assert f"failed on {len(set(failed))} of" in str(caught[0].message)
     assert max(Counter(failed).values()) <= 3
     assert [row.size for row in selector.subsets_] == [1, 3]
+
+
+def test_workers_give_the_same_subsets_and_failures():
+    def fails_on_pairs(model, X, y):
+        if X.shape[1] == 2:
+            raise ValueError("no pairs")
+        return model.score(X, y)
+
+    results = []
+    for n_jobs in 1, 2:
+        options = {"scoring": fails_on_pairs, "max_features": 3, "n_jobs": n_jobs}
+        with parallel_config("threading"), pytest.warns(FitFailedWarning) as caught:
+            table = fit(DecisionTreeRegressor(max_depth=3), **options).subsets_
+        results.append((list(table), [str(each.message) for each in caught]))
+    assert results[0] == results[1]
 
 
 def test_assess_shares_its_time_among_the_folds():
