@@ -101,7 +101,7 @@ def test_the_model_and_the_scorer_default_to_the_selectors_own():
 
 
 def test_our_selector_can_be_tested_with_another_model_or_scorer():
-    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, pick=2, random_state=0)
+    ours = ParetoFeatureSelector(GaussianNB(), max_features=2, cv=2, random_state=0)
     report = assess(ours, X, y, estimator=MODEL, scoring="neg_log_loss", cv=FOLDS[:1])
     expected = cross_val_score(
         make_pipeline(ours, MODEL), X, y, cv=FOLDS[:1], scoring="neg_log_loss"
