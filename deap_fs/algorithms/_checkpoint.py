@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 from deap import base
@@ -183,16 +182,19 @@ class Checkpoint:
             samples = Samples(*self.tracker.restore(self._stored)[0]["samples"])
         except KeyError as error:
             raise self._journal.mismatch(f"it has {error}, which this call lacks") from None
-        find_change = partial(samples.find_change, self.tracker)
-        change, self.is_outdated = self._journal.migration.check_objective(find_change, toolbox)
-        if change:
+        migration, problems = self._journal.migration, self.tracker.inventory.problems
+        if migration.is_outdated and migration.explains_errors():
+            self.is_outdated = True
+            return
+        change = samples.find_change(self.tracker, toolbox)
+        self.is_outdated = migration.is_outdated or bool(change)
+        if change and not migration.explains_errors():
             # The stored errors may come from fits of the estimator, where a fast engine now runs.
             with ExitStack() as stack:
-                for problem in (problems := self.tracker.inventory.problems):
+                for problem in problems:
                     stack.enter_context(problem.checkpoint_fitting())
-                if not problems or find_change(toolbox):
+                if not problems or samples.find_change(self.tracker, toolbox):
                     raise self._journal.changed_objective(change)
-            self.is_outdated = True
 
     def _rescore(self, scheme: Scheme, state: RunState, individuals: list[Any]) -> None:
         """Replace all outdated errors, so that the run compares none with a new one."""

@@ -63,11 +63,10 @@ class Samples:
                 if held is None or sign * value > sign * _floats(held)[objective]:
                     self.extremes[objective, sign] = clone(evaluated[column.index(value)])
 
-    def find_change(self, tracker: Tracker, toolbox: Any, in_most: bool = False) -> str | None:
+    def find_change(self, tracker: Tracker, toolbox: Any) -> str | None:
         """Return evidence that the objective has changed, or None if it has not or may be noisy.
 
-        Call it with the stored state restored. With ``in_most``, only a change in most of the
-        samples counts.
+        Call it with the stored state restored.
         """
         extremes = {repr(describe(each)): each for each in self.extremes.values()}
         samples, problems = [*self.first, *extremes.values()], tracker.inventory.problems
@@ -92,7 +91,7 @@ class Samples:
                 # can be evaluated again as they were then.
                 differs = differs[: len(self.first)]
             # An objective that draws random numbers may differ so rarely that repeats miss it.
-            if differs.sum() <= (len(differs) // 2 if in_most or draws else 0):
+            if differs.sum() <= (len(differs) // 2 if draws else 0):
                 return None
             # After the rewind, values that depend on the run's state differ, as noisy ones do.
             tracker.rewind()

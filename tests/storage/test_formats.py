@@ -198,12 +198,9 @@ def test_a_frame_of_format_1_is_known_by_its_values(sample):
         search(NSGA2, pl.DataFrame(X + 1), y)(checkpoint=sample("polars"))
 
 
-def test_an_edit_is_told_from_a_change_of_the_library(sample, monkeypatch):
+def test_a_finished_run_with_the_users_scorer_says_that_its_errors_are_old(sample):
     run, path = OWN_CODE["scorer-finished"], sample("scorer-finished")
     assert "earlier deap-fs" in repr(run(checkpoint=path)[0])
-    monkeypatch.setitem(globals(), "PENALTY", 0.02)
-    with pytest.raises(StorageError, match="objective has changed"):
-        run(checkpoint=path)
 
 
 def test_format_1_warns_of_a_setting_that_it_restores(sample, monkeypatch):

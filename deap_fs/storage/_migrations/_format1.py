@@ -1,18 +1,15 @@
 """Files of format 1, from deap-fs 0.1.0, which also computed some errors in another way."""
 
 import warnings
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from deap_fs._runtime.relay import recorded
 from deap_fs.storage._descriptions import describe, holds_users_function
 from deap_fs.storage._fields import fields
-from deap_fs.storage._files import Stored
 from deap_fs.storage._inventory import Role
 from deap_fs.storage._migrations._format2 import EarlierChoices, last_step
-from deap_fs.storage._migrations._present import Description, FindChange
+from deap_fs.storage._migrations._present import Description
 from deap_fs.storage._tracker import Tracker
 
 # The default estimator ended in scikit-learn's neighbours, where it now ends in our own.
@@ -25,12 +22,7 @@ _SAMPLES = 6
 class Format1(EarlierChoices):
     """Works out what format 1 would have stored for the same call."""
 
-    def __init__(self, file: Stored, settings: dict[str, Any], has_edits: bool) -> None:
-        super().__init__(file, settings, has_edits)
-        self._differs = False  # The library is known to compute the stored errors in another way.
-        self._may_differ = False  # Any difference from the stored errors is put down to it.
-        self._some_differ = False  # A few may differ, as distances that differ by rounding now tie.
-        self._former: dict[str, Any] = {}
+    _had_neighbours = False  # A few errors may differ, as nearly equal distances now tie.
 
     def convert_run(self, state: dict[str, Any], tracker: Tracker) -> None:
         snapshot, inventory, variables = state["objects"], tracker.inventory, {}
@@ -60,45 +52,12 @@ class Format1(EarlierChoices):
         # The archive is preferred, as selection may have altered other fitnesses.
         samples = archive or roots["population"]
         samples = samples[:: 1 + len(samples) // _SAMPLES] + samples[-1:]
-        samples = archive + roots["population"] if self._some_differ else samples
+        samples = archive + roots["population"] if self._had_neighbours else samples
         roots["samples"] = (), tuple(enumerate(samples))
-
-    def check_objective(self, find_change: FindChange, toolbox: Any) -> tuple[str | None, bool]:
-        toolbox = self._former_toolbox(toolbox)
-        change = find_change(toolbox, self._some_differ)
-        if change and not self._may_differ:
-            return change, False
-        return None, bool(self._differs or change or (self._some_differ and find_change(toolbox)))
 
     def amend(self, result: Any) -> None:
         super().amend(result)
         result.feature_groups = {}  # Its sizes count columns.
-
-    def _former_toolbox(self, toolbox: Any) -> Any:
-        """Return the toolbox with which to check the stored errors for an edit of the user's.
-
-        If the objective is a problem that runs the user's code, and that the library now computes
-        in another way, this rebuilds the way of format 1.
-        """
-        problem = getattr(toolbox.evaluate, "func", None)
-        if not self._former or problem is not self._former["problem"]:
-            self._may_differ |= self._differs
-            return toolbox
-        self._may_differ |= not _runs_users_code(problem)
-        if self._may_differ or not self._differs:
-            return toolbox
-        from sklearn import base, neighbors
-
-        data, estimator = problem.data, base.clone(problem.estimator)
-        if model := self._former["model"]:
-            estimator.steps[-1] = "model", getattr(neighbors, model["class"])(model["n_neighbors"])
-        options = {"cv": self._former["folds"], "scoring": problem.scoring, "n_jobs": 1}
-        twin = type(problem)(data.table.X, data.given_y, estimator, fast_path=False, **options)
-
-        def evaluate(mask: Any) -> tuple[float, float]:
-            return twin.fold_errors([mask]).mean() + _is_new_loss(twin), problem.space.size(mask)
-
-        return SimpleNamespace(map=map, evaluate=evaluate)
 
     def _converted(self, stored: Any, given: Any) -> Any:
         if type(stored) is list and type(given) is list and _is_new_default(stored, given):
@@ -111,7 +70,7 @@ class Format1(EarlierChoices):
         if "fast_path" in stored and "constraints" in given:
             del new["fast_path"]
             if "named groups" in given["constraints"]:  # Format 1 counted their columns.
-                new["constraints"]["named groups"] = self._differs = self._may_differ = True
+                new["constraints"]["named groups"] = self.is_outdated = True
         if stored.get("class") in ("_Breeder", "_Stages"):  # They now state their settings.
             new = {key: new.get(key) for key in given}
         if "names" in given and "by column" in given.get("data", ()):  # Their names were lost.
@@ -128,42 +87,18 @@ class Format1(EarlierChoices):
 
     def _problem(self, problem: Any, stored: Description, given: Description) -> Description:
         ours, old = super()._problem(problem, stored, given), last_step(stored)
-        was_neighbours = old.get("class") in _NEIGHBOURS
         is_knn = last_step(given).get("class") in _NEIGHBOURS.values()
-        # Tied neighbours shared the vote on the fast path alone. Now the estimator decides.
-        ties = was_neighbours and stored["fast_path"] != is_knn
-        self._some_differ |= was_neighbours
-        self._differs |= self.has_other_choices(problem) or ties or _is_new_loss(problem)
-        # Weights now reach more models. `_former_toolbox` rebuilds none of these three.
+        if old.get("class") in _NEIGHBOURS:
+            # Tied neighbours shared the vote on the fast path alone. Now the estimator decides.
+            self.is_outdated |= stored["fast_path"] != is_knn
+            self._had_neighbours = True
+        # Format 1 took 1 - score as the error of such a loss.
+        scorer = problem.scorer
+        self.is_outdated |= scorer.is_loss and (problem.scoring is None or scorer.sign > 0)
+        # Weights now reach more models. Without a function of the user's, there is none to edit.
         is_weighted = given["sample_weight"] is not None
-        self._may_differ |= is_weighted or (ties and not is_knn) or "estimator" in ours
-        folds = self._former_folds(problem) if "folds" in ours else problem.folds
-        self._former = {"problem": problem, "folds": folds, "model": ties and is_knn and old}
+        self._may_differ |= self._had_neighbours or is_weighted or not holds_users_function(problem)
         return ours
-
-    def _had_other_task(self, stored: Description, given: Description) -> bool:
-        old = _NEIGHBOURS.get(last_step(stored).get("class", ""))
-        return old is not None and old != last_step(given)["class"]
-
-    def _drew(self, problem: Any, n_folds: int, stored: Description) -> bool:
-        return describe(self._former_folds(problem)) == stored["folds"]
-
-    def _former_folds(self, problem: Any) -> list[Any]:
-        had_other_task = "estimator" in self._changes[id(problem)]
-        n_folds, data = problem.checkpoint_choices["n_folds"], problem.data
-        return _folds(n_folds, data, data.classification != had_other_task)
-
-
-def _is_new_loss(problem: Any) -> bool:
-    """Say whether the error is -score, where format 1 took 1 - score."""
-    return problem.scorer.is_loss and (problem.scoring is None or problem.scorer.sign > 0)
-
-
-def _runs_users_code(problem: Any) -> bool:
-    parts = [problem.scoring, problem.estimator, *problem.estimator.get_params().values()]
-    modules = [type(each).__module__ for each in parts if callable(each) or hasattr(each, "fit")]
-    is_known = all(each.startswith(("sklearn.", "deap_fs.", "builtins")) for each in modules)
-    return not is_known or holds_users_function(parts[:2])
 
 
 def _is_new_default(stored: list[Any], given: list[Any]) -> bool:
@@ -178,20 +113,3 @@ def _is_new_default(stored: list[Any], given: list[Any]) -> bool:
         "n_neighbors": old.get("n_neighbors"),
     }
     return now == expected and all(old[key] == v for key, v in _NEIGHBOURS_DEFAULTS.items())
-
-
-def _folds(n_folds: int, data: Any, classification: bool) -> list[Any]:
-    """Return the folds that format 1 drew for a number."""
-    from scipy.stats import spearmanr
-    from sklearn import model_selection
-
-    stratified = "Stratified" if classification else ""
-    kind = getattr(model_selection, f"{stratified}{'' if data.groups is None else 'Group'}KFold")
-    is_sorted = not classification and abs(spearmanr(data.y, range(len(data.y)))[0]) > 0.5
-    seed = 0 if is_sorted else None
-    splitter = kind(n_folds, shuffle=seed is not None, random_state=seed)
-    try:
-        with recorded():  # these folds are only compared, so their warnings would mislead
-            return list(splitter.split(data.y, data.y, data.groups))
-    except ValueError:  # format 1 can't have drawn them
-        return []

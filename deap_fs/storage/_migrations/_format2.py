@@ -5,12 +5,19 @@ from typing import Any
 
 from deap_fs.storage._descriptions import Describer, digest, has_settings, is_data
 from deap_fs.storage._files import Stored, versions
-from deap_fs.storage._migrations._present import Description, FindChange, Migration
+from deap_fs.storage._migrations._present import Description, Migration
 from deap_fs.storage._tracker import Tracker
 
 # What searches derive from the task and the selectable columns. Drawing a first population uses
 # ``rng`` as often as those columns require.
 _DERIVED = ("genes", "scores", "weights", "cumulative", "tried", "rng")
+# The default model in a file and now, where whole numbers are taken for another task.
+_OTHER_TASK = {
+    ("KNNClassifier", "KNNRegressor"),
+    ("KNNRegressor", "KNNClassifier"),
+    ("KNeighborsClassifier", "KNNRegressor"),
+    ("KNeighborsRegressor", "KNNClassifier"),
+}
 
 
 class FormerDescriber(Describer):
@@ -34,7 +41,7 @@ class EarlierChoices(Migration):
 
     def __init__(self, file: Stored, settings: dict[str, Any], has_edits: bool) -> None:
         self._is_same_python = file.versions.get("python") == versions()["python"]
-        self._has_edits = has_edits
+        self._has_edits, self._may_differ = has_edits, False
         self._with_hashes = FormerDescriber().each(settings)
         (describer := Describer())(settings)
         self._sources = [
@@ -64,9 +71,8 @@ class EarlierChoices(Migration):
         starts, endings = state["objects"]["start"], tuple(f"({key})" for key in self._derived)
         state["objects"]["start"] = {k: v for k, v in starts.items() if not k.endswith(endings)}
 
-    def check_objective(self, find_change: FindChange, toolbox: Any) -> tuple[str | None, bool]:
-        is_outdated = any(self._changes.values())
-        return None if is_outdated and not self._has_edits else find_change(toolbox), is_outdated
+    def explains_errors(self) -> bool:
+        return (self.is_outdated or self._may_differ) and not self._has_edits
 
     def explains_changes(self) -> bool:
         return not self._has_edits
@@ -121,26 +127,18 @@ class EarlierChoices(Migration):
         """Return those of a problem's settings that the library has changed, and note them."""
         choices = getattr(problem, "checkpoint_choices", {})
         changes = self._changes[id(problem)] = set()
-        if choices.get("task") and self._had_other_task(stored, given):
+        models = last_step(stored).get("class"), last_step(given).get("class")
+        if choices.get("task") and models in _OTHER_TASK:
             changes.add("estimator")
-        n_folds = choices.get("n_folds")
-        if n_folds and stored["folds"] != given["folds"] and self._drew(problem, n_folds, stored):
+        # A study stores the number itself, and many folds are stored as one digest.
+        folds, n_folds = stored["folds"], choices.get("n_folds")
+        is_as_many = type(folds) is list and len(folds) in (n_folds, len(problem.folds))
+        if n_folds and folds != given["folds"] and (is_as_many or type(folds) is str):
             changes.add("folds")
         if stored["constraints"]["genes"] != given["constraints"]["genes"]:
             changes.add("genes")
+        self.is_outdated |= bool(changes)
         return {key: given[key] for key in changes - {"genes"}}
-
-    def _had_other_task(self, stored: Description, given: Description) -> bool:
-        models = {last_step(each).get("class") for each in (stored, given)}
-        return models == {"KNNClassifier", "KNNRegressor"}
-
-    def _drew(self, problem: Any, n_folds: int, stored: Description) -> bool:
-        """Say whether the library may have drawn the stored folds for this number."""
-        # A study stores the number itself, and many folds are stored as one digest.
-        folds = stored["folds"]
-        return type(folds) is str or (
-            type(folds) is list and len(folds) in (n_folds, len(problem.folds))
-        )
 
 
 def last_step(problem: Description) -> Description:

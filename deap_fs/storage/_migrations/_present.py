@@ -1,16 +1,17 @@
 """The steps of a migration, as they are for a file that needs none."""
 
-from collections.abc import Callable
 from typing import Any
 
 from deap_fs.storage._tracker import Tracker
 
 Description = dict[str, Any]
-FindChange = Callable[..., str | None]
 
 
 class Migration:
     """Reads one checkpoint. Subclasses override the steps in which an earlier version differed."""
+
+    is_outdated = False
+    """Whether the library is known to compute the stored errors in another way now."""
 
     def settings(self, stored: Description, given: Description) -> Description:
         """Return the stored settings, so that they differ from ours only by the user's changes."""
@@ -23,12 +24,9 @@ class Migration:
     def convert_run(self, state: dict[str, Any], tracker: Tracker) -> None:
         """Bring the state of a loop or a search to the present layout, in place."""
 
-    def check_objective(self, find_change: FindChange, toolbox: Any) -> tuple[str | None, bool]:
-        """Return evidence of the user's edit to the objective, and whether the run is outdated.
-
-        ``find_change(toolbox, in_most=False)`` evaluates the stored individuals again.
-        """
-        return find_change(toolbox), False
+    def explains_errors(self) -> bool:
+        """Say whether the library may be why a run's stored individuals now get other errors."""
+        return False
 
     def explains_changes(self) -> bool:
         """Say whether the library may be why a data set now gives other splits or errors."""
