@@ -1,12 +1,15 @@
 """The parts of a run: its state, the rules that stop it, and the scheme that it follows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 from deap import tools
 
 from deap_fs._checks import check_integer, check_positive
+from deap_fs.algorithms._archive import update_archive
+from deap_fs.algorithms._batch import evaluate
 
 
 @dataclass
@@ -90,24 +93,35 @@ class StopRules:
         return None
 
 
-class Scheme(Protocol):
+@dataclass
+class Scheme(ABC):
     """The steps of a generation that differ between algorithms."""
 
     toolbox: Any
-    can_be_cut: ClassVar[bool]
+    stats: Any
+    can_be_cut: ClassVar[bool] = False
     """Whether `survive` works when only some of the offspring were evaluated."""
 
+    @abstractmethod
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
         """Set ``state.offspring``, and return those of them that need evaluating."""
 
+    @abstractmethod
     def survive(self, state: RunState) -> None:
         """Set ``state.population``, now that the offspring are evaluated."""
 
     def record(self, state: RunState) -> dict[str, Any]:
         """Return this generation's fields for the logbook."""
+        return {} if self.stats is None else self.stats.compile(state.population)
 
     def stop_reason(self, state: RunState) -> str | None:
         """Return the reason why no more generations should follow, or None."""
+        return None
 
     def rescore(self, state: RunState) -> None:
         """Evaluate the population and the archive again, because their values are outdated."""
+        individuals = [*(state.halloffame or ()), *state.population]
+        evaluate(self.toolbox, individuals)
+        if state.halloffame is not None:
+            state.halloffame.clear()
+            update_archive(state.halloffame, individuals)

@@ -7,39 +7,15 @@ from typing import Any, ClassVar
 from deap import algorithms
 
 from deap_fs._checks import check_integer, check_probability
-from deap_fs.algorithms._archive import update_archive
-from deap_fs.algorithms._batch import evaluate
 from deap_fs.algorithms._checkpoint import Checkpoint
 from deap_fs.algorithms._loop import evolve
-from deap_fs.algorithms._run import Callback, RunState, StopRules
+from deap_fs.algorithms._run import Callback, RunState, Scheme, StopRules
 from deap_fs.algorithms._stop_reason import stop_reason_behind
 from deap_fs.storage import FilePath, defaults_of
 
 
 @dataclass
-class _Scheme:
-    """The steps that the two algorithms share. `Scheme` says what each is for."""
-
-    toolbox: Any
-    stats: Any
-    can_be_cut: ClassVar[bool] = False
-
-    def record(self, state: RunState) -> dict[str, Any]:
-        return {} if self.stats is None else self.stats.compile(state.population)
-
-    def stop_reason(self, state: RunState) -> str | None:
-        return None
-
-    def rescore(self, state: RunState) -> None:
-        individuals = [*(state.halloffame or ()), *state.population]
-        evaluate(self.toolbox, individuals)
-        if state.halloffame is not None:
-            state.halloffame.clear()
-            update_archive(state.halloffame, individuals)
-
-
-@dataclass
-class MuPlusLambda(_Scheme):
+class MuPlusLambda(Scheme):
     """Generation 0 evaluates the population; later ones vary it, and select from both."""
 
     mu: int
@@ -72,7 +48,7 @@ def _affordable(offspring: list[Any], budget: int) -> list[Any]:
     return offspring[: costly[budget]] if len(costly) > budget else offspring
 
 
-class GenerateUpdate(_Scheme):
+class GenerateUpdate(Scheme):
     """Each generation is a new sample, from which the strategy learns."""
 
     def propose(self, state: RunState, budget: int | None) -> list[Any]:
@@ -225,7 +201,7 @@ def eaGenerateUpdate(
 
 
 def _run(
-    scheme: MuPlusLambda | GenerateUpdate,
+    scheme: Scheme,
     state: RunState,
     rules: StopRules,
     callback: Callback | None,
@@ -246,7 +222,7 @@ def statistics_settings(stats: Any) -> dict[str, Any]:
     return {name: getattr(each, "fields", None) for name, each in chapters.items()}
 
 
-def _checkpoint(path: FilePath, scheme: _Scheme, state: RunState, rules: StopRules) -> Checkpoint:
+def _checkpoint(path: FilePath, scheme: Scheme, state: RunState, rules: StopRules) -> Checkpoint:
     archive = state.halloffame
     settings = vars(scheme) | {
         "stats": statistics_settings(scheme.stats),

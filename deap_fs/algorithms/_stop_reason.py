@@ -1,11 +1,12 @@
 """Finding the strategy behind a toolbox's ``update``, however that is wrapped."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
+
+from deap_fs.storage import defaults, variables
 
 # The most objects to inspect. A wrapper refers to its strategy in a few steps, but it may also hold
 # a long history, and searching all of that would slow each generation.
@@ -40,7 +41,7 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, MethodType):
         return value.__self__, value.__func__
     if isinstance(value, FunctionType):
-        return _variables(value)
+        return *(each.value for each in variables(value).values() if each.get()), *defaults(value)
     if isinstance(value, dict):
         return reversed(value.values())
     if isinstance(value, list | tuple):
@@ -48,13 +49,3 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, type | ModuleType):
         return ()
     return getattr(value, "__dict__", {}).values()
-
-
-def _variables(function: FunctionType) -> Iterable[Any]:
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # The variable has no value yet.
-            yield cell.cell_contents
-    yield from function.__defaults__ or ()
-    yield from (function.__kwdefaults__ or {}).values()
-    scope = function.__globals__
-    yield from (scope[name] for name in function.__code__.co_names if name in scope)

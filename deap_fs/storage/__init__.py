@@ -45,6 +45,8 @@ from deap_fs.storage._values import differing_rows as differing_rows
 from deap_fs.storage._values import has_changed as has_changed
 from deap_fs.storage._values import is_repeatable as is_repeatable
 from deap_fs.storage._values import same_values as same_values
+from deap_fs.storage._variables import defaults as defaults
 from deap_fs.storage._variables import users_methods as users_methods
+from deap_fs.storage._variables import variables as variables
 
 __all__ = ["FORMAT", "FilePath", "Journal", "StorageError"]
