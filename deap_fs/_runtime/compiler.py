@@ -56,8 +56,8 @@ class _KernelLibrary(_Library):
                 function.linkage = binding.Linkage.internal
         options = binding.create_pipeline_tuning_options(speed_level=3)
         # The hot loops are unrolled by hand. Unrolling the others only makes more code to compile.
-        options.loop_unrolling = options.loop_interleaving = False
-        options.loop_vectorization = True
+        options.loop_unrolling = False
+        options.loop_vectorization = options.loop_interleaving = True
         passes = binding.create_pass_builder(self._codegen._tm, options)
         passes.getModulePassManager().run(self._final_module, passes)
 

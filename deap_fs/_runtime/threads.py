@@ -22,6 +22,8 @@ from deap_fs._runtime.pauses import pause
 
 # A shorter call into a kernel lets Ctrl-C act sooner, and spends more of its time on setting up.
 _ROUND_SECONDS = 0.25
+# The least work for which it pays to wake a thread.
+_THREAD_SECONDS = 0.0005
 # The names of the thread count in scikit-learn, LightGBM, XGBoost and CatBoost.
 _THREAD_PARAMETERS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count")
 
@@ -38,6 +40,11 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return cores
     return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def threads_for(seconds: float, n_jobs: int | None) -> int:
+    """Return how many threads are worth using on work that would take one thread this long."""
+    return max(1, min(thread_count(n_jobs), int(seconds / _THREAD_SECONDS)))
 
 
 def share_out(

@@ -231,7 +231,7 @@ class ACS2:
         cap = _step_cap(env) if max_steps is None else check_integer("max_steps", max_steps)
         for name, value in settings.items():
             self._memory.core[name] = value
-        stepping.compiled_step()  # load it now, so that this does not count as trial time
+        stepping.compiled_step(bool(self.do_ga) or None)  # now, so that loading is not trial time
         return collector.run(phase, partial(self._trial, env, env.unwrapped, cap), n_trials)
 
     def _trial(self, env: gym.Env, inner: gym.Env, max_steps: float) -> tuple[int, float]:
@@ -257,14 +257,15 @@ class ACS2:
         return steps, total
 
     def _play(self, env: gym.Env, observation: Any, max_steps: float) -> tuple[int, float]:
-        memory, step, act = self._memory, stepping.compiled_step(), env.step
+        memory, with_ga = self._memory, bool(self.do_ga) or None
+        step, act = stepping.compiled_step(with_ga), env.step
         readings, actions = memory.sensors["reading"], self._interface.actions
         nested, space = self._interface.nested, self._interface.observation_space
         action, reward, terminal, last = stepping.NO_ACTION, 0.0, False, False
         steps, total = 0, 0.0
         while True:
             readings[:] = flatten(space, observation) if nested else observation
-            while (chosen := step(memory, action, reward, terminal, last)) < 0:
+            while (chosen := step(memory, action, reward, terminal, last, with_ga)) < 0:
                 if chosen == stepping.BAD_READING:
                     raise ValueError(f"env gave the observation {observation}, outside {space}.")
                 if chosen == stepping.BAD_REWARD:

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.naive_bayes import GaussianNB
 
 from deap_fs._runtime.jit import kernel
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.simd import aligned
+from deap_fs._runtime.threads import share_out, thread_count, threads_for
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, columns_used, flatten
 from deap_fs.engines._pace import Pace
@@ -17,8 +18,6 @@ from deap_fs.scoring import CrossValidation
 
 # The test rows that are classified together. More would leave the first-level cache.
 _TILE = 256
-# Waking a thread costs about as much as this many multiplications.
-_WORTH_A_THREAD = 5_000_000
 # Multiplications per second on an ordinary core.
 _PER_SECOND = 2e9
 # Two classes this close, relative to their log-likelihoods, are told apart by rounding alone.
@@ -88,7 +87,7 @@ class BayesEngine(FastEngine):
         predicted = np.empty((len(batch), len(tested.rows) * wants_labels), dtype=np.int32)
         logits = np.empty((len(batch), n_classes, len(tested.rows) * wants_shares))
         doubtful = np.zeros(len(batch), dtype=bool)
-        width = max(8, min(_TILE, 1_000_000 // len(used)))  # A tile takes at most 8 MB.
+        width = max(8, min(_TILE, 1_000_000 // len(used) // 8 * 8))  # A tile takes at most 8 MB.
 
         def work(start: int, stop: int) -> None:
             subsets = used, positions, edges[start : stop + 1]
@@ -97,11 +96,12 @@ class BayesEngine(FastEngine):
                 np.empty((n_classes, len(members))),
                 np.empty((n_classes, stop - start)),
             )
-            room = np.empty((len(used), width)), precisions, offsets, np.empty((3, width))
+            tile, *costs = aligned(np.float64, len(used) * width, width, width, width)
+            room = tile.reshape(-1, width), precisions, offsets, *costs
             _classify(data, model, subsets, room, found)
 
-        effort = len(members) * len(tested.rows) * n_classes
-        share_out(work, len(batch), min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD))
+        seconds = len(members) * len(tested.rows) * n_classes / _PER_SECOND
+        share_out(work, len(batch), threads_for(seconds, self.n_jobs))
         logits[doubtful] = np.nan
         labels = np.where(doubtful[:, None], np.nan, predicted) if doubtful.any() else predicted
         return labels, softmax(logits, self.dtype, _log_base()) if wants_shares else logits
@@ -123,8 +123,8 @@ def _classify(data: tuple, model: tuple, subsets: tuple, room: tuple, found: tup
     log_priors, means, variances, smoothing, squared_factors = model
     used, members, edges = subsets
     n_folds, n_classes = log_priors.shape
-    tile, precisions, offsets, costs = room
-    cost, lowest, second, width = costs[0], costs[1], costs[2], tile.shape[1]
+    tile, precisions, offsets, cost, lowest, second = room
+    width = len(cost)
     for fold in range(n_folds):
         # A cost is -2 times a joint log-likelihood.
         for subset in range(len(predicted)):

@@ -40,8 +40,7 @@ def softmax(logits: np.ndarray, dtype: Any, log_base: float = np.nan) -> np.ndar
         shares = np.empty((len(logits), 2, logits.shape[2]))
         _sigmoid(logits, shares, dtype == np.float32)
     else:
-        normalise = _softmax if logits.shape[1] > 2 else _softmax_of_two
-        normalise(shares := logits, log_base, dtype == np.float32, np.empty((3, logits.shape[2])))
+        _softmax(shares := logits, log_base, dtype == np.float32, np.empty((3, logits.shape[2])))
     return shares.astype(dtype, copy=False).transpose(0, 2, 1)
 
 
@@ -68,32 +67,6 @@ def _saturated(share: float, logit: float, rest: float, log_base: float, is_floa
     rest -= rest * rest / 2  # This is log(1 + rest), whose second term breaks ties in rounding.
     rounded = np.float32(single + rest) - single if is_float32 else logit + rest - logit
     return 1 - float(rounded) if is_small else share
-
-
-@kernel
-def _softmax_of_two(
-    logits: np.ndarray, log_base: float, is_float32: bool, room: np.ndarray
-) -> None:
-    """Do as `_softmax` does, with one exponential for each row."""
-    all_odds = room[0]
-    for subset in range(len(logits)):
-        first, second, n_tiny = logits[subset, 0], logits[subset, 1], 0
-        # In two short loops the processor overlaps more rows than in one long loop.
-        for i in range(len(first)):
-            gap = -abs(first[i] - second[i])
-            all_odds[i] = exp(gap if gap > _UNDERFLOW else _UNDERFLOW)
-        for i in range(len(first)):
-            a, b, odds = first[i], second[i], all_odds[i]
-            gap = -abs(a - b)
-            share = 1 / (1 + odds)
-            top = _saturated(share, a if a > b else b, odds, log_base, is_float32)
-            low = odds * share if gap > _UNDERFLOW else gap
-            first[i], second[i] = top if a > b else low, low if a > b else top
-            n_tiny += gap <= _UNDERFLOW
-        for own in first, second:
-            for i in range(len(own) if n_tiny else 0):
-                if own[i] < 0:
-                    own[i] = np.exp(own[i]) if own[i] > _ZERO else 0.0
 
 
 @kernel

@@ -27,9 +27,9 @@ def nearest(front: np.ndarray, reference: np.ndarray, plus: bool, inverted: bool
     With ``plus``, only the objectives in which the front's point is worse count.
     """
     points, targets = (reference, front) if inverted else (front, reference)
-    distances, tile = np.empty(len(points)), np.empty((points.shape[1] + 3, _TILE))
+    distances, room = np.empty(len(points)), np.empty((points.shape[1] + 4) * _TILE)
     _nearest(
-        points, targets, -1.0 if inverted else 1.0, 0.0 if plus else -math.inf, tile, distances
+        points, targets, -1.0 if inverted else 1.0, 0.0 if plus else -math.inf, room, distances
     )
     return distances
 
@@ -40,11 +40,13 @@ def _nearest(
     targets: np.ndarray,
     sign: float,
     floor: float,
-    tile: np.ndarray,
+    room: np.ndarray,
     distances: np.ndarray,
 ) -> None:
     n_points, width = points.shape
     padded_width = width + width % 2  # objectives go in pairs, which halves the memory traffic
+    skip = -np.int64(room.ctypes.data) % 64 // 8  # Vectors then never straddle two cache lines.
+    tile = room[skip : skip + (padded_width + 2) * _TILE].reshape(-1, _TILE)
     partial, best = tile[padded_width], tile[padded_width + 1]
     for start in range(0, n_points, _TILE):
         size = min(_TILE, n_points - start)

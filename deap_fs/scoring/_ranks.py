@@ -27,17 +27,22 @@ def rank_scores(
     most = int((contests[0][:, 3::2] - contests[0][:, 2::2]).max(initial=0))
     shape = 4, 2 * most + 2 * _STEP
     room = np.empty((5, most)), np.empty(shape), np.empty(shape, np.uint32)
-    _rank_scores(responses, contests, settings, room, scores)
+    # None leaves the average precision out of the compiled code.
+    _rank_scores(responses, contests, settings[0] or None, settings[1:], room, scores)
 
 
 @kernel
 def _rank_scores(
-    responses: np.ndarray, contests: tuple, settings: tuple, rooms: tuple, scores: np.ndarray
+    responses: np.ndarray,
+    contests: tuple,
+    precision: bool | None,
+    rule: tuple,
+    rooms: tuple,
+    scores: np.ndarray,
 ) -> None:
     table, shares, rows, weights = contests
-    (is_precision, are_shares, tie), (by_row, floats, integers) = settings, rooms
+    by_row, room = rooms[0], rooms[1:]
     own, others, lower, tied, lower_hits = by_row[0], by_row[1], by_row[2], by_row[3], by_row[4]
-    rule, room = (are_shares, tie), (floats, integers)
     for subset in range(len(responses)):
         for number in range(len(table)):
             contest = table[number]
@@ -45,12 +50,12 @@ def _rank_scores(
             positives, hits = _take(values, rows, weights, contest[2], contest[3], own)
             negatives, misses = _take(values, rows, weights, contest[4], contest[5], others)
             # The area is symmetric, and it is quicker to put the smaller side into buckets.
-            is_swapped = not is_precision and len(hits) < len(misses)
+            is_swapped = precision is None and len(hits) < len(misses)
             if is_swapped:
                 positives, hits, negatives, misses = negatives, misses, positives, hits
             all_misses = _count(negatives, misses, positives, rule, room, lower, tied)
             all_hits = result = 0.0
-            if is_precision:
+            if precision is not None:
                 all_hits = _count(positives, hits, positives, rule, room, lower_hits, tied)
                 for i in range(len(hits)):
                     found = max(all_hits - lower_hits[i], hits[i])

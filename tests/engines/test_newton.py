@@ -104,8 +104,7 @@ def test_default_settings_come_within_a_thousandth(model):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_score_depends_on_neither_batch_nor_threads(n_classes, monkeypatch):
-    monkeypatch.setattr(_newton_engine, "_WORTH_A_THREAD", 1)
-    monkeypatch.setattr(_newton_engine, "thread_count", lambda n_jobs: n_jobs)
+    monkeypatch.setattr(_newton_engine, "threads_for", lambda seconds, n_jobs: n_jobs)
     X, y = table(EXACT, n_rows=200, n_columns=20, n_classes=n_classes)
     masks, model = some_masks(20, 11), behind(LogisticRegression(), True)
     for scoring in "neg_log_loss", OWN:

@@ -1,11 +1,16 @@
 """Kernels at both vector widths and with bounds checks. Each setting needs a new interpreter."""
 
+import gc
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
+
+from deap_fs._runtime.jit import helper, kernel
 
 EXERCISES = Path(__file__).with_name("exercise_kernels.py")
 
@@ -101,3 +106,47 @@ def test_the_width_follows_the_cpu_that_numba_compiles_for(settings, lanes):
 )
 def test_kernels_stay_in_bounds_and_give_the_right_answers(lanes, exercises):
     assert run(EXERCISES, lanes, *exercises.split(), NUMBA_BOUNDSCHECK="1") == lanes
+
+
+FIRST_RUN = """
+from numba.core import event
+from sklearn.datasets import load_breast_cancer
+from deap_fs import ParetoFeatureSelector
+
+with event.install_recorder("numba:compile") as recorder:
+    selector = ParetoFeatureSelector(random_state=0).fit(*load_breast_cancer(return_X_y=True))
+compiled = [record.data["dispatcher"].py_func for _, record in recorder.buffer if record.is_start]
+ours = [function for function in compiled if function.__module__.startswith("deap_fs")]
+print(len(ours), len(set(ours)), *selector.get_support(indices=True))
+"""
+
+
+@pytest.mark.recompiles
+@pytest.mark.slow
+def test_a_first_run_compiles_each_kernel_once_and_picks_what_later_runs_pick(tmp_path):
+    first, later = (run("-c", FIRST_RUN, NUMBA_CACHE_DIR=str(tmp_path)).split() for _ in range(2))
+    assert first[0] == first[1] != "0"
+    assert later == ["0", "0", *first[2:]]
+
+
+@helper
+def scaled(value, factor):
+    return value * factor
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_compiling_leaves_the_process_as_it_was(collects, monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    @kernel
+    def mixed(values):
+        return scaled(values[0], 2) + scaled(values[1], 0.5)
+
+    (gc.enable if collects else gc.disable)()
+    try:
+        assert mixed(np.array([3, 8])) == 10
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
+    # Other users of Numba keep all that kernels do without.
+    assert numba.njit(lambda n: (np.ones(n) * 2 + 1).sum())(4) == 12

@@ -19,18 +19,21 @@ FULL, BAD_READING, BAD_REWARD = -2, -3, -4
 
 
 @cache
-def compiled_step() -> Callable[[Memory, int, float, bool, bool], int]:
+def compiled_step(with_ga: bool | None) -> Callable[..., int]:
     """Return `step` without Numba's dispatch on argument types, which is slower than a step."""
-    example = (new_memory(np.zeros(1), np.ones(1), 1, 0), NO_ACTION, 0.0, False, False)
+    example = (new_memory(np.zeros(1), np.ones(1), 1, 0), NO_ACTION, 0.0, False, False, with_ga)
     return step.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
 
 
 @kernel
-def step(memory: Memory, action: int, reward: float, terminal: bool, last: bool) -> int:
+def step(
+    memory: Memory, action: int, reward: float, terminal: bool, last: bool, with_ga: bool | None
+) -> int:
     """Learn from the outcome of ``action``, and return the next action.
 
     The caller writes the new observation into the sensors first. A trial starts with ``NO_ACTION``,
-    and after its ``last`` step no action is chosen.
+    and after its ``last`` step no action is chosen. ``with_ga`` is True, or None to leave the
+    genetic algorithm out of the compiled code.
     """
     core, sensors, rules = memory.core[0], memory.sensors, memory.rules
     learning = action != NO_ACTION and core.mode != FROZEN
@@ -59,7 +62,7 @@ def step(memory: Memory, action: int, reward: float, terminal: bool, last: bool)
             rule = rules[memory.members[place]]
             rule.r += core.beta * (target - rule.r)
             rule.ir += core.beta * (reward - rule.ir)
-        if exploring and core.do_ga:
+        if with_ga is not None and exploring:
             generalise(memory)
     if last:
         return 0

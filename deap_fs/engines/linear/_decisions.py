@@ -7,17 +7,16 @@ from scipy import sparse
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES, aligned, load, plus_product, store, wide, wide_at
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.threads import share_out, threads_for
 from deap_fs.engines._base import Subsets, columns_used, flatten
 from deap_fs.engines._probabilities import softmax
+from deap_fs.engines.linear._gram import PER_SECOND
 from deap_fs.scoring import CrossValidation
 
 # The rows that are predicted together. Their running sums fill the registers.
 _ROWS = 4 * LANES
 # The values of a sparse matrix that are made dense at a time (8 MB).
 _UNPACKED_VALUES = 1_000_000
-# Waking a thread costs about as much as this many multiplications.
-_WORTH_A_THREAD = 3_000_000
 # Two classes' decision values this close are told apart by rounding alone.
 _TIE = {np.dtype(np.float64): 1e-9, np.dtype(np.float32): 1e-5}
 
@@ -63,8 +62,7 @@ def fill_decisions(
         part = values, batch.used, rows[start:stop], *scaling
         _apply(batch, part, model, decisions, offset + start)
 
-    effort = len(rows) * model[0].size
-    share_out(work, len(rows), min(thread_count(n_jobs), effort // _WORTH_A_THREAD))
+    share_out(work, len(rows), threads_for(len(rows) * model[0].size / PER_SECOND, n_jobs))
 
 
 def _apply(batch: Batch, source: tuple, model: tuple, decisions: np.ndarray, offset: int) -> None:

@@ -68,10 +68,9 @@ def loss_gradient(
     loss by the outputs a and b is ``u * p[a] * ((a == b) - p[b])``. With the hinge loss, a share is
     1/2 within the margin and 0 outside it, and u is 8 times the row's weight.
     """
-    targets, weights, width, n_outputs, is_hinge = task
+    targets, weights, width, n_outputs, (hinge, multinomial) = task
     shares, outputs, sums = room
-    n_rows, zero, one = len(weights), wide(0.0), wide(1.0)
-    lowest, highest = wide(-_LARGEST_LOG_ODDS), wide(_LARGEST_LOG_ODDS)
+    n_rows, zero = len(weights), wide(0.0)
     for i in range(n_outputs * width):
         store(sums, i * LANES, zero)
     for first in range(0, n_rows, BLOCK):
@@ -88,33 +87,7 @@ def loss_gradient(
             store(outputs, output * BLOCK + LANES, b)
             store(outputs, output * BLOCK + 2 * LANES, c)
             store(outputs, output * BLOCK + 3 * LANES, d)
-        # Each decision value is replaced by the derivative of the row's loss.
-        if is_hinge:
-            for i in range(0, BLOCK, LANES):
-                sign, weight = load(targets, first + i), load(weights, first + i)
-                miss = load(outputs, i) - sign
-                share = where_positive(zero - sign * miss, wide(0.5))
-                store(outputs, i, wide(4.0) * weight * share * miss)
-                store(shares, first + i, narrow(share))
-        elif n_outputs == 1:
-            for i in range(0, BLOCK, LANES):
-                store(outputs, i, sigmoid(lower(higher(load(outputs, i), lowest), highest)))
-        else:
-            for i in range(0, n_outputs * BLOCK, LANES):
-                store(outputs, i, exp(lower(higher(load(outputs, i), lowest), highest)))
-            for i in range(0, BLOCK, LANES):
-                odds = one
-                for at in range(i, n_outputs * BLOCK, BLOCK):
-                    odds = odds + load(outputs, at)
-                scale = one / odds
-                for at in range(i, n_outputs * BLOCK, BLOCK):
-                    store(outputs, at, load(outputs, at) * scale)
-        for output in range(0 if is_hinge else n_outputs):
-            for i in range(0, BLOCK, LANES):
-                at, share = output * n_rows + first + i, load(outputs, output * BLOCK + i)
-                miss = share - load(targets, at)
-                store(outputs, output * BLOCK + i, load(weights, first + i) * miss)
-                store(shares, at, narrow(share))
+        _differentiate(outputs, targets, weights, shares, first, n_outputs, hinge, multinomial)
         for output in range(n_outputs):
             at = output * BLOCK
             a, b = load(outputs, at), load(outputs, at + LANES)
@@ -127,6 +100,51 @@ def loss_gradient(
                 store(sums, place, plus_product(partial, d, load(design, at + 3 * LANES)))
     for i in range(n_outputs * width):
         gradient[i] = total(load(sums, i * LANES))
+
+
+@helper
+def _differentiate(
+    outputs: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    first: int,
+    n_outputs: int,
+    hinge: bool | None,
+    multinomial: bool | None,
+) -> None:
+    """Replace each decision value of a block by the derivative of its row's loss.
+
+    The last two arguments are True or None, so that only one of the losses is compiled.
+    """
+    if hinge is not None:
+        for i in range(0, BLOCK, LANES):
+            sign, weight = load(targets, first + i), load(weights, first + i)
+            miss = load(outputs, i) - sign
+            share = where_positive(wide(0.0) - sign * miss, wide(0.5))
+            store(outputs, i, wide(4.0) * weight * share * miss)
+            store(shares, first + i, narrow(share))
+        return
+    lowest, highest = wide(-_LARGEST_LOG_ODDS), wide(_LARGEST_LOG_ODDS)
+    if multinomial is None:
+        for i in range(0, BLOCK, LANES):
+            store(outputs, i, sigmoid(lower(higher(load(outputs, i), lowest), highest)))
+    else:
+        for i in range(0, n_outputs * BLOCK, LANES):
+            store(outputs, i, exp(lower(higher(load(outputs, i), lowest), highest)))
+        for i in range(0, BLOCK, LANES):
+            odds = wide(1.0)
+            for at in range(i, n_outputs * BLOCK, BLOCK):
+                odds = odds + load(outputs, at)
+            scale = wide(1.0) / odds
+            for at in range(i, n_outputs * BLOCK, BLOCK):
+                store(outputs, at, load(outputs, at) * scale)
+    for output in range(n_outputs):
+        for i in range(0, BLOCK, LANES):
+            at, share = output * len(weights) + first + i, load(outputs, output * BLOCK + i)
+            miss = share - load(targets, at)
+            store(outputs, output * BLOCK + i, load(weights, first + i) * miss)
+            store(shares, at, narrow(share))
 
 
 @helper
@@ -171,28 +189,44 @@ def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndar
                 if pair == n_pairs:
                     column, pair = column + 1, 0
             for j in range(0, last + 1, 3):
-                a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = d0 = d1 = d2 = splat(0.0)
-                for i in range(0, n, LANES):
-                    at = j * SPAN + i
-                    x0, x1 = load(columns, at), load(columns, at + SPAN)
-                    x2, y = load(columns, at + 2 * SPAN), load(scaled, i)
-                    a0, a1 = plus_product(a0, y, x0), plus_product(a1, y, x1)
-                    a2, y = plus_product(a2, y, x2), load(scaled, i + SPAN)
-                    b0, b1 = plus_product(b0, y, x0), plus_product(b1, y, x1)
-                    b2, y = plus_product(b2, y, x2), load(scaled, i + 2 * SPAN)
-                    c0, c1 = plus_product(c0, y, x0), plus_product(c1, y, x1)
-                    c2, y = plus_product(c2, y, x2), load(scaled, i + 3 * SPAN)
-                    d0, d1 = plus_product(d0, y, x0), plus_product(d1, y, x1)
-                    d2 = plus_product(d2, y, x2)
-                at = line * stride + j
-                _add_totals(grams, at, a0, a1, a2)
-                _add_totals(grams, at + stride, b0, b1, b2)
-                _add_totals(grams, at + 2 * stride, c0, c1, c2)
-                _add_totals(grams, at + 3 * stride, d0, d1, d2)
+                _add_products(scaled, columns, j * SPAN, n, grams, line * stride + j, stride)
 
 
 @helper
-def _add_totals(grams: np.ndarray, at: int, first: Any, second: Any, third: Any) -> None:
-    grams[np.uint64(at)] += total(first)
-    grams[np.uint64(at + 1)] += total(second)
-    grams[np.uint64(at + 2)] += total(third)
+def _add_products(
+    lines: np.ndarray,
+    columns: np.ndarray,
+    start: int,
+    n: int,
+    grams: np.ndarray,
+    corner: int,
+    stride: int,
+) -> None:
+    """Add the products of four lines and three columns, over n rows, to a block of ``grams``."""
+    zero = splat(0.0)
+    a = b = c = d = zero, zero, zero
+    for i in range(0, n, LANES):
+        x = (
+            load(columns, start + i),
+            load(columns, start + i + SPAN),
+            load(columns, start + i + 2 * SPAN),
+        )
+        a, b = _plus(a, load(lines, i), x), _plus(b, load(lines, i + SPAN), x)
+        c, d = _plus(c, load(lines, i + 2 * SPAN), x), _plus(d, load(lines, i + 3 * SPAN), x)
+    _add_totals(grams, corner, a)
+    _add_totals(grams, corner + stride, b)
+    _add_totals(grams, corner + 2 * stride, c)
+    _add_totals(grams, corner + 3 * stride, d)
+
+
+@helper
+def _plus(sums: tuple, y: Any, x: tuple) -> tuple:
+    (s0, s1, s2), (x0, x1, x2) = sums, x
+    return plus_product(s0, y, x0), plus_product(s1, y, x1), plus_product(s2, y, x2)
+
+
+@helper
+def _add_totals(grams: np.ndarray, at: int, sums: tuple) -> None:
+    grams[np.uint64(at)] += total(sums[0])
+    grams[np.uint64(at + 1)] += total(sums[1])
+    grams[np.uint64(at + 2)] += total(sums[2])

@@ -4,13 +4,11 @@ import numpy as np
 
 from deap_fs._runtime.jit import kernel
 from deap_fs._runtime.simd import LANES, store, wide
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.threads import share_out, threads_for
 from deap_fs.engines.linear._cholesky import factor, room_to_solve, solve_upper, stride_for
 
 # The normal equations lose about as many digits as the sum of variance inflation factors has.
 _MAX_INFLATION = 1e7
-# Waking a thread costs about as much as this many multiplications.
-_WORTH_A_THREAD = 3_000_000
 # Multiplications per second on an ordinary core.
 PER_SECOND = 3e9
 
@@ -39,9 +37,8 @@ def solve_subsets(
         own, room = edges[start : stop + 1], room_to_solve(most, 2 * most + n_targets)
         _solve(grams, members, own, settings, room, coefficients, solved[start:stop])
 
-    effort = len(grams) * int(sizes**2 @ (sizes // 6 + (n_targets + 5)))
-    n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
-    share_out(work, len(solved), n_threads, effort / PER_SECOND)
+    seconds = len(grams) * int(sizes**2 @ (sizes // 6 + (n_targets + 5))) / PER_SECOND
+    share_out(work, len(solved), threads_for(seconds, n_jobs), seconds)
     return coefficients, solved.T
 
 

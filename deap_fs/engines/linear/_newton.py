@@ -71,7 +71,7 @@ class Objective(NamedTuple):
     """The value of the intercept's column, or 0 without an intercept."""
     penalty: float
     intercept_penalty: float
-    start: np.ndarray
+    start: np.ndarray | tuple[float]
     """The coefficient of that column for each output, from which the search starts."""
     curvature: np.ndarray
     """The second derivatives of a row's loss by the outputs, at that start."""
@@ -104,12 +104,15 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
     singles[0][:] = objective.weights * (8.0 if objective.is_hinge else 1.0)
     search = room_to_solve(size, size)[0], vectors.reshape(n_vectors, -1), np.empty(2 * _MEMORY)
     room = design, np.empty(most), gram, grams, (singles[1], outputs, sums), tuple(singles), search
-    return _fit_subsets(source, subsets, objective, room, found)
+    if n_outputs == 1:  # A tuple's length is a constant, so the loops over outputs compile away.
+        objective = objective._replace(start=(objective.start[0],))
+    loss = objective.is_hinge or None, n_outputs > 1 or None
+    return _fit_subsets(source, subsets, objective, loss, room, found)
 
 
 @kernel
 def _fit_subsets(
-    source: tuple, subsets: tuple, objective: Objective, room: tuple, found: tuple
+    source: tuple, subsets: tuple, objective: Objective, loss: tuple, room: tuple, found: tuple
 ) -> float:
     members, edges, reaches, signs = subsets
     coefficients, intercepts, difficulty = found
@@ -133,7 +136,7 @@ def _fit_subsets(
         for row in range(len(vectors)):
             for i in range(0, size, LANES):
                 store(vectors[row], i, wide(0.0))
-        n_steps, largest, spent = _minimise(objective, width, room)
+        n_steps, largest, spent = _minimise(objective, loss, width, room)
         n_products += spent
         if n_steps < 0:
             continue
@@ -178,7 +181,7 @@ def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -
 
 
 @helper
-def _minimise(objective: Objective, width: int, room: tuple) -> tuple:
+def _minimise(objective: Objective, loss: tuple, width: int, room: tuple) -> tuple:
     """Leave the optimum in the row ``_POINT`` of the vectors.
 
     Return the number of steps that correct the factor, or -1 on failure, the largest diagonal
@@ -188,7 +191,7 @@ def _minimise(objective: Objective, width: int, room: tuple) -> tuple:
     matrix, vectors, _ = search
     n_rows, n_outputs = len(objective.weights), len(objective.start)
     size, n_pairs = n_outputs * width, n_outputs * (n_outputs + 1) // 2
-    task = objective.targets, objective.weights, width, n_outputs, objective.is_hinge
+    task = objective.targets, objective.weights, width, n_outputs, loss
     point, step = vectors[_POINT], vectors[_STEP]
     gradient, new_gradient = vectors[_GRADIENT], vectors[_NEW_GRADIENT]
     gradient_products, factor_products = 2 * n_rows * size, size * size * size / 6

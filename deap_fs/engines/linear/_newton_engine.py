@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from deap_fs._runtime.pauses import pause
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.threads import share_out, thread_count, threads_for
 from deap_fs.data import WORKING_VALUES
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
 from deap_fs.engines._pace import Pace
@@ -30,9 +30,8 @@ from deap_fs.scoring import CrossValidation
 # Coefficients by output and member, and intercepts by subset and output.
 Model = tuple[np.ndarray, np.ndarray]
 
-# Waking a thread costs about as much as fitting this many rows times coefficients.
-_WORTH_A_THREAD = 50_000
-# Those per second on an ordinary core, and the number of coefficients at which that halves.
+# Rows times coefficients that an ordinary core fits in a second, and the number of coefficients at
+# which that speed halves.
 _PER_SECOND, _HALF_SPEED = 1e8, 400
 # With more coefficients, the Hessian costs more than the estimator's whole fit.
 MAX_COEFFICIENTS = 400
@@ -115,8 +114,8 @@ class NewtonEngine(FastEngine):
     def _in_threads(self, work: Callable[[Subsets], np.ndarray], batch: Subsets) -> np.ndarray:
         """Spread the subsets over the threads by size, so that they finish together."""
         sizes = np.array([len(columns) for columns in batch])
-        effort = int(sizes.sum()) * self.n_outputs * sum(map(len, self.rows))
-        n_threads = min(thread_count(self.n_jobs), effort // _WORTH_A_THREAD, len(batch))
+        seconds = int(sizes.sum()) * self.n_outputs * sum(map(len, self.rows)) / _PER_SECOND
+        n_threads = min(threads_for(seconds, self.n_jobs), len(batch))
         if n_threads < 2:
             return work(batch)
         order, parts = sizes.argsort(), {}

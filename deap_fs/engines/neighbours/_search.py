@@ -7,15 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from deap_fs._runtime.simd import LANES
-from deap_fs._runtime.threads import share_out, thread_count
+from deap_fs._runtime.threads import share_out, threads_for
 from deap_fs.data import Fold
 from deap_fs.engines._base import Subsets, flatten
 from deap_fs.engines.neighbours._plan import make_plan, renumber
 from deap_fs.engines.neighbours._screen import answer_folds
 from deap_fs.engines.neighbours._settle import Rounding
 
-# Waking a thread costs about as much as this many multiplications.
-_WORTH_A_THREAD = 5_000_000
 # Multiplications per second on an ordinary core.
 PER_SECOND = 1e10
 # Finding a pair's rank costs about as much as this many columns.
@@ -98,9 +96,8 @@ class NearestNeighbours:
             answer_folds(data, rows, (steps, terms), (members, edges), vote, by_distance, answers)
 
         n_added = len(terms) + STEP_COLUMNS * len(steps)
-        effort = (self.n_pairs + 300 * len(self.queries)) * n_added
-        n_threads = min(thread_count(n_jobs), effort // _WORTH_A_THREAD)
-        share_out(work, len(self.block_edges) - 1, n_threads, effort / PER_SECOND)
+        seconds = (self.n_pairs + 300 * len(self.queries)) * n_added / PER_SECOND
+        share_out(work, len(self.block_edges) - 1, threads_for(seconds, n_jobs), seconds)
         return answers if wants_shares else answers[:, :, 0]
 
 
