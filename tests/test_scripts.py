@@ -1,8 +1,10 @@
 """Every example and every Python block of the docs runs."""
 
 import io
+import os
 import re
 import runpy
+import subprocess
 import sys
 from contextlib import redirect_stdout
 from importlib.util import find_spec
@@ -54,3 +56,11 @@ def test_python_blocks_run_in_order(page, tmp_path):
     with redirect_stdout(windows_console()):
         names = runpy.run_path(str(program), run_name="__main__")
     assert any(not name.startswith("__") for name in names)
+
+
+@pytest.mark.slow
+def test_the_first_run_suite_needs_no_git_history(tmp_path):
+    command = [sys.executable, "-m", "benchmarks", "first_run", "--quick"]
+    environment = os.environ | {"GIT_DIR": str(tmp_path)}
+    printed = subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8")
+    assert re.search(r"\| IGD (\| [\d.]+ m?s \| - \| - ){2}\|", printed)
