@@ -1,4 +1,4 @@
-"""Numba's compiler, set up to do each piece of work once, which makes it three times as quick.
+"""Numba's compiler, set up to do each piece of work once.
 
 By default a function is optimised and turned into machine code by itself, and then again within
 each of its callers, all the way up. Here a helper stays plain LLVM code until it is linked into a
@@ -55,7 +55,7 @@ class _KernelLibrary(_Library):
                 # LLVM may then drop a helper's unused arguments, and fold in the constant ones.
                 function.linkage = binding.Linkage.internal
         options = binding.create_pipeline_tuning_options(speed_level=3)
-        # The hot loops are unrolled by hand. Unrolling the others only makes more code to compile.
+        # The hot loops are unrolled in the source. Unrolling others only makes more to compile.
         options.loop_unrolling = False
         options.loop_vectorization = options.loop_interleaving = True
         passes = binding.create_pass_builder(self._codegen._tm, options)

@@ -10,15 +10,13 @@ import zlib
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba import extending, types
 from numba.core import codegen
 
 from deap_fs._runtime.compiler import KernelCompiler, compile_helper
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _config: Any = numba.config  # its settings are created at run time
 
@@ -51,7 +49,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(**_OPTIONS)(function)
 
 
-def helper(function: _Function) -> _Function:
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Let kernels call a function, which is then compiled and cached as part of each of them."""
     compiled = cache(lambda *arguments: compile_helper(function, arguments))
 
