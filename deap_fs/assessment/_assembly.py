@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,7 @@ from deap_fs.assessment._leaks import doubts, perfect_columns, picked_counters, 
 from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._notes import model_name, order_note, rival_notes, selector_notes
 from deap_fs.assessment._origin import Origin
-from deap_fs.assessment._predictions import (
-    Responses,
-    end_to_end,
-    joined,
-    method_read,
-    positive_class,
-)
+from deap_fs.assessment._predictions import end_to_end, joined, method_read, positive_class
 from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._results import FoldResult, RivalResult
 from deap_fs.assessment._selectors import AnySelector
@@ -90,11 +84,18 @@ def _of_folds(
         places = sequence.argsort()
         baselines[ROW_ORDER] = best_predictor([chance.row_order_errors(f, places) for f in folds])
         may_drift = _may_share_a_drift(data, picked, sequence)
-    others = _contenders(problem, results, rivals)
-    baselines |= {name: each.errors for name, each in others.items()}
-    responses = {name: each.responses for name, each in others.items()}
-    costs = {SELECTOR: np.array([each.costs[SELECTOR] for each in results])}
-    costs |= {name: each.costs for name, each in others.items()}
+    first = results[0]
+    baselines |= {k: np.array([each.baselines[k] for each in results]) for k in first.baselines}
+    counts = {k: np.array([each.counts[k] for each in results]) for k in first.baselines}
+    costs = {k: np.array([each.costs[k] for each in results]) for k in (SELECTOR, *counts)}
+    responses = {k: end_to_end([each.outputs[k] for each in results]) for k in counts}
+    for name, theirs in rivals.items():
+        # In each fold, a rival is judged by the model that the selector chose there.
+        pairs = [(each, ours.model) for each, ours in zip(theirs, results)]
+        baselines[name] = np.array([each.errors.get(model, math.nan) for each, model in pairs])
+        responses[name] = end_to_end([each.outputs.get(model, {}) for each, model in pairs])
+        masks = features.masks([each.pick for each in theirs])
+        counts[name], costs[name] = masks.sum(axis=1), masks @ problem.space.feature_costs()
 
     fold_errors, masks = np.array([each.error for each in results]), features.masks(picks)
     by_method = [each.responses for each in results]
@@ -111,6 +112,7 @@ def _of_folds(
         baselines[CHANCE] = chance.or_shuffled(baselines[CHANCE], jackknife, outputs.responses)
     of_chance = float(baselines[CHANCE].mean())
     highest = highest_error(jackknife.validation, fold_errors, of_chance)
+    test = paired_test(jackknife, responses, of_chance, highest)
     required = np.minimum.reduce(features.masks([each.required for each in results]))
     equivalents = _equivalents(problem, masks & ~required)
     # Swapping near-equivalent features may change a model little or much, so both indices count.
@@ -118,11 +120,11 @@ def _of_folds(
     report = Assessment(
         fold_errors=fold_errors,
         error_interval=error_interval(
-            jackknife, responses.get(SELECTOR), fold_errors, highest, stability
+            jackknife, responses.get(SELECTOR), fold_errors, test, stability
         ),
         **_by_size(results, done.size_name, _has_same_scorer(own, models)),
         baselines=baselines,
-        baseline_sizes={name: each.counts for name, each in others.items()},
+        baseline_sizes=counts,
         rivals=tuple(rivals),
         rival_counters=rival_counters,
         costs=costs if done.size_name == "cost" else {},
@@ -147,7 +149,7 @@ def _of_folds(
         seed=models.seed,
         origin=origin,
         folds=list(folds),
-        paired_test=paired_test(jackknife, responses, of_chance, highest),
+        paired_test=test,
         notes=tuple(notes),
         perfect_columns=tuple(
             data.table.names[column] for column in perfect_columns(data, picked.tolist())
@@ -167,42 +169,6 @@ def _may_share_a_drift(data: Dataset, picked: np.ndarray, sequence: np.ndarray) 
     return bool(are_series) and not changes_with_target(
         table, picked, rows, data.target, data.classification
     )
-
-
-class _Contender(NamedTuple):
-    """A baseline that is a subset, or a rival. The arrays have a value for each fold."""
-
-    errors: np.ndarray
-    counts: np.ndarray
-    costs: np.ndarray
-    responses: Responses
-
-
-def _contenders(
-    problem: FeatureSelectionProblem,
-    results: Sequence[FoldResult],
-    rivals: Mapping[str, Sequence[RivalResult]],
-) -> dict[str, _Contender]:
-    contenders = {
-        name: _Contender(
-            np.array([each.baselines[name] for each in results]),
-            np.array([each.counts[name] for each in results]),
-            np.array([each.costs[name] for each in results]),
-            end_to_end([each.outputs[name] for each in results]),
-        )
-        for name in results[0].baselines
-    }
-    for name, theirs in rivals.items():
-        # In each fold, a rival is judged by the model that the selector chose there.
-        with_models = [(each, ours.model) for each, ours in zip(theirs, results)]
-        masks = problem.features.masks([each.pick for each in theirs])
-        contenders[name] = _Contender(
-            np.array([each.errors.get(model, math.nan) for each, model in with_models]),
-            masks.sum(axis=1),
-            masks @ np.asarray(problem.space.feature_costs()),
-            end_to_end([each.outputs.get(model, {}) for each, model in with_models]),
-        )
-    return contenders
 
 
 def _by_size(results: list[FoldResult], size_name: str, has_search_errors: bool) -> dict[str, Any]:

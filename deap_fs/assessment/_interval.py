@@ -14,12 +14,12 @@ the upper end allows for part of one more error, so a perfect score still gets a
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from sklearn import metrics
 
+from deap_fs.assessment._comparison import SELECTOR, PairedTest
 from deap_fs.assessment._jackknife import Jackknife, standard_error
 from deap_fs.assessment._statistics import LEVEL, scaled_spread
 from deap_fs.data import Dataset
@@ -37,16 +37,6 @@ _ROUNDING = 1e-9
 # The highest errors of bounded metrics that `highest_error` can't infer from their values.
 _HIGHEST = {metrics.matthews_corrcoef: 2.0, metrics.cohen_kappa_score: 2.0}
 _HIGHEST |= {metrics.zero_one_loss: 1.0, metrics.hamming_loss: 1.0}
-
-
-class Sampling(NamedTuple):
-    """How the error of all out-of-fold outputs together depends on the rows that were sampled."""
-
-    pooled: float
-    standard_error: float
-    n_blocks: int
-    step: float
-    """What one more badly predicted row or group would add to the error."""
 
 
 def highest_error(validation: CrossValidation, errors: np.ndarray, chance: float) -> float:
@@ -67,7 +57,7 @@ def error_interval(
     jackknife: Jackknife,
     responses: Responses | None,
     errors: np.ndarray,
-    highest: float,
+    test: PairedTest,
     stability: float,
 ) -> tuple[float, float]:
     """Return the 95% interval, or NaN for one split whose outputs can't be scored.
@@ -77,34 +67,37 @@ def error_interval(
     """
     validation, rows = jackknife.validation, jackknife.rows
     data, error, n_folds = validation.data, float(errors.mean()), len(errors)
+    # Repeats test the same rows again, so they do not shrink the standard error.
+    of_folds = scaled_spread(errors) * math.sqrt(test.n_passes / n_folds) if n_folds > 1 else 0.0
+    pooled, of_rows, n_blocks, step = error, of_folds, n_folds, 0.0
     # Errors within a block of time are correlated, so only the spread of the folds is valid.
-    has_blocks = validation.folds.are_blocks and n_folds > 1
-    sampling = None if has_blocks or responses is None else _sampling(jackknife, responses)
-    if n_folds > 1:
-        # Repeats test the same rows again, so they do not shrink the standard error.
-        n_passes = len(rows) / len(np.unique(rows))
-        of_folds = scaled_spread(errors) * math.sqrt(n_passes / n_folds)
-        instability = float(np.nan_to_num(1 - stability).clip(0, 1))
-        sampling = sampling or Sampling(error, of_folds, n_folds, 0.0)
-    elif sampling is None:
+    if SELECTOR in test.by_block and not (test.is_in_time_order and n_folds > 1):
+        whole, left, _ = test.by_block[SELECTOR]
+        if len(left := left[np.isfinite(left)]) > 1 and math.isfinite(whole):
+            pooled, of_rows, n_blocks = whole, standard_error(left), len(left)
+            # The step is what one more badly predicted row or group would add to the error.
+            has_classes = data.classification and data.is_single_output
+            step = test.step if has_classes else float(left.mean() - left.min())
+    if n_blocks == 1:
         return math.nan, math.nan
-    else:
-        of_folds, instability = sampling.standard_error, _UNKNOWN_INSTABILITY
+    instability = float(np.nan_to_num(1 - stability).clip(0, 1))
+    if n_folds == 1:
+        of_folds, instability = of_rows, _UNKNOWN_INSTABILITY
     noise = math.hypot(
-        sampling.standard_error * math.sqrt(1 - _FOLDS_SHARE + _UNSTABLE_ROWS * instability),
+        of_rows * math.sqrt(1 - _FOLDS_SHARE + _UNSTABLE_ROWS * instability),
         of_folds * math.sqrt(_FOLDS_SHARE + instability),
     )
-    noise *= special.stdtrit(sampling.n_blocks - 1, LEVEL / 2) / special.ndtri(LEVEL / 2)
+    noise *= special.stdtrit(n_blocks - 1, LEVEL / 2) / special.ndtri(LEVEL / 2)
     # On small folds, R² is biased down by each fold's own mean, and the pooled value is not.
-    best, gain = min(error, sampling.pooled), _MORE_ROWS * instability * of_folds
+    best, gain = min(error, pooled), _MORE_ROWS * instability * of_folds
     is_loss = validation.scorer.is_loss
     # Rounding can put a perfect score a little above 1. A higher one has no known bound.
     if min(errors.min(), best) < (0 if is_loss else -_ROUNDING):
         margin = -special.ndtri(LEVEL / 2) * noise
         return float(best - gain - margin), float(error + margin)
-    is_share = highest == 1
+    is_share = test.widest == 1
     least_step = is_share / len(np.unique(data.units[rows]))
-    step, hit = _EXTRA_ERRORS * max(sampling.step, least_step), 0.0
+    step, hit = _EXTRA_ERRORS * max(step, least_step), 0.0
     # Near a score of 0, as when a rare class is never found, the lower end allows for one more hit.
     if is_share and error > 0.5 and data.classification:
         hit = 1 / _fewest_units(data, rows)
@@ -114,7 +107,7 @@ def error_interval(
         hit *= _EXTRA_ERRORS * (2 * error - 1)
     low = _quantile(max(best - gain - hit, best / 2), math.hypot(noise, hit), LEVEL / 2, is_share)
     high = _quantile(error + step, math.hypot(noise, step), 1 - LEVEL / 2, is_share)
-    return min(low, error), max(min(high, highest), error)
+    return min(low, error), max(min(high, test.widest), error)
 
 
 def _fewest_units(data: Dataset, rows: np.ndarray) -> int:
@@ -133,13 +126,3 @@ def _quantile(mean: float, deviation: float, level: float, is_share: bool) -> fl
     if (count := mean * (1 - mean) / deviation**2 - 1) <= 0:
         return float(level > 0.5)
     return float(special.betaincinv(count * mean, count * (1 - mean), level))
-
-
-def _sampling(jackknife: Jackknife, responses: Responses) -> Sampling | None:
-    data, pooled = jackknife.validation.data, jackknife.pooled(responses)
-    left = jackknife.left_out(responses)
-    if len(left := left[np.isfinite(left)]) < 2 or not math.isfinite(pooled):
-        return None
-    has_classes = data.classification and data.is_single_output
-    step = jackknife.step(responses) if has_classes else float(left.mean() - left.min())
-    return Sampling(pooled, standard_error(left), len(left), step)

@@ -32,7 +32,6 @@ class Jackknife:
         blocks = _blocks(data, self.rows, max(_FEWEST_BLOCKS, count), is_in_time)
         kept = [everything[blocks != block] for block in range(blocks.max() + 1)]
         self._members = [everything[blocks == block] for block in range(len(kept))]
-        self._known: dict[int, tuple[Responses, np.ndarray]] = {}
         self._pooled = self._scoring([everything])
         self._left_out = self._scoring(kept) if len(kept) > 1 else None
         self._of_folds = np.split(everything, validation.tested.edges[1:-1])
@@ -49,10 +48,7 @@ class Jackknife:
 
     def left_out(self, responses: Responses) -> np.ndarray:
         """Return the pooled error without each block, or NaN where it is undefined."""
-        if id(responses) not in self._known:  # The interval and the test both ask.
-            errors = np.empty(0) if self._left_out is None else self._left_out(responses)
-            self._known[id(responses)] = responses, errors
-        return self._known[id(responses)][1]
+        return np.empty(0) if self._left_out is None else self._left_out(responses)
 
     @cached_property
     def doubled(self) -> Callable[[Responses], np.ndarray]:

@@ -1,15 +1,16 @@
 """What `assess` returns: its figures, put into words and tables."""
 
 import math
+from itertools import groupby
 
 import numpy as np
 
 import deap_fs.assessment._verdict as words
-from deap_fs._tables import Part, Printed
-from deap_fs.assessment._comparison import SELECTOR
+from deap_fs._tables import Part, Printed, name_list
+from deap_fs.assessment._comparison import K_BEST, SELECTOR, Comparison
 from deap_fs.assessment._figures import Figures
 from deap_fs.assessment._wording import metric_label, rounded
-from deap_fs.selector import AlternativeTable
+from deap_fs.selector import AlternativeTable, fold_spread
 from deap_fs.storage import FilePath
 
 
@@ -102,9 +103,11 @@ class Assessment(Figures, Printed):
         (fewest, most), verdict = self.size_range, self.verdict
         sizes = f"{fewest} to {most}" if fewest < most else str(most)
         names_doubts = all(doubt in verdict for doubt in self.doubts)
+        search = f" The search error was {self.search_error:.3g}."
         return [
             f"{self.headline}, with {sizes} of {len(self.feature_names):,} features.",
-            words.errors_summary(self.fold_errors, self.metric, self.search_error),
+            f"Held-out error {_with_spread(self.fold_errors)} ({self.metric}; mean ± standard "
+            f"deviation over {len(self.folds)} folds).{search * math.isfinite(self.search_error)}",
             verdict,
             *self.leaks[: bool(self.perfect_columns) if names_doubts else None],
             *self.notes,
@@ -116,26 +119,67 @@ class Assessment(Figures, Printed):
     def baseline_table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header and the rows of the printed table of baselines and rivals."""
         comparisons, sizes = self.comparisons, self.baseline_sizes | {SELECTOR: self.masks.sum(1)}
-        contenders = [
-            words.Contender(
+        has_costs, has_scores = bool(self.costs), not self.is_loss
+        rows = [
+            [
                 words.labelled(name, self.rival_counters),
-                float(np.median(self.costs.get(name, 0))) if self.costs else None,
-                float(np.median(sizes.get(name, 0))),
-                errors,
-                comparisons.get(name),
-            )
+                *[f"{np.median(self.costs.get(name, 0)):g}"] * has_costs,
+                f"{np.median(sizes.get(name, 0)):g}",
+                _with_spread(errors),
+                *[_number(1 - errors.mean())] * has_scores,
+                *_compared(comparisons.get(name)),
+            ]
             for name, errors in ({SELECTOR: self.fold_errors} | self.baselines).items()
         ]
-        return words.baseline_table(contenders, None if self.is_loss else self.metric_name)
+        header = ["", *["cost"] * has_costs, "features", "held-out error"]
+        header += [*[self.metric_name] * has_scores, "selector's gain (95% interval)", "p"]
+        return header, rows
 
     def size_table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header and the rows of the printed table of errors by size."""
         errors = self.errors_by_size, self.search_errors_by_size, self.k_best_errors_by_size
-        return words.size_table(self.sizes, errors, bool(self.costs))
+        rows = [
+            [f"{size:g}", _with_spread(held_out), _number(search.mean()), _number(k_best.mean())]
+            for size, held_out, search, k_best in zip(self.sizes, *(each.T for each in errors))
+        ]
+        if self.costs:  # A larger budget may buy nothing more.
+            rows = [next(same) for _, same in groupby(rows, key=lambda row: row[1:])]
+        limit = "cost at most" if self.costs else "at most"
+        return [limit, "held-out error", "search error", f"{K_BEST} held-out"], rows
 
     def stability_summary(self) -> str:
         """Return the printed sentences on both indices of stability, and on the usual picks."""
         indices = self.stability, self.merged_stability
-        return words.stability_summary(
-            self.feature_names, self.selection_frequency, self.required, indices, self.equivalents
-        )
+        names, frequency = self.feature_names, self.selection_frequency * ~self.required
+        often = np.argsort(-frequency, kind="stable")[: np.count_nonzero(frequency)]
+        usual = [f"{names[place]} ({frequency[place]:.0%})" for place in often]
+        plain, both = ("undefined" if math.isnan(index) else f"{index:z.2f}" for index in indices)
+        summary = f"Stability {plain} (Nogueira)"
+        if sets := sorted(self.equivalents, key=lambda each: -frequency[list(each)].sum()):
+            alike = [" / ".join(names[at] for at in s[:3]) + " / ..." * (len(s) > 3) for s in sets]
+            summary += (
+                f", and {both} with near-equivalent columns counted as one ({name_list(alike, 3)})"
+            )
+        summary += f". Selected most often: {name_list(usual, 6) or 'none'}."
+        if required := [names[place] for place in np.flatnonzero(self.required).tolist()]:
+            summary += f" Required, and so not counted: {name_list(required, 6)}."
+        return summary
+
+
+def _compared(comparison: Comparison | None) -> list[str]:
+    if comparison is None or math.isnan(comparison.p_value):
+        return [_number(comparison.gain) if comparison else "", ""]
+    gain, low, high = rounded(comparison.gain, *comparison.interval, keep_signs=True)
+    # Rounded to the nearest, a p just below the level would print as the level itself.
+    p_value = min(comparison.p_value, 0.049) if comparison.p_value < 0.05 else comparison.p_value
+    return [f"{gain} ({low} to {high})", "< 0.001" if p_value < 0.001 else _number(p_value, 2)]
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return f"{value:z.{digits}g}" if math.isfinite(value) else ""
+
+
+def _with_spread(errors: np.ndarray) -> str:
+    if not np.isfinite(errors).all():
+        return "failed"
+    return f"{errors.mean():z.3g}" + (f" ± {fold_spread(errors):.2g}" if len(errors) > 1 else "")
