@@ -170,7 +170,11 @@ class Figures:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% interval for the score on new rows of a selection and a fit on all rows."""
+        """The 95% interval for the score on new rows of a selection and a fit on all rows.
+
+        It stays within the metric's range, and a perfect score on few rows still gets a width. It
+        is NaN for one split, if the scorer needs more than the model's outputs.
+        """
         return self._scores(self.error_interval[1]), self._scores(self.error_interval[0])
 
     def in_metric(self, errors: Any) -> Any:
