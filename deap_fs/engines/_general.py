@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from deap_fs._runtime.pauses import pause, repeatable
 from deap_fs._runtime.threads import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
-from deap_fs.data import is_frame, take_rows
+from deap_fs.data import take_rows
 from deap_fs.preparation import has_column_settings, parts
 from deap_fs.scoring import CrossValidation, FitScorers
 
@@ -41,9 +41,7 @@ class GeneralEngine:
     @cached_property
     def _fitter(self) -> "_Fitter":
         # It is built on first use, as a fast engine seldom needs it.
-        if self.validation.preparation is not None:
-            return _PreparedFitter(self.validation)
-        return (_ArrayFitter if _takes_plain_arrays(self.validation) else _Fitter)(self.validation)
+        return _Fitter(self.validation)
 
     @cached_property
     def _workers(self) -> Workers:
@@ -72,7 +70,7 @@ class GeneralEngine:
     def apply(self, function: Callable[[Any, Any], Any], columns: np.ndarray) -> Any:
         """Fit a subset on the first fold, and return ``function(model, test rows of X)``."""
         with self._thread_limit(columns), config_context(enable_metadata_routing=False):
-            return function(*next(self._fitter._fitted(columns, np.zeros(1, np.intp)))[1:])
+            return function(*next(self._fitter.fitted(columns, [0])))
 
     def close(self) -> None:
         if "_workers" in vars(self):
@@ -88,106 +86,65 @@ class _Fitter:
     """Does what ``cross_val_score`` does, without checking the same things for each subset."""
 
     def __init__(self, validation: CrossValidation) -> None:
-        self.validation = validation
-        self.scorers = FitScorers(validation)
-        self.has_worked = False
+        self.validation, self.has_worked, data = validation, False, validation.data
+        is_numeric = _is_numeric_model(validation.prepared_model)
+        self.y = data.y if is_numeric and data.is_single_output else data.given_y
+        self.takes_arrays = is_numeric and _is_like_an_array(validation)
+        self.options: dict[str, bool] = {}
+        # A tree can skip its checks if it is given the float32 that it would convert X to.
+        self.can_skip_checks = (
+            self.takes_arrays
+            and type(validation.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
+            and np.abs(data.table.ranges).max() < np.finfo(np.float32).max
+        )
+
+    @cached_property
+    def scorers(self) -> list[FitScorers]:
+        return [FitScorers(self.validation, fold) for fold in self.validation.folds]
 
     def fold_scores(self, columns: np.ndarray, known: list[float] | None = None) -> Any:
         pause()  # This may write a checkpoint, whose errors must not count as a failed fit.
-        shape = len(self.validation.scorers), len(self.validation.folds)
+        scorers, shape = self.scorers, (len(self.validation.scorers), len(self.validation.folds))
         scores = np.reshape(known, shape) if known else np.full(shape, np.nan)
+        folds = np.flatnonzero(~np.isfinite(scores).all(axis=0)).tolist()
         try:
             with config_context(
                 enable_metadata_routing=False, skip_parameter_validation=self.has_worked
             ):
-                self._fill(scores, columns)
+                for fold, (model, X) in zip(folds, self.fitted(columns, folds)):
+                    scorers[fold].fill(scores[:, fold], model, X, self.options)
+                    if fold != folds[-1]:
+                        pause()
         except Exception as error:
             return error
         self.has_worked = True
+        self.options = {"check_input": False} if self.can_skip_checks else {}
         return scores.ravel().tolist()
 
-    def _fill(self, scores: np.ndarray, columns: np.ndarray) -> None:
-        folds = np.flatnonzero(~np.isfinite(scores).all(axis=0))
-        self.scorers.fill(scores, self._with_pauses(columns, folds), self._options)
+    def fitted(self, columns: np.ndarray, folds: list[int]) -> Iterator[tuple[Any, Any]]:
+        """Yield each fold's fitted model, and its test rows of X.
 
-    def _with_pauses(
-        self, columns: np.ndarray, folds: np.ndarray
-    ) -> Iterator[tuple[int, Any, Any]]:
-        for fold, model, X in self._fitted(columns, folds):
-            yield fold, model, X
-            if fold != folds[-1]:
-                pause()
-
-    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
-        """Yield each fold's number, its fitted model and its test rows of X."""
-        validation = self.validation
-        X = validation.table_of(columns)
-        for fold in folds:
-            train, test = validation.folds[fold]
-            model = validation.fit(validation.model_for(columns), take_rows(X, train), train)
-            yield fold, model, take_rows(X, test)
-
-    @property
-    def _options(self) -> dict[str, bool]:
-        """The keyword arguments of the model's methods."""
-        return {}
-
-
-class _PreparedFitter(_Fitter):
-    """Fits only the steps after the column-wise ones, on blocks of each fold's prepared table."""
-
-    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
-        validation, preparation = self.validation, self.validation.preparation
-        assert preparation is not None
+        Where a fold's column-wise steps are prepared, only the steps after them are fitted.
+        """
+        validation, preparation, X = self.validation, self.validation.preparation, None
         unfitted = thread_limited(validation.prepared_model)
-        y = validation.data.y if self._takes_array_y else validation.data.given_y
-        for fold in folds:
-            if (tables := preparation.tables(validation.folds[fold], columns)) is None:
-                yield from super()._fitted(columns, np.array([fold]))
-                continue
-            (X_train, X_test), train = tables, validation.folds[fold][0]
-            params = validation.weights.of_rows(train, unfitted).fit_params
-            model = copy.deepcopy(unfitted)
-            model.fit(X_train, take_rows(y, train), **params)
-            yield fold, model, X_test
+        for train, test in (validation.folds[fold] for fold in folds):
+            tables = preparation and preparation.tables((train, test), columns)
+            if not tables and X is None:
+                X = self._array(columns) if self.takes_arrays else validation.table_of(columns)
+            X_train, X_test = tables or (take_rows(X, train), take_rows(X, test))
+            if tables or self.takes_arrays:
+                model = copy.deepcopy(unfitted)
+                params = validation.weights.of_rows(train, model).fit_params
+                model.fit(X_train, take_rows(self.y, train), **params, **self.options)
+            else:
+                model = validation.fit(validation.model_for(columns), X_train, train)
+            yield model, X_test
 
-    @cached_property
-    def _takes_array_y(self) -> bool:
-        validation = self.validation
-        return validation.data.is_single_output and _is_numeric_model(validation.prepared_model)
-
-
-class _ArrayFitter(_Fitter):
-    """A quicker way for scikit-learn's numeric models: on one array, whatever holds the table."""
-
-    def __init__(self, validation: CrossValidation) -> None:
-        super().__init__(validation)
-        # A tree can skip its checks if it is given the float32 that it would convert X to.
-        self.can_skip_checks = (
-            self.scorers.are_vectorised
-            and type(validation.estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
-            and np.abs(validation.data.table.ranges).max() < np.finfo(np.float32).max
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "X"}
-
-    @cached_property
-    def X(self) -> np.ndarray:
-        return np.asarray(self.validation.data.X, np.float32 if self.can_skip_checks else None)
-
-    @property
-    def _options(self) -> dict[str, bool]:
-        return {"check_input": False} if self.can_skip_checks and self.has_worked else {}
-
-    def _fitted(self, columns: np.ndarray, folds: np.ndarray) -> Iterator[tuple[int, Any, Any]]:
-        validation = self.validation
-        X, y, weights = self.X[:, columns], validation.data.y, validation.weights.of_model
-        for fold in folds:
-            train, test = validation.folds[fold]
-            params = {} if weights is None else {"sample_weight": weights[train]}
-            model = copy.deepcopy(validation.estimator)
-            yield fold, model.fit(X[train], y[train], **params, **self._options), X[test]
+    def _array(self, columns: np.ndarray) -> np.ndarray:
+        table = self.validation.data.table
+        is_narrow = self.can_skip_checks or table.float_bits[0] == 32
+        return table.values[columns].T.astype(np.float32 if is_narrow else np.float64, "C")
 
 
 def _is_numeric_model(model: Any) -> bool:
@@ -199,16 +156,16 @@ def _is_numeric_model(model: Any) -> bool:
     )
 
 
-def _takes_plain_arrays(validation: CrossValidation) -> bool:
-    """Say whether one array gives the same scores as the user's X."""
+def _is_like_an_array(validation: CrossValidation) -> bool:
+    """Say whether a bare numeric model gets the same scores on one array as on the user's X."""
     table = validation.data.table
-    has_one_dtype = not is_frame(table.X) or len(set(table.float_bits.tolist())) == 1
     return (
-        _is_numeric_model(validation.estimator)
+        validation.preparation is None
         and all(scorer.metric is not None for scorer in validation.scorers)
-        and not validation.weights.is_routed
-        and has_one_dtype
-        and not table.is_sparse
-        and not (table.text | table.categorical | table.missing | table.extreme).any()
+        and not (validation.weights.is_routed or table.is_sparse)
+        and set(table.float_bits.tolist()) in ({0}, {32}, {64})
+        and not (
+            table.text | table.categorical | table.missing | table.extreme | table.recoded
+        ).any()
         and np.asarray(take_rows(table.X, slice(1))).dtype.kind in "iuf"
     )

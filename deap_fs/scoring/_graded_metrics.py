@@ -48,7 +48,7 @@ def graded_metric(
         loss = _log_losses if scorer.metric is metrics.log_loss else _squared_errors
         return partial(_mean_loss, partial(loss, y=y, positive=positive), tested, shares)
     average, scheme = arguments.pop("average", "macro"), arguments.pop("multi_class", "ovr")
-    if arguments or average not in ("macro", "weighted", "micro"):
+    if arguments or average not in ("macro", "weighted"):
         return None
     contests: list[_Contest] = []
     for fold, (start, stop) in enumerate(pairwise(tested.edges)):
@@ -61,7 +61,7 @@ def graded_metric(
         contests += [(fold, *side) for side in sides]
     settings = scorer.metric is metrics.average_precision_score, are_shares, tie
     sign = 1 if positive or are_shares else -1
-    return partial(_ranked, _packed(contests, weights), settings, len(tested.sizes), sign, average)
+    return partial(_ranked, _packed(contests, weights), settings, len(tested.sizes), sign)
 
 
 def _multiclass_sides(
@@ -75,9 +75,6 @@ def _multiclass_sides(
         pairs = permutations(range(n_classes), 2)
         return [(a, by_class[a], by_class[b], (sizes[a] + sizes[b]) / whole) for a, b in pairs]
     rests = [np.concatenate(by_class[:a] + by_class[a + 1 :]) for a in range(n_classes)]
-    if average == "micro":  # All outputs are read end to end, as one.
-        offsets = np.arange(n_classes) * len(weights)
-        return [(0, *(np.concatenate(list(map(np.add, s, offsets))) for s in (by_class, rests)), 1)]
     return [(a, by_class[a], rests[a], sizes[a] / sizes.sum()) for a in range(n_classes)]
 
 
@@ -88,16 +85,14 @@ def _packed(contests: list[_Contest], weights: np.ndarray) -> tuple[np.ndarray, 
     ranges = np.column_stack([np.r_[0, stops[:-1]], stops]).reshape(-1, 4)
     table = np.column_stack([[contest[:2] for contest in contests], ranges])
     rows, shares = np.concatenate(sides), np.array([contest[4] for contest in contests], float)
-    return table, shares, rows, weights[rows % len(weights)]
+    return table, shares, rows, weights[rows]
 
 
 def _ranked(
-    contests: tuple, settings: tuple, n_folds: int, sign: int, average: str, responses: np.ndarray
+    contests: tuple, settings: tuple, n_folds: int, sign: int, responses: np.ndarray
 ) -> np.ndarray:
     by_output = responses.reshape(*responses.shape[:2], -1).transpose(0, 2, 1)
     by_output = np.ascontiguousarray(by_output if sign > 0 else -by_output, dtype=np.float64)
-    if average == "micro" and by_output.shape[1] > 2:
-        by_output = by_output.reshape(len(by_output), 1, -1)
     scores = np.zeros((len(responses), n_folds))
     rank_scores(by_output, contests, settings, scores)
     return scores

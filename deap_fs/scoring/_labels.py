@@ -3,28 +3,19 @@
 from typing import Any
 
 import numpy as np
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 # These predict the class of highest probability, and the first of those that tie exactly.
 _VOTING = KNeighborsClassifier, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier
-# These do too, but decide on raw scores, whose order rounding may change in the probabilities.
-_SMOOTH = GaussianNB, LinearDiscriminantAnalysis, LogisticRegression
 # The least lead of one probability over another that can be trusted. It exceeds the rounding of
 # float32, and twice the error that the neighbours' engine allows.
 _LEAD = 3e-6
 
 
-def predicts_likeliest(model: Any) -> bool:
-    """Say whether a model is known to predict its likeliest class. ``SVC``, say, may not."""
-    return _votes(model) or type(model) in _SMOOTH
-
-
-def _votes(model: Any) -> bool:
+def predicts_by_vote(model: Any) -> bool:
+    """Say whether a model is known to predict the class with the most votes."""
     # KNNClassifier can't be imported at this layer, so it has a flag. Subclasses don't inherit it.
     return type(model) in _VOTING or vars(type(model)).get("_predicts_by_vote", False)
 
@@ -41,6 +32,6 @@ def likeliest(shares: np.ndarray, model: Any) -> np.ndarray:
             best, second = np.maximum(best, share), np.maximum(second, np.minimum(best, share))
         leads = best - second
     is_sure = leads > _LEAD
-    if _votes(model) and getattr(model, "weights", None) in (None, "uniform"):
+    if predicts_by_vote(model) and getattr(model, "weights", None) in (None, "uniform"):
         is_sure |= leads == 0
     return labels if is_sure.all() else np.where(is_sure, labels, np.nan)

@@ -20,8 +20,6 @@ BatchScorer = Callable[[np.ndarray], np.ndarray]
 
 _AVERAGED = metrics.f1_score, metrics.jaccard_score, metrics.precision_score, metrics.recall_score
 _SQUARED = metrics.r2_score, metrics.mean_squared_error, metrics.root_mean_squared_error
-# The number of flags per fold from which packing them saves more than its extra calls cost.
-_WORTH_PACKING = 15_000
 
 
 def vectorised_scorer(validation: CrossValidation, tie: float) -> BatchScorer | None:
@@ -105,15 +103,6 @@ class _Truth:
         """Average values of the test rows within each fold."""
         return self.sum(values * self.weights if self.is_weighted else values) / self.totals
 
-    def count(self, flags: np.ndarray) -> np.ndarray:
-        """Count the test rows that are flagged, by subset and fold."""
-        if flags.size < _WORTH_PACKING * len(self.starts):
-            return self.sum(flags)
-        parts = np.split(flags, self.starts[1:], axis=1)
-        # Packed eight to a byte, flags are counted several times as fast.
-        counts = [np.bitwise_count(np.packbits(part, axis=1)).sum(axis=1) for part in parts]
-        return np.array(counts, dtype=np.float64).T
-
     def by_class(self, labels: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Sum amounts by subset, fold and label."""
         shape = (len(labels), len(self.sizes), self.n_classes)
@@ -176,8 +165,8 @@ def _matthews(truth: _Truth, predicted: np.ndarray) -> np.ndarray:
 def _averaged(truth: _Truth, predicted: np.ndarray, ratio: Any, average: str | int) -> np.ndarray:
     if not (isinstance(average, str) or truth.is_weighted):  # Counting one class is far quicker.
         is_predicted = predicted == average
-        hits = truth.count(is_predicted & (truth.y == average))
-        return ratio(hits, truth.count(is_predicted), truth.support[:, average])
+        hits = truth.sum(is_predicted & (truth.y == average))
+        return ratio(hits, truth.sum(is_predicted), truth.support[:, average])
     counts = truth.counts(predicted)
     if average == "micro":
         return ratio(*(count.sum(axis=2) for count in counts))

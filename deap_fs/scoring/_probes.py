@@ -145,7 +145,7 @@ def _needs_classes(scoring: Any, data: Dataset, strata: np.ndarray) -> tuple[boo
     """Say whether a missing class changes a perfect score, and whether it makes it undefined."""
 
     def score(model: StandIn, truth: np.ndarray) -> float:
-        return _score("accuracy" if scoring is None else scoring, model.with_accuracy(), truth)
+        return _score("accuracy" if scoring is None else scoring, model, truth)
 
     every, classes = np.arange(strata.max() + 1), data.classes
     if data.is_single_output:

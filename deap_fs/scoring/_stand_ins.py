@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, RegressorTags
 
 from deap_fs.scoring._responses import DECISIONS, PREDICT, PROBABILITIES
@@ -36,10 +36,6 @@ class StandIn(BaseEstimator):
         respond.__name__ = name  # Scorers read the name to tell how to treat the answer.
         return respond
 
-    def with_accuracy(self) -> "StandIn":
-        """Return the same stand-in with a classifier's usual ``score``."""
-        return _ScoringStandIn(self.classes, self.responses)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if len(self.classes):
@@ -47,10 +43,6 @@ class StandIn(BaseEstimator):
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
-
-
-class _ScoringStandIn(StandIn):
-    score = ClassifierMixin.score
 
 
 def predicting(classes: np.ndarray, target: np.ndarray, like: Any = None) -> StandIn:

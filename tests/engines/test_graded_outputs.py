@@ -38,7 +38,6 @@ BINARY += [
 ]
 MULTICLASS = [f"roc_auc_{s}{a}" for s in ("ovr", "ovo") for a in ("", "_weighted")]
 MULTICLASS += ["average_precision", "neg_log_loss", "neg_brier_score", "roc_auc"]
-MULTICLASS += [of_shares(metrics.roc_auc_score, multi_class="ovr", average="micro")]
 MULTICLASS += [of_shares(metrics.average_precision_score, average="weighted")]
 LOGITS = {
     "continuous": lambda z: z,

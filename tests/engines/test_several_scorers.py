@@ -22,7 +22,10 @@ WINE, DIABETES = load_wine(return_X_y=True), load_diabetes(return_X_y=True)
 SPECIFICITY = make_scorer(metrics.recall_score, pos_label=0)
 KAPPA = make_scorer(metrics.cohen_kappa_score)
 BINARY = ["neg_log_loss", SPECIFICITY, "roc_auc", KAPPA]
-MULTICLASS = ["f1_macro", "roc_auc_ovr", "neg_log_loss"]
+MICRO = make_scorer(
+    metrics.roc_auc_score, response_method="predict_proba", multi_class="ovr", average="micro"
+)
+MULTICLASS = ["f1_macro", "roc_auc_ovr", "neg_log_loss", MICRO]
 
 
 def scaled(model):
@@ -61,16 +64,6 @@ def assert_matches(data, model, scorers, fast, tolerance=1e-8, params=None, **op
 )
 def test_labels_and_probabilities_of_one_fit(model, data, scorers, fast_path):
     assert_matches(data, model, scorers, fast_path, 1e-5, fast_path=fast_path)
-
-
-def test_a_large_batch_counts_one_class_as_a_small_one_does():
-    X, y = load_breast_cancer(return_X_y=True)
-    masks = np.random.default_rng(0).random((100, 30)) < 0.4
-    problem = FeatureSelectionProblem(X, y, GaussianNB(), objectives=["precision", SPECIFICITY])
-    scoring = {"precision": "precision", "specificity": SPECIFICITY}
-    scores = cross_validate(GaussianNB(), X[:, masks[-1]], y, cv=3, scoring=scoring)
-    expected = [1 - scores[f"test_{name}"].mean() for name in scoring]
-    assert problem.evaluate_batch(masks)[-1] == pytest.approx(expected)
 
 
 def test_labels_and_decision_values():
@@ -143,7 +136,7 @@ def test_a_model_is_fitted_and_predicts_once_in_each_fold():
             calls.append("predict")
             return super().predict(X)
 
-    problem = FeatureSelectionProblem(*CANCER, Counting(), objectives=["error", SPECIFICITY, KAPPA])
+    problem = FeatureSelectionProblem(*CANCER, Counting(), objectives=["error", SPECIFICITY, "f1"])
     calls.clear()
     problem([1] * 30)
     assert calls == ["fit", "predict"] * 3
