@@ -24,7 +24,7 @@ def declared_task(task: str, estimator: Any, scoring: Any, *others: Any) -> str:
         )
     if estimator is not None:
         check_estimator(estimator)
-        with cloning(estimator):
+        with cloning():
             clone(estimator)
         if is_classifier(estimator) or is_regressor(estimator):
             own = "classification" if is_classifier(estimator) else "regression"

@@ -5,9 +5,8 @@ column in each subset. Such a setting follows its column here, or is refused whe
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, clone
@@ -29,21 +28,10 @@ from deap_fs.preparation._setting_formats import (
     positions,
 )
 
-_BAD_SETTING = IndexError, KeyError, TypeError, ValueError
-
-
-class _Input(NamedTuple):
-    """The columns that reach a step or a model inside the estimator."""
-
-    columns: Columns
-    checked_on: tuple[Dataset, Folds] | None = None
-    """Given only in the first check, to learn which columns the steps drop or multiply."""
-    dropped: frozenset[str] = frozenset()
-    """The columns that an earlier imputer drops in some fold."""
-
-
-# With this input, the first setting that would be cut raises an error.
-_PROBE = _Input(Columns([], []))
+# With these columns, the first setting that would be cut raises an error.
+_PROBE = Columns([], [])
+# The data and the folds, which only the first check has, to learn which steps change the columns.
+_Rows = tuple[Dataset, Folds] | None
 
 
 def follow_columns(estimator: Any, data: Dataset, folds: Folds) -> Callable[[np.ndarray], Any]:
@@ -58,7 +46,7 @@ def follow_columns(estimator: Any, data: Dataset, folds: Folds) -> Callable[[np.
         return partial(_for_subset, estimator, None)
     names = data.table.names
     # A setting that can't follow its columns is refused now, before any subset is fitted.
-    _cut(clone(estimator), _Input(_all_of(names), (data, folds)))
+    _cut(clone(estimator), Columns(names, list(range(len(names)))), (data, folds))
     return partial(_for_subset, estimator, names)
 
 
@@ -71,29 +59,25 @@ def has_column_settings(estimator: Any) -> bool:
     return False
 
 
-def _all_of(names: list[str]) -> Columns:
-    return Columns(names, list(range(len(names))))
-
-
 def _for_subset(estimator: Any, names: list[str] | None, columns: np.ndarray) -> Any:
     model = clone(estimator)
     if names:
-        _cut(model, _Input(Columns(names, columns.tolist())))
+        _cut(model, Columns(names, columns.tolist()))
     return model
 
 
-def _cut(estimator: Any, given: _Input | None) -> None:
+def _cut(estimator: Any, given: Columns | None, rows: _Rows = None) -> None:
     """Cut the settings in place. ``given`` is None where the estimator's input is unknown."""
     # A frozen estimator is shared with the user, and is already fitted.
     if isinstance(estimator, type | FrozenEstimator) or not hasattr(estimator, "get_params"):
         return
     if isinstance(estimator, Pipeline):
         for _, step in estimator.steps:
-            _cut(step, given)
-            given = _behind(step, given)
+            _cut(step, given, rows)
+            given = given if given and _keeps_columns(step, given.names, rows) else None
         return
     if isinstance(estimator, ColumnTransformer):
-        parts = [_cut_part(estimator, part, given) for part in estimator.transformers]
+        parts = [_cut_part(estimator, part, given, rows) for part in estimator.transformers]
         if given not in (None, _PROBE):
             estimator.transformers = parts
         _cut(estimator.remainder, None)
@@ -105,30 +89,22 @@ def _cut(estimator: Any, given: _Input | None) -> None:
             _refuse_in_grid(estimator, value)
         elif name not in WITHOUT_X:
             for inner in estimators_in(value):
-                _cut(inner, given)
+                _cut(inner, given, rows)
 
 
-def _behind(step: Any, given: _Input | None) -> _Input | None:
-    """Return what the next step gets, or None if a step changes the columns."""
-    if given is None or step in (None, "passthrough"):
-        return given
+def _keeps_columns(step: Any, names: list[str], rows: _Rows) -> bool:
+    """Say whether a step gives one output for each of the named columns, in their order."""
     if isinstance(step, Pipeline):
-        for _, inner in step.steps:
-            given = _behind(inner, given)
-        return given
+        return all(_keeps_columns(inner, names, rows) for _, inner in step.steps)
     if hasattr(step, "add_indicator"):  # It is an imputer.
-        if given.checked_on and not getattr(step, "keep_empty_features", False):
-            empty = _empty_columns(*given.checked_on, getattr(step, "missing_values", np.nan))
-            given = given._replace(dropped=given.dropped.union(empty))
-        return None if step.add_indicator else given
-    if given.checked_on and isinstance(step, TargetEncoder):  # It gives each class a column.
-        kind = (
-            type_of_target(given.checked_on[0].y)
-            if step.target_type == "auto"
-            else step.target_type
-        )
-        return None if kind == "multiclass" else given
-    return given if isinstance(step, OneToOneFeatureMixin) else None
+        may_drop = not getattr(step, "keep_empty_features", False)
+        mark = getattr(step, "missing_values", np.nan)
+        empty = _empty_columns(*rows, mark) if rows and may_drop else ()
+        return not step.add_indicator and set(names).isdisjoint(empty)
+    if rows and isinstance(step, TargetEncoder):  # It gives each class a column.
+        kind = type_of_target(rows[0].y) if step.target_type == "auto" else step.target_type
+        return kind != "multiclass"
+    return step in (None, "passthrough") or isinstance(step, OneToOneFeatureMixin)
 
 
 def _empty_columns(data: Dataset, folds: Folds, mark: Any) -> Iterator[str]:
@@ -146,7 +122,9 @@ def _empty_columns(data: Dataset, folds: Folds, mark: Any) -> Iterator[str]:
             yield name
 
 
-def _cut_part(owner: Any, entry: tuple[Any, ...], given: _Input | None) -> tuple[Any, ...]:
+def _cut_part(
+    owner: Any, entry: tuple[Any, ...], given: Columns | None, rows: _Rows
+) -> tuple[Any, ...]:
     """Cut one entry of a ColumnTransformer, and the settings of its transformer with it."""
     name, part, columns = entry
     if callable(columns):  # A selector finds its columns in each subset by itself.
@@ -154,48 +132,34 @@ def _cut_part(owner: Any, entry: tuple[Any, ...], given: _Input | None) -> tuple
         return name, part, columns
     cut = _apply(listed, owner, name, columns, given)
     assert given is not None
-    names, present = given.columns.names, set(given.columns.kept)
+    names, present = given.names, set(given.kept)
     own = positions(columns, names)
     kept = [place for place, position in enumerate(own) if position in present]
-    _cut(part, given._replace(columns=Columns([names[position] for position in own], kept)))
+    _cut(part, Columns([names[position] for position in own], kept), rows)
     return name, part, cut
 
 
-def _apply(cut: Cut, owner: Any, name: str, value: Any, given: _Input | None) -> Any:
+def _apply(cut: Cut, owner: Any, name: str, value: Any, given: Columns | None) -> Any:
     setting = f"The setting {name!r} of the estimator's {type(owner).__name__}"
     if given is None or given is _PROBE:
         raise ValueError(
             f"{setting} refers to particular columns, but an earlier step changes the columns, so "
             "it can't follow them into each subset: choose those columns by dtype instead, with "
-            "make_column_selector or a categorical dtype."
-        )
-    names = given.columns.names
-    dropped = next(filter(given.dropped.__contains__, names), None) if given.dropped else None
-    if dropped is not None and not _is_unmoved(names.index(dropped), cut, value, names):
-        raise ValueError(
-            f"{setting} refers to particular columns, but an earlier imputer drops column "
-            f"{dropped!r}, which is empty in the training rows of a fold: drop it from X, or give "
-            "the imputer keep_empty_features=True."
+            "make_column_selector or a categorical dtype. An imputer changes them if one is empty "
+            "in a fold, unless it has keep_empty_features=True."
         )
     try:
-        return cut(value, given.columns)
+        return cut(value, given)
     except NotImplementedError:
         raise ValueError(
             f"{setting} refers to particular columns in a way that can't follow them into each "
             "subset: leave it out for the selection."
         ) from None
-    except _BAD_SETTING as error:
+    except (IndexError, KeyError, TypeError, ValueError) as error:
         raise ValueError(
-            f"{setting}, {value!r}, does not fit the {len(names)} columns that it gets "
+            f"{setting}, {value!r}, does not fit the {len(given.names)} columns that it gets "
             f"({error}): list columns of X by name or by position."
         ) from error
-
-
-def _is_unmoved(stop: int, cut: Cut, value: Any, names: list[str]) -> bool:
-    """Say whether a setting means the same without the columns from ``stop`` on."""
-    with suppress(NotImplementedError, *_BAD_SETTING):
-        return bool(cut(value, _all_of(names[:stop])) == cut(value, _all_of(names)))
-    return False
 
 
 def _refuse_in_grid(search: Any, grids: Any) -> None:

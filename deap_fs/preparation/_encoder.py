@@ -69,14 +69,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's encoding."""
-        self._fit_transform(X, y)
+        self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Learn each column's encoding, and return the training rows as numbers."""
-        return self._fit_transform(X, y)
-
-    def _fit_transform(self, X: Any, y: Any) -> Any:
         max_dummies = check_integer("max_dummies", self.max_dummies, minimum=2)
         X = self._checked(X, reset=True)
         self.categories_: dict[int, Categories] = {}

@@ -1,12 +1,12 @@
 """Taking an estimator apart, as far as its public interface shows the parts."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -25,24 +25,19 @@ def check_estimator(estimator: Any) -> None:
 
 
 @contextmanager
-def cloning(estimator: Any) -> Iterator[None]:
-    """If an estimator can't be cloned inside this block, name the setting that is the cause."""
+def cloning() -> Iterator[None]:
+    """Add the usual remedy to scikit-learn's error for an estimator that can't be cloned."""
     try:
         yield
     except RuntimeError as error:
-        for part in parts(estimator):
-            again = part.get_params(deep=False) if hasattr(part, "get_params") else {}
-            for name, value in again.items():
-                if (
-                    isinstance(value, list | dict | set | np.ndarray)
-                    and value is not part.get_params(deep=False)[name]
-                ):
-                    raise TypeError(
-                        f"scikit-learn can't clone the estimator's {type(part).__name__}, which "
-                        f"copies the {type(value).__name__} in its setting {name!r}: pass a tuple "
-                        "instead, or text if the setting takes no tuple."
-                    ) from error
-        raise
+        raise TypeError(
+            f"{error}. If that is a list or a dict, which CatBoost copies, pass a tuple or text."
+        ) from error
+
+
+def is_instance_of(model: Any, module: str, kind: str) -> bool:
+    """Say whether a model is of some library's class, without importing the library."""
+    return isinstance(model, getattr(sys.modules.get(module), kind, ()))
 
 
 def seeded(part: Any, seed: int = 0) -> Any:

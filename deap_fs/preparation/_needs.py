@@ -19,8 +19,7 @@ from sklearn.utils import InputTags, get_tags
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Table, arrow_non_numbers
-from deap_fs.preparation._estimators import WITHOUT_X, estimators_in
-from deap_fs.preparation._lightgbm import is_lightgbm
+from deap_fs.preparation._estimators import WITHOUT_X, estimators_in, is_instance_of
 
 # These hand X on as it is. Other wrappers, such as AdaBoost, may refuse what their model takes.
 _PLAIN_WRAPPERS = (
@@ -58,7 +57,7 @@ def refuses_negatives(estimator: Any) -> bool:
 
 def check_lightgbm(estimator: Any, table: Table) -> None:
     """Refuse the polars and Arrow columns on which LightGBM would abort the process."""
-    if not is_lightgbm(unwrapped(estimator)[0]):
+    if not is_instance_of(unwrapped(estimator)[0], "lightgbm", "LGBMModel"):
         return
     if columns := [column for column in arrow_non_numbers(table.X) if not table.constant[column]]:
         raise ValueError(

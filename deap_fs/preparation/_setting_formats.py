@@ -1,7 +1,6 @@
 """The settings that refer to columns in each library, and how each is cut to a subset."""
 
 import re
-import sys
 from collections.abc import Callable, Mapping, Sized
 from functools import partial
 from numbers import Integral
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deap_fs.preparation._lightgbm import is_lightgbm, lightgbm_name
+from deap_fs.preparation._estimators import is_instance_of
 
 
 class Columns(NamedTuple):
@@ -25,11 +24,9 @@ Cut = Callable[[Any, Columns], Any]
 
 def cut_for(owner: Any, name: str, value: Any) -> Cut | None:
     """Return the function that cuts a setting, or None if it refers to no particular columns."""
-    if is_lightgbm(owner):
-        name = lightgbm_name(name)
     cut = _SETTINGS.get(name)
     for (module, kind), settings in _OWN_SETTINGS.items():
-        if name in settings and isinstance(owner, getattr(sys.modules.get(module), kind, ())):
+        if name in settings and is_instance_of(owner, module, kind):
             cut = settings[name]
     if cut is None or cut is _refuse:
         return cut if cut and value else None
@@ -185,12 +182,16 @@ _OWN_SETTINGS: dict[tuple[str, str], dict[str, Cut]] = {
     },
     ("lightgbm", "LGBMModel"): {
         "interaction_constraints": _numbered_groups,
-        "categorical_feature": _as_numbers,
-        **dict.fromkeys(("feature_contri", "max_bin_by_feature"), _one_per_column),
+        **dict.fromkeys(("categorical_feature", "categorical_features"), _as_numbers),
+        **dict.fromkeys(("cat_feature", "categorical_column", "cat_column"), _as_numbers),
+        **dict.fromkeys(("monotone_constraint", "mc", "max_bin_by_feature"), _one_per_column),
+        **dict.fromkeys(("feature_contri", "feature_contrib", "fc"), _one_per_column),
+        **dict.fromkeys(("feature_penalty", "fp"), _one_per_column),
         **dict.fromkeys(
             ("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), _one_per_column
         ),
-        **dict.fromkeys(("forcedsplits_filename", "forcedbins_filename"), _refuse),
+        **dict.fromkeys(("forcedsplits_filename", "forcedbins_filename", "fs"), _refuse),
+        **dict.fromkeys(("forced_splits", "forced_splits_file", "forced_splits_filename"), _refuse),
     },
     ("catboost", "CatBoost"): {
         "monotone_constraints": _OR_ZERO,

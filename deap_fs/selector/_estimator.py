@@ -366,7 +366,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         return html_parts([summary]) + self.subsets_._repr_html_()
 
     def __sklearn_clone__(self) -> Self:
-        with cloning(self):
+        with cloning():
             return super().__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:

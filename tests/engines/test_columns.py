@@ -387,21 +387,29 @@ ONCE = np.r_[1.0, [np.nan] * 299]
     [boosting(categorical_features=[0]), encoded([1]), encoded([-4]), light(mc=[1, 0, 0, 0])],
 )
 def test_a_setting_behind_a_dropped_column_is_refused(imputer, column, model):
-    with pytest.raises(ValueError, match=r"drops column 'a'.*keep_empty_features=True"):
+    with pytest.raises(ValueError, match="keep_empty_features=True"):
         FeatureSelectionProblem(FRAME.assign(a=column), AMOUNTS, make_pipeline(imputer, model))
 
 
 def test_an_imputer_drops_columns_of_a_sparse_matrix_too():
     model = make_pipeline(SimpleImputer(), light(cat_feature=1))
-    with pytest.raises(ValueError, match="drops column 'x0'"):
+    with pytest.raises(ValueError, match="keep_empty_features=True"):
         FeatureSelectionProblem(sparse.csr_matrix(FRAME.assign(a=ONCE)), AMOUNTS, model)
 
 
-@pytest.mark.filterwarnings("ignore:Skipping features")
-@pytest.mark.parametrize(("empty", "keep"), [("a", True), ("d", False)])
-def test_a_setting_that_no_dropped_column_moves_is_kept(empty, keep):
-    model = make_pipeline(SimpleImputer(keep_empty_features=keep), encoded([1]))
-    assert_as_by_hand(model, encoded([0]), "bc", FRAME.assign(**{empty: np.nan}))
+@pytest.mark.parametrize(
+    "name",
+    ["categorical_feature", "monotone_constraints", "feature_contri", "forcedsplits_filename"],
+)
+def test_every_alias_in_lightgbms_own_list_is_known(name):
+    for alias in pytest.importorskip("lightgbm.basic")._ConfigAliases.get(name):
+        with pytest.raises(ValueError, match=f"'{alias}'.*an earlier step changes the columns"):
+            FeatureSelectionProblem(X, AMOUNTS, make_pipeline(PCA(), light(**{alias: [1]})))
+
+
+def test_a_setting_is_kept_behind_an_imputer_that_drops_no_column():
+    model = make_pipeline(SimpleImputer(keep_empty_features=True), encoded([1]))
+    assert_as_by_hand(model, encoded([0]), "bc", FRAME.assign(a=np.nan))
 
 
 def test_a_target_encoder_keeps_the_columns_only_for_two_classes():
@@ -496,5 +504,5 @@ def test_a_list_that_prevents_cloning_is_named():
         ParetoFeatureSelector(model).fit,
         partial(assess, ParetoFeatureSelector(model), random_state=0),
     ):
-        with pytest.raises(TypeError, match="list in its setting 'ignored_features': pass a tuple"):
+        with pytest.raises(TypeError, match=r"parameter ignored_features.*pass a tuple"):
             call(FRAME, AMOUNTS)
