@@ -19,46 +19,25 @@ MIN_SHARE = 0.02
 MIN_SETS = 12
 # Equal or near rows are copies if they are this many times as frequent as chance would make them.
 EXCESS = 3.0
-# Hashing this many values costs about as much as one more round of hashing.
-_HASHED_VALUES = 3000
 # The repeats that chance would give are estimated from a sample of this shape.
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 500, 1024
 
 
 def identical_rows(table: Table, columns: np.ndarray) -> np.ndarray:
     """Return, for each row, the first row that equals it in ``columns``."""
-    rows = np.arange(table.n_rows)
-    first, hashes = np.zeros_like(rows), np.zeros(table.n_rows, dtype=np.uint64)
-    start, width = 0, len(columns) if table.is_sparse else max(2, _HASHED_VALUES // len(rows))
-    # Rows drop out as soon as they are unique, so continuous data need only a few columns.
-    while start < len(columns) and len(rows):
-        part = columns[start : start + width]
-        values = table.values[part] if table.is_sparse else table.values[np.ix_(part, rows)]
-        hashes[rows] += _hash_terms(values, part).sum(axis=0, dtype=np.uint64)
-        if np.diff(np.sort(hashes[rows])).all():  # Sorting alone is much quicker than np.unique.
-            first[rows] = rows
-            break
-        _, at, inverse, counts = np.unique(hashes[rows], True, True, True)
-        first[rows] = rows[at][inverse]
-        rows, start = rows[counts[inverse] > 1], start + width
-        width = min(4 * width, max(8, 1_000_000 // (len(rows) + 1)))
-    return first
-
-
-def _hash_terms(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Return a 64-bit term for each value, whose sum over columns is the hash of a row."""
-    if sparse.issparse(values):
-        entries = sparse.coo_array(values)
-        entries.eliminate_zeros()
-        sums = np.zeros((1, values.shape[1]), dtype=np.uint64)
-        np.add.at(sums[0], entries.col, _hash_terms(entries.data[:, None], entries.row)[:, 0])
-        return sums
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)  # one NaN, one zero
-    bits += (columns.astype(np.uint64)[:, None] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):  # SplitMix64
-        bits ^= bits >> np.uint64(shift)
-        bits *= np.uint64(factor)
-    return bits
+    # A continuous column among the first few spares reading the others.
+    if any(len(np.unique(table.dense([column]))) == table.n_rows for column in columns[:8]):
+        return np.arange(table.n_rows)
+    values = table.values[columns]
+    stored = values.data if table.is_sparse else values
+    stored += 0.0  # Equal values must have equal bytes, which -0 and some NaNs have not.
+    stored[np.isnan(stored)] = np.nan
+    rows = values.T
+    if table.is_sparse:
+        rows = rows.tocsr()
+        rows.eliminate_zeros()
+        rows = np.split(np.column_stack([rows.indices, rows.data]), rows.indptr[1:-1])
+    return first_equal(np.array([hash(row.tobytes()) for row in rows]))
 
 
 def exceed_chance(

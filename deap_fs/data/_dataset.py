@@ -83,7 +83,6 @@ class Dataset:
         self.is_single_output = self.y.ndim == 1 and not self.has_records
         self.survival = survival_fields(self.y)
         self._task_notes: tuple[str, ...] = ()
-        self._whole: Dataset | None = None
         if self.has_records:
             # The model of a survival library is often neither a classifier nor a regressor.
             self.classification = task == "classification" and self.survival is None
@@ -122,7 +121,7 @@ class Dataset:
         output.y = output.given_y = (
             column.classes[column.target] if self.classification else column.target
         )
-        output._columns, output._whole, output.number = [column], self, number
+        output._columns, output.number = [column], number
         output.is_single_output = True
         return output
 
@@ -155,7 +154,7 @@ class Dataset:
     @cached_property
     def counters(self) -> list[int]:
         """The columns that only number the rows."""
-        return find_counters(self.table) if self._whole is None else self._whole.counters
+        return find_counters(self.table)
 
     @cached_property
     def dates(self) -> Dates | None:
@@ -168,8 +167,6 @@ class Dataset:
     @cached_property
     def structure(self) -> Structure:
         """Which rows depend on one another. Only default folds and checks for leaks need it."""
-        if self._whole is not None:
-            return self._whole.structure
         classes, target = self._main_output
         return Structure(self.table, target, len(classes) > 0, self.groups, self.counters)
 
@@ -206,11 +203,6 @@ class Dataset:
         return self.classification and self.y.ndim == 2 and bool(np.isin(self.y, (0, 1)).all())
 
     @property
-    def has_missing(self) -> bool:
-        """Whether X has a missing value."""
-        return bool(self.table.missing.any())
-
-    @property
     def unselectable(self) -> np.ndarray:
         """Which columns a search leaves out unless they are required."""
         return self.table.constant | np.isin(np.arange(self.table.n_columns), self.counters)
@@ -226,11 +218,6 @@ class Dataset:
             f"Row numbers and ids say nothing of new rows, so this library's own "
             f"searches select {self.table.describe(counters)} only through required=.",
         )
-
-    @property
-    def is_sparse(self) -> bool:
-        """Whether X is a sparse matrix."""
-        return self.table.is_sparse
 
     @property
     def task(self) -> str:

@@ -23,9 +23,6 @@ from scipy import sparse
 EXACT_LIMIT = 2.0**53
 # How the name of a categorical dtype starts in pandas, with NumPy's or Arrow's storage.
 _PANDAS_CATEGORIES = "category", "dictionary"
-# Copying columns out of a frame together is quicker with at least this many columns of a dtype,
-# and at most this many rows.
-_READ_TOGETHER, _SHORT_COLUMN = 4, 20_000
 
 
 def is_frame(X: Any) -> bool:
@@ -182,28 +179,15 @@ def each_column(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
     if not is_frame(X):
         return ((column, False) for column in X.T)
     if is_pandas_like_dataframe(X):
-        return _pandas_columns(with_plain_layout(X))
+        return (_pandas_array(column) for _, column in with_plain_layout(X).items())
     return map(_as_array, nw.from_native(X).iter_columns())
 
 
-def _pandas_columns(X: Any) -> Iterator[tuple[np.ndarray, bool]]:
-    """Read the columns of a common dtype of numbers together: a Series for each is slow to make."""
-    dtypes, places = list(X.dtypes), dict[Any, list[int]]()
-    for place, dtype in enumerate(dtypes):
-        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            places.setdefault(dtype, []).append(place)
-    read: dict[int, np.ndarray] = {}
-    for own in places.values():
-        if len(own) >= _READ_TOGETHER and len(X) <= _SHORT_COLUMN:
-            read.update(zip(own, X.iloc[:, own].to_numpy().T))
-    for place, dtype in enumerate(dtypes):
-        if place in read:
-            yield read[place], False
-        else:
-            column = X.iloc[:, place]
-            column = column.dt.tz_convert(None) if hasattr(dtype, "tz") else column
-            values = column.to_numpy() if dtype.kind == "f" else _unrounded(column)
-            yield values, str(dtype).startswith(_PANDAS_CATEGORIES)
+def _pandas_array(column: Any) -> tuple[np.ndarray, bool]:
+    dtype = column.dtype
+    column = column.dt.tz_convert(None) if hasattr(dtype, "tz") else column
+    values = column.to_numpy() if dtype.kind == "f" else _unrounded(column)
+    return values, not isinstance(dtype, np.dtype) and str(dtype).startswith(_PANDAS_CATEGORIES)
 
 
 def _unrounded(column: Any) -> np.ndarray:

@@ -201,9 +201,8 @@ def _has_serial_column(
 
 def _blocks(table: Table, columns: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Yield a few columns at a time, scaled to 0..1. Labels get numbers that ignore spelling."""
-    width = max(1, 200_000 // len(rows))
-    for start in range(0, len(columns), width):
-        values = table.unit(part := columns[start : start + width], rows)
+    for part in table.column_blocks(len(rows), columns):
+        values = table.unit(part, rows)
         for place in np.flatnonzero(table.categorical[part]):
             codes = table.label_codes(part[place], rows)
             values[place] = np.random.default_rng(0).random(codes.max() + 1)[codes]

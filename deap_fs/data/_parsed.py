@@ -8,9 +8,6 @@ import numpy as np
 from deap_fs.data._column import Column, read_columns
 from deap_fs.data._frames import may_be_rounded, plain_dtypes
 
-# Rows are transposed in blocks of this size, which stay in the processor's cache.
-_TRANSPOSED_ROWS = 256
-
 
 @dataclass
 class Parsed:
@@ -41,7 +38,7 @@ def parse(X: Any, copy: bool = True, keeps_booleans: bool = False) -> Parsed:
         floats = np.asarray(X, np.float64)
         is_rounded = not kinds.isdisjoint("iu") and may_be_rounded(floats)
         if not (is_rounded or (keeps_booleans and "b" in kinds)):
-            return Parsed(_transposed(floats, copy), {}, bits)
+            return Parsed(np.array(floats.T, order="C", copy=copy or None), {}, bits)
     numbers, others, dtypes = np.zeros((n_columns, n_rows)), {}, []
     for position, column in enumerate(read_columns(X)):
         dtypes.append(column.values.dtype)
@@ -64,12 +61,3 @@ def _bits_of(dtype: np.dtype) -> int:
     if dtype.kind == "f":
         return min(8 * dtype.itemsize, 64)
     return 0 if dtype.kind in "biu" and dtype.itemsize < 4 else 64
-
-
-def _transposed(X: np.ndarray, copy: bool) -> np.ndarray:
-    if X.flags.f_contiguous:
-        return np.array(X.T, order="C", copy=copy or None)
-    values = np.empty(X.shape[::-1])
-    for start in range(0, len(X), _TRANSPOSED_ROWS):
-        values[:, start : start + _TRANSPOSED_ROWS] = X[start : start + _TRANSPOSED_ROWS].T
-    return values

@@ -56,21 +56,8 @@ class Output(NamedTuple):
         return bool(self.target.min() < self.target.max())
 
 
-class Target(NamedTuple):
-    """A private copy of y, checked."""
-
-    array: np.ndarray
-    """A vector, a matrix or a structured array."""
-    given: Any
-    """As estimators and scorers get it: a Series or a frame of several columns stays one."""
-    columns: list[np.ndarray]
-    """Each column or field."""
-    is_category: list[bool]
-    """Which of them have a categorical dtype."""
-
-
-def read_target(y: Any, n_rows: int) -> Target:
-    """Check and copy y. A table of one column is read as a vector."""
+def read_target(y: Any, n_rows: int) -> tuple[np.ndarray, Any, list[np.ndarray], list[bool]]:
+    """Return copies of y as an array, as given and by column, and which columns are categorical."""
     if sparse.issparse(y):
         what = f"The dense copy of y, of shape {y.shape},"
         check_fits(what, 16 * math.prod(y.shape), "drop its rarest labels")
@@ -85,27 +72,23 @@ def read_target(y: Any, n_rows: int) -> Target:
     if array.dtype.names:
         fields = [per_row("y", array[name], n_rows) for name in array.dtype.names]
         array = array.copy()
-        return Target(array, array, fields, [False] * len(fields))
+        return array, array, fields, [False] * len(fields)
     if array.ndim > 2 or 0 in array.shape[1:]:
         raise ValueError(
             f"y should be a 1d array, or a table with a column per output; got shape {array.shape}."
         )
     if array.ndim == 2 and array.shape[1] > 1:
-        return _read_table(y, n_rows)
+        raw, is_category = zip(*each_column(as_table(y)))
+        columns = [per_row("y", column, n_rows) for column in raw]
+        is_mixed = len({column.dtype.kind in "biuf" for column in columns}) > 1
+        array = np.column_stack([each.astype(object) if is_mixed else each for each in columns])
+        return array, copy.deepcopy(y) if is_frame(y) else array, columns, list(is_category)
     vector, series = per_row("y", array, n_rows), as_series(y)
     if series is None:
-        return Target(vector, vector, [vector], [False])
+        return vector, vector, [vector], [False]
     # Indexing copies the Series, which the caller may go on to change.
     given = vector if _needs_converting(array) else series[np.arange(n_rows)].to_native()
-    return Target(vector, given, [vector], [series.dtype in (nw.Categorical, nw.Enum)])
-
-
-def _read_table(y: Any, n_rows: int) -> Target:
-    raw, is_category = zip(*each_column(as_table(y)))
-    columns = [per_row("y", column, n_rows) for column in raw]
-    is_mixed = len({column.dtype.kind in "biuf" for column in columns}) > 1
-    array = np.column_stack([each.astype(object) if is_mixed else each for each in columns])
-    return Target(array, copy.deepcopy(y) if is_frame(y) else array, columns, list(is_category))
+    return vector, given, [vector], [series.dtype in (nw.Categorical, nw.Enum)]
 
 
 def per_row(name: str, values: Any, n_rows: int) -> np.ndarray:

@@ -213,7 +213,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             self._was_cut_short = stored.was_cut_short = runner.was_cut_short
         self.subsets_, picks = selection
         features, self.estimator_ = problem.features, problem.estimator
-        self.task_, self._saw_missing = data.task, data.has_missing
+        self.task_, self._saw_missing = data.task, bool(data.table.missing.any())
         self._holds_codes = data.table.categorical | data.table.recoded
         self.features_, self.selection_frequency_ = features, features.masks(picks).mean(axis=0)
         self._record, self._settings = FitRecord(problem, self.cv, seed), settings_of(self)

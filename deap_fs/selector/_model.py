@@ -86,7 +86,7 @@ def default_models(data: Dataset, selector: Any) -> list[str]:
     can_boost = (
         data.n_rows >= _ROWS_TO_BOOST
         and len(data.classes) <= _CLASSES_TO_BOOST
-        and not data.is_sparse
+        and not data.table.is_sparse
     )
     return ["linear", "neighbours", *["boosting"] * can_boost]
 
