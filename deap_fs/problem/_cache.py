@@ -1,18 +1,13 @@
 """What a problem remembers of the masks that it has evaluated."""
 
 from hashlib import blake2b
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from deap_fs._individuals import unpack_key
 from deap_fs._runtime.relay import raise_if_fatal
 
 # A full cache takes about 150 MB.
 CAPACITY = 1_000_000
-# Longest key, in bytes, that is unpacked with the rest of its batch. Longer ones would not gain.
-_SHORT_KEY = 32
 _BLANK = blake2b(digest_size=16)
 
 
@@ -87,17 +82,6 @@ def digest(key: bytes) -> bytes:
     hasher = _BLANK.copy()  # This is quicker than making a new one.
     hasher.update(key)
     return hasher.digest()
-
-
-def subsets_of(keys: list[bytes], length: int) -> list[np.ndarray]:
-    """Return the columns of each mask, from its key."""
-    width = (length + 7) // 8
-    if width > _SHORT_KEY or len(joined := b"".join(keys)) < width * len(keys) or len(keys) < 4:
-        return [unpack_key(key, length) for key in keys]
-    # Packed bits end to end are the key of one long mask.
-    owners, columns = np.divmod(unpack_key(joined, 8 * len(joined)), 8 * width)
-    edges = owners.searchsorted(np.arange(len(keys) + 1)).tolist()
-    return [columns[start:stop] for start, stop in pairwise(edges)]
 
 
 def make_room(entries: dict) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from deap_fs._checks import check_choice
-from deap_fs._individuals import Mask, as_mask
+from deap_fs._individuals import Mask, as_mask, unpack_key
 from deap_fs._randomness import log_uniform, sample
 from deap_fs._runtime.pauses import pause
 from deap_fs._runtime.relay import Relay
@@ -30,7 +30,7 @@ from deap_fs.engines import (
     engine_for,
 )
 from deap_fs.preparation import is_tabular
-from deap_fs.problem._cache import Record, digest, make_room, subsets_of, text_of
+from deap_fs.problem._cache import Record, digest, make_room, text_of
 from deap_fs.problem._checkpoint import CheckpointMixin
 from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._errors import errors_by_fold, search_error, search_errors
@@ -426,7 +426,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         # Try one mask first, so that a broken objective does not cost a whole generation's fits.
         n_ahead = 0 if record.has_worked or self.objectives.is_default else 1
         for names in filter(None, (list(islice(keys, n_ahead)), list(islice(keys, n_ahead, None)))):
-            subsets = subsets_of([keys[name] for name in names], self.space.n_features)
+            subsets = [unpack_key(keys[name], self.space.n_features) for name in names]
             with self._relay.once():
                 for name, outcome in zip(names, self._outcomes(subsets), strict=True):
                     record.errors[name] = self._counted(outcome)

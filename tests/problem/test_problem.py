@@ -18,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from deap_fs import NSGA2, FeatureSelectionProblem, Mask
+from deap_fs._individuals import unpack_key
 from deap_fs.problem import _cache as cache
 
 X, y = load_wine(return_X_y=True)
@@ -207,7 +208,7 @@ def test_bad_masks_are_refused():
 
 @pytest.mark.parametrize("length", [1, 8, 13, 100, 256, 300])
 @pytest.mark.parametrize("share", [0.02, 0.5])
-def test_a_batch_of_keys_gives_back_its_columns(length, share):
+def test_a_key_gives_back_its_columns(length, share):
     flags = np.random.default_rng(0).random((20, length)) < share
-    subsets = cache.subsets_of([Mask(row).key() for row in flags], length)
+    subsets = [unpack_key(Mask(row).key(), length) for row in flags]
     assert [each.tolist() for each in subsets] == [np.flatnonzero(row).tolist() for row in flags]
