@@ -16,6 +16,7 @@ import numba
 from numba import extending, types
 from numba.core import codegen
 
+from deap_fs._runtime import notice
 from deap_fs._runtime.compiler import KernelCompiler, compile_helper
 
 _config: Any = numba.config  # its settings are created at run time
@@ -34,6 +35,8 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "pipeline_class": KernelCompiler,
 }
+
+notice.listen()
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
