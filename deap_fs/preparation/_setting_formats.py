@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deap_fs.preparation._estimators import is_instance_of
+from deap_fs.preparation._lightgbm import lightgbm_name
 
 
 class Columns(NamedTuple):
@@ -24,6 +25,8 @@ Cut = Callable[[Any, Columns], Any]
 
 def cut_for(owner: Any, name: str, value: Any) -> Cut | None:
     """Return the function that cuts a setting, or None if it refers to no particular columns."""
+    if is_instance_of(owner, "lightgbm", "LGBMModel"):
+        name = lightgbm_name(name)
     cut = _SETTINGS.get(name)
     for (module, kind), settings in _OWN_SETTINGS.items():
         if name in settings and is_instance_of(owner, module, kind):
@@ -182,16 +185,12 @@ _OWN_SETTINGS: dict[tuple[str, str], dict[str, Cut]] = {
     },
     ("lightgbm", "LGBMModel"): {
         "interaction_constraints": _numbered_groups,
-        **dict.fromkeys(("categorical_feature", "categorical_features"), _as_numbers),
-        **dict.fromkeys(("cat_feature", "categorical_column", "cat_column"), _as_numbers),
-        **dict.fromkeys(("monotone_constraint", "mc", "max_bin_by_feature"), _one_per_column),
-        **dict.fromkeys(("feature_contri", "feature_contrib", "fc"), _one_per_column),
-        **dict.fromkeys(("feature_penalty", "fp"), _one_per_column),
+        "categorical_feature": _as_numbers,
+        **dict.fromkeys(("feature_contri", "max_bin_by_feature"), _one_per_column),
         **dict.fromkeys(
             ("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"), _one_per_column
         ),
-        **dict.fromkeys(("forcedsplits_filename", "forcedbins_filename", "fs"), _refuse),
-        **dict.fromkeys(("forced_splits", "forced_splits_file", "forced_splits_filename"), _refuse),
+        **dict.fromkeys(("forcedsplits_filename", "forcedbins_filename"), _refuse),
     },
     ("catboost", "CatBoost"): {
         "monotone_constraints": _OR_ZERO,
