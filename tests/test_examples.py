@@ -40,6 +40,7 @@ def test_emna_finds_the_centre_of_the_sphere(load):
     assert np.abs(best).max() < 1e-6
 
 
+@pytest.mark.slow
 def test_nsga2_nears_the_true_front(load):
     example = load("nsga2")
     population, _ = example.solve(0)

@@ -66,7 +66,7 @@ def bit_toolbox(evaluate, n_bits):
     return toolbox
 
 
-def stock_nsga2(population, toolbox, n_evals):
+def stock_nsga2(population, toolbox, n_evals, nd):
     """Run NSGA-II with DEAP's selections, which no loop of DEAP's puts together."""
 
     def evaluated(individuals):
@@ -75,10 +75,10 @@ def stock_nsga2(population, toolbox, n_evals):
         return individuals
 
     size = len(population)
-    population = tools.selNSGA2(evaluated(population), size, nd="log")
+    population = tools.selNSGA2(evaluated(population), size, nd)
     for _ in range(n_evals // size - 1):
         children = algorithms.varAnd(tools.selTournamentDCD(population, size), toolbox, 0.9, 1.0)
-        population = tools.selNSGA2(population + evaluated(children), size, nd="log")
+        population = tools.selNSGA2(population + evaluated(children), size, nd)
     return population
 
 
@@ -107,7 +107,7 @@ def onemax(example):
     return example.solve, stock, f"ones of {example.N_BITS}", lambda seed, best: sum(best)
 
 
-def knapsack(example):
+def knapsack(example, nd):
     def ours(seed, n_evals):
         sack = example.Knapsack(seed)
         return example.solve(sack, sack.first_loads(seed + 1000), seed, n_evals)
@@ -123,7 +123,7 @@ def knapsack(example):
             return weight, total - (weight <= capacity) * sum(itertools.compress(values, bits))
 
         start = list(map(creator.StockLoad, sack.first_loads(seed + 1000).tolist()))
-        return stock_nsga2(start, bit_toolbox(costs, len(weights)), n_evals)
+        return stock_nsga2(start, bit_toolbox(costs, len(weights)), n_evals, nd)
 
     def share(seed, front):
         return example.Knapsack(seed).hypervolume_share(front)
@@ -131,12 +131,12 @@ def knapsack(example):
     return ours, stock, "share of the true hypervolume", share
 
 
-def nsga2(example):
+def nsga2(example, nd):
     def stock(seed, n_evals):
         random.seed(seed)
         new = partial(tools.initRepeat, creator.StockPoint, random.random, example.N_VARIABLES)
         # The example's evaluate, mate and mutate are DEAP's own, and no other alias of it is used.
-        return stock_nsga2([new() for _ in range(example.POP_SIZE)], example.toolbox, n_evals)
+        return stock_nsga2([new() for _ in range(example.POP_SIZE)], example.toolbox, n_evals, nd)
 
     def distance(seed, front):
         return indicators.igd_plus(front, example.TRUE_FRONT)
@@ -195,9 +195,10 @@ def against_deap(options, jobs):
         "The examples against DEAP alone: median times, and mean quality",
         *("Example", "Evaluations", "Seeds", "DEAP", "Ours", "Ratio", "Quality", "DEAP", "Ours"),
     )
-    for job in jobs:
-        example = load(name := job.__name__)
-        ours, stock, measure, quality = job(example)
+    for job, *nd in jobs:
+        example = load(job.__name__)
+        name = f'{job.__name__}, nd="{nd[0]}"' if nd else job.__name__
+        ours, stock, measure, quality = job(example, *nd)
         two_generations = 2 * (getattr(example, "POP_SIZE", None) or example.LAMBDA)
         n_evals = two_generations if options.quick else example.MAX_EVALS
         n_seeds = 1 if options.quick else 3 if job is evoknn else 10
@@ -268,8 +269,10 @@ def against_pymoo(options):
 
 
 def run(options):
-    jobs = onemax, knapsack, nsga2, emna, pbil, evoknn
-    if jobs := [job for job in jobs if not options.sets or job.__name__ in options.sets]:
+    # DEAP's selNSGA2 runs with its default sort, and with the faster one that it offers.
+    jobs = [(onemax,), *itertools.product((knapsack, nsga2), ("standard", "log"))]
+    jobs += [(emna,), (pbil,), (evoknn,)]
+    if jobs := [job for job in jobs if not options.sets or job[0].__name__ in options.sets]:
         against_deap(options, jobs)
     if not options.sets or "pymoo" in options.sets:
         against_pymoo(options)
