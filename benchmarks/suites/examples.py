@@ -9,7 +9,7 @@ import itertools
 import random
 import runpy
 from array import array
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -50,6 +50,7 @@ class TextbookPBIL:
         self.chances += 0.05 * is_pulled * (bits - self.chances)
 
 
+@cache
 def load(name):
     return SimpleNamespace(**runpy.run_path(str(FOLDER / f"{name}.py")))
 
