@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from deap_fs._checks import check_integer
 from deap_fs.strategies._base import Seed
-from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, check_centroid
+from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, check_centroid, restart_point
 
 # These four are the published settings of AMaLGaM.
 _SELECTED_SHARE = 0.35  # of each generation, to which the distribution is fitted
@@ -32,8 +32,8 @@ class AMaLGaM(GaussianStrategy):
     centroid : sequence of float
         The first mean. A restart draws its mean uniformly within ``bounds`` or, where a
         coordinate has no finite bounds, from the first distribution.
-    sigma : float
-        The standard deviation of every coordinate at each start.
+    sigma : float or sequence of float
+        The standard deviation of every coordinate, or of each, at each start.
     lambda_ : int, optional
         Individuals per generation at first, at least 6; the best 35% are fitted. The default is
         ``17 + 3 * dim**1.5`` for a full covariance and ``10 * sqrt(dim)`` otherwise.
@@ -76,7 +76,7 @@ class AMaLGaM(GaussianStrategy):
     def __init__(
         self,
         centroid: ArrayLike,
-        sigma: float,
+        sigma: ArrayLike,
         *,
         lambda_: int | None = None,
         covariance: str | None = None,
@@ -116,7 +116,7 @@ class AMaLGaM(GaussianStrategy):
     def _learn(self, points: np.ndarray, values: np.ndarray, by_values: bool) -> None:
         if self.stop_reason is not None:  # DEAP's loop does not stop, so keep the last model.
             return
-        mean = points.mean(axis=0)
+        mean, step = points.mean(axis=0), self._step
         if self._elite_values is not None:
             if by_values:
                 is_better = (values > self._elite_values).any(axis=1)
@@ -125,9 +125,10 @@ class AMaLGaM(GaussianStrategy):
             self._adapt_multiplier(points[is_better])
             if self.multiplier < 1:
                 mean = points[0].copy()
-            self._step = mean - self.centroid
+            step = mean - self.centroid
         self._elite, self._elite_values = points[0].copy(), values[0].copy()
-        self._refit(points, mean, self.multiplier * self._estimate(points - mean))
+        self._step, fitted = self._smooth(step, self._estimate(points - mean))
+        self._refit(points, mean, self.multiplier * fitted)
 
         if self._has_diverged():
             self.stop_reason = "diverged"
@@ -136,6 +137,10 @@ class AMaLGaM(GaussianStrategy):
                 self._restart()
             else:
                 self.stop_reason = "converged"
+
+    def _smooth(self, step: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the step and the covariance to sample with, given those of this generation."""
+        return step, fitted
 
     def _adapt_multiplier(self, improvements: np.ndarray) -> None:
         """Raise the multiplier if the improvements lie far from the mean, and lower it if none."""
@@ -151,10 +156,7 @@ class AMaLGaM(GaussianStrategy):
             self.multiplier = max(self.multiplier, 1.0)
 
     def _restart(self) -> None:
-        centroid = self.rng.normal(self.initial_centroid, self.initial_sigma)
-        if self.bounds is not None:
-            boxed = np.isfinite(self.bounds).all(axis=0)
-            centroid[boxed] = self.rng.uniform(*self.bounds[:, boxed])
+        centroid = restart_point(self.rng, self.initial_centroid, self.initial_sigma, self.bounds)
         self.restarts += 1
         self.lambda_ *= 2
         self.mu = int(_SELECTED_SHARE * self.lambda_)

@@ -27,9 +27,7 @@ class Strategy(ABC):
                 f"mu={mu} is more than lambda_={lambda_}, but the mu best are picked among "
                 "lambda_ individuals: lower mu, to a quarter of lambda_ for example."
             )
-        if seed is not None and not isinstance(seed, np.random.Generator):
-            seed = np.random.default_rng(check_integer("seed", seed, minimum=0))
-        self._rng = seed
+        self._rng = as_generator(seed)
         self.stop_reason: str | None = None
 
     @property
@@ -109,6 +107,13 @@ class Strategy(ABC):
 
         If ``by_values`` is false, the fitness has custom comparisons: use only the order of rows.
         """
+
+
+def as_generator(seed: Seed) -> np.random.Generator | None:
+    """Return the generator that a seed stands for, or None without a seed."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(check_integer("seed", seed, minimum=0))
 
 
 def _sorted_by_fitness(population: Sequence[Any], is_nan: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deap_fs._checks import check_choice
+from deap_fs._checks import check_choice, check_integer
 from deap_fs.strategies._base import Seed
-from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_close
+from deap_fs.strategies._gaussian import Bounds, GaussianStrategy, are_close, check_centroid
 
 # The evolution path is a running sum of the mean's steps, as in CMA-ES. At this rate it covers
 # about five generations. A lower rate would be less noisy, and slower to notice a change.
@@ -30,13 +30,14 @@ class EMNA(GaussianStrategy):
     ----------
     centroid : sequence of float
         The first mean. It is moved to the nearest point within ``bounds``.
-    sigma : float
-        The first standard deviation of every coordinate.
-    mu : int
-        How many of the best individuals are fitted, from 2 to ``lambda_``. With several
-        objectives they are the first in NSGA-II's order. A NaN fitness ranks last.
-    lambda_ : int
-        Individuals per generation.
+    sigma : float or sequence of float
+        The first standard deviation of every coordinate, or of each. An isotropic model keeps
+        their ratios.
+    mu : int, optional
+        How many of the best individuals are fitted, from 2 to ``lambda_``; a quarter by default.
+        With several objectives they are the first in NSGA-II's order. A NaN fitness ranks last.
+    lambda_ : int, optional
+        Individuals per generation. The default is ``4 * mu``, or else ``200 * sqrt(dim)``.
     covariance : {"isotropic", "diagonal", "full"}
         Fit one variance, one for each coordinate, or the whole matrix.
     variance_about : {"new_mean", "old_mean"}
@@ -90,9 +91,9 @@ class EMNA(GaussianStrategy):
     def __init__(
         self,
         centroid: ArrayLike,
-        sigma: float,
-        mu: int,
-        lambda_: int,
+        sigma: ArrayLike,
+        mu: int | None = None,
+        lambda_: int | None = None,
         *,
         covariance: str = "isotropic",
         variance_about: str = "new_mean",
@@ -101,6 +102,11 @@ class EMNA(GaussianStrategy):
         tol: float = 1e-14,
         seed: Seed = None,
     ) -> None:
+        if lambda_ is None:  # The default is close to DEAP's example, 1,000 at 30 dimensions.
+            dim = len(check_centroid(centroid))
+            lambda_ = int(200 * math.sqrt(dim)) if mu is None else 4 * check_integer("mu", mu, 2)
+        if mu is None:
+            mu = max(2, check_integer("lambda_", lambda_, minimum=2) // 4)
         super().__init__(centroid, sigma, mu, lambda_, covariance, bounds, tol, seed)
         self.variance_about = check_choice(
             "variance_about", variance_about, ("new_mean", "old_mean")

@@ -36,7 +36,7 @@ class GaussianStrategy(Strategy):
     def __init__(
         self,
         centroid: ArrayLike,
-        sigma: float,
+        sigma: ArrayLike,
         mu: int,
         lambda_: int,
         covariance: str,
@@ -46,12 +46,7 @@ class GaussianStrategy(Strategy):
     ) -> None:
         self.centroid = check_centroid(centroid)
         super().__init__(len(self.centroid), check_integer("mu", mu, minimum=2), lambda_, seed)
-        self.initial_sigma = check_positive("sigma", sigma)
-        if not _NARROWEST <= self.initial_sigma <= _WIDEST:
-            raise ValueError(
-                f"sigma must lie from {_NARROWEST} to {_WIDEST}, got {sigma!r}: "
-                "rescale the variables."
-            )
+        self.initial_sigma = check_sigma(sigma, self.dim)
         self.covariance = check_choice("covariance", covariance, COVARIANCES)
         self.tol = check_positive("tol", tol)
         self.bounds = None if bounds is None else _check_bounds(bounds, self.centroid)
@@ -93,7 +88,7 @@ class GaussianStrategy(Strategy):
             if self.covariance == "full":
                 np.fill_diagonal(model, np.maximum(model.diagonal(), least))
             else:
-                model = np.maximum(model, least if self.covariance == "diagonal" else least.mean())
+                model = np.maximum(model, self._pooled(least))
         self._move(centroid, model)
 
     def _at_a_bound(self, points: np.ndarray) -> np.ndarray:
@@ -106,8 +101,14 @@ class GaussianStrategy(Strategy):
         scaled = deviations * (self.mu**-0.5 if weights is None else np.sqrt(weights)[:, None])
         if self.covariance == "full":
             return scaled.T @ scaled
-        variances = np.einsum("ij,ij->j", scaled, scaled)
-        return variances if self.covariance == "diagonal" else np.full(self.dim, variances.mean())
+        return self._pooled(np.einsum("ij,ij->j", scaled, scaled))
+
+    def _pooled(self, variances: np.ndarray) -> np.ndarray:
+        """Average the variances if the model is isotropic, in the units of the first sigma."""
+        if self.covariance == "diagonal":
+            return variances
+        units = self.initial_sigma / np.max(self.initial_sigma)
+        return np.full(self.dim, (variances / units / units).mean() * units * units)
 
     def _draw(self) -> np.ndarray:
         """Return ``lambda_`` rows from the distribution, not yet clipped."""
@@ -152,14 +153,38 @@ def are_close(values: np.ndarray, tolerance: float) -> bool:
     return bool(np.isclose(values, values[0], rtol=tolerance, atol=0).all())
 
 
-def check_centroid(centroid: ArrayLike) -> np.ndarray:
+def check_centroid(centroid: ArrayLike, name: str = "centroid") -> np.ndarray:
     """Return a copy of ``centroid`` as floats, if it is one finite point."""
-    point = as_floats("centroid", centroid)
+    point = as_floats(name, centroid)
     if point.ndim != 1 or not point.size or not np.isfinite(point).all():
         raise ValueError(
-            "centroid must be a flat sequence of finite numbers, one for each dimension, "
+            f"{name} must be a flat sequence of finite numbers, one for each dimension, "
             f"such as [5.0] * 10; got {centroid!r}."
         )
+    return point
+
+
+def check_sigma(sigma: Any, dim: int) -> float | np.ndarray:
+    """Return ``sigma`` as a float, or as a new array with a float for each dimension."""
+    checked = check_positive("sigma", sigma) if np.isscalar(sigma) else as_floats("sigma", sigma)
+    if np.shape(checked) not in ((), (dim,)):
+        raise ValueError(f"sigma must be one number, or {dim} of them; got {sigma!r}.")
+    if not np.all((checked >= _NARROWEST) & (checked <= _WIDEST)):
+        raise ValueError(
+            f"sigma must lie from {_NARROWEST} to {_WIDEST}, got {sigma!r}: "
+            "pass the distance to search over, or rescale the variables."
+        )
+    return checked
+
+
+def restart_point(
+    rng: np.random.Generator, centroid: np.ndarray, sigma: Any, bounds: np.ndarray | None
+) -> np.ndarray:
+    """Draw each coordinate uniformly if it has both bounds, and otherwise near the centroid."""
+    point = rng.normal(centroid, sigma)
+    if bounds is not None:
+        boxed = np.isfinite(bounds).all(axis=0)
+        point[boxed] = rng.uniform(*bounds[:, boxed])
     return point
 
 

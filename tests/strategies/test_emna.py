@@ -144,9 +144,9 @@ def test_the_callers_centroid_is_copied():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *[("sigma", value) for value in (0, -1, np.nan, np.inf, 1e200, "1", [1, 1])],
+        *[("sigma", value) for value in (0, -1, np.nan, np.inf, 1e200, "1", [1, 1, 1], [1, 0])],
         *[("mu", value) for value in (1, 0, 2.5, 11)],
-        *[("lambda_", value) for value in (0, 4, 10.5, None)],
+        *[("lambda_", value) for value in (0, 4, 10.5)],
         *[("centroid", value) for value in (5.0, [], [[1, 2]], [np.nan, 0], ["a", "b"])],
         *[("bounds", value) for value in (1, (1, 0), (0, np.nan), (0, [1, 2, 3]), (0, 1, 2))],
         ("covariance", "diag"),
@@ -158,3 +158,16 @@ def test_the_callers_centroid_is_copied():
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         EMNA(**{"centroid": [0, 0], "sigma": 1, "mu": 5, "lambda_": 10, name: value})
+
+
+def test_a_quarter_is_selected_by_default():
+    for sizes in {}, {"mu": 5}, {"lambda_": 40}:
+        strategy = EMNA([0] * 30, 1, **sizes)
+        assert strategy.mu == strategy.lambda_ // 4
+        assert sizes.items() <= vars(strategy).items()
+
+
+def test_the_default_sizes_solve_the_classic_sphere(run):
+    sphere = vectorized(lambda points: np.square(points).sum(axis=1))
+    best, _ = run(EMNA([5.0] * 30, 5.0, seed=0), sphere, 150)
+    assert best.fitness.values[0] < 1e-8
