@@ -33,6 +33,7 @@ __all__ = [
     "eaGenerateUpdate",
     "eaMuPlusLambda",
     "f_statistic",
+    "minimize",
     "mutFlipBit",
     "mutual_information",
     "nogueira_stability",
@@ -49,8 +50,8 @@ __all__ = [
 _SUBMODULES = ("alcs", "indicators", "operators", "plots")
 # Lowest layer first, so that a name loads nothing from the layers above its own.
 _HOMES = (
-    *("_individuals", "operators", "algorithms", "strategies", "preparation", "engines"),
-    *("problem", "ranking", "search", "selector", "assessment", "studies"),
+    *("_individuals", "operators", "algorithms", "strategies", "optimize", "preparation"),
+    *("engines", "problem", "ranking", "search", "selector", "assessment", "studies"),
 )
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from deap_fs.assessment import Assessment, assess, nogueira_stability
     from deap_fs.engines import KNNClassifier, KNNRegressor
     from deap_fs.operators import cxOnePoint, cxUniform, mutFlipBit, selBinaryTournament, selNSGA2
+    from deap_fs.optimize import minimize
     from deap_fs.preparation import tabular
     from deap_fs.problem import FeatureSelectionProblem
     from deap_fs.ranking import f_statistic, mutual_information, relieff

@@ -1,0 +1,73 @@
+"""The strategy behind `minimize`: incremental AMaLGaM, with steps from a fitted quadratic."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from deap_fs.strategies._amalgam import AMaLGaM
+from deap_fs.strategies._quadratic import n_coefficients, quadratic_steps
+
+# Over dim, the weight of a generation in the covariance. The published rate is 4.9 / dim at the
+# first population, and rises with it. A lower one is slower, and ends in fewer local minima.
+_LEARNING = 4.0
+# Points for each coefficient of the quadratic. More would smooth better, but reach further back.
+_POINTS_PER_COEFFICIENT = 1.5
+# The quadratic is fitted again when this share of its points is new, which trades time for steps.
+_RENEWED = 1 / 3
+# Above this many dimensions the covariance is diagonal, and there is no quadratic. A full one would
+# be learnt too slowly, and the fit, which here adds 0.1 ms to each evaluation, grows as dim**4.
+_LARGEST_FULL = 50
+
+
+class IncrementalAMaLGaM(AMaLGaM):
+    """AMaLGaM whose covariance and mean shift are running averages, so a small population will do.
+
+    From time to time it fits a quadratic to the recent points, and puts two samples on the way to
+    its minimum. The fitness must be a single number.
+    """
+
+    def __init__(
+        self, centroid: np.ndarray, sigma: Any, *, lambda_: int | None = None, **options: Any
+    ) -> None:
+        if lambda_ is None:
+            lambda_ = int(10 * math.sqrt(len(centroid)))
+        covariance = "full" if len(centroid) <= _LARGEST_FULL else "diagonal"
+        super().__init__(centroid, sigma, lambda_=lambda_, covariance=covariance, **options)
+
+    def _reset(self, centroid: np.ndarray) -> None:
+        super()._reset(centroid)
+        self._average = self._model.copy()
+        self._recent = np.empty((0, self.dim + 1))  # each row is a point, and then its cost
+        self._n_new = 0
+        self._guesses = np.empty((0, self.dim))
+
+    def _smooth(self, step: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.covariance == "full":  # A diagonal has few parameters, and needs no memory.
+            fitted = fitted + math.exp(-_LEARNING / self.dim) * (self._average - fitted)
+            self._average = fitted
+        kept = math.exp(-1.2 * self.mu**0.31 / self.dim**0.5)  # the published rate
+        return step + kept * (self._step - step), fitted
+
+    def _sample(self) -> np.ndarray:
+        points = super()._sample()
+        points[len(points) - len(self._guesses) :] = self._guesses
+        return points
+
+    def update(self, population: Sequence[Any], *, key: Callable[[Any], Any] | None = None) -> None:
+        super().update(population, key=key)
+        self._guesses = self._guesses[:0]
+        if self.covariance != "full":
+            return
+        new = population[1:]  # The first is the elite, which is not new.
+        rows = np.column_stack([np.array(new), [-each.fitness.wvalues[0] for each in new]])
+        rows = rows[np.isfinite(rows[:, -1])]
+        needed = int(_POINTS_PER_COEFFICIENT * n_coefficients(self.dim)) + 5
+        self._recent = np.vstack([self._recent, rows])[-max(needed, len(rows)) :]
+        self._n_new += len(rows)
+        if len(self._recent) >= needed and self._n_new >= _RENEWED * needed:
+            self._n_new = 0
+            steps = quadratic_steps(self._whiten(self._recent[:, :-1]), self._recent[:, -1])
+            if steps is not None:
+                self._guesses = self._clip(self.centroid + steps @ self._root.T)
