@@ -54,7 +54,7 @@ class Restarts:
         self.make: Callable[..., Any]
         if strategy is None:
             bounds = None if box is None else tuple(box)
-            self.make = partial(IncrementalAMaLGaM, max_restarts=0, bounds=bounds, seed=rng)
+            self.make = partial(IncrementalAMaLGaM, bounds=bounds, seed=rng)
         elif is_ready(strategy):
             self.strategy, self.max_restarts = strategy, 0
             self.history: list[tuple[float, float, np.ndarray]] = []

@@ -27,7 +27,7 @@ def quadratic_steps(points: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
     padded = np.vstack([np.ones(len(points)), points.T])
     # Each point is weighted by its inverse squared distance, so that the nearest decide.
     weights = 1 / np.square(padded).sum(axis=0)
-    first, second = np.triu_indices(dim + 1)
+    first, second = np.tri(dim + 1, dtype=bool).nonzero()
     terms = (padded * weights)[first]
     terms *= padded[second]
     gram = terms @ terms.T
