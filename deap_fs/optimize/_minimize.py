@@ -78,7 +78,7 @@ def minimize(
         A class such as ``deap.cma.Strategy`` or :class:`EMNA`, or a function. It is called as
         ``strategy(centroid, sigma)``, and at a restart also with ``lambda_=`` if it takes that.
         It gets one ``sigma``, for variables that are rescaled to suit it, and needs no bounds, as
-        its samples are mirrored into them. A ready strategy is run as it is, without restarts.
+        its samples are mirrored into them. A ready strategy is run once, as it is.
     lambda_ : int, optional
         The size of the first population. The default strategy has ``10 * sqrt(len(x0))``.
     max_restarts : int

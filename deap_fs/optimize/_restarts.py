@@ -62,6 +62,8 @@ class Restarts:
         else:
             self.make, self.units = strategy, sigma / np.max(sigma)
             self.sigma = float(np.max(sigma))
+            if "max_restarts" in inspect.signature(strategy).parameters:
+                self.make = partial(strategy, max_restarts=0)  # Its own would go uncounted.
         self._start(x0, lambda_)
 
     def generate(self) -> list[Any]:

@@ -165,6 +165,11 @@ def test_restarts_leave_a_local_minimum():
     assert solve().fun == pytest.approx(-1)
 
 
+def test_a_strategy_with_restarts_of_its_own_obeys_max_restarts():
+    result = minimize(sphere, [1, 1], 1, strategy=AMaLGaM, max_restarts=0, seed=0)
+    assert (result.success, result.status) == (True, 2)
+
+
 def test_each_restart_doubles_the_population_if_the_strategy_allows_it():
     sizes = []
 

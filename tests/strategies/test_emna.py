@@ -167,6 +167,7 @@ def test_a_quarter_is_selected_by_default():
         assert sizes.items() <= vars(strategy).items()
 
 
+@pytest.mark.slow
 def test_the_default_sizes_solve_the_classic_sphere(run):
     sphere = vectorized(lambda points: np.square(points).sum(axis=1))
     best, _ = run(EMNA([5.0] * 30, 5.0, seed=0), sphere, 150)
