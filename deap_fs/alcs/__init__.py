@@ -11,6 +11,7 @@ from deap_fs.alcs import kpi  # noqa: E402
 from deap_fs.alcs._agent import ACS2  # noqa: E402
 from deap_fs.alcs._classifiers import Classifier, Population  # noqa: E402
 from deap_fs.alcs._collector import Collector  # noqa: E402
+from deap_fs.alcs._policy_plot import plot_policy  # noqa: E402
 from deap_fs.alcs.environments import (  # noqa: E402
     BinnedObservation,
     BooleanMultiplexer,
@@ -30,4 +31,5 @@ __all__ = [
     "Population",
     "RealMultiplexer",
     "kpi",
+    "plot_policy",
 ]

@@ -14,7 +14,7 @@ from deap_fs._checks import check_integer, check_positive, check_probability
 from deap_fs.alcs._classifiers import Population
 from deap_fs.alcs._collector import Collector, Kpis
 from deap_fs.alcs._engine import stepping
-from deap_fs.alcs._engine.memory import RATES, SWITCHES, Memory, new_memory, repack
+from deap_fs.alcs._engine.memory import ANY, RATES, SWITCHES, Memory, new_memory, repack
 from deap_fs.alcs._spaces import Interface, flatten
 from deap_fs.alcs._wrappers import generators_restored, layers
 
@@ -191,6 +191,49 @@ class ACS2:
         frozen._env_rng, frozen._env_seed = None, self._env_seed + self._n_trials + 1
         with generators_restored(env):
             return frozen._run("evaluate", env, n_trials, max_steps, **options)
+
+    def act(self, observation: Any) -> Any:
+        """Return the best action for an observation, and learn nothing.
+
+        Between equally good actions, and where no rule predicts a change, the choice is arbitrary.
+        It stays the same until the agent learns again.
+
+        Parameters
+        ----------
+        observation : object
+            An observation of the environment that the agent has explored.
+
+        Returns
+        -------
+        int or numpy.ndarray
+            An action to pass to ``env.step``.
+
+        Examples
+        --------
+        >>> from deap_fs.alcs import Corridor
+        >>> agent = ACS2(seed=0)
+        >>> logbook = agent.explore(Corridor(size=5), 100)
+        >>> [agent.act(cell) for cell in range(4)]
+        [1, 1, 1, 1]
+        """
+        return copy.copy(self._learned_interface().actions[self._best(observation)[0]])
+
+    def _learned_interface(self) -> Interface:
+        if self._interface is None:
+            raise ValueError("This agent has no policy yet. Call explore(env, n_trials) first.")
+        return self._interface
+
+    def _best(self, observation: Any) -> tuple[int, float]:
+        """Return the number of the best action, and its ``q * r``, which is NaN without a rule."""
+        # These are all that a frozen step writes to, so with copies the agent stays as it is.
+        written = ("core", "sensors", "members", "scratch")
+        memory = self._memory._replace(**{at: getattr(self._memory, at).copy() for at in written})
+        memory.core["mode"] = stepping.FROZEN
+        memory.sensors["reading"] = self._interface.read(observation)
+        action = stepping.compiled_step()(memory, stepping.NO_ACTION, 0.0, False, False)
+        members = memory.members[: memory.core["n_members"][0]]
+        rules = memory.rules[members[(memory.genes["effect"][members] != ANY).any(axis=1)]]
+        return action, max(rules["q"] * rules["r"], default=math.nan)
 
     def _settings(self) -> dict[str, float]:
         """Check the settings, and return them as the engine's numbers."""

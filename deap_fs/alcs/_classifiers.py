@@ -1,6 +1,7 @@
 """The rules of an agent, as objects to read and as a table to print."""
 
 from collections.abc import Sequence
+from html import escape
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -53,6 +54,11 @@ class Classifier(NamedTuple):
     t_alp: int
     #: Time at which the genetic algorithm last ran in an action set that held it.
     t_ga: int
+
+    @property
+    def marked(self) -> bool:
+        """Whether the mark holds any symbol."""
+        return any(self.mark)
 
 
 class Population(Sequence[Classifier]):
@@ -121,9 +127,14 @@ class Population(Sequence[Classifier]):
         Returns
         -------
         str
-            The table.
+            The table. Each column shows the attribute of :class:`Classifier` that heads it. If
+            the environment has names for its symbols or actions, a key follows.
         """
-        return text_table(_HEADER, self._rows(len(self) if n is None else check_integer("n", n)))
+        rows = self._rows(len(self) if n is None else check_integer("n", n))
+        return "\n".join([text_table(_HEADER, rows), *self._key()])
+
+    def _key(self) -> list[str]:
+        return self._interface.key() if len(self) else []
 
     def _rows(self, n: int) -> list[list[object]]:
         order = np.argsort(-self.records["q"] * self.records["r"], kind="stable")
@@ -132,10 +143,10 @@ class Population(Sequence[Classifier]):
             rows.append(
                 [
                     self._interface.spell(rule.condition),
-                    self._interface.name(rule.action),
+                    str(rule.action),
                     self._interface.spell(rule.effect),
                     *(f"{rule.q:.3f}", f"{rule.r:.4g}", f"{rule.ir:.4g}", rule.num, rule.exp),
-                    "yes" if any(rule.mark) else "",
+                    str(rule.marked),
                 ]
             )
         return rows
@@ -148,4 +159,5 @@ class Population(Sequence[Classifier]):
         return self.table(SHOWN) + self._rest()
 
     def _repr_html_(self) -> str:
-        return html_table(_HEADER, self._rows(SHOWN)) + self._rest()
+        key = "".join(f"{escape(line)}<br>" for line in self._key())
+        return html_table(_HEADER, self._rows(SHOWN)) + key + self._rest()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import chain
+from operator import contains
 from typing import Any
 
 import gymnasium as gym
@@ -44,7 +45,7 @@ def flatten(space: gym.Space, observation: Any) -> list[Any]:
     if isinstance(space, spaces.Dict):
         return [value for key, part in space.items() for value in flatten(part, observation[key])]
     if isinstance(space, spaces.Tuple):
-        return [value for pair in zip(space, observation) for value in flatten(*pair)]
+        return [value for pair in zip(space, observation, strict=True) for value in flatten(*pair)]
     return np.ravel(observation).tolist()
 
 
@@ -70,21 +71,38 @@ class Interface:
             action if isinstance(action, int) else tuple(action.ravel().tolist())
             for action in self.actions
         ]
-        self.symbol_names: str | None = env_attribute(env, "symbol_names")
+        self.symbol_names: Sequence[str] | None = env_attribute(env, "symbol_names")
         self.action_names: tuple[str, ...] | None = env_attribute(env, "action_names")
 
     def spell(self, pattern: Sequence[Any]) -> str:
         """Write a condition or an effect, with spaces if a symbol can take several characters."""
-        if self.symbol_names:
-            return "".join(at if at == WILDCARD else self.symbol_names[at] for at in pattern)
         digits = all(values.start >= 0 and values.stop <= 10 for values in self.ranges)
         return ("" if digits else " ").join(map(str, pattern))
 
-    def name(self, action: Any) -> str:
-        """Return the environment's name for an action, or its value."""
-        if self.action_names:
-            return self.action_names[self.action_values.index(action)]
-        return str(action)
+    def key(self) -> list[str]:
+        """Return lines that say what the numbers stand for, where the environment names them."""
+        named = {
+            "Symbols": list(enumerate(self.symbol_names or ())),
+            "Actions": list(zip(self.action_values, self.action_names or ())),
+        }
+        return [
+            f"{title}: {', '.join(f'{value} {name}' for value, name in pairs)}"
+            for title, pairs in named.items()
+            if pairs
+        ]
+
+    def read(self, observation: Any) -> list[Any]:
+        """Return the value at each position of an observation that a user has passed."""
+        try:
+            values = flatten(self.observation_space, observation)
+        except (LookupError, TypeError, ValueError):
+            values = []
+        if len(values) != len(self.ranges) or not all(map(contains, self.ranges, values)):
+            raise ValueError(
+                f"observation must be one element of {self.observation_space}, got "
+                f"{observation!r}. It is the first item that env.reset and env.step return."
+            )
+        return values
 
     def check_same(self, env: gym.Env) -> None:
         """Refuse an environment on which the rules learned so far would mean nothing."""

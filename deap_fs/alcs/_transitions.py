@@ -1,6 +1,7 @@
 """The transitions of an environment, arranged to find those that a rule anticipates."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,9 @@ class Transitions:
     that a rule anticipates then takes one bitwise AND for each position of its condition.
     """
 
+    # The number of outcomes of each (perception, action) that has several.
+    ambiguous: Mapping[tuple[Any, Any], int] = {}
+
     def __init__(self, before: np.ndarray, actions: np.ndarray, after: np.ndarray) -> None:
         self.before, self.actions, self.after = before, actions, after
         self._starts: list[dict[Any, int]] = [{} for _ in range(before.shape[1])]
@@ -33,7 +37,10 @@ class Transitions:
         )
         if not distinct:
             return cls(*np.zeros((3, 0, 0)))
-        return cls(*(np.array(column) for column in zip(*distinct)))
+        transitions = cls(*(np.array(column) for column in zip(*distinct)))
+        counts = Counter(triple[:2] for triple in distinct)
+        transitions.ambiguous = {pair: count for pair, count in counts.items() if count > 1}
+        return transitions
 
     def __len__(self) -> int:
         return len(self.actions)

@@ -1,6 +1,6 @@
 """Reading an environment's attributes through its wrappers, and undoing its random draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from random import SystemRandom
 from types import ModuleType
@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium import wrappers
+from gymnasium.utils.env_checker import data_equivalence
 
 from deap_fs.storage import GENERATORS, undone
 
@@ -50,8 +51,37 @@ def _keeps(wrapper: gym.Wrapper, name: str) -> bool:
     if name in ("symbol_names", "action_names"):  # They describe only the spaces.
         return True
     known: Any = _TRANSPARENT if name == "optimal_reward" else (*_TRANSPARENT, *_REWARDING)
-    own = type(wrapper)
-    return any(own.step is kind.step and own.reset is kind.reset for kind in known)
+    return any(_steps_like(wrapper, kind) for kind in known)
+
+
+def _steps_like(wrapper: gym.Wrapper, kind: Any) -> bool:
+    return type(wrapper).step is kind.step and type(wrapper).reset is kind.reset
+
+
+def unwrap(env: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Take off the wrappers that keep the transitions or apply a function to each observation.
+
+    Return what is left, and the wrappers of the second kind, innermost first.
+    """
+    transforms: tuple[Any, ...] = ()
+    for layer in layers(env):
+        kind = wrappers.TransformObservation
+        if isinstance(layer, kind) and _steps_like(layer, kind):
+            transforms = (layer, *transforms)
+        elif not isinstance(layer, gym.Wrapper) or not _keeps(layer, "transitions"):
+            break
+    return layer, transforms
+
+
+def transformed(observations: list[Any], transforms: Sequence[Any]) -> list[Any] | None:
+    """Pass observations through wrappers. Return None if a wrapper is seen to add noise."""
+    for wrapper in transforms:
+        with generators_restored(wrapper):
+            first, second = ([*map(wrapper.observation, observations)] for _ in range(2))
+        if not all(map(data_equivalence, first, second)):
+            return None
+        observations = first
+    return observations
 
 
 @contextmanager

@@ -5,6 +5,7 @@ KPI that is undefined is NaN.
 """
 
 import math
+import warnings
 from collections.abc import Sequence
 from itertools import compress
 from operator import attrgetter
@@ -16,6 +17,7 @@ import numpy as np
 from deap_fs._checks import check_integer
 from deap_fs.alcs._classifiers import Population
 from deap_fs.alcs._spaces import WILDCARD
+from deap_fs.alcs._toy_text import table_transitions
 from deap_fs.alcs._transitions import Transitions
 from deap_fs.alcs._wrappers import env_attribute
 
@@ -160,13 +162,20 @@ def knowledge(agent: Agent, env: Any) -> float:
     agent : Agent
         The agent to measure. Its symbols may be numbers or their text: ``"7"`` stands for 7.
     env : gymnasium.Env
-        An environment whose ``transitions()`` lists (perception, action, next perception) triples.
+        An environment whose ``transitions()`` lists (perception, action, next perception) triples,
+        or one with a table ``P``, as Gymnasium's FrozenLake, CliffWalking and Taxi have. Of a
+        table, those moves count that a trial can reach and that may change the perception.
 
     Returns
     -------
     float
-        A share from 0 to 1. It is NaN if there is no ``transitions`` method, if that returns
-        ``None``, or if a wrapper may change the transitions.
+        A share from 0 to 1. It is NaN if the environment lists no transitions, or if a wrapper
+        may change them.
+
+    Warns
+    -----
+    UserWarning
+        If a perception and an action can have several outcomes, so that 1 is out of reach.
 
     Examples
     --------
@@ -176,9 +185,11 @@ def knowledge(agent: Agent, env: Any) -> float:
     >>> knowledge(agent, env)
     1.0
     """
-    listed = env_attribute(env, "transitions", lambda: None)()
+    listed = env_attribute(env, "transitions", lambda: table_transitions(env))()
     if listed is None or len(transitions := Transitions.of(listed)) == 0:
         return math.nan
+    if transitions.ambiguous:
+        warnings.warn(_ambiguity(transitions), stacklevel=1)
     population = agent.population
     reliable = _column(population, "q") >= agent.theta_r
     if isinstance(population, Population):
@@ -186,6 +197,17 @@ def knowledge(agent: Agent, env: Any) -> float:
     else:
         rules = [(at.condition, at.action, at.effect) for at in compress(population, reliable)]
     return transitions.count_anticipated(rules) / len(transitions)
+
+
+def _ambiguity(transitions: Transitions) -> str:
+    (perception, action), count = next(iter(transitions.ambiguous.items()))
+    return (
+        f"Knowledge cannot settle at 1: {sum(transitions.ambiguous.values()):,} of env's "
+        f"{len(transitions):,} transitions are ambiguous. For instance, action "
+        f"{action[0] if len(action) == 1 else action} has {count} outcomes from the perception "
+        f"{perception}. Either different states look alike, or moves are random. Add to the "
+        "observation what tells the states apart, or turn the noise off."
+    )
 
 
 def _mean(trials: Sequence[Trial], field: str, window: int | None) -> float:

@@ -54,7 +54,9 @@ def kpi_dashboard(
     logbooks : Logbook, object with a ``logbook``, list or dict
         One run, or a list of runs (seeds). A dict of those compares them by label.
     kpis : sequence of str, optional
-        The fields to draw. By default all KPIs, your own included.
+        The fields to draw. By default all KPIs, your own included, except those that show
+        nothing: a KPI without values, a numerosity that repeats the population, and a KPI that
+        never changes, unless it is the reward or has an optimum.
     x : str, optional
         The field along the x axis; by default ``"trial"`` or ``"gen"``.
     optimum : dict, optional
@@ -83,11 +85,19 @@ def kpi_dashboard(
     if not fields:
         raise ValueError("logbooks has no numbers to draw. Pass the logbook of a finished run.")
     x = check_choice("x", x or next((name for name in _AXES if name in fields), None), fields)
-    kpis = _panel_fields(kpis, fields, x)
     optima = {name: {row[key] for row in rows if key in row} for name, key in _OPTIMA.items()}
     optima["knowledge"] = {1.0}
     for name, value in (optimum or {}).items():
         optima[check_choice("Each key of optimum", name, fields)] = {value}
+    if kpis is None:
+        ordered = dict.fromkeys([*(name for name in _TITLES if name in fields), *fields])
+        kpis = [name for name in ordered if name not in _ONLY_ON_REQUEST and name != x]
+        kpis = _informative(kpis, rows, optima)
+    kpis = [kpis] if isinstance(kpis, str) else list(kpis)
+    if not kpis:
+        raise ValueError(f"There is no KPI to draw. Name some of {fields} in kpis.")
+    for name in kpis:
+        check_choice("Each of kpis", name, fields)
 
     count = len(kpis)
     panels = new_panels(count, 4, 3.1, 2.5) if ax is None else given_panels(ax, count, "KPI")
@@ -115,6 +125,10 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real | np.bool_)
 
 
+def _is_finite(value: Any) -> bool:
+    return _is_number(value) and math.isfinite(value)
+
+
 def _runs(source: Any) -> list[list[Row]]:
     """Return a list of logbooks, from one run or from nested lists of runs."""
     source = getattr(source, "logbook", source)
@@ -129,14 +143,16 @@ def _runs(source: Any) -> list[list[Row]]:
     return [run for item in items for run in _runs(item)]
 
 
-def _panel_fields(kpis: Sequence[str] | None, fields: list[str], x: str) -> list[str]:
-    if kpis is None:
-        ordered = dict.fromkeys([*(name for name in _TITLES if name in fields), *fields])
-        kpis = [name for name in ordered if name not in _ONLY_ON_REQUEST and name != x]
-    kpis = [kpis] if isinstance(kpis, str) else list(kpis)
-    if not kpis:
-        raise ValueError(f"There is no KPI to draw. Name some of {fields} in kpis.")
-    return [check_choice("Each of kpis", name, fields) for name in kpis]
+def _informative(names: list[str], rows: list[Row], optima: Mapping[str, Any]) -> list[str]:
+    """Keep the fields whose panels show something. If none changes, keep all that have a value."""
+    values = {name: {row[name] for row in rows if _is_finite(row.get(name))} for name in names}
+    names = [name for name in names if values[name]]
+    if all(row.get("numerosity") == row.get("population") for row in rows):
+        names = [name for name in names if name != "numerosity"]
+    changing = {name for name in names if len(values[name]) > 1}
+    # A flat reward, or a flat line beside its optimum, tells whether the task is solved.
+    wanted = {*changing, "reward", *filter(optima.get, names)}
+    return [name for name in names if name in wanted] if changing else names
 
 
 def _draw_runs(
@@ -145,8 +161,8 @@ def _draw_runs(
     """Draw the mean and the range of a field over the runs, and say whether it has any value."""
     curves = []
     for run in runs:
-        points = [(row[x], row[name]) for row in run if x in row and _is_number(row.get(name))]
-        if points := [point for point in points if math.isfinite(point[1])]:
+        points = [(row[x], row[name]) for row in run if x in row and _is_finite(row.get(name))]
+        if points:
             curves.append(np.array(sorted(points), dtype=float).T)
     if not curves:
         return False

@@ -238,17 +238,22 @@ def test_bad_settings_are_named(name, value):
         ACS2(**{name: value})
 
 
-def test_rules_print_best_first_in_the_environments_words():
+def test_rules_print_best_first_as_their_attributes_read():
     population = trained(100).population
-    header, first, *_, rest = repr(population).splitlines()
+    header, first, *_, symbols, actions, rest = repr(population).splitlines()
     best = max(population, key=lambda rule: rule.q * rule.r)
     assert header.split()[:3] == ["condition", "action", "effect"]
-    assert first.split()[0] == "".join(
-        {0: ".", 1: "O", 2: "F", "#": "#"}[s] for s in best.condition
-    )
-    assert first.split()[1] == ["N", "NE", "E", "SE", "S", "SW", "W", "NW"][best.action]
+    for name, text in zip(header.split(), first.split(), strict=True):
+        value = getattr(best, name)
+        if isinstance(value, float):
+            assert float(text) == pytest.approx(value, rel=2e-3)
+        else:
+            assert text == "".join(map(str, value if isinstance(value, tuple) else [value]))
+    assert symbols == "Symbols: 0 free, 1 obstacle, 2 goal"
+    assert actions == "Actions: 0 N, 1 NE, 2 E, 3 SE, 4 S, 5 SW, 6 W, 7 NW"
+    assert actions in population._repr_html_()
     assert f"{len(population) - 40:,} more" in rest
-    assert len(population.table().splitlines()) == len(population) + 1
+    assert len(population.table().splitlines()) == len(population) + 3
     assert population._repr_html_().count("<tr>") == 41
     assert population[-2:] == list(population)[-2:]
 

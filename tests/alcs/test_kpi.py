@@ -82,7 +82,8 @@ def test_kpis_of_a_half_taught_agent_equal_brute_force(name):
 @pytest.mark.parametrize(
     "env",
     [
-        gym.make("FrozenLake-v1"),
+        gym.make("Blackjack-v1"),
+        SimpleNamespace(P=0.5),
         gym.wrappers.FlattenObservation(Corridor()),
         gym.wrappers.TransformAction(Corridor(), lambda action: 1 - action, None),
         gym.wrappers.FrameStackObservation(Corridor(), 2),

@@ -36,7 +36,9 @@ def named(artists, label):
 
 
 def test_mean_band_optimum_and_phases():
-    knowledge, steps = kpi_dashboard([agent_log(), agent_log((11, 3, 3))])
+    knowledge, steps = kpi_dashboard(
+        [agent_log(), agent_log((11, 3, 3))], kpis=["knowledge", "steps"]
+    )
     assert steps.lines[0].get_xydata().tolist() == [[10, 10], [20, 5], [30, 3]]
     corners = set(map(tuple, steps.collections[0].get_paths()[0].vertices))
     assert corners == {(10, 9), (10, 11), (20, 3), (20, 7), (30, 3)}
@@ -56,6 +58,26 @@ def test_feature_searches(source):
     titles = ["Distinct masks", "Front size", "Share of features left out"]
     assert [panel.get_title() for panel in panels] == [*titles, "Time per generation (s)"]
     assert panels[0].get_xlabel() == "Generation"
+
+
+@pytest.mark.parametrize(
+    ("columns", "titles"),
+    [
+        ({"knowledge": [math.nan] * 2, "generalization": [0, 0], "steps": [1, 1]}, []),
+        ({"numerosity": [3, 4]}, []),
+        ({"numerosity": [3, 9]}, ["Population (micro)"]),
+        ({"knowledge": [0, 0], "reward": [0, 0]}, ["Knowledge", "Mean reward"]),
+        ({"steps": [50, 50], "optimal_steps": [3, 3]}, ["Steps per trial"]),
+    ],
+)
+def test_panels_that_show_nothing_are_left_out(columns, titles):
+    panels = kpi_dashboard(logbook(trial=[1, 2], population=[3, 4], **columns))
+    assert [panel.get_title() for panel in panels] == ["Population (macro)", *titles]
+
+
+def test_a_single_row_shows_what_it_has():
+    (panel,) = kpi_dashboard(logbook(trial=[1], steps=[4], knowledge=[math.nan]))
+    assert panel.get_title() == "Steps per trial"
 
 
 def test_runs_of_different_lengths_count_while_they_last():
@@ -81,7 +103,7 @@ def test_labels_stay_text_on_the_callers_axes():
         (logbook(gen=[1]), {}, "no KPI"),
         (agent_log(), {"kpis": ["step"]}, "kpis must be one of"),
         (agent_log(), {"optimum": {"step": 1}}, "optimum must be one of"),
-        (agent_log(), {"ax": []}, "2 axes"),
+        (search_log(), {"ax": []}, "4 axes"),
     ],
 )
 def test_bad_input_is_named_before_a_figure_opens(source, options, message):

@@ -78,7 +78,7 @@ class Grid(Walk):
     1.5
     """
 
-    symbol_names = SYMBOLS
+    symbol_names = ("free", "obstacle", "goal")
     action_names = tuple(_COMPASS)
 
     def __init__(
@@ -112,6 +112,11 @@ class Grid(Walk):
 
     def _perceive(self, cell: int) -> np.ndarray:
         return self._perceptions[cell].copy()
+
+    def layout(self) -> tuple[list[str], dict[Any, np.ndarray], list[tuple[int, int]]]:
+        """Return the map, the observation at each free (row, column), and each action's step."""
+        seen = {tuple(self._places[cell]): self._perceive(cell) for cell in self._starts}
+        return list(self._rows), seen, list(_COMPASS.values())
 
     def render(self) -> Any:
         """Return the map, with ``A`` for the agent."""
