@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 
 import deap_fs
 
-FOLDER = Path(__file__).parent.parent / "examples" / "labs"
+FOLDER = Path(deap_fs.__file__).parent / "labs" / "course"
 LABS = sorted(FOLDER.glob("*.py"))
 # The lab and the line that check each answer, by the answer's name.
 CHECKS = {
@@ -145,6 +145,14 @@ def test_the_interval_of_lab_6_holds_the_score_on_new_patients(run):
     assert 0.6 < low < variables["later_score"] < high
 
 
+def test_traps_deceive_single_bits_and_yield_to_whole_blocks(run):
+    scores = re.findall(r"likeliest string scores (\d+)", run(LABS[6])[1])
+    assert scores[:2] == ["40", "40"]
+    assert max(map(int, scores[2:])) < 36
+    solution = run(FOLDER / "solutions" / LABS[6].name)[1]
+    assert re.findall(r"Blocks of (\d) reach 40", solution) == ["5"]
+
+
 def crossed(a, b, cut):
     return a[:cut] + b[cut:], b[:cut] + a[cut:]
 
@@ -230,6 +238,23 @@ def rule_test(condition=None, effect=None, action=True):
     return gets_right
 
 
+def blocks_from(rows):
+    """Return a `sample_blocks` that draws its array of rows, by string and block, in this way."""
+
+    def sample_blocks(best, k, n, rng):
+        shape = n, best.shape[1] // k
+        chosen = np.broadcast_to(rows(rng, len(best), *shape), shape).repeat(k, axis=1)
+        return np.take_along_axis(best, chosen, axis=0)
+
+    return sample_blocks
+
+
+def trap_of(bits, k, top=1):
+    counts = [sum(bits[at : at + k]) for at in range(0, len(bits), k)]
+    return sum(k if ones == k else k - top - ones for ones in counts)
+
+
+any_rows = blocks_from(lambda rng, mu, n, m: rng.integers(mu, size=(n, m)))
 CHOSEN_BEFOREHAND = make_column_transformer(("passthrough", list(range(20))))
 
 RIGHT = [
@@ -284,6 +309,11 @@ RIGHT = [
     ("risk", Typed("final.predict_proba(patient)[:, 1].round(2)")),
     ("claim", Typed("report.score, report.interval")),
     ("claim", Typed("np.round([1 - report.error, *report.interval], 2)")),
+    ("frequencies", lambda x, y, mu: pd.DataFrame(x)[y >= sorted(y)[-mu]].mean()),
+    ("nudge", lambda old, new, rate: [a + rate * (b - a) for a, b in zip(old, new)]),
+    ("trap", trap_of),
+    ("mean_score", lambda bit, k: (k - 1) / 2 - bit + bit * (k + 1) / 2 ** (k - 1)),
+    ("sample_blocks", lambda *case: any_rows(*case).astype(bool).tolist()),
 ]
 
 WRONG = [
@@ -387,6 +417,18 @@ WRONG = [
     ("claim", Typed("report.error, *report.error_interval"), "1 - error"),
     ("claim", Typed("report.score + report.spread * np.array([0, -1, 1])"), "spread of the folds"),
     ("claim", Typed("roc_auc_score(y, final.decision_function(X)), 0.7, 0.9"), "training rows"),
+    ("frequencies", lambda x, y, mu: x[np.argsort(y)[:mu]].mean(axis=0), "worst rows"),
+    ("frequencies", lambda x, y, mu: x[np.argsort(y)[-mu:]].sum(axis=0), "counts"),
+    ("frequencies", lambda x, y, mu: x[np.argsort(y)[-mu:]].mean(axis=1), "axis=0"),
+    ("nudge", lambda old, new, rate: rate * old + (1 - rate) * new, "weight of the new"),
+    ("nudge", lambda old, new, rate: old + rate * new, "only rise"),
+    ("trap", lambda bits, k: trap_of(bits, k, top=0), "second best"),
+    ("trap", lambda bits, k: trap_of(bits, len(bits)), "one long trap"),
+    ("mean_score", lambda bit, k: (k - 1) / 2 - bit, "all ones score k"),
+    ("sample_blocks", lambda best, k, n, rng: any_rows(best, 1, n, rng), "bits together"),
+    ("sample_blocks", blocks_from(lambda rng, mu, n, m: rng.integers(mu, size=m)), "each new"),
+    ("sample_blocks", blocks_from(lambda rng, mu, n, m: rng.integers(mu, size=(n, 1))), "whole"),
+    ("sample_blocks", blocks_from(lambda rng, mu, n, m: rng.integers(2, size=(n, m))), "chance"),
 ]
 
 

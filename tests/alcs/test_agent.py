@@ -83,12 +83,12 @@ def test_multiplexers_are_learned(name, size):
     assert agent.evaluate(env, 500, every=500, window=500)[-1]["reward"] >= 950
 
 
-def test_frozen_lake_is_solved_without_knowledge():
+def test_frozen_lake_is_solved_and_known():
     agent, env = ACS2(epsilon=1, seed=0), gym.make("FrozenLake-v1", is_slippery=False)
     agent.explore(env, 6000)
     last = agent.evaluate(env, 5)[-1]
     assert (last["steps"], last["reward"]) == (6, 1)
-    assert math.isnan(last["knowledge"])
+    assert last["knowledge"] == 1
 
 
 def test_a_binned_environment_runs():

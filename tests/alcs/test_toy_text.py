@@ -49,7 +49,7 @@ def test_a_table_behind_noise_or_other_actions_is_not_trusted():
     np.random.seed(0)
     noisy = TransformObservation(CliffWalkingEnv(), lambda _: np.random.randint(48), None)
     for env in noisy, TransformAction(lake("SFG"), lambda action: 3 - action, None):
-        assert math.isnan(kpi.knowledge(ACS2(), env))
+        assert math.isnan(kpi.knowledge(ACS2(seed=0), env))
     assert np.random.random() == np.random.RandomState(0).random()
 
 
