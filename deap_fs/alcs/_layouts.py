@@ -33,7 +33,7 @@ def layout_of(env: Any, passenger: int | None, destination: int | None) -> Layou
         states = {(0, cell): cell for cell in range(env.size - 1)}
         return Layout(["." * len(states) + "F"], states, [LEFT, RIGHT])
     if isinstance(env, FrozenLakeEnv):
-        tiles = [b"".join(row).decode().replace("F", ".") for row in env.desc]
+        tiles = ["".join(row).replace("F", ".") for row in env.desc.astype(str)]
         return _numbered(env, tiles, [LEFT, DOWN, RIGHT, UP])
     if isinstance(env, CliffWalkingEnv):
         height, width = env.shape
@@ -58,7 +58,7 @@ def _taxi(env: Any, passenger: int | None, destination: int | None) -> Layout:
             f"to 3 (R, G, Y, B), or passenger=4 for one on board; got {passenger}, {destination}."
         )
     # Inside its frame, the map alternates cells with what parts them.
-    rows = [b"".join(row[1:-1]).decode() for row in env.desc[1:-1]]
+    rows = ["".join(row) for row in env.desc[1:-1, 1:-1].astype(str)]
     tiles = [row[::2].replace(" ", ".") for row in rows]
     cells = [(row, column) for row, line in enumerate(tiles) for column in range(len(line))]
     walls = [(row, column) for row, column in cells if rows[row][2 * column + 1 :][:1] == "|"]

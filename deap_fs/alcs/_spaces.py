@@ -81,7 +81,7 @@ class Interface:
 
     def key(self) -> list[str]:
         """Return lines that say what the numbers stand for, where the environment names them."""
-        named = {
+        named: dict[str, list[tuple[Any, str]]] = {
             "Symbols": list(enumerate(self.symbol_names or ())),
             "Actions": list(zip(self.action_values, self.action_names or ())),
         }
