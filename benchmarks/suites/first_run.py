@@ -33,7 +33,7 @@ _IGD = "from deap_fs.indicators import igd; igd([[0, 1]], [[1, 0]])"
 
 def lab_until(name: str, text: str) -> str:
     """Return a lab's code up to the end of the first cell that holds some text."""
-    labs = ROOT / "examples" / "labs"
+    labs = ROOT / "deap_fs" / "labs" / "course"
     code = (labs / name).read_text(encoding="utf-8")
     end = code.index("\n# %%", code.index(text))
     return f"import sys; sys.path.append({str(labs)!r})\n{code[:end]}"

@@ -230,7 +230,9 @@ class ACS2:
         memory = self._memory._replace(**{at: getattr(self._memory, at).copy() for at in written})
         memory.core["mode"] = stepping.FROZEN
         memory.sensors["reading"] = self._interface.read(observation)
-        action = stepping.compiled_step()(memory, stepping.NO_ACTION, 0.0, False, False)
+        with_ga = bool(self.do_ga) or None  # This form of the step is compiled already.
+        step = stepping.compiled_step(with_ga)
+        action = step(memory, stepping.NO_ACTION, 0.0, False, False, with_ga)
         members = memory.members[: memory.core["n_members"][0]]
         rules = memory.rules[members[(memory.genes["effect"][members] != ANY).any(axis=1)]]
         return action, max(rules["q"] * rules["r"], default=math.nan)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
 from deap_fs.alcs._toy_text import reachable_moves
@@ -33,7 +34,7 @@ def layout_of(env: Any, passenger: int | None, destination: int | None) -> Layou
         states = {(0, cell): cell for cell in range(env.size - 1)}
         return Layout(["." * len(states) + "F"], states, [LEFT, RIGHT])
     if isinstance(env, FrozenLakeEnv):
-        tiles = ["".join(row).replace("F", ".") for row in env.desc.astype(str)]
+        tiles = ["".join(row).replace("F", ".") for row in np.asarray(env.desc, str)]
         return _numbered(env, tiles, [LEFT, DOWN, RIGHT, UP])
     if isinstance(env, CliffWalkingEnv):
         height, width = env.shape

@@ -39,6 +39,7 @@ def test_transforms_apply_from_the_inside_out():
     assert kpi.knowledge(knowing([2], 2, [4]), env) == 1 / 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env", [gym.make("FrozenLake-v1", is_slippery=False), CliffWalkingEnv()])
 def test_knowledge_grows_to_one(env):
     logbook = ACS2(epsilon=1, beta=0.5, seed=0).explore(env, 1500, every=10, max_steps=60)
