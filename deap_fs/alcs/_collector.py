@@ -10,6 +10,7 @@ from deap import tools
 from deap_fs._checks import check_integer
 from deap_fs._runtime.progress import progress_bar
 from deap_fs.alcs import kpi
+from deap_fs.alcs._toy_text import table_size
 from deap_fs.alcs._wrappers import env_attribute
 
 # More rows give finer curves, and cost more time in measuring the KPIs.
@@ -75,7 +76,7 @@ class Collector:
         self.every = None if every is None else check_integer("every", every)
         self.window = check_integer("window", window)
         self.kpis = dict(_AGENT_KPIS)
-        if env_attribute(env, "n_transitions", 0) > MAX_LOGGED_TRANSITIONS:
+        if env_attribute(env, "n_transitions", table_size(env)) > MAX_LOGGED_TRANSITIONS:
             self.kpis["knowledge"] = lambda agent, env: math.nan
         self.kpis.update(_checked({} if kpis is None else kpis))
         if not isinstance(logbook, tools.Logbook | None):

@@ -31,11 +31,20 @@ def reachable_moves(env: Any) -> tuple[Move, ...]:
     return tuple(moves)
 
 
+def table_size(env: Any) -> int:
+    """Return the number of (state, action) pairs in an environment's table, or 0 without one."""
+    inner = unwrap(env)[0]
+    try:
+        return len(inner.P) * int(inner.action_space.n)
+    except (AttributeError, TypeError):
+        return 0
+
+
 def table_transitions(env: Any) -> Transitions | None:
     """Return the transitions as an agent perceives them, or None without a table that holds."""
     inner, transforms = unwrap(env)
     try:
-        moves = reachable_moves(inner) if hasattr(inner, "P") else ()
+        moves = reachable_moves(inner) if table_size(env) else ()
     except (AttributeError, LookupError, TypeError, ValueError):
         return None  # This environment means something else by the name P.
     return _perceived(moves, transforms) if moves else None

@@ -84,6 +84,7 @@ def test_kpis_of_a_half_taught_agent_equal_brute_force(name):
     [
         gym.make("Blackjack-v1"),
         SimpleNamespace(P=0.5),
+        SimpleNamespace(P=np.eye(2), action_space=gym.spaces.Discrete(2)),
         gym.wrappers.FlattenObservation(Corridor()),
         gym.wrappers.TransformAction(Corridor(), lambda action: 1 - action, None),
         gym.wrappers.FrameStackObservation(Corridor(), 2),

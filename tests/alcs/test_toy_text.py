@@ -32,6 +32,13 @@ def test_only_reachable_moves_that_change_the_perception_count():
     assert kpi.knowledge(agent, env) == 1 / 2
 
 
+def test_a_huge_table_is_not_read_for_a_logbook():
+    env = lake("SG")
+    env.P |= dict.fromkeys(range(2, 50_000), env.P[1])
+    assert math.isnan(ACS2().explore(env, 1)[0]["knowledge"])
+    assert kpi.knowledge(ACS2(), env) == 0
+
+
 def test_transforms_apply_from_the_inside_out():
     env = TransformObservation(lake("SFG"), lambda state: state + 1, gym.spaces.Discrete(4))
     space = gym.spaces.Dict(a=gym.spaces.Discrete(7))
