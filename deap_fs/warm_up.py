@@ -51,7 +51,7 @@ def warm_up() -> None:
 
 def _score(X: np.ndarray, y: np.ndarray, model: object, scoring: str) -> None:
     problem = deap_fs.FeatureSelectionProblem(X, y, model, scoring=scoring)
-    problem.fold_errors(np.random.default_rng(0).random((8, X.shape[1])) < 0.8)
+    problem.fold_errors(list(np.random.default_rng(0).random((8, X.shape[1])) < 0.8))
 
 
 if __name__ == "__main__":

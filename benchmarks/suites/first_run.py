@@ -27,16 +27,25 @@ deap_fs.ParetoFeatureSelector(model, scoring="roc_auc", max_features=5, random_s
 """
 _DEFAULT = _CANCER + "deap_fs.ParetoFeatureSelector(random_state=0).fit(X, y)"
 _NSGA2 = _CANCER + "deap_fs.NSGA2(deap_fs.FeatureSelectionProblem(X, y), seed=0).run()"
+_CELL_TIME = "seconds in the cell:"
 # Its kernels are tiny, so that the suite can be tried in seconds.
 _IGD = "from deap_fs.indicators import igd; igd([[0, 1]], [[1, 0]])"
 
 
 def lab_until(name: str, text: str) -> str:
-    """Return a lab's code up to the end of the first cell that holds some text."""
+    """Return a lab's code up to the end of the first cell that holds some text.
+
+    The program prints that cell's own time.
+    """
     labs = ROOT / "deap_fs" / "labs" / "course"
     code = (labs / name).read_text(encoding="utf-8")
-    end = code.index("\n# %%", code.index(text))
-    return f"import sys; sys.path.append({str(labs)!r})\n{code[:end]}"
+    place = code.index(text)
+    start, end = code.rindex("\n# %%", 0, place), code.index("\n# %%", place)
+    return (
+        f"import sys, time; sys.path.append({str(labs)!r})\n{code[:start]}\n"
+        f"_started = time.perf_counter()\n{code[start:end]}\n"
+        f"print({_CELL_TIME!r}, time.perf_counter() - _started)"
+    )
 
 
 def jobs() -> dict[str, str]:
@@ -61,12 +70,19 @@ def unpack_release(folder: Path) -> bool:
     return True
 
 
-def first_and_later(code: str, root: Path) -> list[float]:
-    """Time two processes that run the package under ``root``, and share a new cache."""
+def first_and_later(code: str, root: Path) -> list[list[float]]:
+    """Time two processes that run the package under ``root``, and share a new cache.
+
+    The first pair of times is of the whole processes. For a lab, a second is of its last cell.
+    """
     with tempfile.TemporaryDirectory() as folder:
         start = f"import os, sys; os.chdir({folder!r}); sys.path.insert(0, {str(root)!r})\n"
         settings = {"NUMBA_CACHE_DIR": folder, "MPLBACKEND": "Agg"}
-        return [in_new_process(start + code, **settings)[0] for _ in range(2)]
+        runs = [in_new_process(start + code, **settings) for _ in range(2)]
+    times = [[seconds for seconds, _, _ in runs]]
+    if _CELL_TIME in code:
+        times.append([float(printed.rpartition(_CELL_TIME)[2]) for _, _, printed in runs])
+    return times
 
 
 def run(options: Options) -> None:
@@ -76,11 +92,10 @@ def run(options: Options) -> None:
         has_release = unpack_release(Path(folder))
         for job, code in ({"IGD": _IGD} if options.quick else jobs()).items():
             ours = first_and_later(code, ROOT)
-            theirs = first_and_later(code, Path(folder)) if has_release else [0.0, 0.0]
-            cells = []
-            for new, old in zip(ours, theirs):
-                cells += [
-                    duration(new),
-                    *([duration(old), f"{new / old:.2f}"] if old else ["-", "-"]),
-                ]
-            row(job, *cells)
+            theirs = first_and_later(code, Path(folder)) if has_release else [[0.0, 0.0]] * 2
+            for label, *pairs in zip((job, "that cell alone"), ours, theirs):
+                row(label, *(cell for new, old in zip(*pairs) for cell in _cells(new, old)))
+
+
+def _cells(new: float, old: float) -> list[str]:
+    return [duration(new), *([duration(old), f"{new / old:.2f}"] if old else ["-", "-"])]
