@@ -69,9 +69,15 @@ class Search(ABC):
     ----------
     pc : float
         The probability of crossover.
+    enumerates : bool
+        Whether every feasible mask is evaluated in turn, if the budget covers them all.
+    outside_budget : str
+        Any work beside evaluations, such as "scores every feature", for a `study` to report.
     """
 
     pc = 1.0
+    enumerates = True
+    outside_budget = ""
     _left_open: tuple[str, ...] = ()  # the settings that the user has neither passed nor assigned
 
     def __init__(
@@ -129,8 +135,8 @@ class Search(ABC):
     ) -> Result:
         """Search until the budget is spent. Ctrl-C returns the result so far.
 
-        If the budget covers every feasible mask, they are evaluated in turn instead, and the front
-        is exact.
+        If the budget covers every feasible mask, a search that ``enumerates`` evaluates them in
+        turn instead, and the front is exact.
 
         Parameters
         ----------
@@ -213,7 +219,7 @@ class Search(ABC):
             seed = checkpoint.seed = seed if checkpoint.seed is None else checkpoint.seed
         rng = seeded_stream(seed)
         toolbox = base.Toolbox()
-        every_mask = self.problem.space.every_mask(self.max_evals)
+        every_mask = self.problem.space.every_mask(self.max_evals) if self.enumerates else None
         if every_mask is None:
             self.register(toolbox, rng)
         else:

@@ -155,6 +155,8 @@ class MOFSRFGA(Search):
     300
     """
 
+    outside_budget = "scores every feature"
+
     def __init__(
         self,
         problem: FeatureSelectionProblem,

@@ -10,6 +10,7 @@ from deap import tools
 from deap_fs._individuals import Mask, clone
 from deap_fs._randomness import Stream, fair_bits, stream
 from deap_fs.algorithms import batch_map
+from deap_fs.operators import selNSGA2
 from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.ranking import column_scores
 
@@ -33,6 +34,29 @@ def register_problem(
     toolbox.register("evaluate", problem)
     toolbox.register("clone", clone)
     toolbox.register("map", batch_map)
+
+
+def register_proposer(toolbox: Any, problem: FeatureSelectionProblem, proposer: Any) -> None:
+    """Register a search that proposes whole generations, without crossover or mutation.
+
+    Parameters
+    ----------
+    toolbox : deap.base.Toolbox
+    problem : FeatureSelectionProblem
+    proposer : object
+        ``start(n)`` returns the first feasible masks, and ``step(population, n)`` the next, or none
+        to end the run. The population holds the best so far, by NSGA-II's survival.
+    """
+    register_problem(toolbox, problem, fair_mask, space=problem.space, rng=None)
+    toolbox.register("population", proposer.start)
+    toolbox.register("vary", _next_generation, proposer.step)
+    toolbox.register("select", selNSGA2)
+
+
+def _next_generation(
+    step: Callable[..., Any], population: Any, toolbox: Any, lambda_: int, cxpb: float, mutpb: float
+) -> list[Mask]:
+    return step(population, lambda_)
 
 
 def register_feasible(
@@ -86,3 +110,9 @@ def feature_scores(problem: FeatureSelectionProblem, scores: Any) -> np.ndarray:
     return space.by_group(
         column_scores(problem.data, space.by_column("scores", scores), problem.n_jobs)
     )
+
+
+def ranked_groups(problem: FeatureSelectionProblem, scores: Any) -> list[int]:
+    """Return the groups that a search decides on, best feature score first."""
+    groups = np.array(problem.space.free_groups, dtype=int)
+    return groups[np.argsort(-feature_scores(problem, scores)[groups], kind="stable")].tolist()

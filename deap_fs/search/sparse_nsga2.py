@@ -261,6 +261,7 @@ class SparseNSGA2(Search):
     """
 
     pc = 0.5
+    outside_budget = "scores every feature, and looks ahead with a smooth neighbours loss"
     first_subsets: Sequence[Sequence[int]] = ()
 
     def __init__(

@@ -27,7 +27,8 @@ from deap_fs.ranking import Lookahead
 
 X, y = load_breast_cancer(return_X_y=True, as_frame=True)
 X, y = X[:200], y[:200]
-EVERY = pytest.mark.parametrize("method", [NSGA2, MOFSRFGA, SparseEA, DAEA, SparseNSGA2])
+METHODS = [NSGA2, MOFSRFGA, SparseEA, DAEA, SparseNSGA2, deap_fs.RandomSearch, deap_fs.BinaryPSO]
+EVERY = pytest.mark.parametrize("method", METHODS)
 
 
 class Watched(FeatureSelectionProblem):
