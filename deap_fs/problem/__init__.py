@@ -1,5 +1,6 @@
 """The feature selection problem: objectives, constraints and the cache."""
 
+from deap_fs.problem._budget import Budget
 from deap_fs.problem._by_fold import Columns, FoldErrors
 from deap_fs.problem._cache import digest, make_room
 from deap_fs.problem._constraints import Constraints
@@ -10,6 +11,7 @@ from deap_fs.problem._space import SearchSpace
 
 __all__ = [
     "MEASURES",
+    "Budget",
     "Columns",
     "Constraints",
     "FeatureSelectionProblem",

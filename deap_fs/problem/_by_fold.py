@@ -63,6 +63,7 @@ class FoldErrors:
             return
         pause()
         problem = self._problem
+        problem.record.charge((), len(new) / len(self._keys))
         with Relay().once(), closing(self._scores(new)) as results:
             for (part, columns), scores in zip(new, results, strict=True):
                 n_folds = len(self._engines.parts[part])

@@ -1,10 +1,13 @@
 """What a problem remembers of the masks that it has evaluated."""
 
+from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
 
+from deap_fs._individuals import Mask
 from deap_fs._runtime.relay import raise_if_fatal
+from deap_fs.problem._budget import open_budget
 
 # A full cache takes about 150 MB.
 CAPACITY = 1_000_000
@@ -27,6 +30,8 @@ class Record:
     n_failures : int
         The failures in the present run.
     first_failure : Exception or None
+    budget : Budget or None
+        The budget of a study's run, if the problem was made in one.
     """
 
     def __init__(self) -> None:
@@ -35,6 +40,12 @@ class Record:
         self.n_computed, self.has_worked = 0, False
         self.n_failures = 0
         self.first_failure: Exception | None = None
+        self.budget = open_budget.get()
+
+    def charge(self, masks: Sequence[Mask], count: float | None = None) -> None:
+        """Count evaluations against the budget, if there is one."""
+        if self.budget is not None:
+            self.budget.charge(masks, count)
 
     def add_failure(self, error: Exception) -> None:
         """Count a failure and keep the first, unless it must stop the run."""
@@ -68,7 +79,7 @@ class Record:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pool sends the problem with every chunk of work, so the cache is left out.
-        return vars(self) | {"errors": {}, "by_fold": {}}
+        return vars(self) | {"errors": {}, "by_fold": {}, "budget": None}
 
 
 def text_of(error: Exception) -> str:

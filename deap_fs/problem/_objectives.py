@@ -40,7 +40,9 @@ class ObjectiveList:
         Whether the objectives are those that a problem has without the argument.
     """
 
-    def __init__(self, objectives: Any, scoring: Any, has_costs: bool) -> None:
+    def __init__(
+        self, objectives: Any, scoring: Any, has_costs: bool, is_copy: bool = False
+    ) -> None:
         self.is_default = objectives is None
         if objectives is None:
             objectives = "error", "cost" if has_costs else "size"
@@ -59,7 +61,7 @@ class ObjectiveList:
                 raise ValueError(f"objectives has {objectives[position]!r} twice: drop one.")
         if "cost" in kinds and not has_costs:
             raise ValueError("objectives has 'cost', which needs costs: give one for each column.")
-        if scoring is not None and "error" not in kinds:
+        if scoring is not None and "error" not in kinds and not is_copy:
             raise ValueError(
                 "scoring defines the objective 'error', which objectives lacks: add 'error', or "
                 "leave out scoring."

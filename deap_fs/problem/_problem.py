@@ -299,6 +299,7 @@ class FeatureSelectionProblem(CheckpointMixin):
             The objectives of each mask, by default (search error, size).
         """
         masks, cache = self._checked(masks), self.cache
+        self.record.charge(masks)
         make_room(cache)
         keys = [ok and mask.key() for mask, ok in zip(masks, self.space.allowed(masks))]
         names = [key and digest(key) for key in keys]
@@ -322,6 +323,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         ndarray of shape (masks, folds)
         """
         check_choice("on_failure", on_failure, ("raise", "rank_last"))
+        self.record.charge(masks := self._checked(masks))
         errors = np.full((len(masks), len(self.folds)), np.inf)
         for row, scores in zip(errors, self._fold_scores(self._subsets(masks))):
             if isinstance(scores, Exception):
@@ -337,7 +339,7 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     def recompute(self, masks: Sequence[Mask]) -> list[tuple[float, ...]]:
         """Return the objectives of masks as computed now, without any effect on the record."""
-        masks = self._checked(masks)
+        self.record.charge(masks := self._checked(masks))
         with self._relay.once():
             outcomes = list(self._outcomes(self._subsets(masks)))
         computed = [math.inf if isinstance(each, Exception) else each for each in outcomes]
@@ -360,6 +362,41 @@ class FeatureSelectionProblem(CheckpointMixin):
         twin = object.__new__(type(self))
         twin.objectives = self.objectives
         twin._start(self._validation.on_folds(folds), self.space, n_jobs, self.uses_fast_path)
+        return twin
+
+    def with_objectives(self, objectives: Sequence[Any]) -> Self:
+        """Return a problem with the same data, model, folds and constraints, and other objectives.
+
+        Parameters
+        ----------
+        objectives : list
+            As in the constructor. "error" is the error of this problem's ``scorer``.
+
+        Returns
+        -------
+        FeatureSelectionProblem
+            Its cache is its own.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> problem = FeatureSelectionProblem(*load_wine(return_X_y=True))
+        >>> problem.with_objectives(["f1_macro", "size"]).objective_names
+        ('search error (1 - f1_macro)', 'features')
+        """
+        rules, twin = self.space.rules, object.__new__(type(self))
+        listed = ObjectiveList(objectives, self.scoring, rules.costs is not None, is_copy=True)
+        twin._note_choices(self.folds, self.estimator, self.task)
+        with Relay().once():
+            twin._set_up(
+                self.data,
+                self.estimator,
+                self.folds,
+                listed,
+                rules,
+                self.n_jobs,
+                self.uses_fast_path,
+            )
         return twin
 
     @contextmanager
