@@ -15,17 +15,22 @@ __all__ = [
     "UMDA",
     "AMaLGaM",
     "Assessment",
+    "BinaryPSO",
     "FeatureSelectionProblem",
+    "ForwardSelection",
     "KNNClassifier",
     "KNNRegressor",
     "Mask",
     "ParetoFeatureSelector",
+    "RandomSearch",
     "Result",
     "RunState",
     "SparseEA",
     "SparseNSGA2",
     "Study",
+    "TopK",
     "Vector",
+    "all_features",
     "assess",
     "batch_map",
     "cxOnePoint",
@@ -72,15 +77,19 @@ if TYPE_CHECKING:
         DAEA,
         MOFSRFGA,
         NSGA2,
+        BinaryPSO,
+        ForwardSelection,
+        RandomSearch,
         Result,
         SparseEA,
         SparseNSGA2,
+        TopK,
         register_eda,
         register_nsga2,
     )
     from deap_fs.selector import ParetoFeatureSelector
     from deap_fs.strategies import EMNA, PBIL, UMDA, AMaLGaM, Vector
-    from deap_fs.studies import Study, study
+    from deap_fs.studies import Study, all_features, study
 else:
 
     def __getattr__(name: str) -> Any:

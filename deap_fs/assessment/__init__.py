@@ -12,6 +12,7 @@ from deap_fs.assessment._figures import Figures
 from deap_fs.assessment._nested import assess
 from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._report import Assessment
+from deap_fs.assessment._selectors import AnySelector as AnySelector
 from deap_fs.assessment._splits import held_apart as held_apart
 from deap_fs.assessment._statistics import nogueira_stability
 

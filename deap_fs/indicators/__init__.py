@@ -18,7 +18,16 @@ from deap_fs.indicators._volume import hypervolume, normalised_hypervolume
 # For the other folders of this package. Only the names in __all__ are public.
 from deap_fs.indicators._inputs import Maximise, Points, is_result, read_point, read_sets
 from deap_fs.indicators._scaling import ROUNDING
-from deap_fs.indicators._significance import friedman, holm, rank_sum, tied
+from deap_fs.indicators._significance import (
+    critical_difference,
+    friedman,
+    holm,
+    nemenyi,
+    rank_sum,
+    row_ranks,
+    signed_rank,
+    tied,
+)
 
 __all__ = [
     "Comparison",

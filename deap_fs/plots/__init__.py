@@ -19,12 +19,14 @@ from deap_fs.plots._selection import (
     subset_membership,
 )
 from deap_fs.plots._strategies import strategy_samples
-from deap_fs.plots._studies import convergence, median_fronts
+from deap_fs.plots._studies import attainment, convergence, critical_difference, median_fronts
 
 __all__ = [
+    "attainment",
     "calibration",
     "confusion_matrix",
     "convergence",
+    "critical_difference",
     "dominated_region",
     "error_by_size",
     "front_pairs",

@@ -5,6 +5,7 @@ from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
 from deap_fs.selector._estimator import pick_on as pick_on
+from deap_fs.selector._methods import PASSED_ON as PASSED_ON
 from deap_fs.selector._methods import check_parameters as check_parameters
 from deap_fs.selector._migrations import PRESENT_FOLDS as PRESENT_FOLDS
 from deap_fs.selector._model import DESCRIPTIONS as DESCRIPTIONS

@@ -58,8 +58,10 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         It also seeds an estimator or a splitter that has no seed of its own.
     n_jobs : int, optional
         As in scikit-learn, except that fast engines use every core by default.
-    search : {"consensus", "sparse_nsga2", "nsga2", "mofs_rfga", "sparse_ea", "daea"}
-        "consensus" is built for held-out error. The others run that search alone.
+    search : str, default "consensus"
+        "consensus" is built for held-out error. These run that search alone: "sparse_nsga2",
+        "nsga2", "mofs_rfga", "sparse_ea", "daea", "binary_pso", "forward_selection", "top_k" and
+        "random_search".
     max_evals : int, optional
         The most subsets to cross-validate. By default, 5,000 for a search alone, and for
         "consensus" what the data and the model call for; given more, it spends them on a search.

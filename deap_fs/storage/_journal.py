@@ -1,6 +1,6 @@
 """A checkpoint file, which is checked against its run's settings and rewritten now and then."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
@@ -43,6 +43,8 @@ class Journal:
         The description of each setting.
     scope : Scope
         The variables of the functions among the settings.
+    changes : dict
+        For each replaceable setting that differs from the file's, how it does.
     migration : Migration
         How the file that `load` read differs from one of this version.
 
@@ -67,7 +69,7 @@ class Journal:
     ) -> None:
         self.path = None if path is None else files.as_path("checkpoint", path)
         self.kind, self._given = kind, settings
-        self.migration = Migration()
+        self.migration, self.changes = Migration(), dict[str, str]()
         self._lock = ExitStack()
         self._started = perf_counter()
         self._spent = self._last = 0.0
@@ -91,8 +93,10 @@ class Journal:
         if self.path is not None and (names := self.scope.assigned()):
             _assigned[self.path] = self._assigned | names
 
-    def load(self) -> Any:
+    def load(self, replaceable: Collection[str] = ()) -> Any:
         """Return the stored state, or None if there is no file yet.
+
+        The settings named in ``replaceable`` may differ, and are then listed in `changes`.
 
         Raises
         ------
@@ -109,6 +113,11 @@ class Journal:
             stored = self.migration.settings(self._defaults | content["settings"], self.settings)
             then = content.get("defaults") or self.migration.assumed_defaults(self._model_defaults)
             comparison = Comparison(then, self._model_defaults, self._assigned)
+            for name in replaceable:
+                if change := next(
+                    comparison.differences(name, stored[name], self.settings[name]), ""
+                ):
+                    self.changes[name], stored[name] = change, self.settings[name]
             if differences := list(comparison.differences("", stored, self.settings)):
                 raise self.mismatch("; ".join(differences[:3]))
             state = content["state"]

@@ -45,6 +45,8 @@ class Benchmark:
     ----------
     whole : FeatureSelectionProblem
         The problem on all rows. No search sees it; it scores fronts on the test rows.
+    selector_options : dict
+        The options that a `ParetoFeatureSelector` may take over.
     seeds : sequence of int
         The seed of each run.
     splits : Folds
@@ -65,6 +67,8 @@ class Benchmark:
             options.pop(name, None)
         # The default model is that of the whole table, as only test rows may have missing values.
         self._options = options | {"estimator": self.whole.estimator}
+        # With a number of folds, our selector draws its own, as it does outside a study.
+        self.selector_options = options | ({} if is_a_count(self._cv) else {"cv": self._cv})
         scorings = [scorer.scoring for scorer in self.whole.objectives.scorers.values()]
         self._scoring = scorings if len(scorings) > 1 else self.whole.scoring
         self.seeds: Sequence[int] = ()

@@ -25,7 +25,7 @@ class StudyCheckpoint:
     """The finished runs. As a context manager, it locks and reads its file, and writes it last.
 
     A run depends on nothing but its own data set, method and number, so a later call may add to
-    any of the three.
+    any of the three, or change a method.
 
     Parameters
     ----------
@@ -52,6 +52,7 @@ class StudyCheckpoint:
         seed: int,
     ) -> None:
         self._journal = Journal(path, "study checkpoint", settings | parts, parts)
+        self._methods = [name for name, part in parts.items() if isinstance(part, Method)]
         self.seed, self._has_started = seed, False
         self.runs: dict[Key, Run] = {}
         self._trials: dict[Any, Any] = {}
@@ -61,7 +62,7 @@ class StudyCheckpoint:
     def __enter__(self) -> Self:
         self._journal.__enter__()
         try:
-            if stored := self._journal.load():
+            if stored := self._journal.load(self._methods):
                 self.seed, self._trials = stored["seed"], stored["trials"]
                 self.runs = {key: Run(**fields) for key, fields in stored["runs"].items()}
         except BaseException:
@@ -77,7 +78,7 @@ class StudyCheckpoint:
             self._journal.__exit__()
 
     def start(self, benchmarks: Mapping[str, Benchmark], methods: Mapping[str, Method]) -> None:
-        """Refuse stored runs whose splits, errors or first generations are now different.
+        """Refuse a data set whose splits or errors differ, and drop the runs of changed methods.
 
         The settings can't show an edit to a global that a scorer or an operator reads.
         """
@@ -88,15 +89,23 @@ class StudyCheckpoint:
                 self._outdated[name] = benchmark
         if self._outdated:
             runs = range(len(next(iter(benchmarks.values())).seeds))
-            if all(key in self.runs for key in product(benchmarks, methods, runs)):
+            is_finished = all(key in self.runs for key in product(benchmarks, methods, runs))
+            if is_finished and not self._journal.changes:
                 return  # The study had finished, so the file stays as it is.
             self._drop_outdated()
         # On a narrow table a search may only go through all subsets, without any operator.
         widest = max(benchmarks, key=lambda name: benchmarks[name].whole.n_features)
         tried = benchmarks[self._trials.setdefault("tried on", widest)]
+        changes = {}
         for name, method in methods.items():
-            evidence = f"the search of {name!r} now makes other offspring"
-            self._repeat(("search", name), partial(method.trial, tried), evidence)
+            if change := self._journal.changes.get(f"methods[{name!r}]"):
+                self._trials.pop(("search", name), None)
+            if self._differs(("search", name), partial(method.trial, tried)):
+                change = f"{name!r} now proposes other subsets"
+            if change and any(key[1] == name for key in self.runs):
+                changes[name] = change
+        if changes:
+            self._drop_changed(changes)
         self._has_started = True
         self._save()
 
@@ -127,8 +136,9 @@ class StudyCheckpoint:
         try:
             if not is_split_alike:
                 raise self._journal.mismatch(f"the rows of {name!r} are now split otherwise")
-            evidence = f"the same subsets of {name!r} now get other values"
-            self._repeat(("errors", name), benchmark.trial, evidence)
+            if self._differs(("errors", name), benchmark.trial):
+                evidence = f"the same subsets of {name!r} now get other values"
+                raise self._journal.changed_objective(evidence)
         except StorageError:
             is_users = benchmark.splits.are_given and not is_split_alike
             if is_users or not self._journal.migration.explains_changes():
@@ -159,11 +169,23 @@ class StudyCheckpoint:
         for name, benchmark in outdated.items():
             self._check(name, benchmark)  # This stores its new splits and errors.
 
-    def _repeat(self, key: tuple[str, str], trial: Callable[[], Any], evidence: str) -> None:
+    def _drop_changed(self, changes: dict[str, str]) -> None:
+        """Drop the runs of these methods, and keep a copy in case a change was a slip."""
+        copy = shutil.copy(str(self._journal.path), f"{self._journal.path}.previous")
+        warnings.warn(
+            f"The runs of {', '.join(map(repr, changes))} start anew, as the method has changed "
+            f"({'; '.join(changes.values())}). The stored ones are kept in {copy}.",
+            stacklevel=4,
+        )
+        self.runs = {key: run for key, run in self.runs.items() if key[1] not in changes}
+
+    def _differs(self, key: tuple[str, str], trial: Callable[[], Any]) -> bool:
+        """Say whether a trial gives other values than the stored ones, which it then replaces."""
         with self.trying():
             values = trial()
-            if has_changed(self._trials.setdefault(key, values), values, trial):
-                raise self._journal.changed_objective(evidence)
+            if differs := has_changed(self._trials.setdefault(key, values), values, trial):
+                self._trials[key] = values
+        return differs
 
     def _save(self, force: bool = False) -> None:
         def state() -> dict[str, Any]:

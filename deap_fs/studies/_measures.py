@@ -16,9 +16,9 @@ TITLES = {
     "train_hypervolume": "Hypervolume on the training rows",
     "test_igd_plus": "IGD+ on the test rows",
     "train_igd_plus": "IGD+ on the training rows",
-    "search_error": "Lowest search error",
-    "test_error": "Held-out error of the subset with the lowest search error",
-    "size": "Features in the subset with the lowest search error",
+    "search_error": "Search error of the pick",
+    "test_error": "Held-out error of the pick",
+    "size": "Features in the pick",
     "lowest_test_error": "Lowest test error on the front, which is optimistic",
     "lowest_test_size": "Features in the subset with the lowest test error",
     "seconds": "Seconds",
@@ -99,6 +99,7 @@ def measured(runs: dict[str, list[Run | None]], scale: Scale) -> dict[str, dict[
     for name, at, run in finished:
         searched, tested = run.train[:, scale.error], run.test[:, scale.error]
         pick, luckiest = (np.lexsort((run.sizes, tied(errors)))[0] for errors in (searched, tested))
+        pick = pick if run.pick is None else run.pick
         for key, value in (
             ("search_error", searched[pick]),
             ("test_error", tested[pick]),

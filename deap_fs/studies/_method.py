@@ -1,8 +1,8 @@
-"""A method of a study: how its search is made, and what is kept of a run."""
+"""A method of a study: how it is run within a budget, and what is kept of a run."""
 
-import inspect
 import time
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from deap_fs._individuals import Mask
 from deap_fs.algorithms import Callback, RunState
-from deap_fs.search import Result, Search, fill_defaults
+from deap_fs.problem import Budget, FeatureSelectionProblem
 from deap_fs.storage import users_methods
 from deap_fs.studies._benchmark import Benchmark
+from deap_fs.studies._outcomes import (
+    Outcome,
+    best_of,
+    masks_of,
+    pay_for,
+    usable,
+)
 from deap_fs.studies._streams import seeded_globals
 
 # SparseEA first uses its crossover and mutation in this generation, and other searches earlier.
@@ -24,13 +32,13 @@ _TRIED_RUNS = 2
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One search on one split.
+    """One method on one split.
 
     Attributes
     ----------
     train, test : ndarray
-        The objectives of each subset of the search's front, in the search and on the test rows.
-        The order is that of ``Result.F``. Rows of ``test`` may dominate each other.
+        The objectives of each subset that the method offers, on the training folds and on the test
+        rows. They are the study's objectives, so rows may dominate each other.
     subsets : list of list of str
         The names of the features of each subset, as in ``Result.subsets``.
     columns : list of ndarray
@@ -41,7 +49,11 @@ class Run:
         A row for each point that was ever on the front: the evaluations by then, and the point.
     n_evals : int
     seconds : float
-        The time to make and run the search.
+        The time to make and run the method.
+    pick : int or None
+        The row that the method itself prefers, or None for that of the lowest search error.
+    outside_budget : str
+        The method's work that ``n_evals`` does not count.
     """
 
     train: np.ndarray
@@ -52,47 +64,49 @@ class Run:
     history: np.ndarray
     n_evals: int
     seconds: float
+    pick: int | None = None
+    outside_budget: str = ""
 
 
-class Method:
-    """A search class or a factory, and the study's settings that apply to it."""
+@dataclass
+class Task:
+    """What a method is given for one run."""
 
-    def __init__(self, factory: Callable[..., Search], settings: dict[str, Any]) -> None:
+    problem: FeatureSelectionProblem
+    benchmark: Benchmark
+    seed: int
+    budget: Budget
+    callback: Callback | None
+
+    def best_of(self, returned: list[Mask] | None) -> list[Mask]:
+        """Return the front of some masks or, after a stop, of all that the method evaluated."""
+        if returned is None:
+            return best_of(self.evaluated(), self.problem)
+        return best_of(pay_for(returned, self.budget), self.problem)
+
+    def evaluated(self) -> list[Mask]:
+        return masks_of(dict.fromkeys(self.budget.asked), self.problem.n_features)
+
+
+class Method(ABC):
+    """What the user gave as a method, and the study's settings that apply to it."""
+
+    def __init__(self, factory: Any, settings: dict[str, Any]) -> None:
         self.factory, self.settings = factory, settings
-        if not callable(factory):
-            raise TypeError(
-                "A method must be a search class such as NSGA2, or a function that makes a search "
-                f"from a problem, got an instance of {type(factory).__name__}."
-            )
-        signature = inspect.signature(factory)
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-        self._unbound = [
-            key
-            for key in (*settings, "seed")
-            if not (isinstance(factory, partial) and key in factory.keywords)
-        ]
-        self._passed = [key for key in self._unbound if takes_any or key in signature.parameters]
-        try:
-            signature.bind(None, **dict.fromkeys(self._passed))
-        except TypeError as error:
-            raise TypeError(
-                "A method must take a problem, and may take the keywords max_evals and seed "
-                f"({error}). Bind its other arguments with functools.partial."
-            ) from None
+        self._source = factory.func if isinstance(factory, partial) else factory
 
     def checkpoint_settings(self) -> dict[str, Any]:
         """Return the factory, and the user's methods in a class, whose name would hide an edit."""
-        source = self.factory.func if isinstance(self.factory, partial) else self.factory
-        code = users_methods(source) if isinstance(source, type) else []
+        code = users_methods(self._source) if isinstance(self._source, type) else []
         return {"factory": self.factory} | {each.__qualname__: each for each in code}
 
     def check(self, benchmarks: Iterable[Benchmark]) -> None:
-        """Raise if no search can be made, in any of the first runs on any data set."""
+        """Raise if the method can't start, in any of the first runs on any data set."""
         errors = []
         for benchmark in benchmarks:
-            for run, seed in enumerate(benchmark.seeds[:_TRIED_RUNS]):
+            for run in range(min(len(benchmark.seeds), _TRIED_RUNS)):
                 try:
-                    self._made(benchmark.training_problem(run), seed)
+                    self._start(benchmark, run)
                 except Exception as error:
                     errors.append(error)
                 else:
@@ -100,74 +114,89 @@ class Method:
         raise errors[0]
 
     def run(self, benchmark: Benchmark, run: int) -> Run:
-        """Search on a run's training rows, and score the front on its test rows."""
-        found: dict[tuple[float, ...], int] = {}
-
-        def note_front(state: RunState) -> None:
-            for mask in state.halloffame:
-                found.setdefault(mask.fitness.values, state.n_evals)
-
-        result, seconds = self._searched(benchmark, run, note_front)
-        masks = list(result.masks)
-        if not masks:
-            raise ValueError("The search found no subset that meets the constraints.")
+        """Select on a run's training rows, and score the subsets on its test rows."""
+        outcome, problem, n_evals, seconds = self._timed(benchmark, run)
         with seeded_globals(benchmark.seeds[run]):
             tester = benchmark.test_problem(run)
-            with tester.running():
-                test = np.array(tester.evaluate_batch(masks))
-                tester.raise_first_failure()
-        subsets = result.subsets
-        history = np.column_stack([list(found.values()), list(found)])
+            outcome, train, test = self._scored(outcome, problem, tester)
+            masks = outcome.masks
+            found = outcome.found | {k: outcome.found.get(k, n_evals) for k in map(Mask.key, masks)}
+            ever = np.array(list(dict(zip(map(Mask.key, masks), train)).values()))
+            if outcome.found:  # A search's earlier fronts may be of other objectives.
+                with problem.running():
+                    ever = np.array(problem.evaluate_batch(masks_of(found, problem.n_features)))
+        subsets = [problem.features.names_of(mask.indices) for mask in masks]
+        history = np.column_stack([list(found.values()), ever])
         return Run(
-            train=result.F,
+            train=train,
             test=test,
             subsets=subsets,
             columns=[np.flatnonzero(mask).astype(np.int32) for mask in masks],
             sizes=np.array(list(map(len, subsets))),
             history=history[np.isfinite(history).all(axis=1)],
-            n_evals=result.n_evals,
+            n_evals=n_evals,
             seconds=seconds,
+            pick=outcome.pick,
+            outside_budget=outcome.outside_budget,
         )
 
     def trial(self, benchmark: Benchmark) -> list[float]:
-        """Return checksums of the first generations, by which a checkpoint notices an edit."""
+        """Return checksums by which a checkpoint notices an edit.
+
+        They are of a search's first generations, and of any other method's subsets.
+        """
         sums: list[float] = []
 
         def note_offspring(state: RunState) -> bool:
-            sums.append(sum(sum(mask.indices) + mask.sum() for mask in state.offspring) % 10_007)
+            sums.append(_checksum(state.offspring))
             return state.gen >= _TRIED_GENERATIONS
 
         with suppress(Exception):  # The run itself will fail, and be reported.
-            self._searched(benchmark, 0, note_offspring)
+            outcome, *_ = self._timed(benchmark, 0, note_offspring)
+            sums = sums or [_checksum(outcome.masks)]
         return sums + [np.nan] * (_TRIED_GENERATIONS + 1 - len(sums))
 
-    def _searched(self, benchmark: Benchmark, run: int, callback: Callback) -> tuple[Result, float]:
+    def _scored(
+        self, outcome: Outcome, problem: FeatureSelectionProblem, tester: FeatureSelectionProblem
+    ) -> tuple[Outcome, np.ndarray, np.ndarray]:
+        """Return the usable subsets, and the study's objectives on the training and test rows."""
+        outcome = usable(outcome, problem)
+        with tester.running():
+            test = np.array(tester.evaluate_batch(outcome.masks))
+            tester.raise_first_failure()
+        return outcome, np.array(problem.evaluate_batch(outcome.masks)), test
+
+    def _timed(
+        self, benchmark: Benchmark, run: int, callback: Callback | None = None
+    ) -> tuple[Outcome, FeatureSelectionProblem, int, float]:
         seed = benchmark.seeds[run]
         with seeded_globals(seed):
             problem = benchmark.training_problem(run)
         # Seed again: only a run's first method builds the problem, which may draw random numbers.
         with seeded_globals(seed):
             started = time.perf_counter()
-            result = self._made(problem, seed).run(callback=callback, progress=False)
-            seconds = time.perf_counter() - started
-        if result.interrupted:
-            raise KeyboardInterrupt
-        return result, seconds
+            budget = problem.record.budget = Budget(self._max_evals, problem.n_features)
+            outcome = self._outcome(Task(problem, benchmark, seed, budget, callback))
+            return outcome, problem, budget.n_evals, time.perf_counter() - started
 
-    def _made(self, problem: Any, seed: int) -> Search:
-        settings = self.settings | {"seed": seed}
-        search = self.factory(problem, **{key: settings[key] for key in self._passed})
-        if not isinstance(search, Search):
-            raise TypeError(
-                "A method must return a search that has not run, such as NSGA2(problem), got "
-                f"{type(search).__name__}. For a search of your own, derive from Search."
-            )
-        if search.problem is not problem:
-            raise ValueError(
-                "A method must search the problem that it is given, which holds the training "
-                "rows. Pass the problem's options to study."
-            )
-        fill_defaults(
-            search, {key: settings[key] for key in self._unbound if key not in self._passed}
-        )
-        return search
+    @property
+    def _max_evals(self) -> float:
+        return self.settings["max_evals"]
+
+    def _start(self, benchmark: Benchmark, run: int) -> None:
+        problem = benchmark.training_problem(run)
+        with Budget(0, problem.n_features) as budget:
+            problem.record.budget = budget
+            self._begin(Task(problem, benchmark, benchmark.seeds[run], budget, None))
+
+    @abstractmethod
+    def _begin(self, task: Task) -> Any:
+        """Start the method, to find any fault. The first evaluation ends the call."""
+
+    @abstractmethod
+    def _outcome(self, task: Task) -> Outcome:
+        """Run the method, in the block of the task's budget."""
+
+
+def _checksum(masks: Iterable[Mask]) -> int:
+    return sum(sum(mask.indices) + mask.sum() for mask in masks) % 10_007

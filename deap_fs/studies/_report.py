@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
+from numbers import Real
 from typing import Any
 
+import moocore
 import narwhals as nw
 import numpy as np
 from deap import tools
@@ -16,7 +18,17 @@ from deap import tools
 from deap_fs._checks import check_choice, check_probability
 from deap_fs._tables import Part, Printed, html_parts, name_list, text_parts
 from deap_fs.data import Fold
-from deap_fs.indicators import friedman, holm, non_dominated, rank_sum, tied
+from deap_fs.indicators import (
+    critical_difference,
+    friedman,
+    holm,
+    nemenyi,
+    non_dominated,
+    rank_sum,
+    row_ranks,
+    signed_rank,
+    tied,
+)
 from deap_fs.studies._checkpoint import Key
 from deap_fs.studies._measures import MAXIMISED, TITLES, Scale, measured
 from deap_fs.studies._method import Run
@@ -24,6 +36,8 @@ from deap_fs.studies._tables import MeasureTable, mean
 
 _MAIN = "test_hypervolume"
 _LEVEL = 0.05
+_PAIRED = "signed_rank"
+_TESTS = {_PAIRED: "Wilcoxon's signed-rank", "rank_sum": "rank-sum"}
 
 
 @dataclass(eq=False, repr=False)
@@ -31,9 +45,10 @@ class Study(Printed):
     """The runs of a `study`. It prints a table for each measure.
 
     The measures are ``"train_hypervolume"``, ``"test_hypervolume"``, ``"train_igd_plus"`` and
-    ``"test_igd_plus"``, all of scaled objectives; the lowest ``"search_error"``, with that subset's
-    ``"size"`` and ``"test_error"``; the ``"lowest_test_error"`` on the front, with its
-    ``"lowest_test_size"``; and ``"seconds"``.
+    ``"test_igd_plus"``, all of scaled objectives; the ``"search_error"``, ``"size"`` and
+    ``"test_error"`` of the pick; the ``"lowest_test_error"`` on the front, with its
+    ``"lowest_test_size"``; and ``"seconds"``. The pick is the subset with the lowest search error,
+    unless the method has its own objectives or its own rule.
 
     Attributes
     ----------
@@ -51,10 +66,13 @@ class Study(Printed):
     failures : dict
         The exception of each run that failed, by (data set, method, number of the run).
     notes : tuple of str
-        What was decided from the data, such as a task or the kind of splits.
+        What was decided from the data, such as a task or the kind of splits, and what work each
+        method does outside the budget.
 
     References
     ----------
+    F. Wilcoxon (1945). Individual comparisons by ranking methods. Biometrics Bulletin 1(6).
+
     S. Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of
     Statistics 6(2).
 
@@ -95,32 +113,60 @@ class Study(Printed):
         return {measure: {name: each[name][measure] for name in each} for measure in TITLES}
 
     def p_values(
-        self, measure: str = _MAIN, *, baseline: str | None = None
+        self, measure: str = _MAIN, *, baseline: str | None = None, test: str = _PAIRED
     ) -> dict[str, dict[str, float]]:
-        """Test each method against the baseline, by a two-sided rank-sum (Mann-Whitney) test.
+        """Test each method against the baseline, on each data set.
 
         Parameters
         ----------
         measure : str, default "test_hypervolume"
         baseline : str, optional
             The name of a method; by default the first.
+        test : {"signed_rank", "rank_sum"}, default "signed_rank"
+            Wilcoxon's signed-rank test pairs the runs, which share their splits, and leaves out a
+            pair in which one failed. The rank-sum (Mann-Whitney) test of many papers ignores the
+            pairs. Both are two-sided.
 
         Returns
         -------
         dict
             By data set and method, the p-value after Holm's correction for that data set's tests.
         """
-        tests = self._tests(measure, baseline)
+        tests = self._tests(measure, baseline, test)
         return {name: {m: p for m, (p, _) in each.items()} for name, each in tests.items()}
 
+    def effect_sizes(
+        self, measure: str = _MAIN, *, baseline: str | None = None, test: str = _PAIRED
+    ) -> dict[str, dict[str, float]]:
+        """Return the rank-biserial correlation that goes with each of the `p_values`.
+
+        Parameters
+        ----------
+        measure, baseline, test
+            As in `p_values`.
+
+        Returns
+        -------
+        dict
+            By data set and method, the share of the ranks that favour the method minus the share
+            that favour the baseline. It is 1 if the method is better wherever the two differ.
+        """
+        tests = self._tests(measure, baseline, test)
+        return {name: {m: size for m, (_, size) in each.items()} for name, each in tests.items()}
+
     def wins_ties_losses(
-        self, measure: str = _MAIN, *, baseline: str | None = None, level: float = _LEVEL
+        self,
+        measure: str = _MAIN,
+        *,
+        baseline: str | None = None,
+        level: float = _LEVEL,
+        test: str = _PAIRED,
     ) -> dict[str, tuple[int, int, int]]:
         """Count the data sets on which each method is better than, like or worse than the baseline.
 
         Parameters
         ----------
-        measure, baseline
+        measure, baseline, test
             As in `p_values`.
         level : float, default 0.05
             A corrected p-value below this is a win or a loss. A data set on which either method has
@@ -131,7 +177,7 @@ class Study(Printed):
         dict
             The three counts for each method but the baseline.
         """
-        return self._table(measure, baseline, level).tallies
+        return self._table(measure, baseline, level, test).tallies
 
     def mean_ranks(self, measure: str = _MAIN) -> dict[str, float]:
         """Rank the methods by their means on each data set, and return their mean Friedman ranks.
@@ -147,13 +193,14 @@ class Study(Printed):
             last.
         """
         losses = self._losses(measure)
-        ranks, _ = friedman(np.where(np.isnan(losses), np.inf, losses))
+        ranks = row_ranks(np.where(np.isnan(losses), np.inf, losses)).mean(axis=0)
         return dict(zip(self.methods, ranks.tolist()))
 
     def friedman_p_value(self, measure: str = _MAIN) -> float:
         """Test whether the methods' ranks differ at all, by Friedman's test.
 
-        The p-value is SciPy's approximation, which is rough below about ten data sets. Methods
+        It is a permutation test: exact for up to six data sets of three methods or three of four,
+        and otherwise estimated from 9,999 seeded permutations, so never below 0.0001. Methods
         without any finished run are left out, and then the data sets on which another has none.
 
         Parameters
@@ -167,8 +214,39 @@ class Study(Printed):
         """
         losses = self._losses(measure)
         losses = losses[:, ~np.isnan(losses).all(axis=0)]
-        losses = losses[~np.isnan(losses).any(axis=1)]
-        return friedman(losses)[1] if losses.size else math.nan
+        return friedman(losses[~np.isnan(losses).any(axis=1)])
+
+    def post_hoc_p_values(self, measure: str = _MAIN) -> dict[str, dict[str, float]]:
+        """Test each pair of `mean_ranks` by Nemenyi's test, once Friedman's has found a difference.
+
+        Parameters
+        ----------
+        measure : str, default "test_hypervolume"
+
+        Returns
+        -------
+        dict
+            For each method, its p-value against each other. They allow for the number of pairs.
+        """
+        ranks = self.mean_ranks(measure)
+        p_values = nemenyi(np.array(list(ranks.values())), len(self.datasets)).tolist()
+        return {a: {b: p for b, p in zip(ranks, row) if b != a} for a, row in zip(ranks, p_values)}
+
+    def critical_difference(self, level: float = _LEVEL) -> float:
+        """Return the gap between two `mean_ranks` that Nemenyi's test finds significant.
+
+        Parameters
+        ----------
+        level : float, default 0.05
+
+        Returns
+        -------
+        float
+        """
+        if len(self.methods) < 2:
+            raise ValueError("A study of one method has no ranks to compare: add another.")
+        check_probability("level", level)
+        return critical_difference(len(self.methods), len(self.datasets), level)
 
     def summary(
         self,
@@ -176,13 +254,14 @@ class Study(Printed):
         *,
         baseline: str | None = None,
         level: float = _LEVEL,
+        test: str = _PAIRED,
     ) -> str:
-        """Return the tables of some measures.
+        """Return the tables of some measures, without the notes, which the study itself prints.
 
         Parameters
         ----------
         measures : str or sequence of str, default "test_hypervolume"
-        baseline, level
+        baseline, level, test
             As in `wins_ties_losses`.
 
         Returns
@@ -190,7 +269,8 @@ class Study(Printed):
         str
             The text of the tables. A notebook shows them as HTML.
         """
-        parts = self._tables(measures, baseline, level)
+        notes = [f"See also the study's {len(self.notes)} note(s)."] if self.notes else []
+        parts = self._tables(measures, baseline, level, test, notes)
         text = _Summary(text_parts(parts))
         text.html = html_parts(parts)
         return text
@@ -201,24 +281,26 @@ class Study(Printed):
         *,
         baseline: str | None = None,
         level: float = _LEVEL,
+        test: str = _PAIRED,
     ) -> str:
         """Return the tables of some measures as LaTeX, with the best mean of each row in bold.
 
         Parameters
         ----------
-        measures, baseline, level
+        measures, baseline, level, test
             As in `summary`.
 
         Returns
         -------
         str
-            A ``table`` for each measure. Names are escaped, and no package is needed.
+            A ``table`` for each measure, of which the first explains the marks. Names are escaped,
+            and no package is needed.
         """
-        note = self._table_note(baseline, level)
-        return "\n".join(
-            self._table(measure, baseline, level).latex(f"{self._title(measure)} {note}")
-            for measure in _listed(measures)
-        )
+        tables, note = list[str](), f" {self._table_note(baseline, level, test)}"
+        for measure in _listed(measures):
+            table = self._table(measure, baseline, level, test)
+            tables.append(table.latex(self._title(measure) + ("" if tables else note)))
+        return "\n".join(tables)
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """Return a frame with a row for each run of each method on each data set.
@@ -266,6 +348,40 @@ class Study(Printed):
             fronts[method] = non_dominated(getattr(runs[order[(len(runs) - 1) // 2]], rows))
         return fronts
 
+    def attainment(
+        self, dataset: str, rows: str = "test", percentile: float = 50
+    ) -> dict[str, np.ndarray]:
+        """Return each method's attainment surface: the best points that a share of its runs reach.
+
+        Parameters
+        ----------
+        dataset, rows
+            As in `median_fronts`.
+        percentile : float, default 50
+            The share of the runs, from above 0 to 100.
+
+        Returns
+        -------
+        dict
+            The corners of the surface, as rows of the size and the error, for each method that has
+            a finished run. Without a size, the first other objective takes its place.
+
+        References
+        ----------
+        V. Grunert da Fonseca, C. M. Fonseca and A. O. Hall (2001). Inferential performance
+        assessment of stochastic optimisers and the attainment function. EMO 2001.
+        """
+        check_choice("rows", rows, ("test", "train"))
+        if not isinstance(percentile, Real) or not 0 < float(percentile) <= 100:
+            raise ValueError(f"percentile must be above 0 and at most 100, got {percentile!r}.")
+        surfaces = {}
+        for method, runs in self._finished(dataset).items():
+            fronts = [getattr(run, rows)[:, self.scales[dataset].plotted] for run in runs]
+            sets = np.repeat(np.arange(len(runs)), list(map(len, fronts)))
+            corners = moocore.eaf(np.vstack(fronts), sets, percentiles=[percentile])
+            surfaces[method] = non_dominated(corners[:, :2])
+        return surfaces
+
     def convergence(self, dataset: str) -> dict[str, list[tools.Logbook]]:
         """Return how the hypervolume on the training rows grew during each run.
 
@@ -290,14 +406,25 @@ class Study(Printed):
         return {name: list(map(logbook, runs)) for name, runs in self._finished(dataset).items()}
 
     def _parts(self) -> list[Part]:
-        return self._tables(list(TITLES), None, _LEVEL)
+        subjects: dict[str, list[str]] = {}  # A note that holds for several prints once.
+        for note in self.notes:
+            names = [n for n in (*self.datasets, *self.methods) if note.startswith(f"{n}: ")]
+            name = max(names, key=len, default="")
+            subjects.setdefault(note.removeprefix(name), []).append(name)
+        notes = [", ".join(names) + text for text, names in subjects.items()]
+        return self._tables(list(TITLES), None, _LEVEL, _PAIRED, notes)
 
     def _tables(
-        self, measures: str | Sequence[str], baseline: str | None, level: float
+        self,
+        measures: str | Sequence[str],
+        baseline: str | None,
+        level: float,
+        test: str,
+        notes: list[str],
     ) -> list[Part]:
-        parts: list[Part] = [self._introduction(baseline, level)]
+        parts: list[Part] = [self._introduction(self._table_note(baseline, level, test), notes)]
         for measure in _listed(measures):
-            table = self._table(measure, baseline, level)
+            table = self._table(measure, baseline, level, test)
             parts += [self._title(measure), table.cells()]
         return parts
 
@@ -314,14 +441,23 @@ class Study(Printed):
     def _baseline(self, name: str | None) -> str:
         return self.methods[0] if name is None else check_choice("baseline", name, self.methods)
 
-    def _tests(self, measure: str, baseline: str | None) -> dict[str, dict[str, tuple[float, int]]]:
-        """Return each corrected p-value, with 1 if the method ranks better and -1 if worse."""
+    def _tests(
+        self, measure: str, baseline: str | None, test: str
+    ) -> dict[str, dict[str, tuple[float, float]]]:
+        """Return each corrected p-value, and an effect size that is positive for the better."""
+        check_choice("test", test, _TESTS)
         baseline, sign, tests = self._baseline(baseline), 1 if measure in MAXIMISED else -1, {}
-        for dataset, samples in self._samples(measure).items():
-            base = samples.pop(baseline)
-            raw = {m: rank_sum(own, base) for m, own in samples.items() if len(own) and len(base)}
+        for dataset, values in self.values[check_choice("measure", measure, TITLES)].items():
+            base, raw = values[baseline], {}
+            for method, own in values.items():
+                has_own, has_base = ~np.isnan(own), ~np.isnan(base)
+                if test == _PAIRED:
+                    has_own = has_base = has_own & has_base
+                if method != baseline and has_own.any() and has_base.any():
+                    compare = signed_rank if test == _PAIRED else rank_sum
+                    raw[method] = compare(sign * own[has_own], sign * base[has_base])
             corrected = holm([p_value for p_value, _ in raw.values()])
-            tests[dataset] = {m: (p, sign * raw[m][1]) for m, p in zip(raw, corrected)}
+            tests[dataset] = {m: (p, raw[m][1]) for m, p in zip(raw, corrected)}
         return tests
 
     def _losses(self, measure: str) -> np.ndarray:
@@ -329,19 +465,24 @@ class Study(Printed):
         means = np.array([list(map(mean, row.values())) for row in self._samples(measure).values()])
         return -means if measure in MAXIMISED else means
 
-    def _table(self, measure: str, baseline: str | None, level: float) -> MeasureTable:
+    def _table(self, measure: str, baseline: str | None, level: float, test: str) -> MeasureTable:
         check_probability("level", level)
+        tests = self._tests(measure, baseline, test)
         outcomes = {
-            dataset: {method: side * (p < level) for method, (p, side) in tests.items()}
-            for dataset, tests in self._tests(measure, baseline).items()
+            dataset: {
+                method: int(np.sign(size)) * (p < level) for method, (p, size) in each.items()
+            }
+            for dataset, each in tests.items()
         }
-        tallies = {}
+        tallies, effects = {}, {}
         for method in self.methods:
             if method != self._baseline(baseline):
                 own = [each.get(method) for each in outcomes.values()]
                 tallies[method] = own.count(1), own.count(0), own.count(-1)
+                if sizes := [each[method][1] for each in tests.values() if method in each]:
+                    effects[method] = mean(np.array(sizes))
         samples, ranks = self._samples(measure), self.mean_ranks(measure)
-        return MeasureTable(samples, outcomes, tallies, ranks, measure in MAXIMISED)
+        return MeasureTable(samples, outcomes, tallies, effects, ranks, measure in MAXIMISED)
 
     def _title(self, measure: str) -> str:
         better = "higher" if measure in MAXIMISED else "lower"
@@ -349,19 +490,24 @@ class Study(Printed):
         test = "" if math.isnan(p_value) else f" Friedman's test gives p = {p_value:.2g}."
         return f"{TITLES[measure]} ({better} is better).{test}"
 
-    def _table_note(self, baseline: str | None, level: float) -> str:
+    def _table_note(self, baseline: str | None, level: float, test: str) -> str:
+        check_choice("test", test, _TESTS)
+        check_probability("level", level)
         text = f"Mean and standard deviation over {len(self.seeds)} run(s)."
         if len(self.methods) > 1:
             text += (
                 f" +, = and - mark a method as better than, like or worse than "
-                f"{self._baseline(baseline)}, by rank-sum tests with Holm's correction at the "
-                f"{100 * level:g}% level."
+                f"{self._baseline(baseline)}, by {_TESTS[test]} tests with Holm's correction at "
+                f"the {100 * level:g}% level. The effect size is the rank-biserial correlation, "
+                "from -1 (always worse) to 1."
             )
+            if test == _PAIRED and (len(self.methods) - 1) * 2 ** (1 - len(self.seeds)) >= level:
+                text += " With so few runs, no test can reach that level."
         if self.failures:
             text += f" Left out are {len(self.failures)} run(s) that failed."
         return text
 
-    def _introduction(self, baseline: str | None, level: float) -> str:
+    def _introduction(self, table_note: str, notes: list[str]) -> str:
         budgets = dict.fromkeys(self.methods, 0)
         for dataset in self.datasets:
             for method, runs in self._finished(dataset).items():
@@ -373,7 +519,7 @@ class Study(Printed):
         title = (
             f"Study of {len(self.methods)} method(s) on {len(self.datasets)} data set(s). {spent}."
         )
-        lines = [title, textwrap.fill(self._table_note(baseline, level), 100), *self.notes]
+        lines = [title, textwrap.fill(table_note, 100), *notes]
         if self.failures:
             n_runs = len(self.seeds) * len(self.methods) * len(self.datasets)
             lines.append(describe_failures(self.failures, n_runs))

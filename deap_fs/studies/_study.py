@@ -15,10 +15,10 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.relay import Relay
 from deap_fs._runtime.threads import check_n_jobs
 from deap_fs._runtime.workers import parallel_map, portable, worker_count
-from deap_fs.search import Search
 from deap_fs.storage import FilePath
 from deap_fs.studies._benchmark import Benchmark, check_options
 from deap_fs.studies._checkpoint import Key, StudyCheckpoint
+from deap_fs.studies._kinds import method_for
 from deap_fs.studies._measures import Scale
 from deap_fs.studies._method import Method, Run
 from deap_fs.studies._report import Study, describe_failures
@@ -26,7 +26,7 @@ from deap_fs.studies._streams import seeded_globals
 
 
 def study(
-    methods: Mapping[str, Callable[..., Search]],
+    methods: Mapping[str, Any],
     datasets: Mapping[str, tuple[Any, ...]],
     *,
     n_runs: int = 30,
@@ -41,7 +41,7 @@ def study(
     progress: bool | None = None,
     **options: Any,
 ) -> Study:
-    """Compare searches on several data sets, by their fronts on training and on test rows.
+    """Compare methods on several data sets, by their fronts on training and on test rows.
 
     Each run splits the rows. Every method then searches the training rows, with the same folds and
     the same seed. For each subset of its front, the model is fitted on the training rows and scored
@@ -50,16 +50,31 @@ def study(
     Parameters
     ----------
     methods : mapping
-        For each name, a search class or a function that makes a search from a problem. It gets
-        those of the keywords ``max_evals``, ``pop_size`` and ``seed`` that it takes, unless a
-        ``functools.partial`` has bound them. Any others are set in the search, unless it was given
-        its own. The first method is the baseline of the tables.
+        The first is the baseline of the tables. For each name, one of these:
+
+        - A search class, or a function that makes a search from the problem or from a copy by
+          ``problem.with_objectives``. The pick is the subset that is lowest in its own error.
+        - A function that makes a strategy from the problem. ``generate(ind_init)`` returns
+          individuals of bits, or of floats, which select the columns above 0.5. They are repaired
+          and evaluated, on the strategy's ``problem`` if it has one, and given to ``update``.
+        - A function that returns masks, such as `all_features`. Each that it has not evaluated
+          costs an evaluation. They get the required columns and the rest of their groups, and those
+          that then break a constraint or are dominated are dropped.
+        - A scikit-learn selector, or a Pipeline with one, whose subset is treated in the same way.
+          A `ParetoFeatureSelector` offers its whole table and its pick. It takes the study's model,
+          scoring and constraints unless it has its own, and ``max_evals`` if it needs more.
+
+        A class or a function gets those of the keywords ``max_evals``, ``pop_size`` and ``seed``
+        that it takes, unless a ``functools.partial`` has bound them. Any others are set in its
+        search, unless that was given its own. The attribute ``outside_budget`` of a search, a
+        strategy or a function, such as "fits a forest", becomes a note.
     datasets : mapping
         For each name, ``(X, y)`` as in `FeatureSelectionProblem`, or ``(X, y, options)``. That dict
         holds the data set's own options, such as ``groups``, ``costs`` or ``outer_cv``.
     n_runs : int, default 30
     max_evals : int, default 5000
-        The budget of each search.
+        The budget of each run. Every evaluation counts, whoever asks for it, and a method that asks
+        for more is stopped, with the front of all that it has evaluated.
     pop_size : int, optional
         By default each search has its own.
     seed : int or generator, optional
@@ -76,7 +91,7 @@ def study(
         The number of joblib's workers. Each run takes one core, and the result is the same for any.
     checkpoint : str or path, optional
         A file of the finished runs, from which the same call continues after Ctrl-C or a crash.
-        That call may also add runs, methods or data sets.
+        That call may also add runs, methods or data sets. A changed method runs anew, alone.
     progress : bool, optional
         By default a bar shows on a terminal or in a notebook, and nowhere else.
     **options
@@ -113,7 +128,7 @@ def study(
     options |= {"test_size": test_size, "outer_cv": outer_cv}
     check_options(options)
     with Relay().once():
-        made = _each("methods", methods, lambda factory: Method(factory, settings))
+        made = _each("methods", methods, lambda given: method_for(given, settings))
         with seeded_globals(0):  # A problem tries its model, which may draw numbers.
             benchmarks = _each("datasets", datasets, lambda given: _benchmark(given, options))
         parts = {f"methods[{name!r}]": each for name, each in made.items()}
@@ -139,6 +154,9 @@ def study(
         finished = [run for each in runs[name].values() for run in each if run]
         scales[name] = Scale.of(benchmark.whole, finished, log_size)
         notes += [f"{name}: {note}" for note in benchmark.whole.data.notes + benchmark.splits.notes]
+    for method in made:
+        works = (run.outside_budget for each in runs.values() for run in each[method] if run)
+        notes += [f"{method}: Outside the budget, it {w}." for w in dict.fromkeys(works) if w]
     splits = {name: list(benchmark.splits) for name, benchmark in benchmarks.items()}
     return stored.amended(Study(runs, scales, splits, seeds, failures, tuple(notes)))
 

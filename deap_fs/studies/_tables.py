@@ -33,6 +33,8 @@ class MeasureTable:
         ``outcomes[dataset][method]`` is 1, 0 or -1 for each method but the baseline.
     tallies : dict
         The wins, ties and losses of those methods.
+    effects : dict
+        Their mean effect size over the data sets, if they were tested on any.
     ranks : dict
         The mean rank of each method.
     is_maximised : bool
@@ -41,6 +43,7 @@ class MeasureTable:
     samples: dict[str, dict[str, np.ndarray]]
     outcomes: dict[str, dict[str, int]]
     tallies: dict[str, tuple[int, int, int]]
+    effects: dict[str, float]
     ranks: dict[str, float]
     is_maximised: bool
 
@@ -94,6 +97,8 @@ class MeasureTable:
         if self.tallies:
             tallies = ("/".join(map(str, self.tallies.get(m, ["baseline"]))) for m in self.ranks)
             rows.append(["wins/ties/losses", *tallies])
+            effects = {method: f"{size:+z.2f}" for method, size in self.effects.items()}
+            rows.append(["mean effect size", *(effects.get(method, "") for method in self.ranks)])
             rows.append(["mean rank", *(f"{rank:.2f}" for rank in self.ranks.values())])
         return rows
 

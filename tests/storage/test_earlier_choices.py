@@ -136,7 +136,7 @@ def test_a_finished_study_gives_its_stored_runs(sample):
     for name, is_same in {"plain": True, "equal": False, "years": False}.items():
         fronts = [each.runs[name]["a"][0].train.tolist() for each in (stored, fresh)]
         assert (fronts[0] == fronts[1]) == bool(stored.splits[name]) == is_same
-        assert (f"{name}: These runs are from an earlier" in str(stored)) != is_same
+        assert (f"{name}: These runs are from an earlier" in str(stored.notes)) != is_same
     with pytest.raises(StorageError, match="split otherwise"):
         study(path, outer_cv=KFold(3))
     assert path.read_bytes() == before

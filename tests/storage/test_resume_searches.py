@@ -15,11 +15,23 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 
-from deap_fs import DAEA, MOFSRFGA, NSGA2, FeatureSelectionProblem, Result, SparseEA, SparseNSGA2
+from deap_fs import (
+    DAEA,
+    MOFSRFGA,
+    NSGA2,
+    BinaryPSO,
+    FeatureSelectionProblem,
+    ForwardSelection,
+    RandomSearch,
+    Result,
+    SparseEA,
+    SparseNSGA2,
+)
 from deap_fs.storage import StorageError
 from deap_fs.storage import _journal as journal
 
 SEARCHES = [NSGA2, SparseNSGA2, MOFSRFGA, SparseEA, DAEA]
+SEARCHES += [RandomSearch, BinaryPSO, ForwardSelection]
 X, y = load_wine(return_X_y=True)
 
 

@@ -4,6 +4,7 @@ import math
 import pickle
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy import stats
 from sklearn.datasets import load_wine
 
 from deap_fs import FeatureSelectionProblem, Study, plots
+from deap_fs.indicators import friedman
 from deap_fs.studies._measures import Scale
 from deap_fs.studies._method import Run
 
@@ -92,14 +94,90 @@ ERRORS = {
 @pytest.mark.parametrize("measure", ["test_hypervolume", "test_error"])
 def test_rank_sum_tests_with_holms_correction(measure):
     results = by_error(ERRORS)
+    p_values = results.p_values(measure, test="rank_sum")
     # Of the 252 ways to split ten ranks in half, 2 separate the samples fully.
-    assert results.p_values(measure)["one"] == pytest.approx({"good": 4 / 252, "poor": 4 / 252})
+    assert p_values["one"] == pytest.approx({"good": 4 / 252, "poor": 4 / 252})
     raw = stats.mannwhitneyu(MIXED, MIDDLE).pvalue
-    assert results.p_values(measure)["two"] == pytest.approx({"good": 2 * raw, "poor": 1})
+    assert p_values["two"] == pytest.approx({"good": 2 * raw, "poor": 1})
     assert raw < 0.05 < 2 * raw
-    assert results.wins_ties_losses(measure) == {"good": (1, 1, 1), "poor": (0, 1, 2)}
-    assert results.wins_ties_losses(measure, level=0.1)["good"] == (2, 0, 1)
-    assert results.wins_ties_losses(measure, baseline="poor")["base"] == (2, 1, 0)
+    tallies = partial(results.wins_ties_losses, measure, test="rank_sum")
+    assert tallies() == {"good": (1, 1, 1), "poor": (0, 1, 2)}
+    assert tallies(level=0.1)["good"] == (2, 0, 1)
+    assert tallies(baseline="poor")["base"] == (2, 1, 0)
+    # Of the 25 pairs of runs, the baseline is better in 2.
+    assert results.effect_sizes(measure, test="rank_sum")["two"]["good"] == pytest.approx(21 / 25)
+
+
+@pytest.mark.parametrize("measure", ["test_hypervolume", "test_error"])
+def test_the_default_test_pairs_the_runs_that_both_methods_finished(measure):
+    base = np.linspace(0.1, 0.8, 9)
+    gains = np.array([2, 3, 4, 5, 6, 7, 8, -1]) / 1000
+    results = by_error({"d": {"base": list(base), "b": [None, *(base[1:] - gains)]}})
+    # Of the 256 ways to sign eight ranks, 2 at each end have a sum of at most 1.
+    assert results.p_values(measure) == {"d": {"b": pytest.approx(4 / 256)}}
+    assert results.effect_sizes(measure) == {"d": {"b": pytest.approx(34 / 36)}}
+    assert results.wins_ties_losses(measure) == {"b": (1, 0, 0)}
+    assert results.wins_ties_losses(measure, baseline="b") == {"base": (0, 0, 1)}
+    assert results.wins_ties_losses(measure, test="rank_sum") == {"b": (0, 1, 0)}
+    assert "so few runs" not in results.summary().replace("\n", " ")
+    assert "so few runs" in by_error(ERRORS).summary().replace("\n", " ")
+
+
+def in_order(n_datasets):
+    errors = {name: [0.1 * (1 + at)] for at, name in enumerate("abcd")}
+    return by_error({f"set {number}": errors for number in range(n_datasets)})
+
+
+def bars(ax):
+    return [line.get_xdata().tolist() for line in ax.lines if line.get_color() == "black"]
+
+
+def test_the_post_hoc_test_and_its_diagram():
+    results = in_order(14)
+    # Demšar's example has four methods and 14 data sets.
+    assert results.critical_difference() == pytest.approx(1.25, abs=0.005)
+    assert results.critical_difference(0.1) == pytest.approx(1.12, abs=0.005)
+    p_values = results.post_hoc_p_values("test_error")
+    assert p_values["a"]["d"] < p_values["a"]["c"] < 0.05 < p_values["a"]["b"] == p_values["b"]["a"]
+    assert results.critical_difference(p_values["a"]["b"]) == pytest.approx(1)
+    ax = plots.critical_difference(results, "test_error")
+    assert bars(ax) == [[1, 2], [2, 3], [3, 4]]
+    assert [text.get_text().strip() for text in ax.texts][::3] == ["a (1.00)", "d (4.00)"]
+    assert bars(plots.critical_difference(in_order(4))) == [[1, 3], [2, 4]]
+    assert bars(plots.critical_difference(in_order(2), level=0.04)) == [[1, 4]]
+
+
+def test_attainment_surfaces_by_hand():
+    fronts = [[0.5, 1], [0.1, 4]], [[0.4, 2]], [[0.6, 1], [0.3, 3], [0.9, 5]]
+    results = study_of({"d": {"a": [None, *map(run_of, fronts)], "failed": [None] * 4}})
+    surfaces = {share: results.attainment("d", percentile=share) for share in (1, 50, 100)}
+    assert {share: each["a"].tolist() for share, each in surfaces.items()} == {
+        1: [[1, 0.5], [2, 0.4], [3, 0.3], [4, 0.1]],
+        50: [[1, 0.6], [2, 0.5], [3, 0.4], [4, 0.3]],
+        100: [[2, 0.6], [3, 0.5], [4, 0.4]],
+    }
+    ax = plots.attainment(results, "d")
+    assert ax.lines[0].get_xydata().tolist() == surfaces[50]["a"].tolist()
+    assert (len(ax.collections), len(plots.attainment(results, band=None).collections)) == (1, 0)
+
+
+def test_six_fronts_have_a_style_each_and_a_legend_that_hides_none():
+    runs = {name: [run_of([[0.5, 1], [0.1, 10]])] for name in "abcdef"}
+    ax = plots.median_fronts(study_of({"d": runs}))
+    assert len({line.get_marker() for line in ax.lines[::2]}) == 6
+    assert len({line.get_color() for line in ax.lines}) == 6
+    ax.figure.canvas.draw()
+    assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+    assert ax.get_xscale() == "log"
+
+
+def test_notes_print_once():
+    results = by_error(ERRORS)
+    results.notes = "one: Blocks.", "two: Blocks.", "good: It guesses."
+    assert repr(results).count("Blocks.") == repr(results).count("\none, two: Blocks.\n") == 1
+    assert "Blocks." not in results.summary()
+    assert "3 note(s)" in results.summary()
+    assert results.to_latex(["size", "test_error"]).count("Holm") == 1
 
 
 @pytest.mark.parametrize("measure", ["test_hypervolume", "test_error"])
@@ -109,8 +187,7 @@ def test_friedman_ranks(measure):
         {"base": 5.5 / 3, "good": 4 / 3, "poor": 8.5 / 3}
     )
     means = np.array([[np.mean(each) for each in row.values()] for row in ERRORS.values()])
-    expected = stats.friedmanchisquare(*means.T).pvalue
-    assert results.friedman_p_value(measure) == pytest.approx(expected)
+    assert results.friedman_p_value(measure) == friedman(means)
 
 
 def test_friedmans_test_leaves_out_what_failed():
@@ -128,12 +205,13 @@ def test_friedmans_test_leaves_out_what_failed():
 
 def test_the_printed_table():
     results = by_error(ERRORS)
-    assert results.summary("test_error").splitlines()[-6:] == [
+    assert results.summary("test_error", test="rank_sum").splitlines()[-7:] == [
         "data set          base             good               poor",
         "one               0.2200 ± 0.0158  0.1200 ± 0.0158 +  0.3200 ± 0.0158 -",
         "two               0.2200 ± 0.0158  0.1906 ± 0.0242 =  0.2200 ± 0.0158 =",
         "three             0.1200 ± 0.0158  0.2200 ± 0.0158 -  0.3200 ± 0.0158 -",
         "wins/ties/losses  baseline         1/1/1              0/1/2",
+        "mean effect size                   +0.28              -0.67",
         "mean rank         1.83             1.33               2.83",
     ]
     assert "<table" in results.summary()._repr_html_()
@@ -239,6 +317,12 @@ def test_bad_arguments():
         (lambda: results.wins_ties_losses(level=5), "level must be"),
         (lambda: plots.fronts(results.runs["one"]), "median_fronts"),
         (lambda: plots.fronts(results.runs["one"]["base"][0]), "median_fronts"),
+        (lambda: results.p_values(test="t"), "test must be one of 'signed_rank'"),
+        (lambda: results.summary(test="t"), "test must be one of 'signed_rank'"),
+        (lambda: results.attainment("one", percentile=0), "percentile must be"),
+        (lambda: plots.attainment(results, band=50), "band must be"),
+        (lambda: plots.critical_difference(results.runs), "what deap_fs.study returns"),
+        (lambda: plots.critical_difference(by_error({"d": {"a": LOW}})), "one method"),
         (lambda: results.to_frame("excel"), "backend must be"),
         (lambda: plots.median_fronts(results, rows="all"), "rows must be"),
         (lambda: plots.convergence(results, "four"), "dataset must be one of 'one'"),

@@ -174,7 +174,7 @@ def test_groups_and_copies_stay_on_one_side():
     results = small(datasets={"groups": (X, y, {"groups": groups}), "copies": (X[rows], y[rows])})
     for name, units in ("groups", groups), ("copies", rows):
         assert all(not {*units[a]} & {*units[b]} for a, b in results.splits[name])
-    assert "groups: Each run tests on one of 3 folds." in repr(results)
+    assert "groups, copies: Each run tests on one of 3 folds." in repr(results)
 
 
 def test_runs_take_a_splitters_splits_in_turn():
@@ -325,14 +325,13 @@ def penalised(truth, predicted):
     ("change", "cause"),
     [
         ({"datasets": {"wine": (X + 1, y)}}, r"datasets\['wine'\]\.X"),
-        ({"methods": {"a": partial(OwnMutation, pc=0.5)}}, r"methods\['a'\]"),
+        ({"methods": {"b": OwnMutation}}, r"methods\['a'\]"),
         ({"max_evals": 32}, "max_evals was 24"),
         ({"seed": 1}, "seed was 0"),
         ({"test_size": 0.5}, "test_size"),
         ({"outer_cv": 4}, "split otherwise"),
         ({"cv": 4}, "folds"),
         ({"estimator": GaussianNB()}, "estimator"),
-        ({"RATE": 0.4}, "RATE was 0.2"),
         ({"PENALTY": 0.1}, "the same subsets of 'wine'"),
     ],
 )
@@ -347,6 +346,25 @@ def test_a_checkpoint_refuses_other_data_or_settings(change, cause, tmp_path, mo
     with pytest.raises(StorageError, match=cause):
         small(**options)
     assert options["checkpoint"].read_bytes() == stored
+
+
+@pytest.mark.parametrize("edits_a_global", [False, True])
+def test_a_changed_method_loses_only_its_own_runs(edits_a_global, tmp_path, monkeypatch):
+    methods, path = {"kept": DAEA, "changed": OwnMutation}, tmp_path / "study"
+    first, stored = small(methods, checkpoint=path), path.read_bytes()
+    if edits_a_global:
+        monkeypatch.setitem(globals(), "RATE", 0.4)
+    else:
+        methods["changed"] = partial(OwnMutation, pc=0.1)
+    with pytest.warns(UserWarning, match="The runs of 'changed' start anew"):
+        second = small(methods, checkpoint=path)
+    assert content(second) == content(small(methods)) != content(first)
+    assert (tmp_path / "study.previous").read_bytes() == stored
+    before, after, again = (
+        {name: seconds.tolist() for name, seconds in each.values["seconds"]["wine"].items()}
+        for each in (first, second, small(methods, checkpoint=path))
+    )
+    assert (before["kept"], again) == (after["kept"], after)
 
 
 def undefined_on_the_test_rows(model, X, y):
