@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="folder of scikit-feature .mat files")
     parser.add_argument("--sets", nargs="+", default=(), help="only these data sets")
     parser.add_argument("--figures", type=Path, help="folder to save plots in")
+    parser.add_argument("--runs", type=int, help="runs per data set in search_quality (10)")
     parser.add_argument("--quick", action="store_true", help="tiny budgets, to try the suites")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):
@@ -24,7 +25,9 @@ def main() -> None:
 
     for noise in "The least populated class", "The number of unique classes":
         warnings.filterwarnings("ignore", noise)
-    options = Options(arguments.data, arguments.quick, arguments.sets, arguments.figures)
+    options = Options(
+        arguments.data, arguments.quick, arguments.sets, arguments.figures, arguments.runs
+    )
     for name in arguments.suites or known:
         import_module(f"{suites.__name__}.{name}").run(options)
     if options.ratios:

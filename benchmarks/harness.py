@@ -27,6 +27,7 @@ class Options:
     quick: bool = False
     sets: Sequence[str] = ()
     figures: Path | None = None
+    runs: int | None = None
     ratios: list[tuple[float, str, str]] = field(default_factory=list)
 
     def available(self, names: Sequence[str]) -> list[str]:
