@@ -1,12 +1,14 @@
 """The checkpoint of a study, which holds its seed and its finished runs."""
 
+import filecmp
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import count, product
+from pathlib import Path
 from typing import Any, Self
 
 from deap_fs._runtime.relay import recorded
@@ -153,11 +155,9 @@ class StudyCheckpoint:
 
     def _drop_outdated(self) -> None:
         """Start the outdated data sets anew, so that no table mixes runs on two kinds of folds."""
-        copy = shutil.copy(str(self._journal.path), f"{self._journal.path}.outdated")
-        warnings.warn(
+        self._keep_copy(
             f"deap-fs now makes other choices for {', '.join(map(repr, self._outdated))}, such as "
-            f"other folds, so those runs start anew. The stored ones are kept in {copy}.",
-            stacklevel=4,
+            f"other folds, so those runs start anew."
         )
         outdated, self._outdated = self._outdated, {}
         self.runs = {key: run for key, run in self.runs.items() if key[0] not in outdated}
@@ -170,14 +170,21 @@ class StudyCheckpoint:
             self._check(name, benchmark)  # This stores its new splits and errors.
 
     def _drop_changed(self, changes: dict[str, str]) -> None:
-        """Drop the runs of these methods, and keep a copy in case a change was a slip."""
-        copy = shutil.copy(str(self._journal.path), f"{self._journal.path}.previous")
-        warnings.warn(
+        """Drop the runs of these methods."""
+        self._keep_copy(
             f"The runs of {', '.join(map(repr, changes))} start anew, as the method has changed "
-            f"({'; '.join(changes.values())}). The stored ones are kept in {copy}.",
-            stacklevel=4,
+            f"({'; '.join(changes.values())})."
         )
         self.runs = {key: run for key, run in self.runs.items() if key[1] not in changes}
+
+    def _keep_copy(self, reason: str) -> None:
+        """Copy the file before it loses runs, and warn. No earlier copy is overwritten."""
+        path = str(self._journal.path)
+        copy, numbers = Path(f"{path}.previous"), count(2)
+        while copy.exists() and not filecmp.cmp(path, copy, shallow=False):
+            copy = Path(f"{path}.previous{next(numbers)}")
+        shutil.copy(path, copy)
+        warnings.warn(f"{reason} The stored ones are kept in {copy}.", stacklevel=5)
 
     def _differs(self, key: tuple[str, str], trial: Callable[[], Any]) -> bool:
         """Say whether a trial gives other values than the stored ones, which it then replaces."""

@@ -153,4 +153,4 @@ def test_an_unfinished_study_starts_only_its_outdated_tables_anew(sample):
             assert ours.test.tolist() == theirs.test.tolist()
     assert resumed.runs["plain"]["a"][0].seconds == seconds
     assert resumed.notes == fresh.notes
-    assert Path(f"{path}.outdated").read_bytes() == before
+    assert Path(f"{path}.previous").read_bytes() == before

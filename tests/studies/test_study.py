@@ -367,6 +367,17 @@ def test_a_changed_method_loses_only_its_own_runs(edits_a_global, tmp_path, monk
     assert (before["kept"], again) == (after["kept"], after)
 
 
+def test_a_copy_of_a_checkpoint_never_overwrites_an_earlier_one(tmp_path):
+    small({"a": NSGA2}, checkpoint=(path := tmp_path / "study"))
+    stored = {}
+    for pc, copy in (0.1, "study.previous"), (0.2, "study.previous2"), (0.3, "study.previous3"):
+        stored[copy] = path.read_bytes()
+        with pytest.warns(UserWarning, match=rf"kept in .*{copy}\.$") as caught:
+            small({"a": partial(NSGA2, pc=pc)}, checkpoint=path)
+        assert caught[0].filename == __file__
+    assert {each.name: each.read_bytes() for each in tmp_path.glob("study.prev*")} == stored
+
+
 def undefined_on_the_test_rows(model, X, y):
     return np.nan if len(y) == 53 else 1.0
 
