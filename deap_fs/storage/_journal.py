@@ -1,6 +1,6 @@
 """A checkpoint file, which is checked against its run's settings and rewritten now and then."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from time import perf_counter
@@ -93,10 +93,11 @@ class Journal:
         if self.path is not None and (names := self.scope.assigned()):
             _assigned[self.path] = self._assigned | names
 
-    def load(self, replaceable: Collection[str] = ()) -> Any:
+    def load(self, replaceable: tuple[str, ...] = ()) -> Any:
         """Return the stored state, or None if there is no file yet.
 
-        The settings named in ``replaceable`` may differ, and are then listed in `changes`.
+        A setting whose name starts with one of ``replaceable`` may differ, and is then listed in
+        `changes`. If the call leaves it out, the file keeps it for a later call.
 
         Raises
         ------
@@ -113,7 +114,8 @@ class Journal:
             stored = self.migration.settings(self._defaults | content["settings"], self.settings)
             then = content.get("defaults") or self.migration.assumed_defaults(self._model_defaults)
             comparison = Comparison(then, self._model_defaults, self._assigned)
-            for name in replaceable:
+            for name in [name for name in stored if name.startswith(replaceable)]:
+                self.settings.setdefault(name, stored[name])
                 if change := next(
                     comparison.differences(name, stored[name], self.settings[name]), ""
                 ):

@@ -27,7 +27,7 @@ class StudyCheckpoint:
     """The finished runs. As a context manager, it locks and reads its file, and writes it last.
 
     A run depends on nothing but its own data set, method and number, so a later call may add to
-    any of the three, or change a method.
+    any of the three, or change a method. The runs of a method that it leaves out stay in the file.
 
     Parameters
     ----------
@@ -54,7 +54,6 @@ class StudyCheckpoint:
         seed: int,
     ) -> None:
         self._journal = Journal(path, "study checkpoint", settings | parts, parts)
-        self._methods = [name for name, part in parts.items() if isinstance(part, Method)]
         self.seed, self._has_started = seed, False
         self.runs: dict[Key, Run] = {}
         self._trials: dict[Any, Any] = {}
@@ -64,7 +63,7 @@ class StudyCheckpoint:
     def __enter__(self) -> Self:
         self._journal.__enter__()
         try:
-            if stored := self._journal.load(self._methods):
+            if stored := self._journal.load(replaceable=("methods[",)):
                 self.seed, self._trials = stored["seed"], stored["trials"]
                 self.runs = {key: Run(**fields) for key, fields in stored["runs"].items()}
         except BaseException:

@@ -91,7 +91,8 @@ def study(
         The number of joblib's workers. Each run takes one core, and the result is the same for any.
     checkpoint : str or path, optional
         A file of the finished runs, from which the same call continues after Ctrl-C or a crash.
-        That call may also add runs, methods or data sets. A changed method runs anew, alone.
+        That call may also add runs, methods or data sets. A changed method runs anew, alone, and
+        one that is left out keeps its runs in the file.
     progress : bool, optional
         By default a bar shows on a terminal or in a notebook, and nowhere else.
     **options

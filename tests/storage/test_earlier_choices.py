@@ -56,10 +56,10 @@ def loop(path, is_cut=False):
     return logbook, [*front, *population], problem
 
 
-def study(path, n_runs=1, **options):
+def study(path, methods=None, n_runs=1, **options):
     datasets = {"plain": PLAIN, "equal": EQUAL_X, "years": YEARS}
     sizes = {"n_runs": n_runs, "max_evals": 12, "pop_size": 4, "seed": 0}
-    return deap_fs.study({"a": NSGA2}, datasets, checkpoint=path, **sizes, **options)
+    return deap_fs.study(methods or {"a": NSGA2}, datasets, checkpoint=path, **sizes, **options)
 
 
 RUNS = {
@@ -140,6 +140,13 @@ def test_a_finished_study_gives_its_stored_runs(sample):
     with pytest.raises(StorageError, match="split otherwise"):
         study(path, outer_cv=KFold(3))
     assert path.read_bytes() == before
+
+
+def test_a_method_of_an_old_study_may_be_left_out_and_put_back(sample):
+    seconds = study(path := sample("study-finished")).runs["plain"]["a"][0].seconds
+    with pytest.warns(UserWarning, match="'equal', 'years'.*start anew"):
+        study(path, {"b": SparseEA})
+    assert study(path, {"a": NSGA2, "b": SparseEA}).runs["plain"]["a"][0].seconds == seconds
 
 
 def test_an_unfinished_study_starts_only_its_outdated_tables_anew(sample):

@@ -325,7 +325,7 @@ def penalised(truth, predicted):
     ("change", "cause"),
     [
         ({"datasets": {"wine": (X + 1, y)}}, r"datasets\['wine'\]\.X"),
-        ({"methods": {"b": OwnMutation}}, r"methods\['a'\]"),
+        ({"datasets": {"other": (X, y)}}, r"datasets\['wine'\]"),
         ({"max_evals": 32}, "max_evals was 24"),
         ({"seed": 1}, "seed was 0"),
         ({"test_size": 0.5}, "test_size"),
@@ -365,6 +365,20 @@ def test_a_changed_method_loses_only_its_own_runs(edits_a_global, tmp_path, monk
         for each in (first, second, small(methods, checkpoint=path))
     )
     assert (before["kept"], again) == (after["kept"], after)
+
+
+def test_a_method_that_is_left_out_keeps_its_runs_for_a_later_call(tmp_path, monkeypatch):
+    def seconds(methods):
+        results = small(methods, checkpoint=tmp_path / "study")
+        return {name: each.tolist() for name, each in results.values["seconds"]["wine"].items()}
+
+    first = seconds(both := {"a": DAEA, "b": OwnMutation})
+    assert seconds({"a": DAEA}) == {"a": first["a"]}
+    assert seconds(both) == first
+    seconds({"a": DAEA})
+    monkeypatch.setitem(globals(), "RATE", 0.4)
+    with pytest.warns(UserWarning, match="The runs of 'b' start anew"):
+        assert seconds(both)["a"] == first["a"]
 
 
 def test_a_copy_of_a_checkpoint_never_overwrites_an_earlier_one(tmp_path):
