@@ -17,6 +17,9 @@ else:  # the package must import without matplotlib
 
 # Longer names would squeeze a plot.
 _LONGEST_NAME = 30
+# The colours repeat after this many, so further methods need another marker or other dashes.
+N_COLOURS = 10
+MARKERS, DASHES = "os^DvPX<>*", ("-", "--", "-.", ":")
 
 
 def new_figure(size: tuple[float, float]) -> Any:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 from deap.tools import Logbook
 
-from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new, literal
+from deap_fs.plots._canvas import (
+    DASHES,
+    MARKERS,
+    N_COLOURS,
+    Axes,
+    add_to_legend,
+    axes_or_new,
+    literal,
+)
 
 _TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+", "error": "search error"}
 
@@ -50,10 +58,12 @@ def indicator_history(
 
     ax = axes_or_new(ax)
     lines = []
-    for evaluations, values in curves:
+    for at, (evaluations, values) in enumerate(curves):
         lines += ax.step(evaluations, np.median(values, axis=0), where="post")
+        if repeats := at // N_COLOURS:
+            lines[-1].set(linestyle=DASHES[repeats % len(DASHES)])
         if len(evaluations) == 1:
-            lines[-1].set_marker("o")
+            lines[-1].set_marker(MARKERS[repeats % len(MARKERS)])
         if len(values) > 1:
             low, high = np.percentile(values, (25, 75), axis=0)
             colour = lines[-1].get_color()

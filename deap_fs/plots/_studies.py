@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from deap_fs._checks import check_choice
-from deap_fs.plots._canvas import Axes, add_to_legend, axes_or_new, literal, new_panels, shortened
+from deap_fs.plots._canvas import (
+    DASHES,
+    MARKERS,
+    N_COLOURS,
+    Axes,
+    add_to_legend,
+    axes_or_new,
+    literal,
+    new_panels,
+    shortened,
+)
 from deap_fs.plots._fronts import Fronts, format_axis
 from deap_fs.plots._history import indicator_history
 from deap_fs.studies import Study
-
-# Fronts often coincide, so hollow markers and dashes let one show through another.
-_MARKERS, _DASHES = "os^DvPX<>*", ("-", "--", "-.", ":")
 
 
 def median_fronts(
@@ -134,7 +141,9 @@ def _draw_fronts(
     handles = []
     for method, points in fronts.items():
         at = study.methods.index(method)
-        colour, marker, dashes = f"C{at}", _MARKERS[at % len(_MARKERS)], _DASHES[at % len(_DASHES)]
+        # Fronts often coincide, so hollow markers and dashes let one show through another.
+        colour, dashes = f"C{at}", DASHES[at % len(DASHES)]
+        marker = MARKERS[(at + at // N_COLOURS) % len(MARKERS)]
         handles += ax.plot(
             *points.T, marker, color=colour, fillstyle="none", markersize=5, zorder=3
         )

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from scipy import stats
 from sklearn.datasets import load_wine
 
@@ -307,6 +308,14 @@ def test_several_data_sets_get_a_panel_each_and_one_legend():
     assert [ax.get_title() for ax in axes[0].figure.axes] == [*ERRORS, r"\$4\$", "five"]
     (legend,) = axes[0].figure.legends
     assert [text.get_text() for text in legend.get_texts()] == ["base", "good", "poor"]
+
+
+@pytest.mark.parametrize("plot", [plots.median_fronts, plots.attainment, plots.convergence])
+def test_more_methods_than_colours_all_look_different(plot):
+    ax = plot(by_error({"d": {f"method {at}": [0.1] for at in range(23)}}))
+    lines = ax.get_legend().get_lines()
+    looks = {(to_hex(each.get_color()), each.get_marker(), each.get_linestyle()) for each in lines}
+    assert len(looks) == 23
 
 
 def test_bad_arguments():
