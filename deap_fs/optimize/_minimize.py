@@ -190,6 +190,10 @@ def _result(run: Restarts, reason: str | None = None) -> "OptimizeResult":
     result.update(nfev=run.n_evals, nit=run.n_generations, restarts=run.restarts)
     if reason is not None:
         success = reason == "target" or (run.target == -math.inf and run.has_converged)
-        message = _MESSAGES[reason] + ("" if result.fun < math.inf else " No value was finite.")
+        message = _MESSAGES[reason]
+        if not result.fun < math.inf:
+            message += " No value was finite."
+        elif reason != "target":
+            message += " A start had converged." if run.has_converged else " No start converged."
         result.update(success=success, status=list(_MESSAGES).index(reason), message=message)
     return result

@@ -138,6 +138,13 @@ def test_a_function_without_any_finite_value_fails(value):
     assert "No value was finite" in result.message
 
 
+@pytest.mark.parametrize(("max_evals", "verdict"), [(20, "No start"), (2000, "A start had")])
+def test_the_message_tells_a_success_from_a_failure_when_the_budget_is_spent(max_evals, verdict):
+    result = minimize(lambda x: 1 + x @ x, [1, 2], 1, seed=0, max_evals=max_evals)
+    assert result.message == f"All of max_evals was spent. {verdict} converged."
+    assert result.success == (max_evals == 2000)
+
+
 @pytest.mark.parametrize("f", [np.sum, lambda x: 1e308 * np.tanh(x[0]), lambda x: 7])
 def test_slopes_huge_values_and_plateaus_give_finite_points_only(f):
     f, points = recorded(f)
