@@ -28,10 +28,11 @@ _TITLES = {
     "left_out": "Share of features left out",
     "gen_time": "Time per generation (s)",
     "error": "Best search error",
+    "soft_error": "Best soft error",
 }
 _AXES = {"trial": "Trial", "gen": "Generation", "total_steps": "Steps", "evals": "Evaluations"}
 _OPTIMA = {"steps": "optimal_steps", "reward": "optimal_reward"}
-_ONLY_ON_REQUEST = {*_AXES, *_OPTIMA.values(), "nevals", "error", "size"}
+_ONLY_ON_REQUEST = {*_AXES, *_OPTIMA.values(), "nevals", "error", "soft_error", "size"}
 _SHARES = ("generalization", "knowledge", "left_out")
 _PHASE_COLOURS = {"explore": "#f4f4f4", "exploit": "#dff0d8", "evaluate": "#fdf0d0"}
 

@@ -16,7 +16,9 @@ from deap_fs.plots._canvas import (
     literal,
 )
 
-_TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+", "error": "search error"}
+_TITLES = {"gd": "GD", "gd_plus": "GD+", "igd": "IGD", "igd_plus": "IGD+"}
+_FIELDS = {"search error": "error", "soft error": "soft_error"}
+_TITLES |= {field: name for name, field in _FIELDS.items()}
 
 
 def indicator_history(
@@ -92,8 +94,8 @@ def _curve(run: Any, indicator: str) -> tuple[np.ndarray, np.ndarray]:
     logbook = getattr(run, "logbook", run)
     if not isinstance(logbook, Logbook):
         raise TypeError(f"runs must hold logbooks or results, got {type(run).__name__}.")
-    if indicator == _TITLES["error"] and not any(indicator in record for record in logbook):
-        indicator = "error"
+    if not any(indicator in record for record in logbook):
+        indicator = _FIELDS.get(indicator, indicator)
     logged = [row for row, record in enumerate(logbook) if indicator in record]
     if not logged:
         fields = sorted({field for record in logbook for field in record})

@@ -1,12 +1,13 @@
 """The ``objectives`` of a problem: checking the list, naming its entries, and their values."""
 
+import copy
 import inspect
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from numbers import Real
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer_names
@@ -16,12 +17,13 @@ from deap_fs.problem._space import SearchSpace
 from deap_fs.scoring import Scorer
 
 MEASURES = ("size", "cost")
-_NAMES = {"error": "search error", "size": "features", "cost": "cost"}
-_FORMS = "'error', 'size', 'cost', a scorer, or a (name, function of the mask) pair"
+_NAMES = {"error": "search error", "soft_error": "soft error", "size": "features", "cost": "cost"}
+_ERRORS = ("error", "soft_error")  # the entries that ``scoring`` applies to
+_FORMS = "'error', 'soft_error', 'size', 'cost', a scorer, or a (name, function of the mask) pair"
 
 
 class _Entry(NamedTuple):
-    kind: str  # "error", "scorer", "function", "size" or "cost"
+    kind: str  # "error", "soft_error", "scorer", "function", "size" or "cost"
     name: str | None  # the user's
     source: Any  # the scoring or the function
 
@@ -33,9 +35,11 @@ class ObjectiveList:
     ----------
     entries : list
     scored : list of int
-        The positions of "error", and then of the other scorers.
+        The positions of "error", or else of "soft_error", and then of the other scorers.
     scorings : list
         The scorers at those positions, as they were given.
+    is_soft : bool
+        Whether "soft_error" is listed.
     is_default : bool
         Whether the objectives are those that a problem has without the argument.
     """
@@ -61,12 +65,14 @@ class ObjectiveList:
                 raise ValueError(f"objectives has {objectives[position]!r} twice: drop one.")
         if "cost" in kinds and not has_costs:
             raise ValueError("objectives has 'cost', which needs costs: give one for each column.")
-        if scoring is not None and "error" not in kinds and not is_copy:
+        self.is_soft = "soft_error" in kinds
+        main = "soft_error" if self.is_soft and "error" not in kinds else "error"
+        if scoring is not None and main not in kinds and not is_copy:
             raise ValueError(
                 "scoring defines the objective 'error', which objectives lacks: add 'error', or "
                 "leave out scoring."
             )
-        self.scored = [i for own in ("error", "scorer") for i, k in enumerate(kinds) if k == own]
+        self.scored = [i for own in (main, "scorer") for i, k in enumerate(kinds) if k == own]
         self.scorings = [entries[position].source for position in self.scored]
         plain = [_Entry("error", None, scoring), _Entry("size", None, None)]
         self.is_default |= not has_costs and entries == plain
@@ -80,11 +86,12 @@ def _read(objective: Any, scoring: Any) -> _Entry:
         name, objective = objective
     if isinstance(objective, str):
         if objective in _NAMES:
-            return _Entry(objective, name, scoring if objective == "error" else None)
+            return _Entry(objective, name, scoring if objective in _ERRORS else None)
         if objective not in get_scorer_names():
             raise ValueError(
-                f"objectives has {objective!r}, which is neither 'error', 'size', 'cost' nor one "
-                "of sklearn.metrics.get_scorer_names(). For any other metric, use make_scorer."
+                f"objectives has {objective!r}, which is neither 'error', 'size', 'cost', "
+                "'soft_error' nor one of sklearn.metrics.get_scorer_names(). For any other metric, "
+                "use make_scorer."
             )
         return _Entry("scorer", name, objective)
     if not callable(objective):
@@ -131,23 +138,25 @@ def _takes(function: Callable[..., Any], n_arguments: int) -> bool:
 class Objectives:
     """What a problem minimises.
 
-    The scorers' errors and the functions' values are *computed*, and kept in the cache. Size and
-    cost are read off the mask.
+    The scorers' errors, any soft loss and the functions' values are *computed*, and kept in the
+    cache in that order. Size and cost are read off the mask.
 
     Attributes
     ----------
     names : tuple of str
         What tables and plots call each objective.
     kinds : tuple of str
-        "error" for any scorer, "size", "cost" or "function".
+        "error" for any scorer, "soft_error", "size", "cost" or "function".
     fields : tuple of str
         Their fields in a search's logbook.
     leading : int
         The position of the objective that stands for the error, where a search needs a single one:
-        "error", or else the first scorer, the first function or the first of all.
+        "error", or else "soft_error", the first scorer, the first function or the first of all.
     scorers : dict
         The `Scorer` of each objective that has one, by position.
     n_scorers : int
+    soft_loss : OwnLoss, str or None
+        What `soft_loss_of` gave for "soft_error". With None, that objective is the error.
     functions : dict
         The functions of the mask, by name.
     worst : tuple of float
@@ -155,7 +164,10 @@ class Objectives:
     is_default : bool
     """
 
-    def __init__(self, given: ObjectiveList, scorers: Sequence[Scorer], space: SearchSpace) -> None:
+    def __init__(
+        self, given: ObjectiveList, scorers: Sequence[Scorer], space: SearchSpace, soft_loss: Any
+    ) -> None:
+        self.soft_loss = soft_loss
         entries, self._space, self.is_default = given.entries, space, given.is_default
         self._entries, self.n_scorers = entries, len(given.scored)
         self.kinds = tuple("error" if each.kind == "scorer" else each.kind for each in entries)
@@ -172,17 +184,23 @@ class Objectives:
                 raise ValueError(f"Two of objectives are called {repeated[0]!r}: rename one.")
         own = [position for position, kind in enumerate(self.kinds) if kind == "function"]
         self.functions = {self.names[position]: entries[position].source for position in own}
-        computed = given.scored + own
-        self.leading = next(iter(computed), 0)
+        self.leading = next(iter(given.scored + own), 0)
         self._has_size, self._has_cost = (kind in self.kinds for kind in MEASURES)
-        # It puts (size, cost, *computed) in the user's order.
-        self._arranged = itemgetter(
-            *(
-                MEASURES.index(kind) if kind in MEASURES else 2 + computed.index(position)
-                for position, kind in enumerate(self.kinds)
-            )
-        )
+        # Each objective has a place in (size, cost, *computed).
+        computed = [*given.scored, *[None] * (soft_loss is not None), *own]
+        places = {"size": 0, "cost": 1, "soft_error": 2 + (self.n_scorers if soft_loss else 0)}
+        self._places = [
+            places[kind] if kind in places else 2 + computed.index(position)
+            for position, kind in enumerate(self.kinds)
+        ]
+        self._arranged = itemgetter(*self._places)
         self.worst = (math.inf,) * len(entries)
+
+    def with_true_error(self) -> Self:
+        """Return the same objectives, but with the error itself as the value of "soft_error"."""
+        twin, pairs = copy.copy(self), zip(self.kinds, self._places)
+        twin._arranged = itemgetter(*(2 if kind == "soft_error" else at for kind, at in pairs))
+        return twin
 
     def checkpoint_settings(self) -> dict[str, Any]:
         """Return what identifies the objectives in a checkpoint."""

@@ -23,6 +23,7 @@ from deap_fs.engines import (
     Engine,
     FastEngine,
     GeneralEngine,
+    SoftNeighbours,
     check_columns,
     check_outputs,
     declared_task,
@@ -36,8 +37,9 @@ from deap_fs.problem._constraints import Constraints
 from deap_fs.problem._errors import errors_by_fold, search_error, search_errors
 from deap_fs.problem._features import Features
 from deap_fs.problem._objectives import ObjectiveList, Objectives
+from deap_fs.problem._soft_error import NEIGHBOURS, soft_loss_of, with_loss
 from deap_fs.problem._space import SearchSpace
-from deap_fs.scoring import CrossValidation, Scorer, check_scorers, needs_of
+from deap_fs.scoring import CrossValidation, OwnLoss, Scorer, check_scorers, needs_of
 
 # Random subsets to try if the first ones all fail, before the estimator's error is raised.
 _LAST_TRIES = 40
@@ -91,7 +93,10 @@ class FeatureSelectionProblem(CheckpointMixin):
         Two or more, in any order, all of which are minimised. Each is "error", "size", "cost", a
         scorer, or a ``(name, function)`` pair, whose function takes a boolean array with an entry
         per column and returns a number. A scorer counts as its error, and all scorers judge the
-        same fits. A pair can also give any other entry a name.
+        same fits. A pair can also give any other entry a name. The entry "soft_error" is a smooth
+        form of "error", which still falls when that is zero: the log loss of a soft vote for
+        nearest neighbours, and for other classifiers that of their probabilities, or else of the
+        softmax of their margins. For regression it is the error.
 
     Attributes
     ----------
@@ -120,6 +125,7 @@ class FeatureSelectionProblem(CheckpointMixin):
         "_engine",
         "_is_running",
         "_relay",
+        "_soft",
         "_validation",
         "n_jobs",
         "objectives",
@@ -174,11 +180,13 @@ class FeatureSelectionProblem(CheckpointMixin):
         scoring, *others = listed.scorings or [None]
         space = SearchSpace(rules, data.unselectable, len(listed.entries))
         estimator = default_estimator(data) if estimator is None else estimator
+        soft_loss = soft_loss_of(estimator, data) if listed.is_soft else None
         if is_a_count(cv):  # A splitter gives its own warning.
             data.warn_of_lone_classes()
         folds = draw_folds(cv, data, None, needs=needs_of(listed.scorings if others else scoring))
+        others += [soft_loss] * isinstance(soft_loss, OwnLoss)
         validation = CrossValidation(data, estimator, scoring, folds, others)
-        self.objectives = Objectives(listed, validation.scorers, space)
+        self.objectives = Objectives(listed, validation.scorers, space, soft_loss)
         check_outputs(validation)
         check_scorers(validation)
         self._start(validation, space, n_jobs, fast_path)
@@ -191,6 +199,7 @@ class FeatureSelectionProblem(CheckpointMixin):
     ) -> None:
         self._validation, self.space, self.n_jobs = validation, space, n_jobs
         self._engine: Engine = engine_for(validation, n_jobs, fast_path)
+        self._soft = SoftNeighbours(validation) if self.objectives.soft_loss == NEIGHBOURS else None
         self.record, self._relay, self._is_running = Record(), Relay(), False
 
     @property
@@ -260,7 +269,7 @@ class FeatureSelectionProblem(CheckpointMixin):
 
     @property
     def objective_kinds(self) -> tuple[str, ...]:
-        """For each objective, "error" if it is any scorer's, "size", "cost" or "function"."""
+        """For each objective: "error" for any scorer, "soft_error", "size", "cost", "function"."""
         return self.objectives.kinds
 
     @property
@@ -356,6 +365,15 @@ class FeatureSelectionProblem(CheckpointMixin):
         mask = as_mask(mask)
         computed = self.cache.get(digest(mask.key()))
         return None if computed is None else self.objectives.values([mask], [computed])[0]
+
+    def ordinary_errors(self, masks: Sequence[Mask]) -> list[float]:
+        """Return the search error behind the "soft_error" of masks that have been evaluated."""
+        entries = [self.cache.get(digest(mask.key())) for mask in masks]
+        forgotten = [mask for mask, entry in zip(masks, entries) if entry is None]
+        with self._relay.once():
+            again = iter(list(self._outcomes(self._subsets(forgotten))))
+        entries = [entry or next(again) for entry in entries]
+        return [entry[0] if isinstance(entry, tuple) else math.inf for entry in entries]
 
     def on_folds(self, folds: Folds, n_jobs: int | None) -> Self:
         """Return the same problem on other folds. It shares the data, but not the record."""
@@ -484,6 +502,8 @@ class FeatureSelectionProblem(CheckpointMixin):
         n, scorers = len(self.folds), self._validation.scorers
         parts = [(scorer, slice(i * n, (i + 1) * n)) for i, scorer in enumerate(scorers)]
         errors = map(partial(search_errors, parts), self._engine.fold_scores(subsets))
+        if self._soft is not None:
+            errors = map(with_loss, errors, self._soft.losses(subsets))
         if not self.objectives.functions:
             return errors
         return starmap(self._with_functions, zip(errors, subsets, strict=True))

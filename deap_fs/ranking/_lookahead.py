@@ -11,8 +11,8 @@ import numpy as np
 
 from deap_fs._runtime.simd import LANES
 from deap_fs.data import Dataset, Fold, representative_rows
+from deap_fs.engines import add_squared_distances, try_columns
 from deap_fs.ranking._raw_columns import proxies, standardised
-from deap_fs.ranking._soft_kernel import add_squared_distances, try_columns
 
 # These sizes keep one step to a few milliseconds. Errors are always computed on all rows.
 MAX_POOL = 2000

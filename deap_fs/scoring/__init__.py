@@ -6,6 +6,7 @@ from deap_fs.scoring._fold_scorer import FoldScorer
 from deap_fs.scoring._graded_metrics import GRADED_METRICS
 from deap_fs.scoring._labels import likeliest
 from deap_fs.scoring._metrics import SquaredErrorScorer
+from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._probes import TRIAL_ROWS, method_asked, needs_of, or_nan, task_of_scoring
 from deap_fs.scoring._responses import DECISIONS, PREDICT, PROBABILITIES, Responses, responses_of
 from deap_fs.scoring._scorer import Scorer
@@ -22,6 +23,7 @@ __all__ = [
     "CrossValidation",
     "FitScorers",
     "FoldScorer",
+    "OwnLoss",
     "Responses",
     "Scorer",
     "SquaredErrorScorer",

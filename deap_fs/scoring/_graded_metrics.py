@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._ranks import rank_scores
 from deap_fs.scoring._validation import CrossValidation
 
@@ -33,6 +34,10 @@ def graded_metric(
     """
     scorer, tested, classes = validation.scorer, validation.tested, validation.data.classes
     arguments, are_shares = dict(scorer.arguments), scorer.response_method == "predict_proba"
+    shares = weights / tested.sum_by_fold(weights).repeat(tested.sizes)
+    if isinstance(scorer.metric, OwnLoss):
+        is_own = y[:, None] == np.arange(len(classes))
+        return partial(_mean_loss, partial(scorer.metric.by_row, is_own=is_own), tested, shares)
     # For two classes, the metric gets the second one's outputs unless pos_label names the first.
     default = 1 if scorer.metric is metrics.average_precision_score else classes[-1]
     if len(classes) == 2 and arguments.pop("pos_label", default) not in (classes[1], None):
@@ -44,7 +49,6 @@ def graded_metric(
     if scorer.metric in (metrics.log_loss, metrics.brier_score_loss):
         if arguments or not are_shares:
             return None
-        shares = weights / tested.sum_by_fold(weights).repeat(tested.sizes)
         loss = _log_losses if scorer.metric is metrics.log_loss else _squared_errors
         return partial(_mean_loss, partial(loss, y=y, positive=positive), tested, shares)
     average, scheme = arguments.pop("average", "macro"), arguments.pop("multi_class", "ovr")

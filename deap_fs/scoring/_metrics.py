@@ -13,6 +13,7 @@ import numpy as np
 from sklearn import metrics
 
 from deap_fs.scoring._graded_metrics import GRADED_METRICS, graded_metric
+from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._responses import PREDICT
 from deap_fs.scoring._validation import CrossValidation
 
@@ -31,7 +32,8 @@ def vectorised_scorer(validation: CrossValidation, tie: float) -> BatchScorer | 
     known = _CLASSIFICATION_METRICS if data.classification else (*_REGRESSION_METRICS, *_SQUARED)
     is_graded = scorer.response_method != PREDICT
     known = (GRADED_METRICS if len(data.classes) > 1 else ()) if is_graded else known
-    if not (data.is_single_output and any(scorer.metric is each for each in known)):
+    is_known = isinstance(scorer.metric, OwnLoss) or any(scorer.metric is each for each in known)
+    if not (data.is_single_output and is_known):
         return None
     if not (truth := _Truth(validation)).totals.all():
         return None  # Only the scorer itself can say what a fold without weight means.
@@ -43,7 +45,8 @@ def vectorised_scorer(validation: CrossValidation, tie: float) -> BatchScorer | 
 
 
 def _of_graded(validation: CrossValidation, truth: "_Truth", tie: float) -> BatchScorer | None:
-    if not (validation.class_totals(None).all() and truth.support.all()):
+    is_own = isinstance(validation.scorer.metric, OwnLoss)  # It needs no test row of each class.
+    if not (validation.class_totals(None).all() and (is_own or truth.support.all())):
         return None  # Only the scorer itself can say what a missing class means.
     # Releases differ in the labels and arguments that they accept.
     if validation.scorer.refusal(validation.data.classes, truth.is_weighted):

@@ -10,6 +10,7 @@ from sklearn import config_context, metrics
 
 from deap_fs._runtime.relay import recorded
 from deap_fs.data import Dataset, Needs, representative_rows, take_rows
+from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._stand_ins import StandIn, predicting
 
 MADE_SCORER = type(metrics.make_scorer(metrics.accuracy_score))
@@ -46,6 +47,8 @@ def metric_of(scorer: Any, estimator: Any, data: Dataset) -> tuple[Any, dict, fl
 
     They are seen by calling a copy of the scorer in which a spy stands for the metric.
     """
+    if isinstance(scorer, OwnLoss):
+        return scorer, {}, -1.0, scorer.method
     held = vars(scorer).items() if type(scorer) is MADE_SCORER else ()
     if len(functions := [pair for pair in held if callable(pair[1])]) != 1:
         return None, {}, 1.0, None

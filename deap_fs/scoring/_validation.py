@@ -26,6 +26,7 @@ from deap_fs.preparation import (
     follow_columns,
     n_columnwise_steps,
 )
+from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._probes import TRIAL_ROWS
 from deap_fs.scoring._scorer import Scorer
 from deap_fs.scoring._weights import Weights
@@ -73,7 +74,10 @@ class CrossValidation:
         self.scorers, self._other_weights = [self.scorer], []
         for other in others:  # Under routing, each scorer has its own request for the weights.
             self.scorers.append(Scorer(other, self.estimator, data, self._trial))
-            self._other_weights.append(Weights(data, self.estimator, self.scorers[-1], other))
+            own = self.weights if isinstance(other, OwnLoss) else None  # It stands for the error.
+            self._other_weights.append(
+                own or Weights(data, self.estimator, self.scorers[-1], other)
+            )
         self.preparation, self.prepared_model = None, self.estimator
         # A scorer of the user's own may read X or the steps, and routing may send weights to them.
         sees_steps = any(each.metric is None and each.scoring is not None for each in self.scorers)

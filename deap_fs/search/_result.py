@@ -40,8 +40,26 @@ def _unpack_masks(packed: list[tuple[bytes, tuple[float, ...]]], length: int) ->
     return masks
 
 
+def _in_order(front: tools.ParetoFront, measures: list[int]) -> list[Mask]:
+    members = front[::-1]
+    return sorted(members, key=lambda mask: [mask.fitness.values[i] for i in measures])
+
+
 def _default_kinds(names: Sequence[str]) -> tuple[str, str]:
     return "error", "cost" if names[1] == "cost" else "size"
+
+
+def _position(objective: Any, names: Sequence[str], kinds: Sequence[str]) -> int:
+    known: dict[Any, int] = {kind: i for i, kind in enumerate(kinds) if kinds.count(kind) == 1}
+    known |= {key: i for i, name in enumerate(names) for key in (name, i)}
+    if "search error" in known:
+        known.setdefault("error", known["search error"])
+    if not isinstance(objective, Hashable) or objective not in known:
+        raise ValueError(
+            f"The result has no objective {objective!r}: give one of {list(names)}, or its "
+            "position."
+        )
+    return known[objective]
 
 
 @dataclass(repr=False, eq=False)
@@ -71,7 +89,11 @@ class Result:
     feature_groups : dict
         The positions of the columns of each named group.
     objective_kinds : tuple of str
-        For each objective, "error" if it is any scorer's, "size", "cost" or "function".
+        For each objective, "error" if it is any scorer's, "soft_error", "size", "cost" or
+        "function".
+    search_errors : ndarray or None
+        If "soft_error" is an objective and "error" is not, the ordinary search error for each row
+        of `F`. The table, `to_frame` and `pick` have it as "search error".
 
     Examples
     --------
@@ -92,6 +114,7 @@ class Result:
     notes: tuple[str, ...] = ()
     feature_groups: dict[str, Sequence[int]] = field(default_factory=dict)
     objective_kinds: tuple[str, ...] = ()
+    search_errors: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.objective_kinds = self.objective_kinds or _default_kinds(self.objective_names)
@@ -105,7 +128,7 @@ class Result:
 
         front = new_front()
         update_archive(front, usable(state.halloffame))
-        return cls(
+        result = cls(
             front,
             usable(state.population),
             state.logbook,
@@ -117,6 +140,11 @@ class Result:
             dict(problem.features.groups),
             problem.objective_kinds,
         )
+        if problem.objective_kinds[problem.objectives.leading] == "soft_error":
+            result.search_errors = np.array(
+                problem.ordinary_errors(_in_order(front, result._measures))
+            )
+        return result
 
     def save(self, path: FilePath) -> None:
         """Write the result to a file of plain data. A failed write leaves an older file whole.
@@ -141,6 +169,8 @@ class Result:
             "population": _pack_masks(self.population),
             "logbook": pack_logbook(self.logbook),
         }
+        if (errors := content.pop("search_errors")) is not None:
+            content["search_errors"] = errors.tolist()
         if not self.feature_groups:
             del content["feature_groups"]
         if self.objective_kinds == _default_kinds(self.objective_names):
@@ -170,6 +200,8 @@ class Result:
         content["front"] = front
         content["population"] = _unpack_masks(content["population"], length)
         content["logbook"] = unpack_logbook(content["logbook"])
+        if "search_errors" in content:
+            content["search_errors"] = np.array(content["search_errors"])
         return cls(**content)
 
     @property
@@ -187,6 +219,14 @@ class Result:
         values = [mask.fitness.values for mask in self._members]
         return np.array(values).reshape(-1, len(self.objective_names))
 
+    @property
+    def _shown(self) -> tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]:
+        """`F`, and the objectives' names and kinds, each followed by any ``search_errors``."""
+        if self.search_errors is None:
+            return self.F, self.objective_names, self.objective_kinds
+        F = np.column_stack([self.F, self.search_errors])
+        return F, (*self.objective_names, "search error"), (*self.objective_kinds, "error")
+
     @cached_property
     def _measures(self) -> list[int]:
         """The positions of the objectives that are a size or a cost."""
@@ -195,8 +235,7 @@ class Result:
     @cached_property
     def _members(self) -> list[Mask]:
         """The front, in the order of `F`."""
-        members = self.front[::-1]
-        return sorted(members, key=lambda mask: [mask.fitness.values[i] for i in self._measures])
+        return _in_order(self.front, self._measures)
 
     @cached_property
     def masks(self) -> np.ndarray:
@@ -227,17 +266,7 @@ class Result:
         -------
         int
         """
-        names, kinds = self.objective_names, self.objective_kinds
-        known: dict[Any, int] = {kind: i for i, kind in enumerate(kinds) if kinds.count(kind) == 1}
-        known |= {key: i for i, name in enumerate(names) for key in (name, i)}
-        if "search error" in known:
-            known.setdefault("error", known["search error"])
-        if not isinstance(objective, Hashable) or objective not in known:
-            raise ValueError(
-                f"The result has no objective {objective!r}: give one of {list(names)}, or its "
-                "position."
-            )
-        return known[objective]
+        return _position(objective, self.objective_names, self.objective_kinds)
 
     def pick(self, objective: str | int, at_most: Mapping[Any, float] | None = None) -> int:
         """Return the row of the subset that is lowest in one objective, within bounds on others.
@@ -264,9 +293,10 @@ class Result:
         >>> result.subsets[result.pick("error", at_most={"size": 1})]
         ['x2']
         """
-        values, rows = self.F[:, self.objective_position(objective)], np.arange(len(self.F))
+        F, names, kinds = self._shown
+        values, rows = F[:, _position(objective, names, kinds)], np.arange(len(F))
         for other, bound in (at_most or {}).items():
-            rows = rows[self.F[rows, self.objective_position(other)] <= bound]
+            rows = rows[F[rows, _position(other, names, kinds)] <= bound]
         if not len(rows):
             raise ValueError(
                 f"No subset of the front meets at_most={at_most}: raise those bounds."
@@ -293,8 +323,9 @@ class Result:
         """
         import pandas
 
-        rows = [[*values, names] for values, names in zip(self.F.tolist(), self.subsets)]
-        return pandas.DataFrame(rows, columns=[*self.objective_names, "names"])
+        F, titles, _ = self._shown
+        rows = [[*values, names] for values, names in zip(F.tolist(), self.subsets)]
+        return pandas.DataFrame(rows, columns=[*titles, "names"])
 
     def __repr__(self) -> str:
         return "\n".join([self._title(), *self.notes, text_table(*self._table())])
@@ -307,10 +338,11 @@ class Result:
         return f"Pareto front after {self.n_evals:,} evaluations{note}"
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        shown = [*self._measures, *(i for i in range(self.F.shape[1]) if i not in self._measures)]
-        formats = [".4g" if kind == "error" else "g" for kind in self.objective_kinds]
+        F, titles, kinds = self._shown
+        shown = [*self._measures, *(i for i in range(F.shape[1]) if i not in self._measures)]
+        formats = [".4g" if kind in ("error", "soft_error") else "g" for kind in kinds]
         rows = [
             [*(format(values[i], formats[i]) for i in shown), name_list(names)]
-            for values, names in zip(self.F, self.subsets)
+            for values, names in zip(F, self.subsets)
         ]
-        return [*(self.objective_names[i] for i in shown), "names"], rows
+        return [*(titles[i] for i in shown), "names"], rows

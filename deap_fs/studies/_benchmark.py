@@ -119,7 +119,9 @@ class Benchmark:
 
     def test_problem(self, run: int) -> FeatureSelectionProblem:
         """Return a problem that fits on a run's training rows and scores on its test rows."""
-        return self.whole.on_folds(Folds([self.splits[run]]), 1)
+        problem = self.whole.on_folds(Folds([self.splits[run]]), 1)
+        problem.objectives = problem.objectives.with_true_error()
+        return problem
 
     def trial(self) -> list[Any]:
         """Score a few subsets on both sides of the first split, or raise why none can be."""
