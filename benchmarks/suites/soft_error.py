@@ -42,7 +42,7 @@ def _split(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _measured(X: Any, y: Any, objective: str, seed: int, max_evals: int) -> list[float]:
     """Return the held-out error by size, and the CPU time of an evaluation: in a search, alone."""
-    train, test = split = _split(y, seed)
+    train, _ = split = _split(y, seed)
     problem = deap_fs.FeatureSelectionProblem(
         X[train], y[train], objectives=[objective, "size"], n_jobs=1, task="classification"
     )

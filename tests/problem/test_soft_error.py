@@ -39,14 +39,13 @@ def make(model=None, X=X, y=y, **options):
 
 def soft_vote_loss(problem, steps, X, y, weights=None):
     """The definition in plain NumPy, with the exact exponential."""
-    losses, floor = [], _loss._VOTE_FLOOR
+    losses = []
     for train, test in problem.folds:
         fitted = make_pipeline(*map(clone, steps), "passthrough").fit(X[train], y[train])
         trained, tested = fitted.transform(X[train]), fitted.transform(X[test])
-        unit = np.sqrt((trained.var(axis=0) ** 2).sum())
+        unit = _loss._TEMPERATURE * np.sqrt((trained.var(axis=0) ** 2).sum())
         votes = softmax(-cdist(tested, trained, "sqeuclidean") / unit, axis=1)
-        own = (votes * (y[test, None] == y[train])).sum(axis=1)
-        by_row = np.log((1 + floor) / (own + floor)) / np.log((1 + floor) / floor)
+        by_row = (votes * (y[test, None] != y[train])).sum(axis=1)
         losses.append(np.average(by_row, weights=None if weights is None else weights[test]))
     return np.mean(losses)
 
@@ -104,7 +103,7 @@ def test_related_rows_do_not_vote_on_each_other(kind):
     mask, groups = np.ones(table.shape[1], bool), None if kind == "copies" else subjects
     leaky = make(None, table, labels, cv=[(np.arange(120), np.arange(120, 160))])
     honest = make(None, table, labels, groups=groups)
-    assert leaky(mask)[0] < 0.1 < 0.19 < honest(mask)[0]
+    assert leaky(mask)[0] < 0.2 < 0.4 < honest(mask)[0]
 
 
 @pytest.mark.parametrize("model", [None, LogisticRegression(), RidgeClassifier()], ids=str)

@@ -100,6 +100,7 @@ def wrong_shares(
     edges: np.ndarray,
     trained: np.ndarray,
     tested: np.ndarray,
+    temperature: float,
 ) -> np.ndarray:
     """Return, by subset and test row, the share of the soft vote that goes to other classes.
 
@@ -111,7 +112,7 @@ def wrong_shares(
     labels[: values.shape[1]] = np.concatenate([trained, tested])
     room = aligned(np.float32, np.diff(edges).max() * len(labels) + TILE, (TILE + width) * LANES)
     shares = np.empty((len(edges) - 1, n_queries), np.float32)
-    _vote(values, spreads, members, edges, labels, room[0], room[1], shares)
+    _vote(values, spreads, members, edges, labels, temperature, room[0], room[1], shares)
     return shares[:, : len(tested)]
 
 
@@ -122,6 +123,7 @@ def _vote(
     members: np.ndarray,
     edges: np.ndarray,
     labels: np.ndarray,
+    temperature: float,
     table: np.ndarray,
     distances: np.ndarray,
     shares: np.ndarray,
@@ -131,7 +133,7 @@ def _vote(
     The first tile of ``distances`` stays 0.
     """
     stride, n_trained = len(labels), len(labels) - shares.shape[1]
-    zero, one, step = splat(0.0), splat(1.0), splat(1 / 64)
+    zero, one, step = splat(0.0), splat(1.0), splat(1 / (64 * temperature))
     for subset in range(len(shares)):
         columns = members[edges[subset] : edges[subset + 1]]
         # Squared distances vary as the root of the summed squares of the columns' variances, which

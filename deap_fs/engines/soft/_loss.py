@@ -16,9 +16,9 @@ from deap_fs.engines.soft._kernel import wrong_shares
 from deap_fs.preparation import scaler_and_model
 from deap_fs.scoring import CrossValidation
 
-# This is added to a row's share of the vote before its logarithm, so that no hopeless row
-# outweighs the rest. It was tuned for held-out error on wide data.
-_VOTE_FLOOR = 0.05
+# A higher temperature gives a smoother loss, and a lower one follows the error more closely. It was
+# tuned for held-out error on wide data, where values from 1 to 2 do almost equally well.
+_TEMPERATURE = 1 / 0.7
 # The most training and test rows of a fold that are used. The time grows with their product.
 _MAX_TRAINED, _MAX_TESTED = 500, 100
 # Longer batches would save little, and delay the end of a run that is out of time.
@@ -30,11 +30,12 @@ _FLAT = 1e-13
 
 
 class SoftNeighbours:
-    """Computes the log loss of a vote in which each training row weighs exp(-d² / √Σs⁴).
+    """Computes the share of a soft vote that goes to wrong classes, as a mean over the test rows.
 
-    The Euclidean distance d and the columns' standard deviations s are those of the model's own
-    input, after any earlier steps. Only a fold's training rows vote on its test rows, so rows that
-    the folds keep together never vote on each other. The loss runs from 0 to 1.
+    A training row's vote weighs exp(-d² / (temperature · √Σs⁴)). The Euclidean distance d and the
+    columns' standard deviations s are those of the model's own input, after any earlier steps.
+    Only a fold's training rows vote on its test rows, so rows that the folds keep together never
+    vote on each other.
     """
 
     def __init__(self, validation: CrossValidation) -> None:
@@ -142,9 +143,8 @@ class _SoftFold:
     def _losses(
         self, scores: np.ndarray, spreads: np.ndarray, members: np.ndarray, edges: np.ndarray
     ) -> np.ndarray:
-        wrong = wrong_shares(scores, spreads, members, edges, *self.classes).astype(np.float64)
-        losses = np.log1p(-wrong / (1 + _VOTE_FLOOR)) / np.log1p(-1 / (1 + _VOTE_FLOOR))
-        return (losses * self.weights).sum(axis=1)
+        wrong = wrong_shares(scores, spreads, members, edges, *self.classes, _TEMPERATURE)
+        return (wrong * self.weights).sum(axis=1)
 
 
 def _by_column(X: Any) -> Any:
