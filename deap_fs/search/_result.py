@@ -169,8 +169,9 @@ class Result:
             "population": _pack_masks(self.population),
             "logbook": pack_logbook(self.logbook),
         }
-        if (errors := content.pop("search_errors")) is not None:
-            content["search_errors"] = errors.tolist()
+        del content["search_errors"]
+        if self.search_errors is not None:
+            content["search_errors"] = self.search_errors.tolist()
         if not self.feature_groups:
             del content["feature_groups"]
         if self.objective_kinds == _default_kinds(self.objective_names):

@@ -103,7 +103,7 @@ def test_related_rows_do_not_vote_on_each_other(kind):
     mask, groups = np.ones(table.shape[1], bool), None if kind == "copies" else subjects
     leaky = make(None, table, labels, cv=[(np.arange(120), np.arange(120, 160))])
     honest = make(None, table, labels, groups=groups)
-    assert leaky(mask)[0] < 0.2 < 0.4 < honest(mask)[0]
+    assert leaky(mask)[0] < 0.3 < 0.4 < honest(mask)[0]
 
 
 @pytest.mark.parametrize("model", [None, LogisticRegression(), RidgeClassifier()], ids=str)

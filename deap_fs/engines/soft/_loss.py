@@ -44,7 +44,8 @@ class SoftNeighbours:
     def losses(self, subsets: Subsets) -> Iterator[float]:
         """Yield each subset's mean loss over the folds, or NaN if the model can't be fitted."""
         for batch in cut_batches(subsets, _BATCH):
-            yield from (sum(fold.losses(batch) for fold in self._folds) / len(self._folds)).tolist()
+            by_fold = np.column_stack([fold.losses(batch) for fold in self._folds])
+            yield from by_fold.mean(axis=1).tolist()
 
 
 class _SoftFold:
@@ -79,11 +80,11 @@ class _SoftFold:
         losses, preparation = np.full(len(batch), np.nan), validation.preparation
         has_more_steps = isinstance(validation.prepared_model, Pipeline)
         if preparation and not has_more_steps and (prepared := preparation.of(self.fold)):
-            own = np.flatnonzero([preparation.covered[columns].all() for columns in batch])
+            own = [at for at, columns in enumerate(batch) if preparation.covered[columns].all()]
             outputs = [prepared.outputs(batch[place]) for place in own]
             with suppress(ValueError):  # No subset is covered, or the steps leave some text.
                 losses[own] = self._on_table(_by_column(prepared.X), self.places, outputs)
-        for place in np.flatnonzero(np.isnan(losses)):
+        for place in np.flatnonzero(np.isnan(losses)).tolist():
             losses[place] = self._after_fit(batch[place])
         return losses
 
