@@ -25,6 +25,7 @@ def warm_up() -> None:
         deap_fs.ParetoFeatureSelector(random_state=0, progress=False).fit(X, y)
         deap_fs.SparseNSGA2(deap_fs.FeatureSelectionProblem(X, y), 4, 8, seed=0).run(progress=False)
     deap_fs.relieff(X, two)
+    deap_fs.FeatureSelectionProblem(X, two, objectives=["soft_error", "size"])([1] * X.shape[1])
 
     by_distance = KNeighborsClassifier(weights="distance")
     with_probabilities = LogisticRegression(), LinearDiscriminantAnalysis(), GaussianNB()

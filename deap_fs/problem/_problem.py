@@ -94,9 +94,9 @@ class FeatureSelectionProblem(CheckpointMixin):
         scorer, or a ``(name, function)`` pair, whose function takes a boolean array with an entry
         per column and returns a number. A scorer counts as its error, and all scorers judge the
         same fits. A pair can also give any other entry a name. The entry "soft_error" is a smooth
-        form of "error", which still falls when that is zero: for nearest neighbours the wrong
-        classes' share of a soft vote, and for other classifiers the log loss of their
-        probabilities, or else of the softmax of their margins. For regression it is the error.
+        form of "error", which still falls when that is zero: the log loss of a soft vote for
+        nearest neighbours, and for other classifiers that of their probabilities, or else of the
+        softmax of their margins. For regression it is the error.
 
     Attributes
     ----------

@@ -39,13 +39,14 @@ def make(model=None, X=X, y=y, **options):
 
 def soft_vote_loss(problem, steps, X, y, weights=None):
     """The definition in plain NumPy, with the exact exponential."""
-    losses = []
+    losses, floor = [], _loss._VOTE_FLOOR
     for train, test in problem.folds:
         fitted = make_pipeline(*map(clone, steps), "passthrough").fit(X[train], y[train])
         trained, tested = fitted.transform(X[train]), fitted.transform(X[test])
         unit = _loss._TEMPERATURE * np.sqrt((trained.var(axis=0) ** 2).sum())
         votes = softmax(-cdist(tested, trained, "sqeuclidean") / unit, axis=1)
-        by_row = (votes * (y[test, None] != y[train])).sum(axis=1)
+        own = (votes * (y[test, None] == y[train])).sum(axis=1)
+        by_row = np.log((1 + floor) / (own + floor)) / np.log((1 + floor) / floor)
         losses.append(np.average(by_row, weights=None if weights is None else weights[test]))
     return np.mean(losses)
 
@@ -103,7 +104,7 @@ def test_related_rows_do_not_vote_on_each_other(kind):
     mask, groups = np.ones(table.shape[1], bool), None if kind == "copies" else subjects
     leaky = make(None, table, labels, cv=[(np.arange(120), np.arange(120, 160))])
     honest = make(None, table, labels, groups=groups)
-    assert leaky(mask)[0] < 0.3 < 0.4 < honest(mask)[0]
+    assert leaky(mask)[0] < 0.15 < 0.19 < honest(mask)[0]
 
 
 @pytest.mark.parametrize("model", [None, LogisticRegression(), RidgeClassifier()], ids=str)
@@ -262,3 +263,14 @@ def test_plots_name_it():
     ax = deap_fs.plots.fronts(result)
     assert "soft error" in (ax.get_xlabel(), ax.get_ylabel())
     assert deap_fs.plots.indicator_history(result, "soft error").get_ylabel() == "soft error"
+
+
+@pytest.mark.parametrize("model", [None, GaussianNB()], ids=str)
+def test_a_method_of_a_study_may_search_on_it_alone(model):
+    def soft(problem):
+        return deap_fs.NSGA2(problem.with_objectives(SOFT))
+
+    options = {"estimator": model, "scoring": "f1_macro", "n_runs": 1, "max_evals": 60}
+    (run,) = deap_fs.study({"soft": soft}, {"wine": (X, y)}, **options).runs["wine"]["soft"]
+    assert run.n_evals == 60
+    assert run.sizes[run.pick] == run.sizes.max()

@@ -19,6 +19,9 @@ from deap_fs.scoring import CrossValidation
 # A higher temperature gives a smoother loss, and a lower one follows the error more closely. It was
 # tuned for held-out error on wide data, where values from 1 to 2 do almost equally well.
 _TEMPERATURE = 1 / 0.7
+# This is added to a row's share of the vote before its logarithm, so that no hopeless row outweighs
+# the rest. Without the logarithm, small subsets neglect the hard classes if there are many.
+_VOTE_FLOOR = 0.05
 # The most training and test rows of a fold that are used. The time grows with their product.
 _MAX_TRAINED, _MAX_TESTED = 500, 100
 # Longer batches would save little, and delay the end of a run that is out of time.
@@ -30,7 +33,7 @@ _FLAT = 1e-13
 
 
 class SoftNeighbours:
-    """Computes the share of a soft vote that goes to wrong classes, as a mean over the test rows.
+    """Computes the log loss of a soft vote on the test rows, scaled to run from 0 to 1.
 
     A training row's vote weighs exp(-d² / (temperature · √Σs⁴)). The Euclidean distance d and the
     columns' standard deviations s are those of the model's own input, after any earlier steps.
@@ -145,7 +148,8 @@ class _SoftFold:
         self, scores: np.ndarray, spreads: np.ndarray, members: np.ndarray, edges: np.ndarray
     ) -> np.ndarray:
         wrong = wrong_shares(scores, spreads, members, edges, *self.classes, _TEMPERATURE)
-        return (wrong * self.weights).sum(axis=1)
+        losses = np.log1p(-wrong.astype(np.float64) / (1 + _VOTE_FLOOR))
+        return (losses / np.log1p(-1 / (1 + _VOTE_FLOOR)) * self.weights).sum(axis=1)
 
 
 def _by_column(X: Any) -> Any:
