@@ -1,5 +1,6 @@
 """The plots of a study: fronts, attainment surfaces, convergence and ranks."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -123,8 +124,9 @@ def attainment(
 
 
 def _objective_names(study: Study, dataset: str, rows: str) -> list[str]:
-    error = "test error" if rows == "test" else "search error"
-    return [each.replace("search error", error) for each in study.scales[dataset].names]
+    names = list(study.scales[dataset].names)
+    tested = [re.sub("(search|soft) error", "test error", each) for each in names]
+    return tested if rows == "test" else names
 
 
 def _draw_fronts(
