@@ -11,8 +11,16 @@ from benchmarks.harness import WIDE, Options, duration, table, timed
 
 NAMES = "SparseNSGA2", "NSGA2", "MOFSRFGA", "SparseEA", "DAEA"
 SEARCHES = {name: getattr(deap_fs, name) for name in NAMES}
+
+
+def _on_soft_error(problem: deap_fs.FeatureSelectionProblem) -> deap_fs.SparseNSGA2:
+    return deap_fs.SparseNSGA2(problem.with_objectives(["soft_error", "size"]))
+
+
 # Wins, ties and losses are those of the first entry.
-RANKED = SEARCHES | {
+RANKED = {
+    "soft_error": _on_soft_error,
+    **SEARCHES,
     "RandomSearch": deap_fs.RandomSearch,
     "TopK": deap_fs.TopK,
     # With every column as a candidate, the budget would end in the first steps.
