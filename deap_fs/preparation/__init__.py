@@ -6,12 +6,14 @@ from deap_fs.preparation._estimators import (
     check_estimator,
     cloning,
     final_model,
+    fitted_steps,
     is_made_of_trees,
     parts,
     scaler_and_model,
     seeded,
 )
 from deap_fs.preparation._folds import Preparation, PreparedFold
+from deap_fs.preparation._linear import Effect, raw_effects
 from deap_fs.preparation._needs import check_lightgbm
 from deap_fs.preparation._reading import Reading
 from deap_fs.preparation._steps import as_scaler, is_columnwise, n_columnwise_steps, sources
@@ -19,6 +21,7 @@ from deap_fs.preparation._tabular import is_tabular, tabular
 
 __all__ = [
     "Bins",
+    "Effect",
     "Preparation",
     "PreparedFold",
     "Reading",
@@ -27,6 +30,7 @@ __all__ = [
     "check_lightgbm",
     "cloning",
     "final_model",
+    "fitted_steps",
     "follow_columns",
     "has_column_settings",
     "is_columnwise",
@@ -34,6 +38,7 @@ __all__ = [
     "is_tabular",
     "n_columnwise_steps",
     "parts",
+    "raw_effects",
     "respellings",
     "scaler_and_model",
     "seeded",

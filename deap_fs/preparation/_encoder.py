@@ -136,6 +136,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 names.append(made)
         return np.array(names, dtype=object)
 
+    def widths(self) -> np.ndarray:
+        """Return how many outputs each column of a dense table has."""
+        widths = 1 + self.numbers_.flagged
+        widths[list(self.categories_)] = [len(each.outputs) for each in self.categories_.values()]
+        return widths
+
     def _checked(self, X: Any, reset: bool) -> Any:
         if isinstance(X, Parsed):  # It is part of a `Table`, which has been checked.
             self.n_features_in_ = len(X.numbers)

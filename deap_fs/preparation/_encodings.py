@@ -43,6 +43,11 @@ class Numbers:
         self.deviations = np.where(deviations > _FLAT, np.ldexp(deviations, exponents), 1.0)
         self.centred = (deviations > 0) & (deviations < _BLURRED)
 
+    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return what `transform` subtracts from each column, and what it then divides by."""
+        shifts = np.where(self.scale | self.centred, self.means, 0.0)
+        return shifts, np.where(self.scale, self.deviations, 1.0)
+
     def transform(self, values: np.ndarray, categories: dict[int, np.ndarray]) -> np.ndarray:
         """Return all outputs, given the categories' blocks. It overwrites ``values``."""
         flags = np.isnan(values[self.flagged])

@@ -86,6 +86,14 @@ def final_model(estimator: Any) -> Any:
     return final_model(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def fitted_steps(estimator: Any) -> list[Any]:
+    """Return the steps that a row passes, through nested Pipelines and a search's best model."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if isinstance(estimator, Pipeline):
+        return [inner for _, step in estimator.steps for inner in fitted_steps(step)]
+    return [] if estimator in (None, "passthrough") else [estimator]
+
+
 def scaler_and_model(estimator: Any) -> tuple[Any, Any]:
     """Split a model behind at most one plain scaler. Any other estimator comes back whole."""
     if type(estimator) is Pipeline:

@@ -2,6 +2,7 @@
 
 from deap_fs.selector._alternatives import Alternative, AlternativeTable
 from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
+from deap_fs.selector._coefficients import Coefficient, CoefficientTable
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
 from deap_fs.selector._estimator import pick_on as pick_on
@@ -15,4 +16,12 @@ from deap_fs.selector._provenance import Provenance as Provenance
 from deap_fs.selector._subsets import Subset, SubsetTable
 from deap_fs.selector._subsets import fold_spread as fold_spread
 
-__all__ = ["Alternative", "AlternativeTable", "ParetoFeatureSelector", "Subset", "SubsetTable"]
+__all__ = [
+    "Alternative",
+    "AlternativeTable",
+    "Coefficient",
+    "CoefficientTable",
+    "ParetoFeatureSelector",
+    "Subset",
+    "SubsetTable",
+]

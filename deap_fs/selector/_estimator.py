@@ -1,6 +1,6 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from deap_fs.preparation import cloning, final_model, parts
 from deap_fs.problem import problem_on
 from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint
+from deap_fs.selector._coefficients import CoefficientTable, find_coefficients
 from deap_fs.selector._final_model import fit_final_model
 from deap_fs.selector._fit_record import FitRecord
 from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
@@ -272,6 +273,52 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         data = self._record.with_same_columns(X, y, groups, sample_weight)
         return fit_final_model(data, self.estimator_, self._record.scoring, self.picked_.columns)
+
+    def coefficients(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        reference: Mapping[str, Any] | None = None,
+    ) -> CoefficientTable:
+        """Give the coefficients of a linear or logistic `final_model`, in the columns' own units.
+
+        The model may stand behind `tabular`, scalers or nothing. The coefficients do not allow for
+        the selection, and have no intervals.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight
+            As in `final_model`.
+        reference : dict, optional
+            The level to compare the others with, by column name. By default it is the commonest.
+
+        Returns
+        -------
+        CoefficientTable
+            A row for each number and each other level, with odds ratios for a logistic model.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(100, 5))
+        >>> y = 3 * X[:, 2] + 10
+        >>> selector = ParetoFeatureSelector(LinearRegression(), max_features=1).fit(X, y)
+        >>> [(row.feature, round(row.coefficient, 2)) for row in selector.coefficients(X, y)]
+        [('x2', 3.0), ('(intercept)', 10.0)]
+        """
+        check_is_fitted(self)
+        if not isinstance(reference, Mapping | None):
+            raise TypeError(f"reference must be a dict from column to level, got {reference!r}.")
+        data = self._record.with_same_columns(X, y, groups, sample_weight)
+        model = fit_final_model(data, self.estimator_, self._record.scoring, self.picked_.columns)
+        table = find_coefficients(model, data, reference)
+        table.provenance = Provenance(
+            digest_of(data), self._settings, self.subsets_.rule, self.picked_.names
+        )
+        return table
 
     def alternatives(
         self,

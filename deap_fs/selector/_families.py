@@ -78,10 +78,11 @@ def family_of(estimator: Any) -> Family:
         return OTHER
     if any(isinstance(model, GaussianNB) for model in models):
         return BAYES
-    return LINEAR if any(map(_is_linear, models)) else OTHER
+    return LINEAR if any(map(is_linear, models)) else OTHER
 
 
-def _is_linear(model: Any) -> bool:
+def is_linear(model: Any) -> bool:
+    """Say whether a model is of a kind that weights and sums its inputs."""
     return (
         any(".linear_model" in kind.__module__ for kind in type(model).__mro__)
         or isinstance(model, LinearDiscriminantAnalysis | LinearSVC | LinearSVR)
