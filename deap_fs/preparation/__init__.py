@@ -15,6 +15,7 @@ from deap_fs.preparation._estimators import (
 from deap_fs.preparation._folds import Preparation, PreparedFold
 from deap_fs.preparation._linear import Effect, raw_effects
 from deap_fs.preparation._needs import check_lightgbm
+from deap_fs.preparation._portable import chain, portable_steps
 from deap_fs.preparation._reading import Reading
 from deap_fs.preparation._steps import as_scaler, is_columnwise, n_columnwise_steps, sources
 from deap_fs.preparation._tabular import is_tabular, tabular
@@ -26,6 +27,7 @@ __all__ = [
     "PreparedFold",
     "Reading",
     "as_scaler",
+    "chain",
     "check_estimator",
     "check_lightgbm",
     "cloning",
@@ -38,6 +40,7 @@ __all__ = [
     "is_tabular",
     "n_columnwise_steps",
     "parts",
+    "portable_steps",
     "raw_effects",
     "respellings",
     "scaler_and_model",

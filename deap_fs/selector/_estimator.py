@@ -24,6 +24,7 @@ from deap_fs.selector._final_model import fit_final_model
 from deap_fs.selector._fit_record import FitRecord
 from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
 from deap_fs.selector._model import DESCRIPTIONS
+from deap_fs.selector._portable import fit_portable_model
 from deap_fs.selector._provenance import Provenance, digest_of, settings_of
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Selection, Subset
@@ -245,7 +246,13 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         return self._mask(self.subsets_.pick(check_integer("n", n)))
 
     def final_model(
-        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        *,
+        portable: bool = False,
     ) -> Pipeline:
         """Fit ``estimator_`` on the picked columns, and return a model that needs no others.
 
@@ -254,6 +261,13 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         X, y, groups, sample_weight
             As in `fit`. X must have the same columns, and may have other rows, such as those that
             were set aside for a test. If the fit had weights, they are needed here too.
+        portable : bool, default False
+            Whether the model must load without deap_fs. It then holds only scikit-learn's steps,
+            functions of NumPy and the standard library, and your own estimator. It takes frames
+            if X is a frame with text labels, and otherwise tables as wide as X. It does not refuse
+            a column that has changed its form, and is not meant to be fitted again. For the default
+            nearest neighbours, ties are shared among the nearest 200 rows, plus twice the largest
+            number of equal rows.
 
         Returns
         -------
@@ -272,7 +286,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         data = self._record.with_same_columns(X, y, groups, sample_weight)
-        return fit_final_model(data, self.estimator_, self._record.scoring, self.picked_.columns)
+        fit = fit_portable_model if portable else fit_final_model
+        return fit(data, self.estimator_, self._record.scoring, self.picked_.columns)
 
     def coefficients(
         self,
