@@ -9,6 +9,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
@@ -47,8 +48,8 @@ def portable_steps(encoder: Any, table: Table, columns: list[int]) -> list[tuple
         finder = ColumnTransformer(
             [("picked", "passthrough", keys)], sparse_threshold=1.0, verbose_feature_names_out=False
         )
-        library = type(X).__module__.partition(".")[0]
-        finder.set_output(transform=library if library in ("pandas", "polars") else "default")
+        library = nw.from_native(X).implementation.value if is_frame(X) else "default"
+        finder.set_output(transform=library)
         return [("columns", finder.fit(X)), *(encoder._for_sparse.steps if encoder else ())]
     parts = []
     for at, column in enumerate(read_columns(table.given(columns))):

@@ -266,8 +266,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             functions of NumPy and the standard library, and your own estimator. It takes frames
             if X is a frame with text labels, and otherwise tables as wide as X. It does not refuse
             a column that has changed its form, and is not meant to be fitted again. For the default
-            nearest neighbours, ties are shared among the nearest 200 rows, plus twice the largest
-            number of equal rows.
+            nearest neighbours, ties are shared among the nearest 1,000 rows, plus twice the largest
+            number of rows that are equal but for their categories.
 
         Returns
         -------

@@ -8,13 +8,14 @@ from operator import methodcaller
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 
 from deap_fs._runtime.relay import recorded
-from deap_fs.data import Dataset, take_rows
+from deap_fs.data import Dataset, is_frame, take_rows
 from deap_fs.engines import KNNClassifier, KNNRegressor
 from deap_fs.preparation import chain, final_model, is_tabular, portable_steps
 from deap_fs.selector._final_model import fit_final_model
@@ -23,7 +24,7 @@ from deap_fs.selector._final_model import fit_final_model
 _COMPARED_ROWS = 500
 # Ties are sought among this many neighbours, beyond those that equal rows can fill. All rows would
 # be exact, but the memory for a prediction grows with their number.
-_TIED_ROWS = 200
+_TIED_ROWS = 1000
 # Distances tie within this share of their size, as they do in `KNNClassifier`.
 _TIE = 5e-11
 
@@ -32,6 +33,11 @@ def fit_portable_model(
     data: Dataset, estimator: Any, scoring: Any, columns: Sequence[int]
 ) -> Pipeline:
     """Fit the final model, restate it in scikit-learn's steps, and check that it predicts alike."""
+    if is_frame(data.X) and not (is_pandas_dataframe(data.X) or is_polars_dataframe(data.X)):
+        raise TypeError(
+            "scikit-learn's steps find columns by name only in pandas and polars frames: for a "
+            "portable model, convert X to one, as with X.to_pandas()."
+        )
     stand_in = _with_plain_neighbours(estimator, data, columns)
     has_encoder = is_tabular(estimator)
     _refuse_own_parts(stand_in[1:] if has_encoder else stand_in)
@@ -95,7 +101,9 @@ def _with_plain_neighbours(estimator: Any, data: Dataset, columns: Sequence[int]
     own = last.estimator if is_wrapped else last
     if type(own) not in (KNNClassifier, KNNRegressor):
         return estimator
+    # Rows that differ only in their labels can tie too, as all other dummies are equally far away.
     values = np.nan_to_num(data.table.dense(list(columns)))
+    values[data.table.categorical[list(columns)]] = 0
     n_equal = np.unique(values, axis=1, return_counts=True)[1].max()
     # A new row may lie midway between two groups of equal rows.
     n_candidates = int(min(data.n_rows, own.n_neighbors + 2 * n_equal + _TIED_ROWS))
@@ -111,7 +119,7 @@ def _with_plain_neighbours(estimator: Any, data: Dataset, columns: Sequence[int]
     return Pipeline([*steps, *make_pipeline(plain).steps])
 
 
-def _votes(k: int, n: int, eps: float) -> Pipeline:
+def _votes(k: int, n: int, eps: Any) -> Pipeline:
     """Return steps from n sorted distances to votes, in which ties share the last of k places.
 
     A nearer row weighs the number of tied rows, and a tied row the number of places left. These

@@ -89,7 +89,7 @@ def test_new_rows_are_encoded_as_in_training(estimator):
 
 @pytest.mark.parametrize(
     "kind",
-    [pl.from_pandas, pd.DataFrame.to_numpy, lambda X: X.set_axis([5, 6, 7, 8], axis=1), pa.table],
+    [pl.from_pandas, pd.DataFrame.to_numpy, lambda X: X.set_axis([5, 6, 7, 8], axis=1)],
 )
 def test_other_tables(kind):
     X, y = table(0)
@@ -110,6 +110,13 @@ def test_tied_neighbours_share_the_vote(kind, before):
     usual, portable = models(before(KNNClassifier()), kind(X[:400]), y)
     assert_same(usual, portable, kind(X[400:]))
     assert_same(usual, portable, kind(X[400:] + 0.05))
+
+
+@pytest.mark.slow
+def test_a_rare_label_ties_with_the_rows_of_all_others():
+    X = pd.DataFrame({"noise": 0.0, "site": ["rare", *(f"s{n % 25}" for n in range(1500))]})
+    y = np.random.default_rng(0).normal(size=len(X))
+    assert_same(*models(tabular(KNNRegressor()), X, y), X[:2])
 
 
 @pytest.mark.slow
@@ -160,6 +167,12 @@ def test_a_column_that_needs_our_reader_is_named(values):
     X, y = table(0)
     with pytest.raises(ValueError, match=r"column 'price'.*convert it"):
         models(tabular(Ridge()), X.assign(price=values), y, ["dose", "price"])
+
+
+def test_an_arrow_table_must_be_converted():
+    X, y = table(0)
+    with pytest.raises(TypeError, match="to_pandas"):
+        models(Ridge(), pa.table(X[["noise", "dose"]]), y)
 
 
 def test_a_part_of_ours_inside_the_estimator_is_named():
