@@ -26,7 +26,7 @@ _COMPARED_ROWS = 500
 # be exact, but the memory for a prediction grows with their number.
 _TIED_ROWS = 1000
 # Distances tie within this share of their size, as they do in `KNNClassifier`.
-_TIE = 5e-11
+_TIE = 1e-10
 
 
 def fit_portable_model(

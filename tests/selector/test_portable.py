@@ -112,6 +112,12 @@ def test_tied_neighbours_share_the_vote(kind, before):
     assert_same(usual, portable, kind(X[400:] + 0.05))
 
 
+def test_distances_tie_within_the_same_tolerance():
+    X = np.c_[np.zeros(8), np.arange(8.0)]
+    new = np.c_[np.zeros(9), 2.5 + 1e-15 * 5.0 ** np.arange(9)]
+    assert_same(*models(KNNRegressor(1), X, X[:, 1] ** 1.5), new)
+
+
 @pytest.mark.slow
 def test_a_rare_label_ties_with_the_rows_of_all_others():
     X = pd.DataFrame({"noise": 0.0, "site": ["rare", *(f"s{n % 25}" for n in range(1500))]})
