@@ -18,21 +18,23 @@ class Features:
     ----------
     names : list of str
     groups : dict
+    of_column : ndarray
+        The feature of each column.
     """
 
     def __init__(self, column_names: list[str], groups: Mapping[str, Sequence[int]]) -> None:
         self.names, self.groups = column_names, dict(groups)
-        self._of_column = np.arange(len(column_names))
+        self.of_column = np.arange(len(column_names))
         if groups:
             for columns in groups.values():
-                self._of_column[list(columns)] = columns[0]
-            firsts, self._of_column = np.unique(self._of_column, return_inverse=True)
+                self.of_column[list(columns)] = columns[0]
+            firsts, self.of_column = np.unique(self.of_column, return_inverse=True)
             named = {columns[0]: name for name, columns in groups.items()}
             self.names = [named.get(first, column_names[first]) for first in firsts.tolist()]
 
     def of(self, columns: Iterable[int]) -> list[int]:
         """Return the features of some columns, each once, in the order in which they appear."""
-        return list(dict.fromkeys(self._of_column[list(columns)].tolist()))
+        return list(dict.fromkeys(self.of_column[list(columns)].tolist()))
 
     def count(self, columns: Collection[int]) -> int:
         """Return how many features some distinct columns form."""
@@ -44,7 +46,7 @@ class Features:
 
     def columns_of(self, features: Sequence[int]) -> list[int]:
         """Return the columns of some features, in ascending order."""
-        return np.flatnonzero(np.isin(self._of_column, features)).tolist()
+        return np.flatnonzero(np.isin(self.of_column, features)).tolist()
 
     def masks(self, subsets: Sequence[Iterable[int]]) -> np.ndarray:
         """Return, for each subset of columns, a row with a boolean per feature."""
@@ -55,4 +57,4 @@ class Features:
 
     def sums(self, values: Sequence[float]) -> np.ndarray:
         """Add up a value per column within each feature."""
-        return np.bincount(self._of_column, values)
+        return np.bincount(self.of_column, values)

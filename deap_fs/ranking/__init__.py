@@ -1,6 +1,7 @@
-"""Ways to score and to order columns."""
+"""Ways to score, order and test columns."""
 
 from deap_fs.ranking._additive import additive_order
+from deap_fs.ranking._association import Adjustment, Rows
 from deap_fs.ranking._bayes import bayes_order
 from deap_fs.ranking._boosting import boosted_elimination_order, residual_order
 from deap_fs.ranking._interactions import interaction_order
@@ -18,19 +19,24 @@ from deap_fs.ranking._scores import (
     relieff,
 )
 from deap_fs.ranking._soft_neighbours import soft_neighbours_order
+from deap_fs.ranking._terms import Terms, column_terms, target_terms
 from deap_fs.ranking._univariate import univariate_order
 
 __all__ = [
     "MAX_POOL",
+    "Adjustment",
     "Lookahead",
     "Order",
+    "Rows",
     "Sample",
     "Subsets",
+    "Terms",
     "additive_order",
     "bayes_order",
     "best_subset_order",
     "boosted_elimination_order",
     "column_scores",
+    "column_terms",
     "design_matrix",
     "f_scores",
     "f_statistic",
@@ -44,6 +50,7 @@ __all__ = [
     "relieff",
     "residual_order",
     "soft_neighbours_order",
+    "target_terms",
     "univariate_order",
     "value_order",
 ]

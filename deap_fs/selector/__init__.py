@@ -6,6 +6,7 @@ from deap_fs.selector._coefficients import Coefficient, CoefficientTable
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
 from deap_fs.selector._estimator import pick_on as pick_on
+from deap_fs.selector._evidence import Evidence, EvidenceTable
 from deap_fs.selector._methods import PASSED_ON as PASSED_ON
 from deap_fs.selector._methods import check_parameters as check_parameters
 from deap_fs.selector._migrations import PRESENT_FOLDS as PRESENT_FOLDS
@@ -21,6 +22,8 @@ __all__ = [
     "AlternativeTable",
     "Coefficient",
     "CoefficientTable",
+    "Evidence",
+    "EvidenceTable",
     "ParetoFeatureSelector",
     "Subset",
     "SubsetTable",

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from deap_fs._tables import html_parts, name_list
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
 from deap_fs.engines import declared_task
 from deap_fs.preparation import cloning, final_model, parts
-from deap_fs.problem import problem_on
+from deap_fs.problem import FeatureSelectionProblem, problem_on
 from deap_fs.selector._alternatives import AlternativeTable, find_alternatives
 from deap_fs.selector._checkpoint import FitCheckpoint
 from deap_fs.selector._coefficients import CoefficientTable, find_coefficients
+from deap_fs.selector._evidence import EvidenceTable, find_evidence
 from deap_fs.selector._final_model import fit_final_model
 from deap_fs.selector._fit_record import FitRecord
 from deap_fs.selector._methods import PASSED_ON, check_parameters, method_for, problem_for
@@ -376,15 +378,72 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         if max_candidates is not None:
             check_integer("max_candidates", max_candidates, minimum=0)
         with Relay().once():
-            record, options = self._record, {name: getattr(self, name) for name in PASSED_ON}
-            data = record.with_same_rows(X, y, groups, sample_weight)
-            folds = record.folds(data)
-            problem = problem_on(data, self.estimator_, cv=folds, scoring=record.scoring, **options)
+            problem = self._fitted_problem(X, y, groups, sample_weight)
             table = find_alternatives(problem, self.picked_.columns, max_candidates, self.progress)
-        table.provenance = Provenance(
-            digest_of(data), self._settings, self.subsets_.rule, self.picked_.names
-        )
+        table.provenance = self._provenance(problem.data)
         return table
+
+    def evidence(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, *, fdr: float = 0.05
+    ) -> EvidenceTable:
+        """Say which features are related to the target, and which of them the pick needs.
+
+        Each feature gets score tests of its ranks, their squares, its values, its categories and
+        where it is missing: alone, given the pick, and in a product with each picked column. They
+        allow for the pick having been chosen on these rows, and for groups and copies of rows.
+        Rows in time order are refused, unless ``groups`` names independent periods.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight
+            Those that `fit` was given. A weight says how much a row matters, and is not a count.
+        fdr : float, default 0.05
+            The share of false features to expect among the relevant ones, and the chance that any
+            needed one is false.
+
+        Returns
+        -------
+        EvidenceTable
+            Its ``relevant`` and ``needed`` are lists of names. It prints as a table.
+
+        References
+        ----------
+        Y. Benjamini and Y. Hochberg (1995), Controlling the false discovery rate.
+
+        D. J. Wilson (2019), The harmonic mean p-value for combining dependent tests.
+
+        R. D. Shah and J. Peters (2020), The hardness of conditional independence testing and the
+        generalised covariance measure.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(200, 10))
+        >>> X[:, 7] += 2 * X[:, 4]
+        >>> y = X[:, 4] + X[:, 9] > 0
+        >>> table = ParetoFeatureSelector(random_state=0).fit(X, y).evidence(X, y)
+        >>> sorted(table.relevant), sorted(table.needed)
+        (['x4', 'x7', 'x9'], ['x4', 'x9'])
+        """
+        check_is_fitted(self)
+        if not isinstance(fdr, Real) or not 0 < float(fdr) < 1:
+            raise ValueError(f"fdr must be a number between 0 and 1, such as 0.05, got {fdr!r}.")
+        with Relay().once():
+            problem = self._fitted_problem(X, y, groups, sample_weight)
+            table = find_evidence(problem, self.picked_.columns, float(fdr))
+        table.provenance = self._provenance(problem.data)
+        return table
+
+    def _fitted_problem(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any
+    ) -> FeatureSelectionProblem:
+        """Check that the arguments are those of the fit, and return its problem on new folds."""
+        record, options = self._record, {name: getattr(self, name) for name in PASSED_ON}
+        data = record.with_same_rows(X, y, groups, sample_weight)
+        folds = record.folds(data)
+        return problem_on(data, self.estimator_, cv=folds, scoring=record.scoring, **options)
+
+    def _provenance(self, data: Dataset) -> Provenance:
+        return Provenance(digest_of(data), self._settings, self.subsets_.rule, self.picked_.names)
 
     def transform(self, X: Any) -> Any:
         """Keep the picked columns, with their values and dtypes.
