@@ -5,6 +5,8 @@ from scipy import sparse, special
 
 # A standardised term with a smaller mean square left is explained by the others, up to rounding.
 _EXPLAINED = 1e-9
+# The least skew to divide by. It changes no p-value that matters.
+_NEGLIGIBLE = 1e-5
 
 
 class Rows:
@@ -74,9 +76,43 @@ class Adjustment:
         shuffled += np.outer(within, other_within) / max(self._df_within, 1)
         variance = np.maximum(shuffled, rows.squared_sums(terms, others) * inflation)
         z = np.abs(terms @ others.T) / np.sqrt(np.where(variance > 0, variance, np.inf))
-        return np.maximum(2 * special.ndtr(-z), 1e-300)
+        return _two_sided(z)
+
+    def independence_p_values(self, terms: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Like `p_values`, but a spread that varies may count as a relation, which gains power.
+
+        Rows that are independent and weigh the same could be shuffled. The tail of the shuffled
+        correlations is approximated from their first four moments.
+        """
+        if not self.rows.are_independent or np.ptp(self.rows.weights):
+            return self.p_values(terms, others)
+        n, df = terms.shape[1], max(self._df_between, 1)
+        (length, skew, kurtosis), of_others = _moments(terms), _moments(others)
+        z = terms @ others.T / np.outer(length, of_others[0]) * df**0.5
+        skew = np.outer(skew, of_others[1]) / n**0.5
+        kurtosis = np.outer(kurtosis, of_others[2]) / n - 1.5 * skew**2
+        # The root of a gamma distribution's deviance undoes the skew on its long side.
+        half = np.maximum(skew * np.sign(z) / 2, _NEGLIGIBLE)
+        z = np.sqrt(2 * (half * np.abs(z) - np.log1p(half * np.abs(z)))) / half
+        # This undoes any kurtosis beyond the gamma's, as in the expansion of Cornish and Fisher.
+        bend = np.sqrt(np.maximum(kurtosis / 4, _NEGLIGIBLE**2))
+        z = np.arcsinh(bend * z) / bend
+        # A correlation is bounded, so that its tail is that of Student's test.
+        return _two_sided(np.sqrt(-max(df - 1.5, 0) * np.log1p(-np.minimum(z**2 / df, 1 - 1e-15))))
 
     def _spread(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the squares of the units' sums, and the sum of squares within the units."""
         squares = self.rows.sums(values) ** 2
         return squares.sum(axis=1), np.vecdot(values, values) - squares @ (1 / self.rows.sizes)
+
+
+def _moments(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the length, the skewness and the excess kurtosis of each row."""
+    n, squares = centred.shape[1], centred**2
+    total = np.maximum(squares.sum(axis=1), _EXPLAINED)
+    third, fourth = np.vecdot(squares, centred), np.vecdot(squares, squares)
+    return total**0.5, n**0.5 * third / total**1.5, n * fourth / total**2 - 3
+
+
+def _two_sided(z: np.ndarray) -> np.ndarray:
+    return np.maximum(2 * special.ndtr(-z), 1e-250)  # Sums of their reciprocals must stay finite.

@@ -104,8 +104,8 @@ class FeatureTests:
         def test(terms: Terms) -> np.ndarray:
             centred = plain.residuals(terms.values)
             strengths = [
-                (1 / plain.p_values(centred, target)).mean(axis=1),
-                (1 / given.p_values(given.residuals(centred), left)).mean(axis=1),
+                (1 / plain.independence_p_values(centred, target)).mean(axis=1),
+                (1 / given.independence_p_values(given.residuals(centred), left)).mean(axis=1),
                 (1 / plain.p_values(centred, products)) @ shares,
             ]
             return (strengths * self._shares(terms)).T
