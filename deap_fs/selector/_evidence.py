@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 
-from deap_fs._checks import require_extra
+from deap_fs._checks import check_choice
 from deap_fs._runtime.threads import single_threaded
 from deap_fs._tables import Part, Printed
 from deap_fs.problem import FeatureSelectionProblem
@@ -66,12 +67,19 @@ class EvidenceTable(Printed, Sequence[Evidence]):
 
     @property
     def needed(self) -> list[str]:
-        """The picked features that add to the rest. The chance of any false one is ``fdr``."""
+        """The picked features that add to the rest; any is false with a chance up to ``fdr``."""
         return [row.feature for row in self if row.needed]
 
-    def to_frame(self) -> Any:
-        """Return all rows as a pandas frame, indexed by feature."""
-        return require_extra("pandas", "test").DataFrame(self.rows).set_index("feature")
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """Return all rows as a frame.
+
+        Parameters
+        ----------
+        backend : {"pandas", "polars", "pyarrow"}, default "pandas"
+        """
+        check_choice("backend", backend, ("pandas", "polars", "pyarrow"))
+        columns = dict(zip(Evidence._fields, map(list, zip(*self.rows))))
+        return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -74,8 +74,8 @@ class FeatureTests:
         p_needed = np.full(len(strengths), np.nan)
         p_needed[self.picked] = n / np.minimum(beside_rest, beside_trusted).clip(n)
         # A feature that is needed must also be relevant.
-        results = q_values, strengths.argmax(axis=1), np.maximum(p_needed, q_values)
-        return results[0][self.features], results[1][self.features], results[2][self.features]
+        p_needed, tested = np.maximum(p_needed, q_values), self.features
+        return q_values[tested], strengths[tested].argmax(axis=1), p_needed[tested]
 
     def _trusted(self, beside_rest: np.ndarray, fdr: float) -> tuple[np.ndarray, np.ndarray]:
         """Trust picked features as they pass, and return them with the pick's last strengths."""
