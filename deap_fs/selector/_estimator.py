@@ -332,9 +332,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         data = self._record.with_same_columns(X, y, groups, sample_weight)
         model = fit_final_model(data, self.estimator_, self._record.scoring, self.picked_.columns)
         table = find_coefficients(model, data, reference)
-        table.provenance = Provenance(
-            digest_of(data), self._settings, self.subsets_.rule, self.picked_.names
-        )
+        table.provenance = self._provenance(data)
         return table
 
     def alternatives(
