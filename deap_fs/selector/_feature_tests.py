@@ -108,7 +108,7 @@ class FeatureTests:
                 (1 / given.independence_p_values(given.residuals(centred), left)).mean(axis=1),
                 (1 / plain.p_values(centred, products)) @ shares,
             ]
-            return (strengths * self._shares(terms)).T
+            return np.transpose(strengths) * self._shares(terms)[:, None]
 
         return test
 
