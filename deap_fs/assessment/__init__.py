@@ -13,14 +13,18 @@ from deap_fs.assessment._nested import assess
 from deap_fs.assessment._predictions import OutOfFold
 from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._selectors import AnySelector as AnySelector
+from deap_fs.assessment._sensitivity import Sensitivity
 from deap_fs.assessment._splits import held_apart as held_apart
 from deap_fs.assessment._statistics import nogueira_stability
+from deap_fs.assessment._wording import metric_label as metric_label
+from deap_fs.assessment._wording import number_format as number_format
 
 __all__ = [
     "Assessment",
     "Comparison",
     "Figures",
     "OutOfFold",
+    "Sensitivity",
     "assess",
     "nogueira_stability",
 ]

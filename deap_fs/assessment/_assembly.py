@@ -141,6 +141,7 @@ def _of_folds(
         task=data.task,
         classes=data.classes if data.is_single_output else data.classes[:0],
         n_groups=None if data.groups is None else len(np.unique(data.groups)),
+        units=data.units,
         is_weighted=data.sample_weight is not None,
         selector_name=own.name if isinstance(own, AnySelector) else type(own).__name__,
         model_name=model_name(models, results),

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from deap_fs._checks import check_probability
 from deap_fs.assessment._comparison import (
     BETTER,
     CHANCE,
@@ -17,9 +18,10 @@ from deap_fs.assessment._comparison import (
 )
 from deap_fs.assessment._origin import Origin
 from deap_fs.assessment._predictions import OutOfFold
+from deap_fs.assessment._sensitivity import Outputs, Sensitivity, sensitivity_at
 from deap_fs.assessment._statistics import merged, nogueira_stability
 from deap_fs.data import Fold
-from deap_fs.scoring import PREDICT, PROBABILITIES
+from deap_fs.scoring import DECISIONS, PREDICT, PROBABILITIES
 from deap_fs.selector import fold_spread
 
 
@@ -83,6 +85,8 @@ class Figures:
     classes : ndarray
         The sorted labels. It is empty unless y is one column of classes.
     n_groups : int or None
+    units : ndarray
+        A number for each row, which the rows of a group and the copies of a row share.
     is_weighted : bool
     selector_name, model_name : str
         Such as "RFE" and "LogisticRegression".
@@ -138,6 +142,7 @@ class Figures:
     task: str
     classes: np.ndarray
     n_groups: int | None
+    units: np.ndarray
     is_weighted: bool
     selector_name: str
     model_name: str
@@ -230,6 +235,62 @@ class Figures:
             return values
         place = self.classes.tolist().index(self.positive_class)
         return values[:, place] if method == PROBABILITIES else values * (1 if place else -1)
+
+    def sensitivity(self, specificity: float, positive_class: Any = None) -> Sensitivity:
+        """Return the sensitivity at a specificity, from the pooled out-of-fold outputs.
+
+        The interval allows for the threshold being estimated, and for weights, groups, copies,
+        repeated tests and blocks of rows in order. It takes the folds' models as given.
+
+        Parameters
+        ----------
+        specificity : float
+            Such as 0.9. The threshold is the lowest that has at least this specificity.
+        positive_class : label, optional
+            The class to find, against the rest. By default the report's ``positive_class``.
+
+        Returns
+        -------
+        Sensitivity
+            The ``value`` and its 95% ``interval``.
+
+        Examples
+        --------
+        >>> from sklearn.feature_selection import SelectKBest
+        >>> from deap_fs import assess
+        >>> y = np.arange(100) % 2
+        >>> X = np.random.default_rng(0).normal(size=(100, 4)) + 9 * y[:, None]
+        >>> value, (low, high) = assess(SelectKBest(k=2), X, y).sensitivity(0.9)
+        >>> value, round(low, 2), high
+        (1.0, 0.93, 1.0)
+        """
+        if check_probability("specificity", specificity) in (0, 1):
+            raise ValueError(f"specificity must lie between 0 and 1, got {specificity!r}.")
+        outputs, labels = self.out_of_fold, self.classes.tolist()
+        methods = [each for each in (PROBABILITIES, DECISIONS) if each in outputs.responses]
+        if not (labels and methods):
+            raise ValueError(
+                "sensitivity needs one column of classes, and a model with predict_proba or "
+                "decision_function."
+            )
+        label = self.positive_class if positive_class is None else positive_class
+        if label not in labels:
+            raise ValueError(f"positive_class must be one of {labels}, got {label!r}.")
+        values = outputs.responses[
+            self.response_method if self.response_method in methods else methods[0]
+        ]
+        values = np.column_stack([-values, values]) if values.ndim == 1 else values
+        values, rows = values[:, labels.index(label)], outputs.rows
+        weights = np.ones(len(rows)) if outputs.weights is None else outputs.weights
+        clusters = self.units[rows]
+        if self.paired_test.is_in_time_order:
+            clusters = np.repeat(range(len(self.folds)), [len(test) for _, test in self.folds])
+        is_case = self.y[rows] == label
+        sides = is_case & (weights > 0), ~is_case & (weights > 0)
+        if not all(side.any() for side in sides):
+            return Sensitivity(math.nan, (math.nan, math.nan))
+        cases, controls = (Outputs(values[each], weights[each], clusters[each]) for each in sides)
+        return sensitivity_at(specificity, cases, controls, len(np.unique(rows[sides[1]])))
 
     @property
     def comparisons(self) -> dict[str, Comparison]:

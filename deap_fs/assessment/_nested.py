@@ -170,7 +170,8 @@ def assess(
         given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
         for name, each in given_rivals.items():
             given[f"rival {name}"] = selectors[name] if isinstance(each, list) else each
-        origin = origin_of(data, given | {"max_time": max_time})
+        core = own.core if isinstance(own, AnySelector) else selector
+        origin = origin_of(data, given | {"max_time": max_time}, core)
         return assembled(models, selectors, done, *done.results(jobs), origin)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from deap_fs.data import Dataset
-from deap_fs.selector import ParetoFeatureSelector, Provenance, pick_on
+from deap_fs.selector import ParetoFeatureSelector, Provenance, method_in_words, pick_on
 
 _ALWAYS_NAMED = "deap_fs", "sklearn", "numpy", "scipy"
 _SPELLINGS = {"deap_fs": "deap-fs", "sklearn": "scikit-learn", "numpy": "NumPy", "scipy": "SciPy"}
@@ -21,6 +21,11 @@ class Origin(NamedTuple):
     """The selector, the rivals and the other arguments that were given, as they print."""
     versions: dict[str, str]
     """Those of Python, of this library and of the libraries that the estimators are from."""
+    method: tuple[str, ...] = ()
+    """Sentences on how the selector works with its settings."""
+    chooses_model: bool = False
+    """Whether each fold chose among the default models."""
+    is_time_limited: bool = False
     provenance: Provenance | None = None
     """What identifies the selection on all rows, if the selector is a `ParetoFeatureSelector`."""
     model: str | None = None
@@ -32,8 +37,8 @@ class Origin(NamedTuple):
         return self.provenance.names if self.provenance else ()
 
 
-def origin_of(data: Dataset, arguments: Mapping[str, Any]) -> Origin:
-    """Describe the arguments of `assess`, which are by name and include the "selector"."""
+def origin_of(data: Dataset, arguments: Mapping[str, Any], core: Any) -> Origin:
+    """Describe the arguments of `assess`, by name. ``core`` is the step that selects."""
     given = {name: value for name, value in arguments.items() if value is not None}
     parts = list(given.values())
     for each in given.values():
@@ -44,9 +49,17 @@ def origin_of(data: Dataset, arguments: Mapping[str, Any]) -> Origin:
         if version := getattr(sys.modules.get(name), "__version__", None):
             versions[_SPELLINGS.get(name, name)] = str(version)
     settings = {name: _printed(value) for name, value in given.items()}
-    if not isinstance(given["selector"], ParetoFeatureSelector):
-        return Origin(settings, versions)
-    return Origin(settings, versions, *pick_on(given["selector"], data))
+    is_ours = isinstance(core, ParetoFeatureSelector)
+    is_alone = is_ours and core is given["selector"]
+    method = method_in_words(core) if is_ours else [f"It was set up as {_printed(core)}."]
+    return Origin(
+        settings,
+        versions,
+        tuple(method),
+        is_alone and core.estimator is None and "estimator" not in given,
+        "max_time" in given or (is_ours and core.max_time is not None),
+        *(pick_on(core, data) if is_alone else ()),
+    )
 
 
 def _printed(value: Any) -> str:

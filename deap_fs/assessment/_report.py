@@ -2,6 +2,7 @@
 
 import math
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ import deap_fs.assessment._verdict as words
 from deap_fs._tables import Part, Printed, name_list
 from deap_fs.assessment._comparison import K_BEST, SELECTOR, Comparison
 from deap_fs.assessment._figures import Figures
-from deap_fs.assessment._wording import metric_label, rounded
+from deap_fs.assessment._wording import metric_label, number_format, rounded
 from deap_fs.selector import AlternativeTable, fold_spread
 from deap_fs.storage import FilePath
 
@@ -67,6 +68,10 @@ class Assessment(Figures, Printed):
         *,
         title: str = "Feature selection report",
         alternatives: AlternativeTable | None = None,
+        evidence: Any = None,
+        coefficients: Any = None,
+        positive_class: Any = None,
+        positions: Any = None,
     ) -> str | None:
         """Write the assessment as one self-contained page, with plots and a paragraph of methods.
 
@@ -77,9 +82,13 @@ class Assessment(Figures, Printed):
         path : str or path, optional
             The file to write.
         title : str
-        alternatives : AlternativeTable, optional
-            What ``selector.alternatives`` returned, to show beside the pick. It must be of the
-            assessed selector, with the same settings and data.
+        alternatives, evidence, coefficients : optional
+            What the selector's methods of these names returned, to show with the pick. They must
+            be of the assessed selector, with the same settings and data.
+        positive_class : label, optional
+            Which of two classes the sensitivities and the curves are for. By default the report's.
+        positions : array of numbers, optional
+            The place of each column, such as its wavelength, for a plot of where the picks lie.
 
         Returns
         -------
@@ -97,7 +106,8 @@ class Assessment(Figures, Printed):
         """
         from deap_fs.page import to_html  # It draws the plots, which import this module.
 
-        return to_html(self, path, title, alternatives)
+        tables = {"alternatives": alternatives, "evidence": evidence, "coefficients": coefficients}
+        return to_html(self, path, title, tables, positive_class, positions)
 
     def _parts(self) -> list[Part]:
         (fewest, most), verdict = self.size_range, self.verdict
@@ -119,35 +129,42 @@ class Assessment(Figures, Printed):
     def baseline_table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header and the rows of the printed table of baselines and rivals."""
         comparisons, sizes = self.comparisons, self.baseline_sizes | {SELECTOR: self.masks.sum(1)}
-        has_costs, has_scores = bool(self.costs), not self.is_loss
+        has_costs = bool(self.costs)
         rows = [
             [
                 words.labelled(name, self.rival_counters),
                 *[f"{np.median(self.costs.get(name, 0)):g}"] * has_costs,
                 f"{np.median(sizes.get(name, 0)):g}",
-                _with_spread(errors),
-                *[_number(1 - errors.mean())] * has_scores,
+                self._cell(errors, has_spread=True),
                 *_compared(comparisons.get(name)),
             ]
             for name, errors in ({SELECTOR: self.fold_errors} | self.baselines).items()
         ]
-        header = ["", *["cost"] * has_costs, "features", "held-out error"]
-        header += [*[self.metric_name] * has_scores, "selector's gain (95% interval)", "p"]
-        return header, rows
+        header = ["", *["cost"] * has_costs, "features", self.metric_name]
+        return [*header, "selector's gain (95% interval)", "p"], rows
 
     def size_table(self) -> tuple[list[str], list[list[str]]]:
-        """Return the header and the rows of the printed table of errors by size."""
+        """Return the header and the rows of the printed table of scores by size."""
         errors = self.errors_by_size, self.search_errors_by_size, self.k_best_errors_by_size
         rows = [
-            [f"{size:g}", _with_spread(held_out), _number(search.mean()), _number(k_best.mean())]
-            for size, held_out, search, k_best in zip(self.sizes, *(each.T for each in errors))
+            [f"{size:g}", self._cell(held_out, has_spread=True), *map(self._cell, others)]
+            for size, held_out, *others in zip(self.sizes, *(each.T for each in errors))
         ]
         if self.costs:  # A larger budget may buy nothing more.
             rows = [next(same) for _, same in groupby(rows, key=lambda row: row[1:])]
-        limit = "cost at most" if self.costs else "at most"
-        return [limit, "held-out error", "search error", f"{K_BEST} held-out"], rows
+        limit = "cost at most" if self.costs else "features at most"
+        search = "search error" if self.is_loss else "search score"
+        return [limit, self.metric_name, search, f"{K_BEST} held-out"], rows
 
-    def stability_summary(self) -> str:
+    def _cell(self, errors: np.ndarray, has_spread: bool = False) -> str:
+        """Write the mean of the folds' errors in the scorer's own metric."""
+        if not np.isfinite(errors).all():
+            return "failed" * has_spread
+        form = number_format(self.error, self.is_loss)
+        spread = f" ± {fold_spread(errors):{form}}" * (has_spread and len(errors) > 1)
+        return f"{self.in_metric(errors.mean()):{form}}{spread}"
+
+    def stability_summary(self, *, with_picks: bool = True) -> str:
         """Return the printed sentences on both indices of stability, and on the usual picks."""
         indices = self.stability, self.merged_stability
         names, frequency = self.feature_names, self.selection_frequency * ~self.required
@@ -160,9 +177,11 @@ class Assessment(Figures, Printed):
             summary += (
                 f", and {both} with near-equivalent columns counted as one ({name_list(alike, 3)})"
             )
+        if not with_picks:
+            return f"{summary}."
         summary += f". Selected most often: {name_list(usual, 6) or 'none'}."
         if required := [names[place] for place in np.flatnonzero(self.required).tolist()]:
-            summary += f" Required, and so not counted: {name_list(required, 6)}."
+            summary += f" Required, and so not counted: {', '.join(required)}."
         return summary
 
 
@@ -172,14 +191,12 @@ def _compared(comparison: Comparison | None) -> list[str]:
     gain, low, high = rounded(comparison.gain, *comparison.interval, keep_signs=True)
     # Rounded to the nearest, a p just below the level would print as the level itself.
     p_value = min(comparison.p_value, 0.049) if comparison.p_value < 0.05 else comparison.p_value
-    return [f"{gain} ({low} to {high})", "< 0.001" if p_value < 0.001 else _number(p_value, 2)]
+    return [f"{gain} ({low} to {high})", "< 0.001" if p_value < 0.001 else f"{p_value:#.2g}"]
 
 
-def _number(value: float, digits: int = 3) -> str:
-    return f"{value:z.{digits}g}" if math.isfinite(value) else ""
+def _number(value: float) -> str:
+    return f"{value:z.3g}" if math.isfinite(value) else ""
 
 
 def _with_spread(errors: np.ndarray) -> str:
-    if not np.isfinite(errors).all():
-        return "failed"
     return f"{errors.mean():z.3g}" + (f" ± {fold_spread(errors):.2g}" if len(errors) > 1 else "")

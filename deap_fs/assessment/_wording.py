@@ -18,6 +18,14 @@ def metric_label(name: str) -> str:
     return words[:1].upper() + words[1:]
 
 
+def number_format(error: float, is_loss: bool) -> str:
+    """Return one format for a table of scores, which shows how those near this error differ."""
+    power = math.floor(math.log10(abs(error))) if 0 < abs(error) < math.inf else -1
+    if not is_loss:  # A score of 0.9996 must not read as 1.000.
+        return f"z.{min(max(3, 1 - power), 1 - _SMALLEST)}f" if power < _LARGEST else ".2e"
+    return f"z,.{max(0, 2 - power)}f" if _SMALLEST < power < _LARGEST else ".2e"
+
+
 def rounded(value: float, low: float, high: float, *, keep_signs: bool = False) -> list[str]:
     """Write a value and its interval with the digits that the interval's width warrants.
 

@@ -1,7 +1,10 @@
-"""The paragraph of methods, as a paper would give it."""
+"""The methods, as a paper would give them. Each sentence must be true of the run at hand."""
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
 
 from deap_fs.assessment import (
     ALL_FEATURES,
@@ -10,6 +13,7 @@ from deap_fs.assessment import (
     LASSO,
     REQUIRED_ONLY,
     ROW_ORDER,
+    SELECTOR,
     Assessment,
 )
 
@@ -19,7 +23,7 @@ _BASELINES = {
     REQUIRED_ONLY: "the model on the required features alone",
     ALL_FEATURES: "the model on all features",
     K_BEST: "as many features ranked by the F statistic",
-    LASSO: "as many features chosen by the lasso",
+    LASSO: "up to as many chosen by the lasso",
 }
 _STABILITY = (
     "S. Nogueira, K. Sechidis and G. Brown (2018). On the stability of feature selection "
@@ -27,10 +31,18 @@ _STABILITY = (
 )
 
 
-def methods(report: Assessment) -> tuple[str, list[str]]:
-    """Return the paragraph, and the references that it cites."""
-    paragraph = " ".join(_sentences(report))
-    return paragraph, [_STABILITY] * (len(report.folds) > 1)
+def methods(report: Assessment, further: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the paragraph, with sentences on further analyses, and the references it cites."""
+    sentences = [*_selection(report), *_folds(report), *_score(report), *_comparisons(report)]
+    if has_stability := math.isfinite(report.stability):
+        free = " among the features that were not required" * bool(report.required.any())
+        sentences.append(
+            f"The stability of the selection{free} was measured by the index of Nogueira et al. "
+            "(2018)."
+        )
+    versions = [f"{name} {version}" for name, version in report.origin.versions.items()]
+    software = f"The random seed was {report.seed}, and the software was {in_words(versions)}."
+    return " ".join([*sentences, *further, software]), [_STABILITY] * has_stability
 
 
 def counted(number: int, noun: str) -> str:
@@ -38,85 +50,127 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def picked_sizes(report: Assessment) -> str:
-    """Return how many features the folds picked, such as "3 to 5 of 130 features"."""
-    fewest, most = report.size_range
-    sizes = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
-    return f"{sizes} of {counted(len(report.feature_names), 'feature')}"
+def in_words(items: Sequence[str]) -> str:
+    """Join items as a sentence lists them."""
+    return f"{', '.join(items[:-1])}, and {items[-1]}" if len(items) > 2 else " and ".join(items)
 
 
-def _sentences(report: Assessment) -> Iterator[str]:
-    n_folds, origin = len(report.folds), report.origin
-    yield (
-        f"Features were selected with {report.selector_name} from "
-        f"{counted(len(report.feature_names), 'candidate')}, on {report.shape[0]:,} rows."
+def required_names(report: Assessment) -> list[str]:
+    """Return the names of the features that the selector had to pick."""
+    return list(compress(report.feature_names, report.required))
+
+
+def sensitivity_method(report: Assessment) -> str:
+    """Return the sentences on the table of sensitivities."""
+    sampled = "groups" if report.n_groups else "rows"
+    if report.paired_test.is_in_time_order:
+        sampled = "the blocks of rows that were tested"
+    return (
+        "Sensitivity at a fixed specificity was read from the ROC curve of the pooled held-out "
+        "predictions. Its interval combines Wilson's interval with Woodruff's for the threshold, "
+        f"allows for the sampling of {sampled}, and takes the fitted models as given."
     )
+
+
+def _selection(report: Assessment) -> Iterator[str]:
+    yield (
+        f"Features were selected from {counted(len(report.feature_names), 'candidate')} on "
+        f"{report.shape[0]:,} {'weighted ' * report.is_weighted}rows, with {report.selector_name}."
+    )
+    if required := required_names(report):
+        yield f"Every subset was required to include {in_words(required)}."
+    yield from report.origin.method
+
+
+def _folds(report: Assessment) -> Iterator[str]:
+    n_folds, origin = len(report.folds), report.origin
     design = f"nested cross-validation with {n_folds} outer folds" if n_folds > 1 else "one split"
     yield (
         f"Performance was estimated by {design}, with {'on average ' * (n_folds > 1)}"
         f"{report.n_train:,.0f} training and {report.n_test:,.0f} test rows."
     )
+    if all(np.max(train) < np.min(test) for train, test in report.folds):
+        yield "The test rows always came after the training rows in the table."
+    elif not origin.settings.get("cv", "5").isdigit():
+        yield "The split of the rows was specified by the analyst."
+    elif report.paired_test.is_in_time_order:
+        yield "As the rows were in order, each fold tested a block of them."
+    else:
+        stratified = ", stratified by class" * bool(len(report.classes))
+        yield f"The folds were drawn at random{stratified}."
+    if report.n_tests.max() > 1:
+        yield f"A row was tested up to {report.n_tests.max()} times."
     if report.shuffled:
-        yield (
-            "As neighbouring rows resembled each other, this was done both with blocks of "
-            "consecutive rows and with shuffled rows, and a gain counted only if both showed it."
-        )
+        yield "The assessment was repeated on shuffled rows, and a gain had to show in both."
+    units = report.units
     if report.n_groups:
         yield f"None of the {report.n_groups:,} groups of rows was on both sides of a split."
+    elif len(np.unique(units)) < len(units) and not any(
+        np.isin(units[test], units[train]).any() for train, test in report.folds
+    ):
+        yield "Copies and near-copies of a row stayed on one side of each split."
     yield (
         "The whole selection, with any preprocessing in the selector and the model, was run on the "
         f"training rows alone. The model ({report.model_name}) was then fitted to the selected "
         "features of those rows, and scored on the test rows."
     )
-    if origin.model not in (None, report.model_name):
-        yield f"Fitted on all rows, the selector uses {origin.model}, as its final model does."
-    if report.is_weighted:
-        yield "The rows had sample weights."
-    yield f"With {picked_sizes(report)}, the result was: {report.headline}."
+    if origin.chooses_model:
+        yield "The kind of model was also chosen on the training rows alone."
+    if origin.is_time_limited:
+        yield "The run had a time limit, which could end a selection early."
+    if origin.pick:
+        yield (
+            "The reported features come from the same selection on all rows, whose model is "
+            f"{origin.model}."
+        )
+
+
+def _score(report: Assessment) -> Iterator[str]:
+    has_folds, test = len(report.folds) > 1, report.paired_test
+    yield f"The metric was {report.metric_name}{', averaged over the folds' * has_folds}."
     if not math.isnan(report.interval[0]):
+        has_rows = SELECTOR in test.by_block and not (test.is_in_time_order and has_folds)
+        sources = [f"the sampling of {'groups' if report.n_groups else 'rows'}"] * has_rows
+        sources += ["the variation between folds"] * has_folds
         yield (
-            "The interval is for the score on new rows of a selection and a fit on all rows. It "
-            "allows for the sampling of rows and for the variation between folds."
+            "Its 95% interval is for the score on new rows of a selection and a fit on all rows, "
+            f"and allows for {in_words(sources)}."
         )
-    yield from _comparisons(report)
-    if n_folds > 1:
-        free = " among the features that were not required" * bool(report.required.any())
-        yield (
-            f"The selection's stability over the folds{free} was measured by the index of "
-            "Nogueira et al. (2018)."
-        )
-    versions = [f"{name} {version}" for name, version in origin.versions.items()]
-    yield f"The random seed was {report.seed}, and the software was {_in_words(versions)}."
 
 
 def _comparisons(report: Assessment) -> Iterator[str]:
-    others = [
-        f"the rival {name}" if name in report.rivals else _BASELINES.get(name, name)
-        for name, comparison in report.comparisons.items()
-        if math.isfinite(comparison.p_value)
-    ]
-    if not others:
+    names = [name for name, each in report.comparisons.items() if math.isfinite(each.p_value)]
+    if not names:
         return
-    yield f"On the same test rows, the selection was compared with {_in_words(others)}."
+    others = [f"the rival “{n}”" if n in report.rivals else _BASELINES[n] for n in names]
+    yield f"On the same test rows, the selection was compared with {in_words(others)}."
     if report.required.any():
-        yield "Each baseline that selects features kept the required ones."
-    test = report.paired_test
-    statistic = "the difference in error" + " relative to both errors" * test.is_relative
-    source = "folds"
-    if test.by_block:
-        source = "blocks of rows" + " and over folds, whichever was larger" * (
-            len(report.folds) > 1
-        )
+        rivals = ", and a rival was not made to" * bool(report.rivals)
+        yield f"Each baseline that selects features kept the required ones{rivals}."
+    test, has_folds = report.paired_test, len(report.folds) > 1
     yield (
-        f"Each comparison had one two-sided paired t-test of {statistic}, at the 5% level and "
-        "without an adjustment for multiple comparisons. Its standard error came from a jackknife "
-        f"over {source}."
+        "Each comparison had one two-sided paired t-test of the difference in error"
+        f"{', relative to both errors' * test.is_relative}, at the 5% level and without adjustment "
+        "for multiple comparisons."
     )
-    if len(report.folds) > 1:
-        yield "As the folds share training rows, the rows' standard error was raised by half."
-    if test.is_in_time_order:
-        yield "As the rows are not independent, only the folds counted as degrees of freedom."
-
-
-def _in_words(items: Sequence[str]) -> str:
-    return f"{', '.join(items[:-1])}, and {items[-1]}" if len(items) > 2 else " and ".join(items)
+    by_folds = [name for name in names if not {name, SELECTOR} <= test.by_block.keys()]
+    if by_folds == names:
+        yield "Its standard error came from the folds, raised by half as they share training rows."
+        return
+    rows = f"a jackknife over blocks of {'groups' if report.n_groups else 'rows'}"
+    if not has_folds:
+        yield f"Its standard error came from {rows}."
+    elif test.is_in_time_order:
+        yield (
+            f"Its standard error was the larger of those from {rows} and from the folds, raised by "
+            "half as the folds share training rows. Only the folds counted as degrees of freedom."
+        )
+    else:
+        yield (
+            f"Its standard error came from {rows}, was raised by half as the folds share training "
+            "rows, and was at least that of the folds."
+        )
+    if test.step:
+        yield "The jackknife also allowed for one more error in the rarest class."
+    if by_folds:
+        yield f"Against {in_words(by_folds)}, only the folds gave the standard error."

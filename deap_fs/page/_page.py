@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from html import escape
+from typing import Any
 
 import numpy as np
 
 from deap_fs import plots
 from deap_fs._tables import html_table, name_list
-from deap_fs.assessment import CHANCE, Assessment
+from deap_fs.assessment import CHANCE, Assessment, Sensitivity, metric_label, number_format
 from deap_fs.page._figures import figure, missing_plots
-from deap_fs.page._methods import counted, methods, picked_sizes
+from deap_fs.page._methods import counted, methods, required_names, sensitivity_method
 from deap_fs.page._style import STYLE
+from deap_fs.page._supplements import checked_pick, supplement_methods
 from deap_fs.selector import AlternativeTable
 from deap_fs.storage import FilePath, as_path, write_atomically
 
 # Longer lists of features or classes are cut, and more classes get no plots of their predictions.
 _MOST_LISTED = 30
-# With fewer columns, the list of frequencies shows as much as a plot of their positions.
-_COLUMNS_TO_PLOT = 50
+_SPECIFICITIES = 0.8, 0.9, 0.95
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _CAPTIONS = {
-    plots.roc_curve: "ROC curve. The area under it differs a little from the mean over the folds.",
+    plots.roc_curve: "ROC curve. Its area is that of the pooled folds, not their mean.",
     plots.precision_recall: "Precision against recall.",
     plots.calibration: "Calibration. On the diagonal, a class is as frequent as the model says.",
     plots.confusion_matrix: "Confusion matrix of the predicted classes.",
@@ -30,41 +33,50 @@ _CAPTIONS = {
 
 
 def to_html(
-    report: Assessment, path: FilePath | None, title: str, alternatives: AlternativeTable | None
+    report: Assessment,
+    path: FilePath | None,
+    title: str,
+    tables: dict[str, Any],
+    positive_class: Any,
+    positions: Any,
 ) -> str | None:
-    """Write the page or, without a path, return it."""
+    """Write the page or, without a path, return it. ``tables`` are by the selector's method."""
     file = None if path is None else as_path("path", path)
-    if not isinstance(alternatives, AlternativeTable | None):
-        raise TypeError(
-            "alternatives must be what selector.alternatives(X, y) returns, "
-            f"got {type(alternatives).__name__}."
-        )
-    if alternatives is not None:
-        ours, theirs = report.origin.provenance, alternatives.provenance
-        if difference := ours.difference(theirs) if ours and theirs else "another selector":
+    tables = {name: table for name, table in tables.items() if table is not None}
+    pick = checked_pick(report, tables)
+    if positive_class is not None:
+        if report.positive_class is None or positive_class not in report.classes.tolist():
             raise ValueError(
-                f"alternatives does not belong to this assessment, but to {difference}. Fit the "
-                "assessed selector on the assessed data, and call its alternatives again."
+                f"positive_class must be one of two classes, got {positive_class!r}. The classes "
+                f"are {report.classes.tolist()}."
             )
+        report = replace(report, positive_class=positive_class)
     # A name that was read in the wrong encoding may hold characters that UTF-8 can't.
-    page = _document(report, str(title), alternatives).encode(errors="backslashreplace")
+    page = _document(report, str(title), pick, tables, positions).encode(errors="backslashreplace")
     if file is None:
         return page.decode()
     write_atomically(file, page)
     return None
 
 
-def _document(report: Assessment, title: str, alternatives: AlternativeTable | None) -> str:
+def _document(
+    report: Assessment, title: str, pick: tuple[str, ...], tables: dict[str, Any], positions: Any
+) -> str:
     can_draw = (why_not := missing_plots()) is None
+    sensitivity = list(_sensitivity(report))
+    further = [sensitivity_method(report)] * bool(sensitivity) + supplement_methods(tables)
     sections = {
-        "Leaks": _leaks(report),
         "Data": _data(report),
-        "The pick": _pick(report, alternatives),
-        "Baselines and rivals": _comparisons(report),
-        "Error by size": _by_size(report, can_draw),
-        "Stability": _stability(report, can_draw),
+        "The pick": _pick(report, pick, tables.get("alternatives")),
+        "Coefficients": _supplement(tables.get("coefficients")),
+        "Evidence": _supplement(tables.get("evidence")),
+        "Baselines and rivals" if report.rivals else "Baselines": _comparisons(report),
+        "Sensitivity": sensitivity,
         "Held-out predictions": [_note(why_not)] if why_not else _predictions(report),
-        "Methods": _methods(report),
+        "Score by size": _by_size(report, can_draw),
+        "Stability": _stability(report, positions if can_draw else None),
+        "Methods": _methods(report, further),
+        "Checks and settings": _settings(report),
     }
     body = [
         f"<section><h2>{heading}</h2>\n{content}\n</section>"
@@ -87,29 +99,23 @@ def _document(report: Assessment, title: str, alternatives: AlternativeTable | N
 
 def _verdict(report: Assessment) -> str:
     is_sound = report.beats(CHANCE) and not report.leaks
+    fewest, most = report.size_range
+    sizes = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
+    n_required = np.count_nonzero(report.required)
+    # A withheld verdict names the doubts itself.
+    names_doubts = all(doubt in report.verdict for doubt in report.doubts)
     parts = [
         _paragraph(report.headline, "headline"),
         _paragraph(
             f"This is the score on rows that the selection never saw, over "
-            f"{counted(len(report.folds), 'fold')}, with {picked_sizes(report)}."
+            f"{counted(len(report.folds), 'fold')}, with {sizes} of "
+            f"{counted(len(report.feature_names), 'feature')}"
+            f"{f' ({n_required:,} required)' * bool(n_required)}."
         ),
         _paragraph(report.verdict),
-        *[_paragraph("A possible leak was found: see below.")] * bool(report.leaks),
+        *map(_paragraph, report.leaks[: bool(report.perfect_columns) if names_doubts else None]),
     ]
     return f'<div class="verdict{" doubtful" * (not is_sound)}">{"".join(parts)}</div>'
-
-
-def _leaks(report: Assessment) -> Iterator[str]:
-    of_rivals = [
-        f"The rival {name} picked {counters}, which may only number the rows and raise its score."
-        for name, counters in report.rival_counters.items()
-    ]
-    yield from map(_paragraph, [*report.leaks, *of_rivals] or ["None was found."])
-    yield _note(
-        "The checks look for a column that alone predicts perfectly, for row numbers and ids in "
-        "the pick, and for folds that split copies of a row or a subject. They can't see a "
-        "column that was recorded after the outcome, or anything done to the table beforehand."
-    )
 
 
 def _data(report: Assessment) -> Iterator[str]:
@@ -136,58 +142,134 @@ def _data(report: Assessment) -> Iterator[str]:
             f"These are the {_MOST_LISTED} largest classes. The smallest has "
             f"{counted(min(counts.values()), 'row')}."
         )
-    yield from map(_note, report.notes)
 
 
-def _pick(report: Assessment, alternatives: AlternativeTable | None) -> Iterator[str]:
-    if names := report.origin.pick:
+def _pick(
+    report: Assessment, pick: tuple[str, ...], alternatives: AlternativeTable | None
+) -> Iterator[str]:
+    required = required_names(report)
+    if pick:
+        free = [name for name in pick if name not in required]
+        model = f" Its final model is {report.origin.model}." * bool(report.origin.model)
         yield _paragraph(
-            f"Fitted on all rows, the selector picked {counted(len(names), 'feature')}: "
-            f"{name_list(names, 200)}. Its final model is {report.origin.model}."
+            f"Fitted on all rows, the selector picked {counted(len(pick), 'feature')}.{model}"
         )
+        lists = {"Required": required, "Selected": free}
+        yield _terms({name: ", ".join(each) for name, each in lists.items() if each}, "pick")
         yield _note(
-            "The score above is that of the procedure, which each fold ran anew. The folds were "
-            f"scored with {report.model_name}."
+            "The held-out scores are those of the procedure, which picked anew in each fold and "
+            f"was scored with {report.model_name}."
         )
+    elif required:
+        yield _terms({"Required": ", ".join(required)}, "pick")
     if alternatives is not None:
-        yield f'<div class="scroll wide">{alternatives._repr_html_()}</div>'
+        yield from _alternatives(alternatives)
+
+
+def _alternatives(table: AlternativeTable) -> Iterator[str]:
+    # The selector's scorer need not be that of the assessment.
+    is_loss = not table.metric.startswith("1 - ")
+    form, word = number_format(table.search_error, is_loss), "error" if is_loss else "score"
+
+    def value(error: float) -> str:
+        return format(error if is_loss else 1 - error, form)
+
+    rows = []
+    for row in table:
+        others = [f"{name} ({value(error)})" for name, error in row.replacements.items()]
+        change = format(row.increase if is_loss else -row.increase, f"+{form}")
+        rows.append(
+            [
+                row.feature + " (required)" * row.required,
+                value(row.search_error_without) if math.isfinite(row.increase) else "unknown",
+                change if math.isfinite(row.increase) else "",
+                "" if row.required else name_list(others, _MOST_LISTED) or "none found",
+            ]
+        )
+    metric = metric_label(table.metric)
+    yield _table(["feature", f"{metric} without it", "change", "replacements"], rows, "wide")
+    yield _note(
+        f"These are search {word}s, which are too good, as the pick was chosen on these rows. The "
+        f"whole pick has {value(table.search_error)}. A replacement, from a shortlist of "
+        f"correlated features, keeps the {word} within two standard errors of that, and wins back "
+        "at least half of any loss."
+    )
+
+
+def _supplement(table: Any) -> Iterator[str]:
+    if table is not None:
+        yield f'<div class="supplement">{table._repr_html_()}</div>'
 
 
 def _comparisons(report: Assessment) -> Iterator[str]:
-    yield _table(*report.baseline_table(), "wide")
+    yield _table(*report.baseline_table(), "numbers wide")
+    summary = "Held-out scores on the same split."
+    if len(report.folds) > 1:
+        summary = (
+            "Held-out mean ± standard deviation over the same folds, with the median number of "
+            "features."
+        )
+    yield _note(f"{summary} A positive gain favours the selector.")
+
+
+def _sensitivity(report: Assessment) -> Iterator[str]:
+    if not 0 < len(report.classes) <= _MOST_LISTED:
+        return
+    if plots.roc_curve not in plots.of_predictions(report):
+        return
+    positive = report.positive_class
+    labels = report.classes.tolist() if positive is None else [positive]
+    found = [[report.sensitivity(each, label) for each in _SPECIFICITIES] for label in labels]
+    rows = [[str(label), *map(_percentages, row)] for label, row in zip(labels, found)]
+    header = ["class to find", *(f"at {each:.0%} specificity" for each in _SPECIFICITIES)]
+    yield _table(header, rows, "numbers")
+    lacks_some = any(math.isnan(each.interval[0]) for row in found for each in row)
     yield _note(
-        f"All ran on the same folds. The error is {report.metric}, as a mean ± standard deviation "
-        "over the folds, and the number of features is their median. A positive gain favours the "
-        "selector. It is clear if its interval excludes 0, which is when p is below 0.05."
+        f"Held-out sensitivity{' against the other classes' * (positive is None)}, with its 95% "
+        f"interval{' where the rows suffice for one' * lacks_some}."
     )
+
+
+def _percentages(found: Sensitivity) -> str:
+    value, (low, high) = found
+    if math.isnan(low):
+        return "not tested" if math.isnan(value) else f"{value:.0%}"
+    return f"{value:.0%} ({low:.0%} to {high:.0%})"
 
 
 def _by_size(report: Assessment, can_draw: bool) -> Iterator[str]:
     if can_draw:
-        band = " The band is one standard deviation over the folds." * bool(len(report.sizes))
+        has_band = len(report.sizes) > 0 and len(report.folds) > 1
+        band = " The band is one standard deviation over the folds." * has_band
         measure = "cost" if report.costs else "number of features"
-        yield figure(plots.error_by_size, report, (7.2, 3.8), f"Error by {measure}.{band}")
+        plot = partial(plots.error_by_size, in_metric=True)
+        yield figure(plot, report, (7.2, 3.6), f"Score by {measure}.{band}")
     if len(report.sizes):
-        yield _table(*report.size_table())
+        header, rows = report.size_table()
+        yield _table(header, rows, "numbers")
         if math.isfinite(report.search_error):
-            yield _note("The search error is too low, as the subsets were chosen by it.")
+            yield _note(f"The {header[2]} is what the selector saw. The others are held out.")
 
 
-def _stability(report: Assessment, can_draw: bool) -> Iterator[str]:
+def _stability(report: Assessment, positions: Any) -> Iterator[str]:
     counts, n_folds = report.masks.sum(axis=0) * ~report.required, len(report.masks)
     often = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    yield _paragraph(report.stability_summary())
-    yield _bars(
-        (report.feature_names[place], f"{counts[place]} of {n_folds}", counts[place] / n_folds)
-        for place in often[:_MOST_LISTED]
-    )
-    cut = f", for the first {_MOST_LISTED} of {len(often):,}" * (len(often) > _MOST_LISTED)
-    yield _note(
-        f"The bars count the folds that picked a feature{cut}. The index is 1 if all folds pick "
-        "the same, and about 0 if they pick at random."
-    )
-    if can_draw and report.shape[1] >= _COLUMNS_TO_PLOT:
-        yield figure(plots.picks_by_column, report, (7.2, 2.4), "The picks, in column order.")
+    if math.isfinite(report.stability):
+        yield _paragraph(
+            f"{report.stability_summary(with_picks=False)} The index is 1 if all folds pick the "
+            "same, and about 0 if they pick at random."
+        )
+    if len(often):
+        yield _bars(
+            (report.feature_names[place], f"{counts[place]} of {n_folds}", counts[place] / n_folds)
+            for place in often[:_MOST_LISTED]
+        )
+        cut = f", for the first {_MOST_LISTED} of {len(often):,}" * (len(often) > _MOST_LISTED)
+        required = " Required features are left out." * bool(report.required.any())
+        yield _note(f"The folds that picked each feature{cut}.{required}")
+    if positions is not None:
+        plot = partial(plots.picks_by_column, positions=positions)
+        yield figure(plot, report, (7.2, 2.4), "The picks, by position.")
 
 
 def _predictions(report: Assessment) -> Iterator[str]:
@@ -205,12 +287,26 @@ def _predictions(report: Assessment) -> Iterator[str]:
         yield _note(f"Each row was predicted by the model of a fold that tested it.{first}")
 
 
-def _methods(report: Assessment) -> Iterator[str]:
-    paragraph, references = methods(report)
+def _methods(report: Assessment, further: list[str]) -> Iterator[str]:
+    paragraph, references = methods(report, further)
     yield _paragraph(paragraph)
     yield from map(_note, references)
-    settings = report.origin.settings.items()
-    yield f"<dl>{''.join(f'<dt>{escape(k)}</dt><dd>{escape(v)}</dd>' for k, v in settings)}</dl>"
+
+
+def _settings(report: Assessment) -> Iterator[str]:
+    yield _note(
+        f"{'See the top for what was' if report.leaks else 'No leak was'} found by the checks of "
+        "the selection, which look for a column that alone predicts perfectly, for ids in the "
+        "pick, and for folds that split copies or subjects. They can't see a column recorded after "
+        "the outcome, or steps run on the table beforehand."
+    )
+    yield from map(_note, report.notes)
+    yield _terms(report.origin.settings, "settings")
+
+
+def _terms(terms: dict[str, str], style: str) -> str:
+    items = (f"<dt>{escape(term)}</dt><dd>{escape(text)}</dd>" for term, text in terms.items())
+    return f'<dl class="{style}">{"".join(items)}</dl>'
 
 
 def _paragraph(text: str, style: str = "") -> str:
@@ -221,8 +317,8 @@ def _note(text: str) -> str:
     return _paragraph(text, "note")
 
 
-def _table(header: list[str], rows: list[list[str]], style: str = "") -> str:
-    return f'<div class="scroll numbers {style}">{html_table(header, rows)}</div>'
+def _table(header: list[str], rows: list[list[str]], style: str) -> str:
+    return f'<div class="scroll {style}">{html_table(header, rows)}</div>'
 
 
 def _bars(rows: Iterable[tuple[str, str, float]]) -> str:

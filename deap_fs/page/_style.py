@@ -38,14 +38,20 @@ img { display: block; max-width: 100%; }
 dl { display: grid; grid-template-columns: fit-content(30%) 1fr; gap: 0.3rem 1rem;
   font-size: 0.9rem; }
 dt { color: var(--soft); overflow-wrap: anywhere; }
-dd { margin: 0; font-family: ui-monospace, monospace; font-size: 0.85rem; }
-figure, tr, .verdict { break-inside: avoid; }
+dd { margin: 0; }
+.pick { font-size: 1rem; margin: 0.6rem 0; }
+.settings dd { font-family: ui-monospace, monospace; font-size: 0.85rem; }
+.supplement table { display: block; overflow-x: auto; margin: 0.8rem 0; }
+.supplement table ~ p { color: var(--soft); font-size: 0.9rem; }
+figure, tr, .verdict, .numbers { break-inside: avoid; }
 @page { margin: 16mm; }
 @media print {
   html { font-size: 10pt; }
   body { max-width: none; padding: 0; }
   .scroll { overflow: visible; background: none; }
   .wide table { min-width: 0; }
+  .supplement table { display: table; }
+  .note { break-before: avoid; }
   .numbers td + td { white-space: normal; }
   .figures { grid-template-columns: 1fr 1fr; }
 }

@@ -1,6 +1,7 @@
 """Plots of a feature selection: its errors, its subsets and its stability."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,7 +20,9 @@ from deap_fs.selector import ParetoFeatureSelector
 _TICK_CHARACTERS = 45
 
 
-def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None = None) -> Axes:
+def error_by_size(
+    source: Assessment | ParetoFeatureSelector, *, in_metric: bool = False, ax: Axes | None = None
+) -> Axes:
     """Draw search error and held-out error against the number of features, with the baselines.
 
     With costs, they are drawn against the cost. A band is one standard deviation over the folds,
@@ -30,6 +33,8 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     ----------
     source : Assessment or fitted ParetoFeatureSelector
         The errors to draw. A selector has only search errors.
+    in_metric : bool, default False
+        Whether to draw an assessment in the scorer's own value, such as the AUC.
     ax : matplotlib.axes.Axes, optional
         The axes to draw on. By default a new figure is made.
 
@@ -46,13 +51,18 @@ def error_by_size(source: Assessment | ParetoFeatureSelector, *, ax: Axes | None
     'search error'
     """
     _check_source(source, Assessment)
+    if in_metric and not isinstance(source, Assessment):
+        raise ValueError("in_metric needs an assessment: pass what assess returns as source.")
     ax = axes_or_new(ax, (7.6, 4.2))
     if isinstance(source, Assessment):
-        sizes = _held_out_errors(ax, source)
+        shown = source.in_metric if in_metric else np.asarray
+        word = "score" if in_metric and not source.is_loss else "error"
+        sizes = _held_out_errors(ax, source, shown, word)
         picked = source.costs.get(SELECTOR, source.masks.sum(axis=1))
-        pick = float(np.median(picked)), source.error
+        pick = float(np.median(picked)), float(shown(source.error))
         xlabel = "highest cost allowed" if source.costs else "most features allowed"
-        ax.set(xlabel=xlabel if len(source.sizes) else "features", ylabel=literal(source.metric))
+        ylabel = literal(source.metric_name if in_metric else source.metric)
+        ax.set(xlabel=xlabel if len(source.sizes) else "features", ylabel=ylabel)
     else:
         table, picked = source.subsets_, source.picked_
         sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
@@ -252,29 +262,33 @@ def _spectrum(ax: Axes, places: np.ndarray, table: Table) -> None:
     ax.set(zorder=behind.get_zorder() + 1, facecolor="none")
 
 
-def _held_out_errors(ax: Axes, report: Assessment) -> np.ndarray:
+def _held_out_errors(ax: Axes, report: Assessment, shown: Callable, word: str) -> np.ndarray:
     """Draw an assessment's curves and baselines, and return the sizes that the x axis must span."""
-    sizes, held_out = report.sizes, report.errors_by_size
+    sizes, held_out = report.sizes, shown(report.errors_by_size)
     if len(sizes):
         spreads = held_out.std(axis=0, ddof=1) if len(held_out) > 1 else 0.0
-        _band(ax, sizes, held_out.mean(axis=0), spreads, "C0", "held-out error")
+        _band(ax, sizes, held_out.mean(axis=0), spreads, "C0", f"held-out {word}")
         if np.isfinite(report.search_error):
-            ax.plot(sizes, report.search_errors_by_size.mean(axis=0), "C1.-", label="search error")
-        k_best = report.k_best_errors_by_size.mean(axis=0)
+            search = shown(report.search_errors_by_size.mean(axis=0))
+            ax.plot(sizes, search, "C1.-", label=f"search {word}")
+        k_best = shown(report.k_best_errors_by_size.mean(axis=0))
         ax.plot(sizes, k_best, "C2.--", label=f"{K_BEST}, held-out")
     else:
         sizes = report.masks.sum(axis=1)
-        ax.plot(sizes, report.fold_errors, "C0.", label="held-out error of a fold")
+        ax.plot(sizes, shown(report.fold_errors), "C0.", label=f"held-out {word} of a fold")
     for name, style in (ALL_FEATURES, "-."), (CHANCE, ":"):
         if np.isfinite(level := report.baselines[name].mean()):
-            ax.axhline(level, color="0.35", linestyle=style, linewidth=1.2, label=name)
+            ax.axhline(
+                float(shown(level)), color="0.35", linestyle=style, linewidth=1.2, label=name
+            )
     drawn = {ALL_FEATURES, *[K_BEST] * bool(len(report.sizes))} - set(report.rivals)
     others = [name for name in report.baseline_sizes if name not in drawn]
     for number, name in enumerate(others):
         if np.isfinite(error := report.baselines[name].mean()):
             size = np.median((report.costs or report.baseline_sizes)[name])
             style = f"C{3 + number % 7}" + "Dsv^o"[number % 5]
-            ax.plot(size, error, style, ms=9, fillstyle="none", label=legend_label(shortened(name)))
+            label = legend_label(shortened(name))
+            ax.plot(size, shown(error), style, ms=9, fillstyle="none", label=label)
             sizes = np.append(sizes, size if report.costs else np.ceil(size))
     return np.sort(sizes)
 

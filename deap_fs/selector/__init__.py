@@ -3,6 +3,7 @@
 from deap_fs.selector._alternatives import Alternative, AlternativeTable
 from deap_fs.selector._checkpoint import FitCheckpoint as FitCheckpoint
 from deap_fs.selector._coefficients import Coefficient, CoefficientTable
+from deap_fs.selector._description import method_in_words as method_in_words
 from deap_fs.selector._estimator import ParetoFeatureSelector
 from deap_fs.selector._estimator import fit_on as fit_on
 from deap_fs.selector._estimator import pick_on as pick_on

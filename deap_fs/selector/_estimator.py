@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deap_fs._checks import check_integer
 from deap_fs._runtime.relay import Relay
-from deap_fs._tables import html_parts, name_list
+from deap_fs._tables import html_parts
 from deap_fs.data import Dataset, as_table, check_labels, is_frame, is_plain_numbers, take_columns
 from deap_fs.engines import declared_task
 from deap_fs.preparation import cloning, final_model, parts
@@ -481,7 +481,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             return ""
         picked, n_features = self.picked_, len(self.features_.names)
         summary = (
-            f"Picked {picked.size:,} of {n_features:,} features: {name_list(picked.names, 30)}. "
+            f"Picked {picked.size:,} of {n_features:,} features: {', '.join(picked.names)}. "
             "The errors below are search errors, which are too low: assess gives held-out errors."
         )
         return html_parts([summary]) + self.subsets_._repr_html_()

@@ -30,6 +30,8 @@ class Family(NamedTuple):
 
     orders: tuple[Order, ...]
     """The most useful first. The first two overfit least, and are all that a wide table may get."""
+    description: str
+    """The orders, as the methods of a paper name them."""
     rows_for_labels: float = 0
     """With fewer rows per group than this, class labels get only those two. Labels carry less
     information per row than a numeric target, so greedy orders overfit them sooner."""
@@ -48,6 +50,7 @@ class Family(NamedTuple):
 
 LINEAR = Family(
     (lasso_order, forward_order, best_subset_order, logistic_elimination_order),
+    "the lasso path, forward selection with or without swaps, and backward elimination",
     rows_for_labels=1,
     seeks_pairs=False,
     searches=False,  # The swaps of `best_subset_order` are a search already.
@@ -55,13 +58,24 @@ LINEAR = Family(
 )
 NEIGHBOURS = Family(
     (soft_neighbours_order, univariate_order, forward_order),
+    "forward selection by soft neighbours or by regression, and a univariate ranking",
     rows_for_labels=math.inf,
     is_noisy=True,
     suits_log_loss=False,
 )
-BAYES = Family((bayes_order, forward_order), seeks_pairs=False)
-TREES = Family((boosted_elimination_order, additive_order, residual_order))
-OTHER = Family((forward_order, soft_neighbours_order, residual_order))
+BAYES = Family(
+    (bayes_order, forward_order),
+    "forward selection by naive Bayes or by regression",
+    seeks_pairs=False,
+)
+TREES = Family(
+    (boosted_elimination_order, additive_order, residual_order),
+    "backward elimination by boosted trees, and forward selection by simpler models",
+)
+OTHER = Family(
+    (forward_order, soft_neighbours_order, residual_order),
+    "forward selection by regression, by soft neighbours or by trees",
+)
 
 # Behind these steps, a linear model is not linear in the columns.
 _MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer

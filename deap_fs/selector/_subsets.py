@@ -216,7 +216,7 @@ class SubsetTable:
                 f"{row.search_error:.4g}",
                 f"{row.spread:.2g}",
                 *[f"{row.adjusted_error:.4g}"] * adjusted,
-                name_list(row.names, 8),
+                name_list(row.names, row.size if row is picked else 8),
             ]
             for row in self
         ]

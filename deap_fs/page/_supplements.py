@@ -1,0 +1,36 @@
+"""The tables that a fitted selector adds to the page, by the name of the method that gives each."""
+
+from typing import Any
+
+from deap_fs.assessment import Assessment
+from deap_fs.selector import AlternativeTable
+
+
+def checked_pick(report: Assessment, tables: dict[str, Any]) -> tuple[str, ...]:
+    """Refuse a table of another selection, and return the pick on all rows if it is known."""
+    ours = report.origin.provenance
+    for name, table in tables.items():
+        is_right = isinstance(table, AlternativeTable) == (name == "alternatives")
+        if not (is_right and hasattr(table, "provenance")):
+            raise TypeError(
+                f"{name} must be what selector.{name}(X, y) returns, got {type(table).__name__}."
+            )
+        theirs = table.provenance
+        if difference := ours.difference(theirs) if ours and theirs else "another selector":
+            raise ValueError(
+                f"{name} does not belong to this assessment, but to {difference}. Fit the "
+                f"assessed selector on the assessed data, and call its {name} again."
+            )
+        ours = theirs  # If the report knows no pick, the tables must still agree on one.
+    return ours.names if ours else ()
+
+
+def supplement_methods(tables: dict[str, Any]) -> list[str]:
+    """Return what the methods say of each table."""
+    sentences = []
+    if "alternatives" in tables:
+        sentences.append(
+            "The pick on all rows was cross-validated without each of its features, and with "
+            "shortlisted others in its place."
+        )
+    return sentences

@@ -1,0 +1,51 @@
+"""How a selector works with its settings, in sentences for the methods of a paper."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from deap_fs.data import is_a_count
+from deap_fs.search import SEARCHES
+from deap_fs.selector._families import family_of
+
+_RULES = {
+    "auto": "the {least} subset whose inner error was close to the lowest",
+    "knee": "the subset at the knee of the curve of inner errors",
+    "lowest_error": "the subset with the lowest inner error",
+    "one_standard_error": "the {least} subset within one standard error of the lowest inner error",
+}
+
+
+def method_in_words(selector: Any) -> Iterator[str]:
+    """Yield the limits, the source of the subsets, and the rule that picks one.
+
+    The plan of a fit follows its rows and its budget, so the words hold for any such plan.
+    """
+    has_costs = selector.costs is not None
+    limits = [f"at least {selector.min_features:,}"] * (selector.min_features > 1)
+    if selector.max_features is not None:
+        limits.append(f"at most {selector.max_features:,}")
+    included = ", counting what was required" * (selector.required is not None)
+    if limits:
+        yield f"The number of features in a subset was {' and '.join(limits)}{included}."
+    if selector.max_cost is not None:
+        yield f"The cost of a subset was at most {selector.max_cost:g}{included}."
+    if selector.search == "consensus":
+        yield from _consensus(selector, has_costs)
+    else:
+        yield f"Candidate subsets came from the search {SEARCHES[selector.search].__name__}."
+    folds = f" with at most {selector.cv or 5} folds" if is_a_count(selector.cv) else ""
+    yield f"They were compared by an inner cross-validation{folds}."
+    rule = _RULES.get(selector.pick, "the recommended subset of at most {pick} features")
+    rule = rule.format(least="cheapest" if has_costs else "smallest", pick=selector.pick)
+    is_adjusted = selector.search == "consensus" and selector.pick == "auto"
+    yield f"The pick was {rule}{', after any allowance for overfitting' * is_adjusted}."
+
+
+def _consensus(selector: Any, has_costs: bool) -> Iterator[str]:
+    family = None if selector.estimator is None else family_of(selector.estimator)
+    kinds = f" (among {family.description})" if family else ""
+    yield f"Rankings that suit the model{kinds} proposed candidate subsets of increasing size."
+    if family is None or family.seeks_pairs:
+        yield "Where the budget allowed, pairs of features were screened for joint effects."
+    if family is None or family.searches or has_costs or selector.max_evals:
+        yield "An evolutionary search could add further candidates."
