@@ -25,7 +25,7 @@ from deap_fs.assessment._report import Assessment
 from deap_fs.assessment._results import SelectionResult
 from deap_fs.assessment._selectors import AnySelector, FixedColumns, check_inner_cv
 from deap_fs.assessment._splits import nested_splits, outer_folds
-from deap_fs.data import Dataset, Folds
+from deap_fs.data import Dataset, Folds, is_a_count
 from deap_fs.engines import declared_task
 from deap_fs.preparation import final_model
 from deap_fs.selector import (
@@ -170,8 +170,8 @@ def assess(
         given = {"selector": selector, "estimator": estimator, "scoring": scoring, "cv": cv}
         for name, each in given_rivals.items():
             given[f"rival {name}"] = selectors[name] if isinstance(each, list) else each
-        core = own.core if isinstance(own, AnySelector) else selector
-        origin = origin_of(data, given | {"max_time": max_time}, core)
+        are_default = is_a_count(cv) and done.folds is models.folds
+        origin = origin_of(data, given | {"max_time": max_time}, selectors, are_default)
         return assembled(models, selectors, done, *done.results(jobs), origin)
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from deap_fs.assessment._selectors import AnySelector, FixedColumns
 from deap_fs.data import Dataset
 from deap_fs.selector import ParetoFeatureSelector, Provenance, method_in_words, pick_on
 
@@ -21,11 +22,15 @@ class Origin(NamedTuple):
     """The selector, the rivals and the other arguments that were given, as they print."""
     versions: dict[str, str]
     """Those of Python, of this library and of the libraries that the estimators are from."""
-    method: tuple[str, ...] = ()
+    method: tuple[str, ...]
     """Sentences on how the selector works with its settings."""
-    chooses_model: bool = False
+    rivals: dict[str, str]
+    """What each rival is, in a few words."""
+    has_default_folds: bool
+    """Whether the outer folds were drawn by this version's rules for a number as ``cv``."""
+    chooses_model: bool
     """Whether each fold chose among the default models."""
-    is_time_limited: bool = False
+    is_time_limited: bool
     provenance: Provenance | None = None
     """What identifies the selection on all rows, if the selector is a `ParetoFeatureSelector`."""
     model: str | None = None
@@ -37,8 +42,13 @@ class Origin(NamedTuple):
         return self.provenance.names if self.provenance else ()
 
 
-def origin_of(data: Dataset, arguments: Mapping[str, Any], core: Any) -> Origin:
-    """Describe the arguments of `assess`, by name. ``core`` is the step that selects."""
+def origin_of(
+    data: Dataset,
+    arguments: Mapping[str, Any],
+    selectors: Mapping[str | None, Any],
+    has_default_folds: bool,
+) -> Origin:
+    """Describe the arguments of `assess`. ``selectors`` has the rivals, and its own under None."""
     given = {name: value for name, value in arguments.items() if value is not None}
     parts = list(given.values())
     for each in given.values():
@@ -49,6 +59,7 @@ def origin_of(data: Dataset, arguments: Mapping[str, Any], core: Any) -> Origin:
         if version := getattr(sys.modules.get(name), "__version__", None):
             versions[_SPELLINGS.get(name, name)] = str(version)
     settings = {name: _printed(value) for name, value in given.items()}
+    core = selectors[None].core if isinstance(selectors[None], AnySelector) else given["selector"]
     is_ours = isinstance(core, ParetoFeatureSelector)
     is_alone = is_ours and core is given["selector"]
     method = method_in_words(core) if is_ours else [f"It was set up as {_printed(core)}."]
@@ -56,10 +67,22 @@ def origin_of(data: Dataset, arguments: Mapping[str, Any], core: Any) -> Origin:
         settings,
         versions,
         tuple(method),
+        {name: _kind(each) for name, each in selectors.items() if name is not None},
+        has_default_folds,
         is_alone and core.estimator is None and "estimator" not in given,
         "max_time" in given or (is_ours and core.max_time is not None),
         *(pick_on(core, data) if is_alone else ()),
     )
+
+
+def _kind(rival: Any) -> str:
+    if isinstance(rival, FixedColumns):
+        return f"the fixed list {', '.join(map(str, rival.keys))}"
+    if not isinstance(rival, AnySelector):
+        return type(rival).__name__
+    if rival.final_model is None:
+        return rival.name
+    return f"{rival.name}, scored with {type(rival.final_model).__name__}"
 
 
 def _printed(value: Any) -> str:

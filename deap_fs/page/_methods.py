@@ -1,7 +1,7 @@
 """The methods, as a paper would give them. Each sentence must be true of the run at hand."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
 import numpy as np
@@ -31,9 +31,9 @@ _STABILITY = (
 )
 
 
-def methods(report: Assessment, further: Sequence[str]) -> tuple[str, list[str]]:
-    """Return the paragraph, with sentences on further analyses, and the references it cites."""
-    sentences = [*_selection(report), *_folds(report), *_score(report), *_comparisons(report)]
+def methods(report: Assessment, further: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the paragraphs, with sentences on further analyses, and the references they cite."""
+    sentences = []
     if has_stability := math.isfinite(report.stability):
         free = " among the features that were not required" * bool(report.required.any())
         sentences.append(
@@ -42,7 +42,13 @@ def methods(report: Assessment, further: Sequence[str]) -> tuple[str, list[str]]
         )
     versions = [f"{name} {version}" for name, version in report.origin.versions.items()]
     software = f"The random seed was {report.seed}, and the software was {in_words(versions)}."
-    return " ".join([*sentences, *further, software]), [_STABILITY] * has_stability
+    paragraphs: list[Iterable[str]] = [
+        _selection(report),
+        [*_folds(report), *_score(report)],
+        _comparisons(report),
+        [*sentences, *further, software],
+    ]
+    return list(filter(None, map(" ".join, paragraphs))), [_STABILITY] * has_stability
 
 
 def counted(number: int, noun: str) -> str:
@@ -89,15 +95,18 @@ def _folds(report: Assessment) -> Iterator[str]:
         f"Performance was estimated by {design}, with {'on average ' * (n_folds > 1)}"
         f"{report.n_train:,.0f} training and {report.n_test:,.0f} test rows."
     )
-    if all(np.max(train) < np.min(test) for train, test in report.folds):
-        yield "The test rows always came after the training rows in the table."
-    elif not origin.settings.get("cv", "5").isdigit():
-        yield "The split of the rows was specified by the analyst."
+    is_forward = all(np.max(train) < np.min(test) for train, test in report.folds)
+    if not origin.has_default_folds:
+        given = origin.settings.get("cv", "")
+        how = f"by {given}" if given.endswith(")") else "as fixed beforehand"
+        yield f"The rows were split {how}."
     elif report.paired_test.is_in_time_order:
         yield "As the rows were in order, each fold tested a block of them."
-    else:
+    elif not is_forward:
         stratified = ", stratified by class" * bool(len(report.classes))
         yield f"The folds were drawn at random{stratified}."
+    if is_forward:
+        yield "The test rows always came after the training rows in the table."
     if report.n_tests.max() > 1:
         yield f"A row was tested up to {report.n_tests.max()} times."
     if report.shuffled:
@@ -119,10 +128,8 @@ def _folds(report: Assessment) -> Iterator[str]:
     if origin.is_time_limited:
         yield "The run had a time limit, which could end a selection early."
     if origin.pick:
-        yield (
-            "The reported features come from the same selection on all rows, whose model is "
-            f"{origin.model}."
-        )
+        model = f", where the model was {origin.model}" * (origin.model != report.model_name)
+        yield f"The reported features come from the same selection on all rows{model}."
 
 
 def _score(report: Assessment) -> Iterator[str]:
@@ -142,11 +149,15 @@ def _comparisons(report: Assessment) -> Iterator[str]:
     names = [name for name, each in report.comparisons.items() if math.isfinite(each.p_value)]
     if not names:
         return
-    others = [f"the rival “{n}”" if n in report.rivals else _BASELINES[n] for n in names]
+    rivals = {
+        name: name if name == kind else f"“{name}” ({kind})"
+        for name, kind in report.origin.rivals.items()
+    }
+    others = [(_BASELINES | rivals).get(name, name) for name in names]
     yield f"On the same test rows, the selection was compared with {in_words(others)}."
     if report.required.any():
-        rivals = ", and a rival was not made to" * bool(report.rivals)
-        yield f"Each baseline that selects features kept the required ones{rivals}."
+        but = "; the rivals did not have to" * bool(rivals)
+        yield f"The baselines that select features kept the required ones{but}."
     test, has_folds = report.paired_test, len(report.folds) > 1
     yield (
         "Each comparison had one two-sided paired t-test of the difference in error"

@@ -27,7 +27,7 @@ _CAPTIONS = {
     plots.roc_curve: "ROC curve. Its area is that of the pooled folds, not their mean.",
     plots.precision_recall: "Precision against recall.",
     plots.calibration: "Calibration. On the diagonal, a class is as frequent as the model says.",
-    plots.confusion_matrix: "Confusion matrix of the predicted classes.",
+    plots.confusion_matrix: "Confusion matrix, by the model's own rule for predicting a class.",
     plots.predicted_vs_true: "Predicted against true values.",
 }
 
@@ -67,11 +67,12 @@ def _document(
     further = [sensitivity_method(report)] * bool(sensitivity) + supplement_methods(tables)
     sections = {
         "Data": _data(report),
-        "The pick": _pick(report, pick, tables.get("alternatives")),
-        "Coefficients": _supplement(tables.get("coefficients")),
-        "Evidence": _supplement(tables.get("evidence")),
+        "The pick": _pick(report, pick),
         "Baselines and rivals" if report.rivals else "Baselines": _comparisons(report),
         "Sensitivity": sensitivity,
+        "Coefficients": _supplement(tables.get("coefficients")),
+        "Evidence": _supplement(tables.get("evidence")),
+        "Alternatives": _alternatives(tables["alternatives"]) if "alternatives" in tables else [],
         "Held-out predictions": [_note(why_not)] if why_not else _predictions(report),
         "Score by size": _by_size(report, can_draw),
         "Stability": _stability(report, positions if can_draw else None),
@@ -107,8 +108,8 @@ def _verdict(report: Assessment) -> str:
     parts = [
         _paragraph(report.headline, "headline"),
         _paragraph(
-            f"This is the score on rows that the selection never saw, over "
-            f"{counted(len(report.folds), 'fold')}, with {sizes} of "
+            f"This is the score on rows that the selection never saw, in "
+            f"{counted(len(report.folds), 'fold')} that picked {sizes} of "
             f"{counted(len(report.feature_names), 'feature')}"
             f"{f' ({n_required:,} required)' * bool(n_required)}."
         ),
@@ -144,9 +145,7 @@ def _data(report: Assessment) -> Iterator[str]:
         )
 
 
-def _pick(
-    report: Assessment, pick: tuple[str, ...], alternatives: AlternativeTable | None
-) -> Iterator[str]:
+def _pick(report: Assessment, pick: tuple[str, ...]) -> Iterator[str]:
     required = required_names(report)
     if pick:
         free = [name for name in pick if name not in required]
@@ -162,8 +161,6 @@ def _pick(
         )
     elif required:
         yield _terms({"Required": ", ".join(required)}, "pick")
-    if alternatives is not None:
-        yield from _alternatives(alternatives)
 
 
 def _alternatives(table: AlternativeTable) -> Iterator[str]:
@@ -186,13 +183,15 @@ def _alternatives(table: AlternativeTable) -> Iterator[str]:
                 "" if row.required else name_list(others, _MOST_LISTED) or "none found",
             ]
         )
-    metric = metric_label(table.metric)
-    yield _table(["feature", f"{metric} without it", "change", "replacements"], rows, "wide")
+    yield _paragraph(
+        f"{metric_label(table.metric)} without each feature, against {value(table.search_error)} "
+        f"for the whole pick. These are search {word}s, and too good: the pick was chosen on "
+        "these rows."
+    )
+    yield _table(["feature", "without it", "change", "replacements"], rows, "wide")
     yield _note(
-        f"These are search {word}s, which are too good, as the pick was chosen on these rows. The "
-        f"whole pick has {value(table.search_error)}. A replacement, from a shortlist of "
-        f"correlated features, keeps the {word} within two standard errors of that, and wins back "
-        "at least half of any loss."
+        f"A replacement, from a shortlist of correlated features, keeps the {word} within two "
+        "standard errors of the pick's, and wins back at least half of any loss."
     )
 
 
@@ -288,17 +287,17 @@ def _predictions(report: Assessment) -> Iterator[str]:
 
 
 def _methods(report: Assessment, further: list[str]) -> Iterator[str]:
-    paragraph, references = methods(report, further)
-    yield _paragraph(paragraph)
+    paragraphs, references = methods(report, further)
+    yield from map(_paragraph, paragraphs)
     yield from map(_note, references)
 
 
 def _settings(report: Assessment) -> Iterator[str]:
     yield _note(
-        f"{'See the top for what was' if report.leaks else 'No leak was'} found by the checks of "
-        "the selection, which look for a column that alone predicts perfectly, for ids in the "
-        "pick, and for folds that split copies or subjects. They can't see a column recorded after "
-        "the outcome, or steps run on the table beforehand."
+        f"{'No leak was found in the selection. ' * (not report.leaks)}The checks for leaks look "
+        "for a column that alone predicts perfectly, for ids in the pick, and for folds that split "
+        "copies or subjects. They can't see a column recorded after the outcome, or steps run on "
+        "the table beforehand."
     )
     yield from map(_note, report.notes)
     yield _terms(report.origin.settings, "settings")

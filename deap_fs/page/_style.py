@@ -21,6 +21,7 @@ p { margin: 0.6rem 0; }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
 .wide table { width: 100%; min-width: 40rem; }
 th, td { padding: 0.25rem 1.1rem 0.25rem 0; border-bottom: 1px solid var(--line); }
+thead th { white-space: nowrap; }
 th { color: var(--soft); font-weight: 600; vertical-align: bottom; }
 td { vertical-align: top; }
 td:first-child { max-width: 14em; }
@@ -43,7 +44,7 @@ dd { margin: 0; }
 .settings dd { font-family: ui-monospace, monospace; font-size: 0.85rem; }
 .supplement table { display: block; overflow-x: auto; margin: 0.8rem 0; }
 .supplement table ~ p { color: var(--soft); font-size: 0.9rem; }
-figure, tr, .verdict, .numbers { break-inside: avoid; }
+figure, tr, .verdict, .numbers, .bars { break-inside: avoid; }
 @page { margin: 16mm; }
 @media print {
   html { font-size: 10pt; }

@@ -2,16 +2,21 @@
 
 from typing import Any
 
+from deap_fs import selector
 from deap_fs.assessment import Assessment
-from deap_fs.selector import AlternativeTable
+
+_KINDS = {
+    "alternatives": "AlternativeTable",
+    "evidence": "EvidenceTable",
+    "coefficients": "CoefficientTable",
+}
 
 
 def checked_pick(report: Assessment, tables: dict[str, Any]) -> tuple[str, ...]:
     """Refuse a table of another selection, and return the pick on all rows if it is known."""
     ours = report.origin.provenance
     for name, table in tables.items():
-        is_right = isinstance(table, AlternativeTable) == (name == "alternatives")
-        if not (is_right and hasattr(table, "provenance")):
+        if not isinstance(table, getattr(selector, _KINDS[name], ())):
             raise TypeError(
                 f"{name} must be what selector.{name}(X, y) returns, got {type(table).__name__}."
             )
@@ -28,6 +33,18 @@ def checked_pick(report: Assessment, tables: dict[str, Any]) -> tuple[str, ...]:
 def supplement_methods(tables: dict[str, Any]) -> list[str]:
     """Return what the methods say of each table."""
     sentences = []
+    if "coefficients" in tables:
+        sentences.append(
+            "Coefficients are those of the model fitted to the pick on all rows, in the columns' "
+            "own units and without adjustment for the selection."
+        )
+    if "evidence" in tables:
+        rate = f"{100 * tables['evidence'].fdr:g}%"
+        sentences.append(
+            "Score tests on all rows asked which features were related to the target, alone or "
+            f"jointly with the pick, at a false discovery rate of {rate}, and which picked ones "
+            f"added to the rest of the pick, at a family-wise error rate of {rate}."
+        )
     if "alternatives" in tables:
         sentences.append(
             "The pick on all rows was cross-validated without each of its features, and with "

@@ -24,17 +24,18 @@ def method_in_words(selector: Any) -> Iterator[str]:
     limits = [f"at least {selector.min_features:,}"] * (selector.min_features > 1)
     if selector.max_features is not None:
         limits.append(f"at most {selector.max_features:,}")
-    included = ", counting what was required" * (selector.required is not None)
+    included = ", including those required" * (selector.required is not None)
     if limits:
-        yield f"The number of features in a subset was {' and '.join(limits)}{included}."
+        noun = "feature" if selector.max_features == 1 else "features"
+        yield f"Subsets had {' and '.join(limits)} {noun}{included}."
     if selector.max_cost is not None:
-        yield f"The cost of a subset was at most {selector.max_cost:g}{included}."
+        yield f"The features of a subset cost at most {selector.max_cost:g} in all{included}."
     if selector.search == "consensus":
         yield from _consensus(selector, has_costs)
     else:
         yield f"Candidate subsets came from the search {SEARCHES[selector.search].__name__}."
     folds = f" with at most {selector.cv or 5} folds" if is_a_count(selector.cv) else ""
-    yield f"They were compared by an inner cross-validation{folds}."
+    yield f"The candidates were compared by an inner cross-validation{folds}."
     rule = _RULES.get(selector.pick, "the recommended subset of at most {pick} features")
     rule = rule.format(least="cheapest" if has_costs else "smallest", pick=selector.pick)
     is_adjusted = selector.search == "consensus" and selector.pick == "auto"
@@ -43,8 +44,8 @@ def method_in_words(selector: Any) -> Iterator[str]:
 
 def _consensus(selector: Any, has_costs: bool) -> Iterator[str]:
     family = None if selector.estimator is None else family_of(selector.estimator)
-    kinds = f" (among {family.description})" if family else ""
-    yield f"Rankings that suit the model{kinds} proposed candidate subsets of increasing size."
+    kinds = f", drawn from {family.description}," if family else ""
+    yield f"Rankings suited to the model{kinds} proposed candidate subsets of several sizes."
     if family is None or family.seeks_pairs:
         yield "Where the budget allowed, pairs of features were screened for joint effects."
     if family is None or family.searches or has_costs or selector.max_evals:

@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from deap_fs import FeatureSelectionProblem, ParetoFeatureSelector, assess
 from deap_fs.assessment._comparison import _SHARED_TRAINING, PairedTest, Resampled
-from deap_fs.assessment._wording import rounded
+from deap_fs.assessment._wording import number_format, rounded
 
 SQUARED_ERROR = {"estimator": Ridge(), "scoring": "neg_mean_squared_error"}
 of_mean = Resampled.of_mean
@@ -114,6 +114,21 @@ def test_one_bad_fold_does_not_hide_a_gain_in_all_and_quiet_folds_do_not_hide_a_
     assert stats.ttest_1samp(baseline, 0).pvalue > 0.2
     assert test.of(baseline * [0.01, 0.1, 0.02, 0.05, 0.2], baseline, "b").interval[0] > 0
     assert test.of(baseline * [0.01, 0.01, 0.01, 0.01, 1.1], baseline, "b").p_value > 0.05
+
+
+@pytest.mark.parametrize(
+    ("error", "is_loss", "expected"),
+    [
+        (0.13, False, "0.870"),
+        (0.0004, False, "0.99960"),
+        (0.0, False, "1.000"),
+        (0.17, True, "0.170"),
+        (25432.1, True, "25,432"),
+        (3e-9, True, "3.00e-09"),
+    ],
+)
+def test_a_table_of_scores_keeps_the_digits_that_differ(error, is_loss, expected):
+    assert format(error if is_loss else 1 - error, number_format(error, is_loss)) == expected
 
 
 def test_the_verdict_says_worse_where_the_table_does():

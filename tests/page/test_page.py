@@ -18,6 +18,8 @@ from matplotlib import pyplot
 from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.model_selection import RepeatedKFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
 
 from deap_fs import ParetoFeatureSelector, assess
 from deap_fs.plots._canvas import literal
@@ -96,20 +98,23 @@ def test_the_page_has_the_whole_report_and_keeps_text_as_text(study, tmp_path):
     page = Page(path.read_text(encoding="utf-8"))
     for text in "</title>A & B", report.headline, report.verdict, "4 of 6 features":
         assert text in page.sections["top"]
-    assert "None was found" in page.sections["Leaks"]
+    assert "No leak was found" in page.sections["Checks and settings"]
     for text in "90 rows and 6 columns", f"{CLASSES[0]} 30 (33.3%)", f"{CLASSES[1]} 60 (66.7%)":
         assert text in page.sections["Data"]
-    assert f"picked 4 features: {', '.join(X.columns[:4])}." in page.sections["The pick"]
-    assert "search error without" in page.sections["The pick"]
+    assert f"Selected {', '.join(X.columns[:4])} " in page.sections["The pick"]
+    assert "ROC AUC without each feature" in page.sections["Alternatives"]
     for name in X.columns[:4]:
         assert f"{name} 3 of 3" in page.sections["Stability"]
     held_out = {row[0]: row[2].split()[0] for row in page.rows if len(row) > 2}
     for name, errors in report.baselines.items():
-        assert held_out[name] == f"{errors.mean():.3g}"
-    for text in "3 outer folds", "60 training and 30 test", "seed was 73", "max_features=4":
+        assert held_out[name] == f"{1 - errors.mean():.3f}"
+    for text in "3 outer folds", "60 training and 30 test", "seed was 73", "at most 4 features":
         assert text in page.sections["Methods"]
     assert f"scikit-learn {sklearn.__version__}" in page.sections["Methods"]
-    by_size, *_, confusion = page.plots.values()
+    assert "max_features=4" in page.sections["Checks and settings"]
+    assert "1 - " not in page.text
+    *_, confusion, by_size = page.plots.values()
+    assert {"ROC AUC", "held-out score", "search score"} <= set(by_size)
     assert len(page.plots) == 5
     assert "<i>$\\mine$" in by_size
     assert {CLASSES[1], CLASSES[0].replace("\x01", "\ufffd")} <= set(confusion)
@@ -120,7 +125,7 @@ def test_without_matplotlib_only_the_plots_are_left_out(study):
     page = Page(study[0].to_html())
     assert not page.plots
     assert "'plot' extra" in page.sections["Held-out predictions"]
-    assert "held-out error" in page.sections["Error by size"]
+    assert "search score" in page.sections["Score by size"]
     assert f"{SCRIPT} 3 of 3" in page.sections["Stability"]
 
 
@@ -150,10 +155,15 @@ def test_a_wide_regression_with_a_leak_and_another_selector():
     html = report.to_html()
     page = Page(html)
     assert 'class="verdict doubtful"' in html
-    assert "'x7' alone predicts y perfectly" in page.sections["Leaks"]
+    assert "'x7' alone predicts y perfectly" in page.sections["top"]
+    assert page.text.count("'x7' alone") == 1
+    assert "No leak" not in page.text
+    assert "Sensitivity" not in page.text
+    assert "set up as SelectKBest(k=40" in page.sections["Methods"]
     assert "3,000 columns. The task is regression" in page.sections["Data"]
     assert page.sections["Stability"].count(" of 2 ") == 30
-    assert [*page.plots][1:] == ["The picks, in column order", "Predicted against true values"]
+    assert [*page.plots] == ["Predicted against true values", "Score by number of features"]
+    assert "The picks, by position" in Page(report.to_html(positions=np.arange(3000) / 2)).plots
     assert len(html) < 200_000
     assert "nan" not in page.text.split()
     assert html == report.to_html()
@@ -166,10 +176,12 @@ def test_several_classes_in_groups_on_one_split():
     options = {"estimator": RidgeClassifier(), "groups": np.arange(60) // 6, "cv": [fold]}
     rivals = {"misread \udce9": SelectKBest(k=1)}
     page = Page(assess(SelectKBest(k=2), X, y, rivals=rivals, **options).to_html())
-    assert r"misread \udce9" in page.plots["Error by number of features"]
+    assert r"misread \udce9" in page.plots["Score by number of features"]
     assert "60 rows in 10 groups" in page.sections["Data"]
     assert "one split, with 42 training and 18 test rows" in page.sections["Methods"]
-    assert "share training rows" not in page.sections["Methods"]
+    for untrue in "share training rows", "between folds", "at random", "Nogueira":
+        assert untrue not in page.text
+    assert [row[0] for row in page.rows if len(row) == 4 and "%" in row[1]] == [*"012"]
     assert "Calibration" not in page.plots
     assert sum("AUC" in text for text in page.plots["ROC curve"]) == 3
 
@@ -211,7 +223,7 @@ def test_alternatives_must_be_of_the_assessed_pick(study):
     table = selector.fit(X, y).alternatives(X, y)
     after = assess(selector, X, y, cv=2)
     for report in before, after:
-        assert "search error without" in report.to_html(alternatives=table)
+        assert "without each feature" in report.to_html(alternatives=table)
     others = {
         "other data": clone(selector).fit(X[::-1], y[::-1]).alternatives(X[::-1], y[::-1]),
         "another cv": clone(selector).set_params(cv=3).fit(X, y).alternatives(X, y),
@@ -231,6 +243,87 @@ def test_the_final_model_is_named_beside_that_of_the_folds(study):
     for section in "The pick", "Methods":
         assert "nearest neighbours" in page.sections[section]
         assert "RidgeClassifier" in page.sections[section]
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(120, 5)), columns=["age", SCRIPT, "a", "b", "c"])
+    y = np.where(X["age"] + 2 * X[SCRIPT] + rng.logistic(size=120) > 0, "case", "control")
+    options = {"required": ["age"], "max_features": 3, "random_state": 0}
+    selector = ParetoFeatureSelector(LogisticRegression(), scoring="roc_auc", **options).fit(X, y)
+    return assess(selector, X, y, cv=3, rivals={"known": ["a", "b"]}), selector, X, y
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_required_features_are_marked_and_alternatives_are_in_the_metric(clinic):
+    report, selector, X, y = clinic
+    table = selector.alternatives(X, y)
+    page = Page(report.to_html(alternatives=table))
+    assert f"Required age Selected {SCRIPT}" in page.sections["The pick"]
+    without, change = 1 - table["age"].search_error_without, -table["age"].increase
+    assert ["age (required)", f"{without:.3f}", f"{change:+.3f}"] in page.rows
+    for text in "include age.", "at most 3 features, including", "“known” (the fixed list a, b)":
+        assert text in page.sections["Methods"]
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_sensitivity_is_for_the_named_class(clinic):
+    report = clinic[0]
+    for given, label in (None, "control"), ("case", "case"):
+        found = [report.sensitivity(each, label) for each in (0.8, 0.9, 0.95)]
+        cells = [f"{value:.0%} ({low:.0%} to {high:.0%})" for value, (low, high) in found]
+        assert [label, *cells] in Page(report.to_html(positive_class=given)).rows
+    with pytest.raises(ValueError, match=r"positive_class.*'case', 'control'"):
+        report.to_html(positive_class="ill")
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+@pytest.mark.parametrize(
+    ("settings", "arguments", "true", "untrue"),
+    [
+        ({}, {}, ["at random, stratified", "lasso path"], ["evolutionary", "required", "Subsets"]),
+        ({"search": "top_k", "pick": 2}, {}, ["search TopK", "at most 2 features"], ["Rankings"]),
+        ({"costs": [1, 2, 3, 4, 5], "max_cost": 6}, {}, ["at most 6", "cheapest"], ["smallest"]),
+        ({"estimator": None}, {}, ["kind of model", "evolutionary"], ["lasso path"]),
+        ({}, {"cv": TimeSeriesSplit(2)}, ["by TimeSeriesSplit(", "came after"], ["at random"]),
+        ({}, {"cv": RepeatedKFold(n_splits=2, n_repeats=2)}, ["up to 2 times"], ["stratified"]),
+        ({}, {"groups": np.arange(120) // 2}, ["60 groups", "of groups"], ["sampling of rows"]),
+        ({}, {"max_time": 100}, ["time limit"], ["reported features"]),
+        ({}, {"scoring": lambda m, X, y: m.score(X, y)}, ["from the folds"], ["jackknife"]),
+    ],
+)
+def test_the_methods_follow_the_settings(clinic, settings, arguments, true, untrue):
+    selector = ParetoFeatureSelector(LogisticRegression(), random_state=0, pop_size=4)
+    selector.set_params(max_evals=12 if settings else None, **settings)
+    text = Page(assess(selector, *clinic[2:], **{"cv": 2} | arguments).to_html()).sections[
+        "Methods"
+    ]
+    assert [each for each in true if each not in text] == []
+    assert [each for each in untrue if each in text] == []
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_the_methods_name_blocks_and_copies():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3)).cumsum(axis=0)
+    y = X[:, 0] + rng.normal(size=200).cumsum()
+    rivals = {"own": make_pipeline(SelectKBest(f_regression, k=2), Ridge())}
+    text = assess(SelectKBest(f_regression, k=1), X, y, rivals=rivals).to_html()
+    for true in "each fold tested a block", "repeated on shuffled rows", "scored with Ridge)":
+        assert true in text
+    assert "drawn at random" not in text
+    X = rng.normal(size=(40, 3))[rng.permutation(120) % 40]
+    assert "Copies and near" in assess(SelectKBest(f_regression, k=1), X, X.sum(axis=1)).to_html()
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_a_long_pick_is_never_cut_short():
+    X = np.random.default_rng(0).normal(size=(80, 40))
+    selector = ParetoFeatureSelector(Ridge(), min_features=35, cv=2, random_state=0)
+    names = ", ".join(selector.fit(X, X.sum(axis=1)).picked_.names)
+    page = assess(selector, X, X.sum(axis=1), cv=2).to_html()
+    assert all(names in text for text in (repr(selector.subsets_), selector._repr_html_(), page))
 
 
 def test_a_failed_write_keeps_the_earlier_page(tmp_path, monkeypatch):

@@ -48,6 +48,15 @@ def test_errors_of_an_assessment(report):
     assert "chance" not in curves(plots.error_by_size(failed))
 
 
+def test_an_assessment_in_its_own_metric(report, selector):
+    errors = curves(plots.error_by_size(report))
+    scores = curves(ax := plots.error_by_size(report, in_metric=True))
+    assert ax.get_ylabel() == "Balanced accuracy"
+    assert scores == {k.replace("error", "score"): [1 - e for e in v] for k, v in errors.items()}
+    with pytest.raises(ValueError, match="in_metric needs an assessment"):
+        plots.error_by_size(selector, in_metric=True)
+
+
 def test_a_selector_shows_search_error_alone(selector):
     ax = plots.error_by_size(selector)
     errors = [row.search_error for row in selector.subsets_]
