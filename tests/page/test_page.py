@@ -268,6 +268,29 @@ def test_required_features_are_marked_and_alternatives_are_in_the_metric(clinic)
 
 
 @pytest.mark.usefixtures("_no_matplotlib")
+@pytest.mark.parametrize(
+    ("name", "options", "sentence"),
+    [
+        ("evidence", {"fdr": 0.1}, "false discovery rate of 10%"),
+        ("coefficients", {}, "in the columns' own units"),
+    ],
+)
+def test_evidence_and_coefficients_are_shown_if_they_belong(clinic, name, options, sentence):
+    report, selector, X, y = clinic
+    table = getattr(selector, name)(X, y, **options)
+    page = Page(report.to_html(**{name: table}))
+    assert Page(table._repr_html_()).text.strip() in page.sections[name.title()]
+    assert SCRIPT in page.sections[name.title()]
+    assert sentence in page.sections["Methods"]
+    assert sentence not in Page(report.to_html()).text
+    other = getattr(copy.deepcopy(selector).repick(1), name)(X, y)
+    with pytest.raises(ValueError, match=f"{name} does not belong.*another pick"):
+        report.to_html(**{name: other})
+    with pytest.raises(TypeError, match=rf"selector\.{name}"):
+        report.to_html(**{name: selector.alternatives(X, y)})
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
 def test_sensitivity_is_for_the_named_class(clinic):
     report = clinic[0]
     for given, label in (None, "control"), ("case", "case"):
