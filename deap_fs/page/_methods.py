@@ -150,7 +150,7 @@ def _comparisons(report: Assessment) -> Iterator[str]:
     if not names:
         return
     rivals = {
-        name: name if name == kind else f"“{name}” ({kind})"
+        name: f"the rival {name}" if name == kind else f"the rival “{name}” ({kind})"
         for name, kind in report.origin.rivals.items()
     }
     others = [(_BASELINES | rivals).get(name, name) for name in names]

@@ -70,12 +70,12 @@ def _document(
         "The pick": _pick(report, pick),
         "Baselines and rivals" if report.rivals else "Baselines": _comparisons(report),
         "Sensitivity": sensitivity,
-        "Coefficients": _supplement(tables.get("coefficients")),
-        "Evidence": _supplement(tables.get("evidence")),
-        "Alternatives": _alternatives(tables["alternatives"]) if "alternatives" in tables else [],
         "Held-out predictions": [_note(why_not)] if why_not else _predictions(report),
         "Score by size": _by_size(report, can_draw),
         "Stability": _stability(report, positions if can_draw else None),
+        "Coefficients": _supplement(tables.get("coefficients")),
+        "Evidence": _evidence(tables["evidence"]) if "evidence" in tables else [],
+        "Alternatives": _alternatives(tables["alternatives"]) if "alternatives" in tables else [],
         "Methods": _methods(report, further),
         "Checks and settings": _settings(report),
     }
@@ -198,6 +198,14 @@ def _alternatives(table: AlternativeTable) -> Iterator[str]:
 def _supplement(table: Any) -> Iterator[str]:
     if table is not None:
         yield f'<div class="supplement">{table._repr_html_()}</div>'
+
+
+def _evidence(table: Any) -> Iterator[str]:
+    yield from _supplement(table)
+    # The table lists only the first, and a reader of the page can't ask it for the rest.
+    listed = table._repr_html_()
+    if rest := [name for name in table.relevant if f">{escape(name)}</td>" not in listed]:
+        yield _note(f"Also relevant: {', '.join(rest)}.")
 
 
 def _comparisons(report: Assessment) -> Iterator[str]:

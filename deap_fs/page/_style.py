@@ -15,16 +15,17 @@ p { margin: 0.6rem 0; }
 .verdict.doubtful { border-color: #b45309; background: #fdf5e9; }
 .headline { font-size: 1.3rem; font-weight: 600; }
 /* A shadow marks a table that goes on to the right. The white layer covers it at the end. */
-.scroll { overflow-x: auto; margin: 0.8rem 0;
+.scroll, .supplement table { display: block; overflow-x: auto; margin: 0.8rem 0;
   background: linear-gradient(white, white) right / 1.2rem 100% no-repeat local,
     linear-gradient(to left, #0005, #0000) right / 0.9rem 100% no-repeat scroll; }
 table { border-collapse: collapse; font-size: 0.9rem; font-variant-numeric: tabular-nums; }
 .wide table { width: 100%; min-width: 40rem; }
+.wide.numbers table { min-width: 0; }
 th, td { padding: 0.25rem 1.1rem 0.25rem 0; border-bottom: 1px solid var(--line); }
-thead th { white-space: nowrap; }
+.wide:not(.numbers) th { white-space: nowrap; }
 th { color: var(--soft); font-weight: 600; vertical-align: bottom; }
 td { vertical-align: top; }
-td:first-child { max-width: 14em; }
+td:first-child { max-width: 20em; }
 .numbers td + td { white-space: nowrap; }
 .bars { display: grid; grid-template-columns: fit-content(45%) auto minmax(3rem, 18rem);
   justify-content: start; align-items: center; gap: 0.2rem 0.7rem; margin: 0.8rem 0;
@@ -42,17 +43,16 @@ dt { color: var(--soft); overflow-wrap: anywhere; }
 dd { margin: 0; }
 .pick { font-size: 1rem; margin: 0.6rem 0; }
 .settings dd { font-family: ui-monospace, monospace; font-size: 0.85rem; }
-.supplement table { display: block; overflow-x: auto; margin: 0.8rem 0; }
 .supplement table ~ p { color: var(--soft); font-size: 0.9rem; }
 figure, tr, .verdict, .numbers, .bars { break-inside: avoid; }
 @page { margin: 16mm; }
 @media print {
   html { font-size: 10pt; }
   body { max-width: none; padding: 0; }
-  .scroll { overflow: visible; background: none; }
+  .scroll, .supplement table { overflow: visible; background: none; }
   .wide table { min-width: 0; }
   .supplement table { display: table; }
-  .note { break-before: avoid; }
+  .note, .bars, .supplement table ~ p { break-before: avoid; }
   .numbers td + td { white-space: normal; }
   .figures { grid-template-columns: 1fr 1fr; }
 }

@@ -3,6 +3,7 @@
 import copy
 import errno
 import pickle
+import re
 import sys
 from base64 import b64decode
 from html.parser import HTMLParser
@@ -288,6 +289,18 @@ def test_evidence_and_coefficients_are_shown_if_they_belong(clinic, name, option
         report.to_html(**{name: other})
     with pytest.raises(TypeError, match=rf"selector\.{name}"):
         report.to_html(**{name: selector.alternatives(X, y)})
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_evidence_names_every_relevant_feature():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=100)
+    X = rng.normal(size=(100, 40)) + y[:, None]
+    selector = ParetoFeatureSelector(Ridge(), max_features=2, random_state=0).fit(X, y)
+    page = Page(assess(selector, X, y, cv=2).to_html(evidence=selector.evidence(X, y)))
+    assert sorted(re.findall(r"x\d+", page.sections["Evidence"])) == sorted(
+        selector.features_.names
+    )
 
 
 @pytest.mark.usefixtures("_no_matplotlib")
