@@ -267,11 +267,16 @@ class Figures:
         if check_probability("specificity", specificity) in (0, 1):
             raise ValueError(f"specificity must lie between 0 and 1, got {specificity!r}.")
         outputs, labels = self.out_of_fold, self.classes.tolist()
-        methods = [each for each in (PROBABILITIES, DECISIONS) if each in outputs.responses]
+        # A decision value for each pair of classes does not rank the rows of any one class.
+        methods = [
+            method
+            for method in (PROBABILITIES, DECISIONS)
+            if method in outputs.responses and outputs.responses[method][0].size in (1, len(labels))
+        ]
         if not (labels and methods):
             raise ValueError(
                 "sensitivity needs one column of classes, and a model with predict_proba or "
-                "decision_function."
+                "a decision_function for each class."
             )
         label = self.positive_class if positive_class is None else positive_class
         if label not in labels:

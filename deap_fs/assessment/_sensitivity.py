@@ -58,8 +58,8 @@ class Outputs:
         inverse = float(self.cluster_shares @ self.cluster_shares)
         if 0 < share < 1:
             sums = np.bincount(self.clusters, self.shares * ((self.values > threshold) - share))
-            variance = sums @ sums * count / (count - 1)
-            inverse = max(variance / (share * (1 - share)), self.shares @ self.shares)
+            variance = float(sums @ sums) * count / (count - 1)
+            inverse = max(variance / (share * (1 - share)), float(self.shares @ self.shares))
         return float(special.stdtrit(count - 1, LEVEL / 2) ** 2 * inverse)
 
 

@@ -9,13 +9,13 @@ _SPELLINGS |= {name: name.title() for name in ("brier", "cohen", "jaccard", "mat
 _SMALLEST, _LARGEST = -5, 8
 
 
-def metric_label(name: str) -> str:
+def metric_label(name: str, *, has_capital: bool = True) -> str:
     """Turn the name of a scorer or of its error, such as "1 - roc_auc", into words."""
     name = name.removeprefix("1 - ")
     if "." in name:  # a model's own score method
         return name
     words = " ".join(_SPELLINGS.get(word, word) for word in name.split("_") if word)
-    return words[:1].upper() + words[1:]
+    return words[:1].upper() + words[1:] if has_capital else words
 
 
 def number_format(error: float, is_loss: bool) -> str:

@@ -15,6 +15,7 @@ from deap_fs.assessment import (
     ROW_ORDER,
     SELECTOR,
     Assessment,
+    metric_label,
 )
 
 _BASELINES = {
@@ -110,7 +111,7 @@ def _folds(report: Assessment) -> Iterator[str]:
     if report.n_tests.max() > 1:
         yield f"A row was tested up to {report.n_tests.max()} times."
     if report.shuffled:
-        yield "The assessment was repeated on shuffled rows, and a gain had to show in both."
+        yield "This was done both with blocks and with shuffled rows; a gain had to show in each."
     units = report.units
     if report.n_groups:
         yield f"None of the {report.n_groups:,} groups of rows was on both sides of a split."
@@ -134,7 +135,8 @@ def _folds(report: Assessment) -> Iterator[str]:
 
 def _score(report: Assessment) -> Iterator[str]:
     has_folds, test = len(report.folds) > 1, report.paired_test
-    yield f"The metric was {report.metric_name}{', averaged over the folds' * has_folds}."
+    metric = metric_label(report.metric, has_capital=False)
+    yield f"The metric was {metric}{', averaged over the folds' * has_folds}."
     if not math.isnan(report.interval[0]):
         has_rows = SELECTOR in test.by_block and not (test.is_in_time_order and has_folds)
         sources = [f"the sampling of {'groups' if report.n_groups else 'rows'}"] * has_rows

@@ -205,7 +205,7 @@ def _evidence(table: Any) -> Iterator[str]:
     # The table lists only the first, and a reader of the page can't ask it for the rest.
     listed = table._repr_html_()
     if rest := [name for name in table.relevant if f">{escape(name)}</td>" not in listed]:
-        yield _note(f"Also relevant: {', '.join(rest)}.")
+        yield _note(f"Relevant, and not in the table: {', '.join(rest)}.")
 
 
 def _comparisons(report: Assessment) -> Iterator[str]:
@@ -222,11 +222,12 @@ def _comparisons(report: Assessment) -> Iterator[str]:
 def _sensitivity(report: Assessment) -> Iterator[str]:
     if not 0 < len(report.classes) <= _MOST_LISTED:
         return
-    if plots.roc_curve not in plots.of_predictions(report):
-        return
     positive = report.positive_class
     labels = report.classes.tolist() if positive is None else [positive]
-    found = [[report.sensitivity(each, label) for each in _SPECIFICITIES] for label in labels]
+    try:
+        found = [[report.sensitivity(each, label) for each in _SPECIFICITIES] for label in labels]
+    except ValueError:  # The model's outputs do not rank the rows.
+        return
     rows = [[str(label), *map(_percentages, row)] for label, row in zip(labels, found)]
     header = ["class to find", *(f"at {each:.0%} specificity" for each in _SPECIFICITIES)]
     yield _table(header, rows, "numbers")

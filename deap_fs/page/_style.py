@@ -45,6 +45,7 @@ dd { margin: 0; }
 .settings dd { font-family: ui-monospace, monospace; font-size: 0.85rem; }
 .supplement table ~ p { color: var(--soft); font-size: 0.9rem; }
 figure, tr, .verdict, .numbers, .bars { break-inside: avoid; }
+@media (max-width: 40rem) { .numbers:not(.wide) td + td { white-space: normal; } }
 @page { margin: 16mm; }
 @media print {
   html { font-size: 10pt; }

@@ -16,7 +16,7 @@ def checked_pick(report: Assessment, tables: dict[str, Any]) -> tuple[str, ...]:
     """Refuse a table of another selection, and return the pick on all rows if it is known."""
     ours = report.origin.provenance
     for name, table in tables.items():
-        if not isinstance(table, getattr(selector, _KINDS[name], ())):
+        if type(table) is not getattr(selector, _KINDS[name], None):
             raise TypeError(
                 f"{name} must be what selector.{name}(X, y) returns, got {type(table).__name__}."
             )

@@ -50,7 +50,7 @@ class Family(NamedTuple):
 
 LINEAR = Family(
     (lasso_order, forward_order, best_subset_order, logistic_elimination_order),
-    "the lasso path, forward selection with or without swaps, and backward elimination",
+    "the lasso path, forward selection, swaps and (for two classes) backward elimination",
     rows_for_labels=1,
     seeks_pairs=False,
     searches=False,  # The swaps of `best_subset_order` are a search already.

@@ -9,6 +9,7 @@ from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_curve
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from deap_fs import assess
 
@@ -70,6 +71,13 @@ def test_too_few_rows_give_no_interval():
     assert np.isnan(report.sensitivity(0.95).interval).all()
     assert np.isnan(replace(report, units=y[:60]).sensitivity(0.8).interval).all()
     assert np.isnan(replace(report, y=np.zeros(60)).sensitivity(0.8).value)
+
+
+def test_decision_values_for_pairs_of_classes_are_refused():
+    report = assessed(SVC(decision_function_shape="ovo"), target=np.arange(240) % 4, cv=2)
+    with pytest.raises(ValueError, match="decision_function for each class"):
+        report.sensitivity(0.9, 0)
+    assert "specificity" not in report.to_html()
 
 
 def test_wrong_calls_are_explained():

@@ -266,6 +266,8 @@ def test_required_features_are_marked_and_alternatives_are_in_the_metric(clinic)
     assert ["age (required)", f"{without:.3f}", f"{change:+.3f}"] in page.rows
     for text in "include age.", "at most 3 features, including", "“known” (the fixed list a, b)":
         assert text in page.sections["Methods"]
+    unfitted = Page(assess(clone(selector), X, y, cv=2).to_html())
+    assert unfitted.sections["The pick"].split() == ["Required", "age"]
 
 
 @pytest.mark.usefixtures("_no_matplotlib")
@@ -346,7 +348,7 @@ def test_the_methods_name_blocks_and_copies():
     y = X[:, 0] + rng.normal(size=200).cumsum()
     rivals = {"own": make_pipeline(SelectKBest(f_regression, k=2), Ridge())}
     text = assess(SelectKBest(f_regression, k=1), X, y, rivals=rivals).to_html()
-    for true in "each fold tested a block", "repeated on shuffled rows", "scored with Ridge)":
+    for true in "each fold tested a block", "and with shuffled rows", "scored with Ridge)":
         assert true in text
     assert "drawn at random" not in text
     X = rng.normal(size=(40, 3))[rng.permutation(120) % 40]
