@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from deap_fs import selector
 from deap_fs.assessment import Assessment
+from deap_fs.selector import AlternativeTable, CoefficientTable, EvidenceTable
 
 _KINDS = {
-    "alternatives": "AlternativeTable",
-    "evidence": "EvidenceTable",
-    "coefficients": "CoefficientTable",
+    "alternatives": AlternativeTable,
+    "evidence": EvidenceTable,
+    "coefficients": CoefficientTable,
 }
 
 
@@ -16,7 +16,7 @@ def checked_pick(report: Assessment, tables: dict[str, Any]) -> tuple[str, ...]:
     """Refuse a table of another selection, and return the pick on all rows if it is known."""
     ours = report.origin.provenance
     for name, table in tables.items():
-        if type(table) is not getattr(selector, _KINDS[name], None):
+        if not isinstance(table, _KINDS[name]):
             raise TypeError(
                 f"{name} must be what selector.{name}(X, y) returns, got {type(table).__name__}."
             )

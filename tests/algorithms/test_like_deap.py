@@ -9,7 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from deap import algorithms, base, creator, tools
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import deap_fs
@@ -128,7 +128,10 @@ def test_survivors(kind, seed, k):
 @given(individual_classes(fewest_objectives=2), SEEDS)
 def test_the_log_sort_reads_the_values_alone(kind, seed):
     individuals = population(kind, seed)
-    first = tools.sortLogNondominated(individuals, 16)[0]
+    try:
+        first = tools.sortLogNondominated(individuals, 16)[0]
+    except RecursionError:  # DEAP splits at a median in floats, which may not part exact numbers.
+        reject()
     assert set(map(id, deap_fs.selNSGA2(individuals, len(first), "log"))) == set(map(id, first))
 
 

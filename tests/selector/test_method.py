@@ -161,12 +161,12 @@ def test_racing_saves_a_slow_model_fits_and_its_errors_stay_its_own(fits, monkey
         return original(model, X, *args, **options)
 
     monkeypatch.setattr(Counted, "fit", counted)
-    model, cv = Counted(random_state=0), KFold(5)
-    selector = fit(model, cv=cv)
+    plain, cv = DecisionTreeRegressor(random_state=0), KFold(5)
+    selector = fit(Counted(random_state=0), cv=cv)
     assert selector.picked_.columns == (3, 8)
     assert any(1 < n < 5 for n in n_fits.values())
     for row in selector.subsets_:
-        scores = cross_val_score(model, X[:, row.columns], y, cv=cv)
+        scores = cross_val_score(plain, X[:, row.columns], y, cv=cv)
         assert row.search_error == pytest.approx(1 - scores.mean())
 
 
