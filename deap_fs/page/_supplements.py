@@ -42,8 +42,9 @@ def supplement_methods(tables: dict[str, Any]) -> list[str]:
         rate = f"{100 * tables['evidence'].fdr:g}%"
         sentences.append(
             "Score tests on all rows asked which features were related to the target, alone or "
-            f"jointly with the pick, at a false discovery rate of {rate}, and which picked ones "
-            f"added to the rest of the pick, at a family-wise error rate of {rate}."
+            f"jointly with the pick, at a false discovery rate of {rate} (Benjamini-Hochberg), "
+            "and which picked ones added to the rest of the pick, at a family-wise error rate of "
+            f"{rate}."
         )
     if "alternatives" in tables:
         sentences.append(

@@ -97,7 +97,7 @@ class EvidenceTable(Printed, Sequence[Evidence]):
             [
                 row.feature,
                 "required" if row.required else "yes" if row.picked else "no",
-                f"yes, {row.found}" if row.relevant else "not shown",
+                f"yes, clearest {row.found}" if row.relevant else "not shown",
                 _p_text(row.q_value),
                 "yes" if row.needed else "not shown" * row.picked,
                 _p_text(row.p_needed),
@@ -112,7 +112,7 @@ class EvidenceTable(Printed, Sequence[Evidence]):
             f"rest of the pick than the best of {len(self):,} would by luck. The chance that any "
             f"of them is false is at most {rate}.",
             (["feature", "picked", "relevant", "q-value", "needed", "corrected p-value"], cells),
-            *[f"{n_more:,} more are relevant, and not listed here."] * (n_more > 0),
+            *[f"{n_more:,} more are relevant, beyond those in the table."] * (n_more > 0),
             '"Not shown" does not mean useless: the effect may be too weak for these rows, and of '
             "two picked features that can replace each other, neither is needed. "
             + " ".join(self.notes),
@@ -138,6 +138,8 @@ def find_evidence(
     if not tests.rows.are_independent:
         kind = "sets of copies or single rows" if problem.data.groups is None else "groups"
         notes = [f"The tests take the {tests.rows.n_units:,} {kind} as independent, not the rows."]
+    if n_left_out := len(problem.features.names) - len(rows):
+        notes.append(f"Features that could not be picked were not tested: {n_left_out:,}.")
     if problem.data.survival is not None:
         notes.append("They use log-rank scores, and assume that no feature affects censoring.")
     return EvidenceTable(rows, fdr, tuple(notes))

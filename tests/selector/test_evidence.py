@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier
 
-from deap_fs import ParetoFeatureSelector, tabular
+from deap_fs import ParetoFeatureSelector, assess, tabular
 
 # So strict a rate lets a test expect no false feature at all.
 STRICT = 0.002
@@ -219,3 +219,17 @@ def test_bad_arguments_are_named():
             selector.evidence(X, y, fdr=fdr)
     with pytest.raises(ValueError, match="y differs"):
         selector.evidence(X, y[::-1])
+
+
+def test_the_text_accounts_for_every_feature_and_denies_no_relation():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=200)
+    X = np.c_[signal[:, None] + rng.normal(size=(200, 30)), np.ones(200)]
+    selector = ParetoFeatureSelector(Ridge(), max_features=2, random_state=0).fit(X, signal)
+    text = " ".join(str(selector.evidence(X, signal)).split())
+    assert "30 of 30 features" in text
+    assert "could not be picked were not tested: 1." in text
+    assert "8 more are relevant, beyond those in the table." in text
+    assert text.count("yes, clearest ") == 22
+    page = assess(selector, X, signal, cv=2).to_html(evidence=selector.evidence(X, signal))
+    assert "false discovery rate of 5% (Benjamini-Hochberg)" in page
