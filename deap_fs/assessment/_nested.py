@@ -171,7 +171,7 @@ def assess(
         for name, each in given_rivals.items():
             given[f"rival {name}"] = selectors[name] if isinstance(each, list) else each
         are_default = is_a_count(cv) and done.folds is models.folds
-        origin = origin_of(data, given | {"max_time": max_time}, selectors, are_default)
+        origin = origin_of(models, given | {"max_time": max_time}, selectors, are_default)
         return assembled(models, selectors, done, *done.results(jobs), origin)
 
 

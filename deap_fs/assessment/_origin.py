@@ -4,11 +4,12 @@ import copy
 import platform
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from deap_fs.assessment._model import OuterModels
 from deap_fs.assessment._selectors import AnySelector, FixedColumns
-from deap_fs.data import Dataset
+from deap_fs.preparation import final_model, preparation_in_words
 from deap_fs.selector import ParetoFeatureSelector, Provenance, method_in_words, pick_on
 
 _ALWAYS_NAMED = "deap_fs", "sklearn", "numpy", "scipy"
@@ -23,7 +24,7 @@ class Origin(NamedTuple):
     versions: dict[str, str]
     """Those of Python, of this library and of the libraries that the estimators are from."""
     method: tuple[str, ...]
-    """Sentences on how the selector works with its settings."""
+    """Sentences on how the selector and the model work with their settings."""
     rivals: dict[str, str]
     """What each rival is, in a few words."""
     has_default_folds: bool
@@ -43,12 +44,13 @@ class Origin(NamedTuple):
 
 
 def origin_of(
-    data: Dataset,
+    models: OuterModels,
     arguments: Mapping[str, Any],
     selectors: Mapping[str | None, Any],
     has_default_folds: bool,
 ) -> Origin:
     """Describe the arguments of `assess`. ``selectors`` has the rivals, and its own under None."""
+    data = models.data
     given = {name: value for name, value in arguments.items() if value is not None}
     parts = list(given.values())
     for each in given.values():
@@ -66,13 +68,20 @@ def origin_of(
     return Origin(
         settings,
         versions,
-        tuple(method),
+        (*method, *_model_in_words(models)),
         {name: _kind(each) for name, each in selectors.items() if name is not None},
         has_default_folds,
         is_alone and core.estimator is None and "estimator" not in given,
         "max_time" in given or (is_ours and core.max_time is not None),
         *(pick_on(core, data) if is_alone else ()),
     )
+
+
+def _model_in_words(models: OuterModels) -> Iterator[str]:
+    if not models.are_chosen_by_folds:
+        yield f"The model was set up as {_printed(final_model(models.settings.estimator))}."
+        if clauses := preparation_in_words(models.usual.problem.estimator, models.data.table):
+            yield f"Before each fit, {'; '.join(clauses)}."
 
 
 def _kind(rival: Any) -> str:

@@ -18,7 +18,7 @@ from deap_fs.preparation._needs import check_lightgbm
 from deap_fs.preparation._portable import chain, portable_steps
 from deap_fs.preparation._reading import Reading
 from deap_fs.preparation._steps import as_scaler, is_columnwise, n_columnwise_steps, sources
-from deap_fs.preparation._tabular import is_tabular, tabular
+from deap_fs.preparation._tabular import is_tabular, preparation_in_words, tabular
 
 __all__ = [
     "Bins",
@@ -41,6 +41,7 @@ __all__ = [
     "n_columnwise_steps",
     "parts",
     "portable_steps",
+    "preparation_in_words",
     "raw_effects",
     "respellings",
     "scaler_and_model",

@@ -6,6 +6,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
+from deap_fs.data import Table
 from deap_fs.preparation._encoder import TableEncoder
 from deap_fs.preparation._estimators import check_estimator, is_made_of_trees
 from deap_fs.preparation._needs import refuses_negatives, takes_missing, unwrapped
@@ -67,3 +68,19 @@ def tabular(estimator: Any) -> Pipeline:
 def is_tabular(estimator: Any) -> bool:
     """Say whether an estimator starts with the preparation of `tabular`."""
     return type(estimator) is Pipeline and type(estimator[0]) is TableEncoder
+
+
+def preparation_in_words(estimator: Any, table: Table) -> list[str]:
+    """Return what `tabular` does to this table in front of a model, as clauses for a paper."""
+    if not is_tabular(estimator):
+        return []
+    encoder = estimator[0]
+    has_gaps = (table.missing & ~table.categorical).any()
+    clauses = {
+        "numbers were standardised": encoder.scale and not table.is_sparse,
+        "missing numbers were replaced by the mean": encoder.impute and has_gaps,
+        f"categories were one-hot encoded, or more compactly past {encoder.max_dummies} levels": (
+            table.categorical.any()
+        ),
+    }
+    return [clause for clause, applies in clauses.items() if applies]

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import RepeatedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 
-from deap_fs import ParetoFeatureSelector, assess
+from deap_fs import ParetoFeatureSelector, assess, tabular
 from deap_fs.plots._canvas import literal
 
 SCRIPT, PRICE, LONG = '<script>alert("x")</script>', r"$\oops{ 1_$ & co", "w" * 3000
@@ -391,3 +391,18 @@ def test_a_name_is_escaped_only_as_far_as_matplotlib_would_read_it(settings, exp
     with matplotlib.rc_context(settings):
         assert literal("$a_1") == expected
         assert literal("Ж\nb") == "Ж\nb"
+
+
+@pytest.mark.usefixtures("_no_matplotlib")
+def test_the_methods_give_the_models_settings_and_only_the_preparation_that_it_gets():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=[*"abc"])
+    y, X.loc[:5, "b"] = X["a"].copy(), np.nan
+
+    def text(model, X):
+        selector = ParetoFeatureSelector(model, max_evals=12, pop_size=4, random_state=0)
+        return Page(assess(selector, X, y, cv=2).to_html()).sections["Methods"]
+
+    prepared, plain = text(tabular(Ridge(alpha=3)), X), text(Ridge(), X.fillna(0))
+    assert "Ridge(alpha=3" in prepared
+    assert "standardised; missing numbers were replaced by the mean." in prepared
+    assert "Before each fit" not in plain
