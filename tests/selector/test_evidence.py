@@ -86,7 +86,7 @@ def test_rare_values_that_meet_a_rare_class_by_chance_are_not_relevant(weights):
     rng = np.random.default_rng(0)
     X, y = rng.random((300, 2000)) < 0.01, rng.random(300) < 0.04
     varying = X[:, X.any(axis=0)]
-    assert stats.pearsonr(varying.T * 1.0, y * 1.0, axis=1).pvalue.min() < 0.001 / 2000
+    assert stats.pearsonr(varying.T * 1.0, y[None] * 1.0, axis=1).pvalue.min() < 0.001 / 2000
     table = evidence(X, y, LogisticRegression(), sample_weight=weights, fdr=0.05, max_features=3)
     assert table.relevant == []
 
