@@ -21,7 +21,7 @@ def quadratic_steps(points: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
 
     The points are rows, in standard deviations from the mean.
     """
-    from scipy.linalg import lapack  # Only this strategy needs it, and it is slow to import.
+    from scipy.linalg import blas, lapack  # Only this strategy needs them, and they import slowly.
 
     dim = points.shape[1]
     padded = np.vstack([np.ones(len(points)), points.T])
@@ -30,10 +30,12 @@ def quadratic_steps(points: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
     first, second = np.tri(dim + 1, dtype=bool).nonzero()
     terms = (padded * weights)[first]
     terms *= padded[second]
-    gram = terms @ terms.T
+    # NumPy and SciPy each have a pool of BLAS threads. If both were used, each would wait.
+    gram = blas.dsyrk(1.0, terms.T, trans=True)
     np.fill_diagonal(gram, gram.diagonal() * (1 + _RIDGE) + _RIDGE**2)
     costs = (costs - costs.min()) / np.ptp(costs)
-    _, coefficients, has_failed = lapack.dposv(gram.T, terms @ (costs * weights), overwrite_a=True)
+    products = blas.dgemv(1.0, terms.T, costs * weights, trans=True)
+    _, coefficients, has_failed = lapack.dposv(gram, products, overwrite_a=True)
     if has_failed or not np.isfinite(coefficients).all():
         return None
     form = np.zeros((dim + 1, dim + 1))
