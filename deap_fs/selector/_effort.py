@@ -10,7 +10,7 @@ from deap_fs.engines import is_quick_to_fit
 from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem, SearchSpace
 from deap_fs.ranking import Order, value_order
-from deap_fs.selector._families import family_of
+from deap_fs.selector._families import family_for
 from deap_fs.selector._subsets import MAX_LOSS
 
 T = TypeVar("T")
@@ -71,14 +71,15 @@ def effort_for(
     problem: FeatureSelectionProblem, max_evals: int | None, is_default_model: bool = False
 ) -> Effort:
     """Plan the work for a problem, within a budget of cross-validations if there is one."""
-    data, space, family = problem.data, problem.space, family_of(problem.estimator)
+    data, space, family = problem.data, problem.space, family_for(problem)
     usual_size = min(_ALWAYS_COMPARED, space.max_size or data.n_columns)
     is_quick = is_quick_to_fit(type(final_model(problem.estimator)), data, usual_size)
     rows_per_group = data.n_rows / max(1, len(space.free_groups))
     is_small, is_wide = data.n_rows < _FEW_ROWS, rows_per_group < 1
 
     rows_needed = family.rows_for_labels if data.classification else 0
-    if not is_quick:
+    is_tested = is_quick or rows_per_group < family.tested_below
+    if not is_tested:
         rows_needed = max(rows_needed, _ROWS_PER_GROUP)
     orders = list(family.orders if rows_per_group >= rows_needed else family.orders[:2])
     search_evals = _SHORT_SEARCH if family.searches and is_quick and not is_wide else 0
@@ -94,7 +95,7 @@ def effort_for(
         reach = n_sure = _LONGEST_REACH
     sizes = _sizes(space, steps, reach)
 
-    n_tested = _TESTED_SIZES if is_quick else 0
+    n_tested = _TESTED_SIZES if is_tested else 0
     seeks_pairs = family.seeks_pairs and (max_evals is None or max_evals >= 100)
     if max_evals is not None:
         orders = orders[: max(1, max_evals // _EVALS_PER_ORDER)]

@@ -10,6 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 from sklearn.svm import LinearSVC, LinearSVR
 
 from deap_fs.preparation import final_model, is_made_of_trees, parts
+from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import (
     Order,
     additive_order,
@@ -46,6 +47,9 @@ class Family(NamedTuple):
     table, and the pick gives up no further error for fewer features."""
     suits_log_loss: bool = True
     """Whether the model never gives the true class a probability of zero."""
+    tested_below: float = 2
+    """With fewer rows per group than this, the orders are tested in the folds even if fits are
+    slow."""
 
 
 LINEAR = Family(
@@ -55,6 +59,7 @@ LINEAR = Family(
     seeks_pairs=False,
     searches=False,  # The swaps of `best_subset_order` are a search already.
     reaches_far=True,
+    tested_below=10,
 )
 NEIGHBOURS = Family(
     (soft_neighbours_order, univariate_order, forward_order),
@@ -79,6 +84,11 @@ OTHER = Family(
 
 # Behind these steps, a linear model is not linear in the columns.
 _MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
+
+
+def family_for(problem: FeatureSelectionProblem) -> Family:
+    """Return the family of a problem's estimator."""
+    return family_of(problem.estimator)
 
 
 def family_of(estimator: Any) -> Family:

@@ -10,7 +10,7 @@ from deap_fs.search import SEARCHES, Search
 from deap_fs.selector._comparison import Comparison
 from deap_fs.selector._consensus import Consensus, fallback_subset
 from deap_fs.selector._effort import effort_for
-from deap_fs.selector._families import family_of
+from deap_fs.selector._families import family_for
 from deap_fs.selector._model import default_models, model_and_scoring, scoring_for
 from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
 from deap_fs.selector._resamples import Resamples
@@ -48,7 +48,7 @@ class PlainSearch:
         if not (rows := comparison.rows(front)):
             problem.raise_first_failure()
         table = SubsetTable(rows, notes=problem.notes)
-        order = family_of(problem.estimator).orders[0]
+        order = family_for(problem).orders[0]
         return Selection(table, Resamples(on_all_folds).picks(order, table.pick()))
 
 
