@@ -64,7 +64,7 @@ def origin_of(
     core = selectors[None].core if isinstance(selectors[None], AnySelector) else given["selector"]
     is_ours = isinstance(core, ParetoFeatureSelector)
     is_alone = is_ours and core is given["selector"]
-    method = method_in_words(core) if is_ours else [f"It was set up as {_printed(core)}."]
+    method = method_in_words(core, data) if is_ours else [f"It was set up as {_printed(core)}."]
     return Origin(
         settings,
         versions,

@@ -14,6 +14,7 @@ from deap_fs._runtime.relay import recorded
 from deap_fs._runtime.threads import thread_limited
 from deap_fs.data import Fold, Folds, take_rows
 from deap_fs.engines import GeneralEngine, engine_for
+from deap_fs.preparation import Caps
 from deap_fs.scoring import CrossValidation, FoldScorer, Responses, responses_of, weight_keyword
 
 # The number of fits of a small model that take as long as setting up a fast engine.
@@ -45,8 +46,8 @@ class Tester:
         train, weights, keyword = self.fold[0], self.data.sample_weight, weight_keyword(model)
         params = {keyword: weights[train]} if keyword and weights is not None else {}
         with config_context(enable_metadata_routing=False):
-            model = thread_limited(clone(model))
-            model.fit(X_train, take_rows(self.data.given_y, train), **params)
+            model, y = thread_limited(clone(model)), take_rows(self.data.given_y, train)
+            Caps(model).apply(model, X_train, y).fit(X_train, y, **params)
             return self._outcome(model, X_test)
 
     def scored(self, responses: Responses) -> Responses:

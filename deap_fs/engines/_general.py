@@ -134,9 +134,10 @@ class _Fitter:
                 X = self._array(columns) if self.takes_arrays else validation.table_of(columns)
             X_train, X_test = tables or (take_rows(X, train), take_rows(X, test))
             if tables or self.takes_arrays:
-                model = copy.deepcopy(unfitted)
+                y_train = take_rows(self.y, train)
+                model = validation.caps.apply(copy.deepcopy(unfitted), X_train, y_train)
                 params = validation.weights.of_rows(train, model).fit_params
-                model.fit(X_train, take_rows(self.y, train), **params, **self.options)
+                model.fit(X_train, y_train, **params, **self.options)
             else:
                 model = validation.fit(validation.model_for(columns), X_train, train)
             yield model, X_test

@@ -1,6 +1,11 @@
 """One way from raw columns to numbers: `tabular`, and the steps of any estimator."""
 
-from deap_fs.preparation._column_settings import follow_columns, has_column_settings
+from deap_fs.preparation._caps import Caps
+from deap_fs.preparation._column_settings import (
+    follow_columns,
+    has_column_settings,
+    without_column_settings,
+)
 from deap_fs.preparation._encodings import Bins, respellings, with_blocks
 from deap_fs.preparation._estimators import (
     check_estimator,
@@ -14,14 +19,15 @@ from deap_fs.preparation._estimators import (
 )
 from deap_fs.preparation._folds import Preparation, PreparedFold
 from deap_fs.preparation._linear import Effect, raw_effects
-from deap_fs.preparation._needs import check_lightgbm
+from deap_fs.preparation._needs import check_lightgbm, refuses_negatives
 from deap_fs.preparation._portable import chain, portable_steps
 from deap_fs.preparation._reading import Reading
-from deap_fs.preparation._steps import as_scaler, is_columnwise, n_columnwise_steps, sources
+from deap_fs.preparation._steps import as_scaler, cores, is_columnwise, n_columnwise_steps, sources
 from deap_fs.preparation._tabular import is_tabular, preparation_in_words, tabular
 
 __all__ = [
     "Bins",
+    "Caps",
     "Effect",
     "Preparation",
     "PreparedFold",
@@ -31,6 +37,7 @@ __all__ = [
     "check_estimator",
     "check_lightgbm",
     "cloning",
+    "cores",
     "final_model",
     "fitted_steps",
     "follow_columns",
@@ -43,10 +50,12 @@ __all__ = [
     "portable_steps",
     "preparation_in_words",
     "raw_effects",
+    "refuses_negatives",
     "respellings",
     "scaler_and_model",
     "seeded",
     "sources",
     "tabular",
     "with_blocks",
+    "without_column_settings",
 ]

@@ -4,6 +4,7 @@
 column in each subset. Such a setting follows its column here, or is refused where it can't.
 """
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.multiclass import type_of_target
 
 from deap_fs.data import Dataset, Folds, each_column, is_missing
-from deap_fs.preparation._estimators import WITHOUT_X, estimators_in
+from deap_fs.preparation._estimators import GRIDS, WITHOUT_X, estimators_in, parts
 from deap_fs.preparation._setting_formats import (
     OF_ANY_INPUT,
     Columns,
@@ -59,6 +60,16 @@ def has_column_settings(estimator: Any) -> bool:
     return False
 
 
+def without_column_settings(estimator: Any) -> Any:
+    """Give the settings that refer to columns their defaults, in place. Pass a clone."""
+    for part in filter(lambda part: hasattr(part, "get_params"), parts(estimator)):
+        for name, value in part.get_params(deep=False).items():
+            if cut_for(part, name, value):
+                declared = inspect.signature(type(part)).parameters.get(name)
+                part.set_params(**{name: declared and declared.default})
+    return estimator
+
+
 def _for_subset(estimator: Any, names: list[str] | None, columns: np.ndarray) -> Any:
     model = clone(estimator)
     if names:
@@ -77,15 +88,15 @@ def _cut(estimator: Any, given: Columns | None, rows: _Rows = None) -> None:
             given = given if given and _keeps_columns(step, given.names, rows) else None
         return
     if isinstance(estimator, ColumnTransformer):
-        parts = [_cut_part(estimator, part, given, rows) for part in estimator.transformers]
+        entries = [_cut_part(estimator, part, given, rows) for part in estimator.transformers]
         if given not in (None, _PROBE):
-            estimator.transformers = parts
+            estimator.transformers = entries
         _cut(estimator.remainder, None)
         return
     for name, value in estimator.get_params(deep=False).items():
         if (cut := cut_for(estimator, name, value)) and (given or cut not in OF_ANY_INPUT):
             estimator.set_params(**changes(name, cut, _apply(cut, estimator, name, value, given)))
-        elif name in ("param_grid", "param_distributions"):
+        elif name in GRIDS:
             _refuse_in_grid(estimator, value)
         elif name not in WITHOUT_X:
             for inner in estimators_in(value):

@@ -14,6 +14,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 # The estimators in these settings of a wrapper are fitted on y or on predictions, and never get X.
 WITHOUT_X = "transformer", "final_estimator"
+# The settings in which a parameter search lists the values to try.
+GRIDS = "param_grid", "param_distributions"
 
 
 def check_estimator(estimator: Any) -> None:

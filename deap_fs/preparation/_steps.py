@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from deap_fs.data import Table
 from deap_fs.preparation._column_settings import has_column_settings
 from deap_fs.preparation._encoder import TableEncoder
-from deap_fs.preparation._estimators import parts
+from deap_fs.preparation._estimators import WITHOUT_X, estimators_in, parts
 from deap_fs.preparation._setting_formats import positions
 
 _ONE_TO_ONE = (
@@ -44,6 +45,27 @@ def n_columnwise_steps(estimator: Any) -> int:
     n_steps = len(list(takewhile(is_columnwise, steps)))
     # A later setting that names columns would have to follow them through the steps.
     return n_steps if n_steps and not has_column_settings(estimator[n_steps:]) else 0
+
+
+def cores(estimator: Any) -> Iterator[Any]:
+    """Yield an estimator with ever fewer of its first steps and wrappers, down to the bare model.
+
+    Steps that only encode or rescale each column are always left out.
+    """
+    if isinstance(estimator, Pipeline):
+        first = estimator.steps[0][1]
+        bends = hasattr(first, "get_params") and any(
+            type(part) is preprocessing.SplineTransformer for part in parts(first)
+        )
+        if len(estimator) > 1 and (bends or not is_columnwise(first)):
+            yield estimator
+        yield from cores(estimator[1:] if len(estimator) > 1 else first)
+    elif hasattr(estimator, "get_params"):
+        yield estimator
+        settings = estimator.get_params(deep=False)
+        inner = list(estimators_in([settings[name] for name in settings if name not in WITHOUT_X]))
+        if len(inner) == 1:
+            yield from cores(inner[0])
 
 
 def is_columnwise(step: Any) -> bool:

@@ -77,12 +77,13 @@ class Constraints:
         """Return the values of a dict or a Series in column order, where a key may name a group.
 
         A group's value goes to its first column, and its other columns get ``of_followers``.
+        A ``defaultdict`` gives its default to what it does not list, and gains no keys.
         """
         table, given = self._table, dict(mapping.items())
         if given.keys() == set(range(table.n_columns)):  # These can only be the positions.
             return table.by_column(argument, mapping)
         keys = {key: self._group(argument, key) for key in given}
-        if not any(keys.values()):
+        if not any(keys.values()) and len(given) >= table.n_columns:
             return table.by_column(argument, mapping)
         others = [key for key, group in keys.items() if not group]
         found = dict(zip(table.positions(argument, others), (given[key] for key in others)))
@@ -97,9 +98,16 @@ class Constraints:
                 found[table.positions(argument, key)[0]] = given[key]
             elif group:
                 found |= dict.fromkeys(group, of_followers) | {group[0]: given[key]}
+        if default := getattr(mapping, "default_factory", None):
+            # A named group of which nothing is listed is one feature, and gets one default.
+            for group in self.features.groups.values():
+                if found.keys().isdisjoint(group):
+                    found |= dict.fromkeys(group, of_followers) | {group[0]: default()}
+            found = dict.fromkeys(range(table.n_columns), default()) | found
         if lacking := [column for column in range(table.n_columns) if column not in found]:
             raise ValueError(
-                f"{argument} lacks {table.describe(lacking)}: give each column or group a value."
+                f"{argument} lacks {table.describe(lacking)}: give each column or group a value, "
+                f"or pass collections.defaultdict(float, {argument}) to give the others 0."
             )
         return [found[column] for column in range(table.n_columns)]
 

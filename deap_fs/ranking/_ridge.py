@@ -2,13 +2,11 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from numbers import Real
 from typing import Self
 
 import numpy as np
 from scipy import linalg
 
-from deap_fs.preparation import final_model
 from deap_fs.ranking._lookahead import sample_rows
 from deap_fs.ranking._raw_columns import design_matrix
 from deap_fs.ranking._sample import Sample
@@ -21,13 +19,7 @@ _LEAST_PENALTY = 1e-7
 
 def model_penalty(sample: Sample) -> float:
     """Return the penalty of the problem's linear model, as one on a mean squared residual."""
-    model = final_model(sample.problem.estimator)
-    # Near a probability of one half, the logistic loss curves a quarter as much as the squared one.
-    alpha, strength = getattr(model, "alpha", None), getattr(model, "C", None)
-    if isinstance(strength, Real) and strength:
-        alpha = 1 / float(strength)
-    alpha = float(alpha) * (1 if strength is None else 4) if isinstance(alpha, Real) else 0.0
-    return max(alpha / len(sample.rows), _LEAST_PENALTY)
+    return max(sample.problem.validation.behaviour.penalty / len(sample.rows), _LEAST_PENALTY)
 
 
 class Design:

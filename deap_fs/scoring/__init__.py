@@ -1,5 +1,6 @@
 """One way from the outputs of a model to a score: scorers, weights and metrics."""
 
+from deap_fs.scoring._behaviour import Behaviour
 from deap_fs.scoring._checks import check_scorers
 from deap_fs.scoring._fit_scorers import FitScorers
 from deap_fs.scoring._fold_scorer import FoldScorer
@@ -20,6 +21,7 @@ __all__ = [
     "PREDICT",
     "PROBABILITIES",
     "TRIAL_ROWS",
+    "Behaviour",
     "CrossValidation",
     "FitScorers",
     "FoldScorer",

@@ -20,12 +20,14 @@ from deap_fs.data import (
     take_rows,
 )
 from deap_fs.preparation import (
+    Caps,
     Preparation,
     PreparedFold,
     check_lightgbm,
     follow_columns,
     n_columnwise_steps,
 )
+from deap_fs.scoring._behaviour import Behaviour
 from deap_fs.scoring._own_loss import OwnLoss
 from deap_fs.scoring._probes import TRIAL_ROWS
 from deap_fs.scoring._scorer import Scorer
@@ -53,6 +55,10 @@ class CrossValidation:
         The first steps of a Pipeline, if they can be fitted once for all subsets.
     prepared_model : estimator
         The rest of the estimator.
+    caps : Caps
+        Lowers settings such as ``n_components`` for a small subset. `fit` applies it.
+    behaviour : Behaviour
+        What kind of model the estimator is. It is tried on first use, and copies share the answer.
     passed_checks : set
         The kinds of table on which a fast engine has agreed with the estimator. Copies share it.
     """
@@ -69,6 +75,7 @@ class CrossValidation:
         self.scoring, self.passed_checks = scoring, set[tuple[int, ...]]()
         check_lightgbm(self.estimator, data.table)
         self._with_settings_for = follow_columns(self.estimator, data, folds)
+        self.caps, self.behaviour = Caps(self.estimator), Behaviour(self.estimator, data)
         self.scorer = Scorer(scoring, self.estimator, data, self._trial)
         self.weights = Weights(data, self.estimator, self.scorer, scoring)
         self.scorers, self._other_weights = [self.scorer], []
@@ -152,8 +159,9 @@ class CrossValidation:
     def fit(self, model: Any, X: Any, rows: np.ndarray) -> Any:
         """Fit a model on X, which holds the given rows, with their targets and weights."""
         params = {name: values[rows] for name, values in self.weights.fit_params.items()}
+        y = take_rows(self.data.given_y, rows)
         with config_context(enable_metadata_routing=self.weights.is_routed):
-            model.fit(X, take_rows(self.data.given_y, rows), **params)
+            self.caps.apply(model, X, y).fit(X, y, **params)
         return model
 
     def _trial(self) -> tuple[Any, Any, Any]:
@@ -166,7 +174,7 @@ class CrossValidation:
         for columns in varying[:10], varying[-10:], varying[:1]:
             with suppress(Exception):  # The estimator may refuse some columns, in any way.
                 X = take_rows(self.table_of(columns), rows)
-                return self.model_for(columns).fit(X, y), X, y
+                return self.caps.apply(self.model_for(columns), X, y).fit(X, y), X, y
         raise ValueError("The estimator can't be fitted on a few rows.")
 
 

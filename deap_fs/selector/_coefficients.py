@@ -1,7 +1,10 @@
 """The final model's coefficients, in the units of the raw columns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -12,12 +15,13 @@ from sklearn.pipeline import Pipeline
 from deap_fs._checks import check_choice
 from deap_fs._runtime.relay import recorded
 from deap_fs._tables import Part, Printed, name_list
-from deap_fs.data import Column, Dataset, read_columns
-from deap_fs.preparation import Effect, fitted_steps, raw_effects
-from deap_fs.selector._families import is_linear
+from deap_fs.data import Column, Dataset, read_columns, take_rows
+from deap_fs.preparation import Effect, fitted_steps, is_columnwise, raw_effects
 from deap_fs.selector._provenance import Provenance
 
 _SECONDS_PER_DAY = 86_400
+# A model counts as linear if it is so on this many rows. More would find rarer bends, more slowly.
+_CHECKED_ROWS = 200
 
 
 class Coefficient(NamedTuple):
@@ -100,9 +104,14 @@ def find_coefficients(
 ) -> CoefficientTable:
     """Describe a fitted final model."""
     picker, *steps, last = fitted_steps(model)
-    weights, intercept, outcomes, meaning, has_odds = _linear_scores(last, data)
-    effects, intercept = raw_effects(steps, weights, intercept)
     names, picked = picker.get_feature_names_out().tolist(), picker.transform(data.X)
+    scalers = list(takewhile(is_columnwise, steps))
+    inputs = take_rows(picked, np.linspace(0, data.n_rows - 1, _CHECKED_ROWS, dtype=np.intp))
+    for step in scalers:
+        inputs = step.transform(inputs)
+    rest = [*steps[len(scalers) :], last]
+    weights, intercept, outcomes, meaning, has_odds = _linear_scores(rest, inputs, data)
+    effects, intercept = raw_effects(scalers, weights, intercept)
     columns = [None] * len(names) if data.table.is_sparse else list(read_columns(picked))
     chosen = dict(reference or {})
     terms, references = [], {}
@@ -165,53 +174,65 @@ def _reference(name: str, column: Column, wanted: Any) -> str:
     return level
 
 
-def _no_coefficients(model: Any) -> ValueError:
+def _no_coefficients(steps: list[Any]) -> ValueError:
+    name = " and ".join(type(step).__name__ for step in steps)
     return ValueError(
-        f"The selector's model, {type(model).__name__}, has no coefficients per column: select "
+        f"The selector's model, {name}, has no coefficients per column: select "
         "with a linear one, such as estimator=tabular(LogisticRegression()) or tabular(Ridge())."
     )
 
 
-def _linear_scores(model: Any, data: Dataset) -> tuple[Any, Any, list[str], str, bool]:
+def _plane(
+    score: Callable[[np.ndarray], np.ndarray], inputs: Any
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return the weights and the intercepts of some scores, if they are linear on these rows."""
+    with suppress(AttributeError, TypeError, ValueError), recorded():
+        rows = np.asarray(inputs.toarray() if sparse.issparse(inputs) else inputs, np.float64)
+        centre, spreads = rows.mean(axis=0), rows.std(axis=0)
+        spreads = np.where(np.ptp(rows, axis=0) > 0, spreads, 1 + abs(centre))
+        at_centre, *moved = score(np.vstack([centre, centre + np.diag(spreads)]))
+        weights, scores = (moved - at_centre) / spreads[:, None], score(rows)
+        if np.allclose((rows - centre) @ weights + at_centre, scores, 1e-9, 1e-6 * np.ptp(scores)):
+            return weights, at_centre - centre @ weights
+    return None
+
+
+def _linear_scores(
+    steps: list[Any], inputs: Any, data: Dataset
+) -> tuple[Any, Any, list[str], str, bool]:
     """Return the weights, intercepts and names of the scores, their meaning, and if it is log odds.
 
-    The link from the scores to the predictions is found by trying the model on a few rows.
+    All are found by trying the fitted steps around some rows of their input.
     """
-    if not (is_linear(model) and hasattr(model, "coef_")):
-        raise _no_coefficients(model)
-    weights = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
-    weights = weights.T.astype(np.float64)
-    if len(weights) != model.n_features_in_:
-        raise _no_coefficients(model)
-    rows = np.random.default_rng(0).normal(size=(8, len(weights))) / (1 + abs(weights).sum(axis=1))
-    rows[0] = 0
+    model = steps[-1]
 
-    def answers(method: str) -> np.ndarray:
+    def answers(method: str, rows: np.ndarray) -> np.ndarray:
         with recorded():  # The rows lack the column names.
+            for step in steps[:-1]:
+                rows = step.transform(rows)
             return np.reshape(getattr(model, method)(rows), (len(rows), -1))
 
-    def is_weighted_sum(scores: np.ndarray) -> bool:
-        sums = rows @ weights
-        return scores.shape == sums.shape and np.allclose(scores, sums + scores[0], atol=1e-5)
-
     if not data.classification:
-        outputs = getattr(data.given_y, "columns", [f"y{at}" for at in range(weights.shape[1])])
-        outcomes = list(map(str, outputs)) if weights.shape[1] > 1 else [""]
-        scores, meaning = answers("predict"), "the prediction"
-        if not is_weighted_sum(scores) and (scores > 0).all():
-            scores, meaning = np.log(scores), "the logarithm of the prediction"
-        if not is_weighted_sum(scores):
-            raise _no_coefficients(model)
-        return weights, scores[0], outcomes, "the risk score" if data.survival else meaning, False
-    scores, classes = answers("decision_function"), list(map(str, model.classes_))
-    if not (data.is_single_output and is_weighted_sum(scores)):
-        raise _no_coefficients(model)
-    intercept, is_binary = scores[0], len(classes) == 2
-    if hasattr(model, "predict_proba"):
-        rows -= np.linalg.lstsq(weights.T, intercept)[0]  # Probabilities of 0 or 1 tell nothing.
-        scores = answers("decision_function")
+        plane, meaning = _plane(partial(answers, "predict"), inputs), "the prediction"
+        if plane is None:
+            plane = _plane(lambda rows: np.log(answers("predict", rows)), inputs)
+            meaning = "the logarithm of the prediction"
+        if plane is None:
+            raise _no_coefficients(steps)
+        outputs = getattr(data.given_y, "columns", [f"y{at}" for at in range(len(plane[1]))])
+        outcomes = list(map(str, outputs)) if len(plane[1]) > 1 else [""]
+        return *plane, outcomes, "the risk score" if data.survival else meaning, False
+    plane = _plane(partial(answers, "decision_function"), inputs)
+    if plane is None or not data.is_single_output:
+        raise _no_coefficients(steps)
+    (weights, intercept), classes = plane, list(map(str, data.classes))
+    is_binary = len(classes) == 2
+    # Probabilities of 0 or 1 tell nothing, so these rows lie near the boundary.
+    rows = np.random.default_rng(0).normal(size=(8, len(weights))) / (1 + abs(weights).sum(axis=1))
+    rows -= np.linalg.lstsq(weights.T, intercept, rcond=1e-9)[0]
+    scores = rows @ weights + intercept
     odds = special.softmax(np.c_[np.zeros((len(rows), int(is_binary))), scores], axis=1)
-    has_odds = hasattr(model, "predict_proba") and np.allclose(answers("predict_proba"), odds)
+    has_odds = hasattr(model, "predict_proba") and np.allclose(answers("predict_proba", rows), odds)
     outcomes = [f"{label} vs {classes[0]}" for label in classes[1:]]
     if is_binary:
         kind = "log odds" if has_odds else "decision score"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from deap_fs.data import is_a_count
+from deap_fs.data import Dataset, is_a_count
+from deap_fs.scoring import Behaviour
 from deap_fs.search import SEARCHES
 from deap_fs.selector._families import family_of
 
@@ -15,7 +16,7 @@ _RULES = {
 }
 
 
-def method_in_words(selector: Any) -> Iterator[str]:
+def method_in_words(selector: Any, data: Dataset) -> Iterator[str]:
     """Yield the limits, the source of the subsets, and the rule that picks one.
 
     The plan of a fit follows its rows and its budget, so the words hold for any such plan.
@@ -31,7 +32,7 @@ def method_in_words(selector: Any) -> Iterator[str]:
     if selector.max_cost is not None:
         yield f"The features of a subset cost at most {selector.max_cost:g} in all{included}."
     if selector.search == "consensus":
-        yield from _consensus(selector, has_costs)
+        yield from _consensus(selector, data, has_costs)
     else:
         yield f"Candidate subsets came from the search {SEARCHES[selector.search].__name__}."
     folds = f" with at most {selector.cv or 5} folds" if is_a_count(selector.cv) else ""
@@ -42,8 +43,8 @@ def method_in_words(selector: Any) -> Iterator[str]:
     yield f"The pick was {rule}{', after any allowance for overfitting' * is_adjusted}."
 
 
-def _consensus(selector: Any, has_costs: bool) -> Iterator[str]:
-    family = None if selector.estimator is None else family_of(selector.estimator)
+def _consensus(selector: Any, data: Dataset, has_costs: bool) -> Iterator[str]:
+    family = None if selector.estimator is None else family_of(Behaviour(selector.estimator, data))
     kinds = f", drawn from {family.description}," if family else ""
     yield f"Rankings suited to the model{kinds} proposed candidate subsets of several sizes."
     if family is None or family.seeks_pairs:

@@ -1,15 +1,12 @@
 """The families of models, and what the default method does for each."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.kernel_approximation import Nystroem, RBFSampler
-from sklearn.naive_bayes import GaussianNB
-from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
-from sklearn.svm import LinearSVC, LinearSVR
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from deap_fs.preparation import final_model, is_made_of_trees, parts
+from deap_fs.engines import KNNClassifier, KNNRegressor
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import (
     Order,
@@ -24,6 +21,7 @@ from deap_fs.ranking import (
     soft_neighbours_order,
     univariate_order,
 )
+from deap_fs.scoring import Behaviour
 
 
 class Family(NamedTuple):
@@ -82,33 +80,20 @@ OTHER = Family(
     "forward selection by regression, by soft neighbours or by trees",
 )
 
-# Behind these steps, a linear model is not linear in the columns.
-_MIXING_STEPS = Nystroem, PolynomialFeatures, RBFSampler, SplineTransformer
+_BY_SHAPE = {"linear": LINEAR, "neighbours": NEIGHBOURS, "bayes": BAYES, "trees": TREES}
+# A trial of these default models would compile a kernel, or take as long as a whole small fit.
+_KNOWN = {
+    **dict.fromkeys((KNNClassifier, KNNRegressor), NEIGHBOURS),
+    **dict.fromkeys((HistGradientBoostingClassifier, HistGradientBoostingRegressor), TREES),
+}
 
 
 def family_for(problem: FeatureSelectionProblem) -> Family:
     """Return the family of a problem's estimator."""
-    return family_of(problem.estimator)
+    return family_of(problem.validation.behaviour)
 
 
-def family_of(estimator: Any) -> Family:
-    """Return the family of an estimator's final model, looking inside wrappers."""
-    models = list(parts(final_model(estimator)))
-    if any(map(is_made_of_trees, models)):
-        return TREES
-    if any(hasattr(model, "n_neighbors") for model in models):
-        return NEIGHBOURS
-    if any(isinstance(part, _MIXING_STEPS) for part in parts(estimator)):
-        return OTHER
-    if any(isinstance(model, GaussianNB) for model in models):
-        return BAYES
-    return LINEAR if any(map(is_linear, models)) else OTHER
-
-
-def is_linear(model: Any) -> bool:
-    """Say whether a model is of a kind that weights and sums its inputs."""
-    return (
-        any(".linear_model" in kind.__module__ for kind in type(model).__mro__)
-        or isinstance(model, LinearDiscriminantAnalysis | LinearSVC | LinearSVR)
-        or getattr(model, "kernel", None) == "linear"
-    )
+def family_of(behaviour: Behaviour) -> Family:
+    """Return the family of a model, by how it responds to its columns once it is fitted."""
+    known = _KNOWN.get(type(final_model(behaviour.estimator)))
+    return known or _BY_SHAPE.get(behaviour.shape, OTHER)

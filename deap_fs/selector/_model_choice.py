@@ -9,7 +9,7 @@ from deap_fs.data import sampled_folds
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import Sample, Subsets, interaction_order
 from deap_fs.selector._comparison import Comparison
-from deap_fs.selector._families import family_of
+from deap_fs.selector._families import family_for
 from deap_fs.selector._resamples import at_sizes, resamples_of, subsets_by
 from deap_fs.selector._runner import Runner
 
@@ -31,7 +31,7 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
     data, space = first.data, first.space
     if first.scorer.name == "log_loss":
         # A probability of zero for the true class costs much, and is too rare for a trial to show.
-        problems = {n: p for n, p in problems.items() if family_of(p.estimator).suits_log_loss}
+        problems = {n: p for n, p in problems.items() if family_for(p).suits_log_loss}
     folds = resamples_of(sampled_folds(first.folds, data, _MAX_ROWS), data.n_rows)[-_MAX_FOLDS:]
     sizes = [min(space.min_size - 1 + size, space.max_size or data.n_columns) for size in _SIZES]
     samples = [Sample(first, train, sizes[-1]) for train, _ in folds]
@@ -51,7 +51,7 @@ def choose_model(problems: Mapping[str, FeatureSelectionProblem], runner: Runner
 def _errors(comparison: Comparison, fold: int, sample: Sample, sizes: list[int]) -> list[float]:
     """Return a fold's test error at each size, and with any pair that stands out."""
     pause()
-    family, space = family_of(comparison.problem.estimator), sample.space
+    family, space = family_for(comparison.problem), sample.space
     own = subsets_by(family.orders[0], sample)
     candidates = [at_sizes(space, own, [size]) for size in sizes]
     paired = sample.shared(_pairs) if family.seeks_pairs else []

@@ -19,7 +19,7 @@ from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 import deap_fs
@@ -177,9 +177,9 @@ def test_a_model_without_a_smooth_loss_is_refused(model, target, message):
 
 
 def test_a_subset_on_which_a_step_fails_ranks_last():
-    problem = make(make_pipeline(PCA(2), KNNClassifier()))
+    problem = make(make_pipeline(FunctionTransformer(lambda X: X[:, [0, 1]]), KNNClassifier()))
     assert np.isfinite(problem(MASK)[0])
-    with pytest.warns(FitFailedWarning, match="n_components"):
+    with pytest.warns(FitFailedWarning, match="out of bounds"):
         assert problem(np.arange(13) == 0) == (np.inf, np.inf)
 
 

@@ -154,7 +154,7 @@ def test_other_scores_get_no_odds_ratios(model, y):
     ("estimator", "y", "message"),
     [
         (DecisionTreeRegressor(), AMOUNT, "DecisionTreeRegressor, has no coefficients"),
-        (MultiOutputRegressor(lm.Ridge()), X, "MultiOutputRegressor, has no coefficients"),
+        (MultiOutputRegressor(DecisionTreeRegressor()), X, "MultiOutputRegressor, has no coef"),
         (tabular(SVC(kernel="linear")), GRADE, "SVC, has no coefficients"),
         (make_pipeline(pre.PolynomialFeatures(), lm.Ridge()), AMOUNT, "PolynomialFeatures"),
         (tabular(lm.Ridge()).set_params(tableencoder__max_bins=4), AMOUNT, "without bins"),
