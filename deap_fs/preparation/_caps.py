@@ -32,7 +32,7 @@ class Caps:
 
     def __init__(self, estimator: Any) -> None:
         self._works: dict[tuple[type, str, int, int], bool] = {}
-        self._is_needed = bool([*_counts(estimator)] or [*_searches(estimator)])
+        self._is_needed = _has_counts(estimator) or bool(_searches(estimator))
 
     def apply(self, model: Any, X: Any, y: Any) -> Any:
         """Cap an unfitted model in place for a fit on X and y, and return it."""

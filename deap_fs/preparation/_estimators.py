@@ -80,7 +80,8 @@ def _seeds(settings: dict[str, Any], seed: int) -> dict[str, Any]:
 def is_made_of_trees(model: Any) -> bool:
     """Say whether a model is a tree, a forest or boosted trees, of any library."""
     boosting = HistGradientBoostingClassifier, HistGradientBoostingRegressor
-    return hasattr(type(model), "feature_importances_") or isinstance(model, boosting)
+    has_trees = hasattr(type(model), "feature_importances_") or isinstance(model, boosting)
+    return has_trees and getattr(model, "booster", None) != "gblinear"
 
 
 def final_model(estimator: Any) -> Any:

@@ -60,7 +60,8 @@ class Behaviour:
         signal = directions @ [1, 2] + self._data.classification * rng.normal(0, 3, n_rows)
         with _quietly():
             response, target = self._fitted(model, X, signal)
-            kept = (response(X) @ directions) / (target @ directions)
+            values = response(X)  # If they are all equal, the ratio is NaN and no penalty shows.
+            kept = ((values - values[0]) @ directions) / (target @ directions)
             # A ridge keeps the share v / (v + alpha / rows) of a direction with the variance v.
             ratio = kept[1] / kept[0]
             alpha = n_rows * strong * weak * (1 - ratio) / max(ratio * strong - weak, 1e-300)
@@ -72,7 +73,8 @@ class Behaviour:
     def _trial(self) -> tuple[Shape, Any, int]:
         """Return the shape, with the outermost part and the number of rows that showed it."""
         trials = self._trials()
-        first = next(trials, ("other", None, _FEW_ROWS))
+        if (first := next(trials, None)) is None:
+            return "other", None, _FEW_ROWS
         if first[0] not in ("neighbours", "other"):
             return first
         # A rotation hides the cuts of trees, and calibration the parabolas of naive Bayes.
@@ -89,7 +91,7 @@ class Behaviour:
                     break
 
     def _shape(self, model: Any, n_rows: int) -> Shape | None:
-        """Return the shape of a model on two columns, or None if it learns nothing there."""
+        """Return the shape of a model on two columns, or None if it needs more rows."""
         rng = np.random.default_rng(0)
         X = rng.uniform(-2, 2, (n_rows, 2))
         a, b = X.T
@@ -103,7 +105,10 @@ class Behaviour:
         edges = np.cumsum([len(each) for each in queries[:-1]])
         values, nudged, clipped, seen = np.split(response(np.vstack(queries)), edges)
         if not np.ptp(values) > 0:
-            return "other" if np.ptp(seen) > 0 else None
+            if np.ptp(seen) > 0:
+                return "other"
+            # Only a lasso's penalty keeps a model flat however many rows it gets.
+            return None if n_rows == _FEW_ROWS else "linear"
         rounding = 1e-11 * np.ptp(values)
         # Smooth models that compute in float32 also ignore the nudge, but all their values differ.
         is_stepped = np.mean(abs(nudged - values) <= rounding) > 0.95
@@ -135,7 +140,12 @@ class Behaviour:
             y = target = np.interp(signal, (signal.min(), signal.max()), ends)
         model, shift = without_column_settings(seeded(clone(model))), 9 * refuses_negatives(model)
         model = thread_limited(Caps(model).apply(model, X + shift, y))
-        model.fit(X + shift, y)
+        loud = [
+            name
+            for name, value in model.get_params().items()
+            if name.split("__")[-1] == "verbose" and value and value > 0
+        ]
+        model.set_params(**dict.fromkeys(loud, False)).fit(X + shift, y)
         return lambda points: _scores(model, points + shift), target - target.mean()
 
 

@@ -177,8 +177,8 @@ def _reference(name: str, column: Column, wanted: Any) -> str:
 def _no_coefficients(steps: list[Any]) -> ValueError:
     name = " and ".join(type(step).__name__ for step in steps)
     return ValueError(
-        f"The selector's model, {name}, has no coefficients per column: select "
-        "with a linear one, such as estimator=tabular(LogisticRegression()) or tabular(Ridge())."
+        f"The selector's model, {name}, has no coefficients per column: select with a linear one, "
+        "with tabular outermost, as in estimator=tabular(LogisticRegression()) or tabular(Ridge())."
     )
 
 

@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-
 from deap_fs.engines import KNNClassifier, KNNRegressor
-from deap_fs.preparation import final_model
+from deap_fs.preparation import cores, final_model, is_made_of_trees
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.ranking import (
     Order,
@@ -81,11 +79,6 @@ OTHER = Family(
 )
 
 _BY_SHAPE = {"linear": LINEAR, "neighbours": NEIGHBOURS, "bayes": BAYES, "trees": TREES}
-# A trial of these default models would compile a kernel, or take as long as a whole small fit.
-_KNOWN = {
-    **dict.fromkeys((KNNClassifier, KNNRegressor), NEIGHBOURS),
-    **dict.fromkeys((HistGradientBoostingClassifier, HistGradientBoostingRegressor), TREES),
-}
 
 
 def family_for(problem: FeatureSelectionProblem) -> Family:
@@ -95,5 +88,9 @@ def family_for(problem: FeatureSelectionProblem) -> Family:
 
 def family_of(behaviour: Behaviour) -> Family:
     """Return the family of a model, by how it responds to its columns once it is fitted."""
-    known = _KNOWN.get(type(final_model(behaviour.estimator)))
-    return known or _BY_SHAPE.get(behaviour.shape, OTHER)
+    # A trial would compile a kernel for these neighbours, and grow hundreds of trees for a forest.
+    if type(final_model(behaviour.estimator)) in (KNNClassifier, KNNRegressor):
+        return NEIGHBOURS
+    if any(map(is_made_of_trees, list(cores(behaviour.estimator))[-1:])):
+        return TREES
+    return _BY_SHAPE.get(behaviour.shape, OTHER)

@@ -42,6 +42,7 @@ X = pd.DataFrame(rng.normal(size=(300, 6)), columns=list("abcdef"))
 AMOUNT = np.exp(0.3 * X["a"] - 0.2 * X["c"] + rng.normal(0, 0.05, 300)).to_numpy()
 GRADE = np.array(["low", "mid", "top"])[stats.rankdata(AMOUNT).astype(int) * 3 // 301]
 TREE = DecisionTreeRegressor(max_depth=4, random_state=0)
+RISING_TREE = DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0, 0, 0])
 
 
 class Own(BaseEstimator):
@@ -78,6 +79,9 @@ def by_name(step):
 FAMILIES = [
     (lm.LassoCV(cv=2), LINEAR),
     (lm.ElasticNet(0.01), LINEAR),
+    (lm.Lasso(50), LINEAR),
+    (GridSearchCV(lm.Ridge(), {"alpha": [1]}, verbose=2), LINEAR),
+    (SVC(kernel="linear", verbose=True), LINEAR),
     (lm.RidgeClassifierCV(), LINEAR),
     (PLSRegression(4), LINEAR),
     (make_pipeline(PCA(4), lm.Ridge()), LINEAR),
@@ -92,8 +96,9 @@ FAMILIES = [
     (Own(DecisionTreeRegressor), TREES),
     (tuned(TREE, max_depth=[2, 3]), TREES),
     (make_pipeline(PCA(), TREE), TREES),
-    (DecisionTreeRegressor(min_samples_leaf=70), TREES),
-    (DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0, 0, 0]), TREES),
+    (make_pipeline(PCA(), Own(DecisionTreeRegressor)), TREES),
+    (Own(lambda: DecisionTreeRegressor(min_samples_leaf=70)), TREES),
+    (ensemble.VotingRegressor([("any", TREE), ("rising", RISING_TREE)]), TREES),
     (Own(lambda: ensemble.HistGradientBoostingRegressor(max_iter=5)), TREES),
     (Own(KNNRegressor), NEIGHBOURS),
     (KNeighborsRegressor(weights="distance"), NEIGHBOURS),
@@ -110,11 +115,19 @@ FAMILIES = [
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("model", "family"), FAMILIES)
-def test_the_family_follows_the_behaviour_and_the_trial_leaves_no_trace(model, family):
+def test_the_family_follows_the_behaviour_and_the_trial_leaves_no_trace(model, family, capfd):
     problem, before = problem_of(model), np.random.get_state()
+    capfd.readouterr()
     assert family_for(problem) is family
+    assert capfd.readouterr() == ("", "")
     np.testing.assert_equal(np.random.get_state(), before)
     assert problem.record.n_failures == problem.n_computed == 0
+
+
+@pytest.mark.parametrize(("booster", "family"), [("gbtree", TREES), ("gblinear", LINEAR)])
+def test_a_booster_may_be_linear(booster, family):
+    model = pytest.importorskip("xgboost").XGBRegressor(booster=booster, n_estimators=5)
+    assert family_for(problem_of(model)) is family
 
 
 @pytest.mark.parametrize(
@@ -126,6 +139,7 @@ def test_the_family_follows_the_behaviour_and_the_trial_leaves_no_trace(model, f
         (Own(lambda: lm.Ridge(0.2)), 0.2),
         (lm.LogisticRegression(C=0.1), 40),
         (PLSRegression(5), 0),
+        (lm.Lasso(50), 0),
         (lm.RidgeClassifierCV([0.01, 1e4]), 0.01),
     ],
 )
