@@ -7,17 +7,19 @@ from deap_fs.data import ORDINARY_MAGNITUDE, Dataset
 from deap_fs.engines._base import FastEngine, Subsets, fit_on_toy_table
 from deap_fs.engines._bayes import BayesEngine
 from deap_fs.engines._scaling import ScaledColumns, is_affine
-from deap_fs.engines.linear import MAX_COEFFICIENTS, LinearEngine, NewtonEngine
+from deap_fs.engines.linear import LinearEngine, NewtonEngine
 from deap_fs.engines.neighbours import NeighboursEngine
 from deap_fs.preparation import scaler_and_model
 from deap_fs.scoring import CrossValidation
 
 FAST_ENGINES: list[type[FastEngine]] = [NeighboursEngine, LinearEngine, NewtonEngine, BayesEngine]
+# With more coefficients, Newton's method is only a few times quicker than the estimator.
+_QUICK_COEFFICIENTS = 400
 
 
 def is_quick_to_fit(model: type, data: Dataset, size: int) -> bool:
-    """Say whether a fast engine stands in for a class of models, on subsets of this size."""
-    if model is LogisticRegression and (len(data.classes) - 1) * size > MAX_COEFFICIENTS:
+    """Say whether a fast engine makes a class of models many times quicker, at this subset size."""
+    if model is LogisticRegression and (len(data.classes) - 1) * size > _QUICK_COEFFICIENTS:
         return False
     return data.is_single_output and any(model in kind.models for kind in FAST_ENGINES)
 

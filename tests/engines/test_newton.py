@@ -126,6 +126,21 @@ def test_many_sorted_rows_with_a_column_that_the_first_hessian_barely_sees(rare)
     assert np.abs(engine.decisions([np.arange(3)])[0, 0] - expected).max() < 1e-6
 
 
+@pytest.mark.parametrize(("n_classes", "n_columns"), [(2, 450), (10, 100), (60, 17)])
+def test_hundreds_of_coefficients_reach_the_optimum(n_classes, n_columns):
+    X, y = datasets.make_classification(
+        1200, n_columns, n_informative=10, n_classes=n_classes, random_state=0
+    )
+    train, test = np.arange(1000), np.arange(1000, 1200)
+    engine = FeatureSelectionProblem(X, y, EXACT, cv=[(train, test)])._engine
+    subsets = [np.arange(3), np.arange(n_columns)]
+    assert all(engine.cover(subsets))
+    for columns, found in zip(subsets, engine.decisions(subsets)):
+        fitted = clone(EXACT).fit(X[train][:, columns], y[train])
+        expected = fitted.decision_function(X[test][:, columns])
+        assert found.T.squeeze() == pytest.approx(expected, abs=1e-6)
+
+
 def test_equal_rows_get_equal_decision_values():
     X, y = table(EXACT, n_rows=301, n_columns=13)
     problem = FeatureSelectionProblem(X[np.arange(301) % 7], y, behind(EXACT, True), cv=KFold(2))
@@ -200,5 +215,5 @@ def test_the_check_leaves_the_global_generator_alone():
 
 
 def test_a_subset_too_wide_for_a_hessian_is_fitted(monkeypatch):
-    monkeypatch.setattr(_newton_engine, "MAX_COEFFICIENTS", 10)
+    monkeypatch.setattr(_newton_engine, "_MAX_COLUMNS", 10)
     assert_matches(*CANCER, behind(LogisticRegression(), True), [[1] * 30], fits=True)

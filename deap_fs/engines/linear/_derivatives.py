@@ -65,8 +65,9 @@ def loss_gradient(
     """Write the gradient, and leave in ``room`` what the Hessian needs of each row.
 
     That is a weight u, and a share p for each output, such that the second derivative of the row's
-    loss by the outputs a and b is ``u * p[a] * ((a == b) - p[b])``. With the hinge loss, a share is
-    1/2 within the margin and 0 outside it, and u is 8 times the row's weight.
+    loss by the output is ``u * p * (1 - p)``. The share of the class without an output comes last.
+    With the hinge loss, a share is 1/2 within the margin and 0 outside it, and u is 8 times the
+    row's weight.
     """
     targets, weights, width, n_outputs, (hinge, multinomial) = task
     shares, outputs, sums = room
@@ -137,6 +138,7 @@ def _differentiate(
             for at in range(i, n_outputs * BLOCK, BLOCK):
                 odds = odds + load(outputs, at)
             scale = wide(1.0) / odds
+            store(shares, n_outputs * len(weights) + first + i, narrow(scale))
             for at in range(i, n_outputs * BLOCK, BLOCK):
                 store(outputs, at, load(outputs, at) * scale)
     for output in range(n_outputs):
@@ -148,18 +150,17 @@ def _differentiate(
 
 
 @helper
-def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndarray) -> None:
-    """Write the Hessian's block for each pair of outputs b <= a, as ``grams[i, pair, j]``, j <= i.
+def weighted_gram(
+    design: np.ndarray, width: int, label: int, every: int, room: tuple, gram: np.ndarray
+) -> None:
+    """Write the lower triangle of one class's block of the Hessian, from every n-th span of rows.
 
-    The shape is the rows, columns and outputs, and a number n: every n-th span of rows is read.
     It is summed in float32. Its error slows Newton's method a little, but can't move the optimum.
     """
-    n_rows, width, n_outputs, every = shape
     u, p, columns, curvatures, scaled = room
-    n_pairs = n_outputs * (n_outputs + 1) // 2
-    n_lines, stride = width * n_pairs, width + 2
-    for i in range((n_lines + 3) * stride):
-        grams[i] = 0.0
+    n_rows, stride = len(u), width + 2
+    for i in range((width + 3) * stride):
+        gram[i] = 0.0
     for first in range(0, n_rows, every * SPAN):
         n = min(SPAN, n_rows - first)
         for block in range(0, n, BLOCK):
@@ -167,29 +168,17 @@ def weighted_grams(design: np.ndarray, shape: tuple, room: tuple, grams: np.ndar
                 at = (first + block) * width + j * BLOCK
                 for i in range(0, BLOCK, LANES):
                     store(columns, j * SPAN + block + i, narrow(load(design, at + i)))
-        at = 0
-        for a in range(n_outputs):
-            for b in range(a + 1):
+        for i in range(0, n, LANES):
+            share = higher(load(p, label * n_rows + first + i), splat(_NEGLIGIBLE))
+            store(curvatures, i, load(u, first + i) * share * (splat(1.0) - share))
+        # A line is a column times the curvatures. Four lines meet three columns at a time.
+        for line in range(0, width, 4):
+            n_lines = min(4, width - line)
+            for at in range(0, n_lines * SPAN, SPAN):
                 for i in range(0, n, LANES):
-                    own = higher(load(p, a * n_rows + first + i), splat(_NEGLIGIBLE))
-                    rest = splat(1.0 * (a == b)) - higher(
-                        load(p, b * n_rows + first + i), splat(_NEGLIGIBLE)
-                    )
-                    store(curvatures, at + i, load(u, first + i) * own * rest)
-                at += SPAN
-        # A line is a column times a pair's curvature. Four lines meet three columns at a time.
-        column = pair = 0
-        for line in range(0, n_lines, 4):
-            last = column
-            for at in range(0, min(4, n_lines - line) * SPAN, SPAN):
-                for i in range(0, n, LANES):
-                    product = load(columns, column * SPAN + i) * load(curvatures, pair * SPAN + i)
-                    store(scaled, at + i, product)
-                last, pair = column, pair + 1
-                if pair == n_pairs:
-                    column, pair = column + 1, 0
-            for j in range(0, last + 1, 3):
-                _add_products(scaled, columns, j * SPAN, n, grams, line * stride + j, stride)
+                    store(scaled, at + i, load(columns, line * SPAN + at + i) * load(curvatures, i))
+            for j in range(0, line + n_lines, 3):
+                _add_products(scaled, columns, j * SPAN, n, gram, line * stride + j, stride)
 
 
 @helper
@@ -198,11 +187,11 @@ def _add_products(
     columns: np.ndarray,
     start: int,
     n: int,
-    grams: np.ndarray,
+    gram: np.ndarray,
     corner: int,
     stride: int,
 ) -> None:
-    """Add the products of four lines and three columns, over n rows, to a block of ``grams``."""
+    """Add the products of four lines and three columns, over n rows, to a block of ``gram``."""
     zero = splat(0.0)
     a = b = c = d = zero, zero, zero
     for i in range(0, n, LANES):
@@ -213,10 +202,10 @@ def _add_products(
         )
         a, b = _plus(a, load(lines, i), x), _plus(b, load(lines, i + SPAN), x)
         c, d = _plus(c, load(lines, i + 2 * SPAN), x), _plus(d, load(lines, i + 3 * SPAN), x)
-    _add_totals(grams, corner, a)
-    _add_totals(grams, corner + stride, b)
-    _add_totals(grams, corner + 2 * stride, c)
-    _add_totals(grams, corner + 3 * stride, d)
+    _add_totals(gram, corner, a)
+    _add_totals(gram, corner + stride, b)
+    _add_totals(gram, corner + 2 * stride, c)
+    _add_totals(gram, corner + 3 * stride, d)
 
 
 @helper
@@ -226,7 +215,7 @@ def _plus(sums: tuple, y: Any, x: tuple) -> tuple:
 
 
 @helper
-def _add_totals(grams: np.ndarray, at: int, sums: tuple) -> None:
-    grams[np.uint64(at)] += total(sums[0])
-    grams[np.uint64(at + 1)] += total(sums[1])
-    grams[np.uint64(at + 2)] += total(sums[2])
+def _add_totals(gram: np.ndarray, at: int, sums: tuple) -> None:
+    gram[np.uint64(at)] += total(sums[0])
+    gram[np.uint64(at + 1)] += total(sums[1])
+    gram[np.uint64(at + 2)] += total(sums[2])

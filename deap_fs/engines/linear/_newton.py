@@ -1,8 +1,11 @@
 """Newton's method for the logistic loss and the squared hinge loss, on many subsets.
 
 A Hessian costs several gradients, so its Cholesky factor is kept while it serves, and corrected by
-the updates of L-BFGS. Every subset starts from the same point, the model without any column. So its
-coefficients are the same to the last bit in any batch and on any thread.
+the updates of L-BFGS. Of a multinomial Hessian only each class's own block is computed, and those
+updates learn how the classes interact.
+
+Every subset starts from the same point, the model without any column. So its coefficients are the
+same to the last bit in any batch and on any thread.
 """
 
 from typing import NamedTuple
@@ -25,7 +28,6 @@ from deap_fs._runtime.simd import (
 from deap_fs.engines.linear._cholesky import (
     clear,
     factor,
-    room_to_solve,
     solve_lower,
     solve_upper,
     stride_for,
@@ -35,7 +37,7 @@ from deap_fs.engines.linear._derivatives import (
     SPAN,
     fill_design,
     loss_gradient,
-    weighted_grams,
+    weighted_gram,
 )
 
 # The last step changes no decision value by more than this, and leaves a fraction of it to go.
@@ -48,6 +50,9 @@ _MEMORY = 16
 _FAST = 0.01
 # The first Hessian need only be rough, so it reads about this many rows per column.
 _ROWS_PER_COLUMN = 500
+# A new factor forgets what L-BFGS has learned of how the classes interact. That costs about this
+# many gradients.
+_RELEARNING = 5
 # The first steps move too far for a new Hessian to stay useful, so none is computed.
 _FIRST_STEPS = 3
 # A step is cut back if the slope at its end is uphill by this share of the slope at its start.
@@ -57,7 +62,7 @@ _EXPONENTIAL = 10
 # The random gradients that estimate how far a solver's tolerance can move the decision values.
 _N_PROBES = 3
 # The rows of the scratch space for vectors. The steps and the changes of the gradient follow.
-_POINT, _GRADIENT, _NEW_GRADIENT, _STEP, _SPARE, _HALF_SOLVED, _HISTORY = range(7)
+_POINT, _GRADIENT, _NEW_GRADIENT, _STEP, _SPARE, _OWN, _HALF_SOLVED, _HISTORY = range(8)
 
 
 class Objective(NamedTuple):
@@ -74,7 +79,7 @@ class Objective(NamedTuple):
     start: np.ndarray | tuple[float]
     """The coefficient of that column for each output, from which the search starts."""
     curvature: np.ndarray
-    """The second derivatives of a row's loss by the outputs, at that start."""
+    """The second derivative of a row's loss at that start, for each block of the Hessian."""
 
 
 def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tuple) -> float:
@@ -87,23 +92,22 @@ def fit_subsets(source: tuple, subsets: tuple, objective: Objective, found: tupl
     Return the number of products in gradients and Hessians, with one in float32 counted as half.
     """
     n_rows, n_outputs = len(objective.weights), len(objective.start)
-    most, n_pairs = int(np.diff(subsets[1]).max()) + 1, n_outputs * (n_outputs + 1) // 2
+    most, n_blocks = int(np.diff(subsets[1]).max()) + 1, len(objective.curvature)
     size, n_vectors = n_outputs * most, _HISTORY + 2 * _MEMORY + 1
-    singles = aligned(
-        np.float32, n_rows, n_outputs * n_rows, (most + 2) * SPAN, n_pairs * SPAN, 4 * SPAN
-    )
-    design, outputs, sums, gram, grams, vectors = aligned(
+    singles = aligned(np.float32, n_rows, n_blocks * n_rows, (most + 2) * SPAN, SPAN, 4 * SPAN)
+    design, outputs, sums, gram, block, factors, vectors = aligned(
         np.float64,
         n_rows * most,
         n_outputs * BLOCK,
         size * LANES,
         (most + 3) * (most + 2),
-        (most * n_pairs + 3) * (most + 2),
+        (most + 3) * (most + 2),
+        n_blocks * padded(most, LANES) * stride_for(most),
         n_vectors * padded(size, LANES),
     )
     singles[0][:] = objective.weights * (8.0 if objective.is_hinge else 1.0)
-    search = room_to_solve(size, size)[0], vectors.reshape(n_vectors, -1), np.empty(2 * _MEMORY)
-    room = design, np.empty(most), gram, grams, (singles[1], outputs, sums), tuple(singles), search
+    search = factors.reshape(n_blocks, -1), vectors.reshape(n_vectors, -1), np.empty(2 * _MEMORY)
+    room = design, np.empty(most), gram, block, (singles[1], outputs, sums), tuple(singles), search
     if n_outputs == 1:  # A tuple's length is a constant, so the loops over outputs compile away.
         objective = objective._replace(start=(objective.start[0],))
     loss = objective.is_hinge or None, n_outputs > 1 or None
@@ -148,12 +152,13 @@ def _fit_subsets(
         for probe in range(_N_PROBES):
             for i in range(size):
                 gradient[i] = signs[(i * _N_PROBES + probe) % len(signs)]
-            _find_step(search, size, n_steps)
+            _find_step(search, width, n_outputs, n_steps)
             moved += _mean_square(gram, width, n_outputs, step, 0.0) / _N_PROBES
         measures = difficulty[subset]
-        measures[0] = np.sqrt(moved)
+        # The class without an output gets minus the sum of the probes, which is scaled to 1 too.
+        measures[0] = np.sqrt(moved / n_outputs)
         measures[1] = np.sqrt(_mean_square(gram, width, n_outputs, point, constant))
-        measures[2], measures[3] = largest, _least_variance(shares, objective.weights, n_outputs)
+        measures[2], measures[3] = largest, _least_variance(shares, objective.weights)
     return n_products
 
 
@@ -165,7 +170,7 @@ def _first_gram(design: np.ndarray, width: int, room: tuple, gram: np.ndarray) -
         store(shares, i, splat(0.5))
     every = max(1, n_rows // (_ROWS_PER_COLUMN * width))
     while True:
-        weighted_grams(design, (n_rows, width, 1, every), room, gram)
+        weighted_gram(design, width, 0, every, room, gram)
         n_zeros = 0
         for j in range(width):
             n_zeros += gram[j * (width + 3)] == 0
@@ -187,23 +192,23 @@ def _minimise(objective: Objective, loss: tuple, width: int, room: tuple) -> tup
     Return the number of steps that correct the factor, or -1 on failure, the largest diagonal
     entry of the Hessian, and the number of products.
     """
-    design, reach, gram, grams, gradient_room, hessian_room, search = room
-    matrix, vectors, _ = search
+    design, reach, _, _, gradient_room, _, search = room
+    vectors = search[1]
     n_rows, n_outputs = len(objective.weights), len(objective.start)
-    size, n_pairs = n_outputs * width, n_outputs * (n_outputs + 1) // 2
+    size, n_blocks = n_outputs * width, len(objective.curvature)
     task = objective.targets, objective.weights, width, n_outputs, loss
     point, step = vectors[_POINT], vectors[_STEP]
     gradient, new_gradient = vectors[_GRADIENT], vectors[_NEW_GRADIENT]
-    gradient_products, factor_products = 2 * n_rows * size, size * size * size / 6
-    hessian_products = n_rows * n_pairs * width * (width + 1) / 4 + factor_products
+    gradient_products, factor_products = 2 * n_rows * size, n_blocks * width * width * width / 6
+    hessian_products = n_rows * n_blocks * width * (width + 1) / 4 + factor_products
     # The cost of a new factor, in gradients. It is computed once slow steps have cost as much.
-    price = hessian_products / (
-        gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size * size
+    price = _RELEARNING * (n_outputs > 1) + hessian_products / (
+        gradient_products + _EXPONENTIAL * n_rows * n_outputs + 2 * size * width
     )
     n_products = min(n_rows, _ROWS_PER_COLUMN * width) * width * (width + 1) / 4 + factor_products
     for output in range(n_outputs):
         point[output * width + width - 1] = objective.start[output]
-    largest = _factor_hessian(gram, gram, True, width, objective, matrix)
+    largest = _factor_hessian(objective, width, room, True)
     n_steps, slope, length = 0, 0.0, 1.0
     for number in range(_MAX_GRADIENTS):
         loss_gradient(design, task, point, gradient_room, new_gradient)
@@ -221,13 +226,12 @@ def _minimise(objective: Objective, loss: tuple, width: int, room: tuple) -> tup
             taken[i], change[i] = length * step[i], new_gradient[i] - gradient[i]
             gradient[i] = new_gradient[i]
         n_steps += end_slope > slope
-        old_slope, slope = slope, _find_step(search, size, n_steps)
+        old_slope, slope = slope, _find_step(search, width, n_outputs, n_steps)
         is_slow = number >= _FIRST_STEPS and slope < _FAST * old_slope and n_steps >= price
         if n_steps == _MEMORY or is_slow:
-            weighted_grams(design, (n_rows, width, n_outputs, 1), hessian_room, grams)
-            largest = _factor_hessian(gram, grams, False, width, objective, matrix)
+            largest = _factor_hessian(objective, width, room, False)
             n_steps, n_products = 0, n_products + hessian_products
-            slope = _find_step(search, size, n_steps)
+            slope = _find_step(search, width, n_outputs, n_steps)
         if not slope <= 0:
             break
         length = 1.0
@@ -238,67 +242,71 @@ def _minimise(objective: Objective, loss: tuple, width: int, room: tuple) -> tup
 
 
 @helper
-def _factor_hessian(
-    gram: np.ndarray,
-    grams: np.ndarray,
-    is_start: bool,
-    width: int,
-    objective: Objective,
-    matrix: np.ndarray,
-) -> float:
-    """Assemble and factor the Hessian, and return its largest diagonal entry.
+def _factor_hessian(objective: Objective, width: int, room: tuple, is_start: bool) -> float:
+    """Factor the Hessian's block for each class, and return their largest diagonal entry.
 
-    At the start all rows have the same curvature, so one Gram matrix serves all pairs of outputs.
+    At the start all rows have the same curvature, so one Gram matrix serves all classes.
     """
-    n_outputs = len(objective.start)
-    n_pairs = 1 if is_start else n_outputs * (n_outputs + 1) // 2
-    size, stride, pair = n_outputs * width, stride_for(n_outputs * width), 0
-    clear(matrix, size)
-    for a in range(n_outputs):
-        for b in range(a + 1):
-            corner = b * width * stride + a * width
-            scale = objective.curvature[a, b] if is_start else 1.0
-            for i in range(width):
-                line = (i * n_pairs + pair) * (width + 2)
-                for j in range(i + 1):
-                    value = scale * grams[np.uint64(line + j)]
-                    matrix[np.uint64(corner + i * stride + j)] = value
-                    matrix[np.uint64(corner + j * stride + i)] = value
-                penalty = objective.penalty if i < width - 1 else objective.intercept_penalty
-                matrix[corner + i * stride + i] += penalty * ((a == b) - _centring(n_outputs))
-            pair += not is_start
-    largest = 0.0
-    for i in range(size):
-        largest = max(largest, matrix[i * (stride + 1)])
-        # Even without a penalty, a column of zeros keeps its coefficient of 0.
-        matrix[i * (stride + 1)] += gram[i % width * (width + 3)] == 0
-    factor(matrix, stride, size, size, False)
+    design, _, gram, block, _, hessian_room, (factors, _, _) = room
+    stride, largest = stride_for(width), 0.0
+    for label in range(len(factors)):
+        matrix, products, scale = factors[label], gram, objective.curvature[label]
+        if not is_start:
+            weighted_gram(design, width, label, 1, hessian_room, block)
+            products, scale = block, 1.0
+        clear(matrix, width)
+        for i in range(width):
+            for j in range(i + 1):
+                matrix[np.uint64(j * stride + i)] = scale * products[np.uint64(i * (width + 2) + j)]
+            at = i * (stride + 1)
+            matrix[at] += objective.penalty if i < width - 1 else objective.intercept_penalty
+            largest = max(largest, matrix[at])
+            # Even without a penalty, a column of zeros keeps its coefficient of 0.
+            matrix[at] += gram[i * (width + 3)] == 0
+        factor(matrix, stride, width, width, False)
     return largest
 
 
 @helper
-def _centring(n_outputs: int) -> float:
-    """Return each output's share in the mean over all classes, from which the penalty measures."""
-    return 1 / (n_outputs + 1) if n_outputs > 1 else 0.0
+def _solve(search: tuple, width: int, n_outputs: int) -> None:
+    """Write Newton's step for the row ``_SPARE``, each class's as if the others stood still."""
+    factors, vectors, _ = search
+    b, step, own, half = vectors[_SPARE], vectors[_STEP], vectors[_OWN], vectors[_HALF_SOLVED]
+    for i in range(0, n_outputs * width, LANES):
+        store(step, i, wide(0.0))
+    for label in range(n_outputs + (n_outputs > 1)):
+        # A step of the class without an output is the opposite step of all the others.
+        first, stop = (label, label + 1) if label < n_outputs else (0, n_outputs)
+        for j in range(0, width, LANES):
+            store(own, j, wide(0.0))
+        for at in range(first * width, stop * width, width):
+            for j in range(width):
+                own[j] += b[np.uint64(at + j)]
+        solve_lower(factors[label], stride_for(width), width, own, half)
+        solve_upper(factors[label], stride_for(width), width, half, own)
+        for at in range(first * width, stop * width, width):
+            for j in range(width):
+                step[np.uint64(at + j)] += own[j]
 
 
 @helper
 def _add_penalty(point: np.ndarray, width: int, objective: Objective, gradient: np.ndarray) -> None:
     n_outputs = len(objective.start)
+    # The multinomial penalty measures from the mean over all classes.
+    centring = 1 / (n_outputs + 1) if n_outputs > 1 else 0.0
     for j in range(width):
         penalty, mean = objective.penalty if j < width - 1 else objective.intercept_penalty, 0.0
         for output in range(n_outputs):
-            mean += point[output * width + j] * _centring(n_outputs)
+            mean += point[output * width + j] * centring
         for output in range(n_outputs):
             gradient[output * width + j] += penalty * (point[output * width + j] - mean)
 
 
 @helper
-def _find_step(search: tuple, size: int, n_steps: int) -> float:
+def _find_step(search: tuple, width: int, n_outputs: int, n_steps: int) -> float:
     """Write the step for the gradient by the two loops of L-BFGS, and return the slope along it."""
-    matrix, vectors, shares = search
-    gradient, step = vectors[_GRADIENT], vectors[_STEP]
-    rest, half_solved = vectors[_SPARE], vectors[_HALF_SOLVED]
+    (_, vectors, shares), size = search, n_outputs * width
+    gradient, step, rest = vectors[_GRADIENT], vectors[_STEP], vectors[_SPARE]
     for i in range(0, size, LANES):
         store(rest, i, wide(0.0) - load(gradient, i))
     for i in range(2 * n_steps - 2, -1, -2):
@@ -306,8 +314,7 @@ def _find_step(search: tuple, size: int, n_steps: int) -> float:
         shares[i + 1] = inverse = 1 / _dot(taken, change, size)
         shares[i] = share = _dot(taken, rest, size) * inverse
         _add(rest, -share, change, size)
-    solve_lower(matrix, stride_for(size), size, rest, half_solved)
-    solve_upper(matrix, stride_for(size), size, half_solved, step)
+    _solve(search, width, n_outputs)
     for i in range(0, 2 * n_steps, 2):
         taken, change = vectors[_HISTORY + i], vectors[_HISTORY + i + 1]
         _add(step, shares[i] - _dot(change, step, size) * shares[i + 1], taken, size)
@@ -346,17 +353,13 @@ def _mean_square(
 
 
 @helper
-def _least_variance(shares: np.ndarray, weights: np.ndarray, n_outputs: int) -> float:
+def _least_variance(shares: np.ndarray, weights: np.ndarray) -> float:
     """Return the lowest mean of p(1 - p) over the classes."""
     n_rows, least = len(weights), np.inf
-    for label in range(n_outputs + (n_outputs > 1)):
-        # The class without an output has the same p(1 - p) as the sum of all others.
-        first, stop = (label, label + 1) if label < n_outputs else (0, n_outputs)
+    for first in range(0, len(shares), n_rows):
         sums = splat(0.0)
         for i in range(0, n_rows, LANES):
-            share = splat(0.0)
-            for output in range(first, stop):
-                share = share + load(shares, output * n_rows + i)
+            share = load(shares, first + i)
             sums = plus_product(sums, narrow(load(weights, i)), share - share * share)
         least = min(least, total(sums))
     return least

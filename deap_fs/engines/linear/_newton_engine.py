@@ -1,5 +1,6 @@
 """The fast engine for LogisticRegression and LinearSVC."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -30,11 +31,11 @@ from deap_fs.scoring import CrossValidation
 # Coefficients by output and member, and intercepts by subset and output.
 Model = tuple[np.ndarray, np.ndarray]
 
-# Rows times coefficients that an ordinary core fits in a second, and the number of coefficients at
-# which that speed halves.
+# Rows times coefficients that an ordinary core fits in a second, and the number of columns at which
+# that speed halves.
 _PER_SECOND, _HALF_SPEED = 1e8, 400
-# With more coefficients, the Hessian costs more than the estimator's whole fit.
-MAX_COEFFICIENTS = 400
+# With more columns, Newton's method takes longer than the estimator's own fit.
+_MAX_COLUMNS, _MAX_MULTINOMIAL_COLUMNS = 550, 200
 # The rest were set on public tables, raw and scaled, against each of the solvers.
 # A solver stops near the optimum if their decision values differ by this share of their standard
 # deviation. That changes an AUC by about 0.001.
@@ -93,9 +94,10 @@ class NewtonEngine(FastEngine):
         self.values = columns.unpacked()
         self.max_columns = max(1, WORKING_VALUES // table.n_rows)
         n_coupled = max(len(each[0].start) for each in self.objectives)
-        self.max_size = min(MAX_COEFFICIENTS // n_coupled, self.max_columns)
+        widest = _MAX_COLUMNS if n_coupled == 1 else _MAX_MULTINOMIAL_COLUMNS
+        self.max_size = min(widest, self.max_columns, math.isqrt(WORKING_VALUES // n_coupled))
         per_column = self.n_outputs * sum(map(len, self.rows)) / _PER_SECOND
-        terms = per_column, per_column, per_column * n_coupled / _HALF_SPEED
+        terms = per_column, per_column, per_column / _HALF_SPEED
         self.pace = Pace(terms, thread_count(n_jobs))
         self.share_fits()
 

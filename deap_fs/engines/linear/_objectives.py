@@ -66,7 +66,7 @@ def _objective(model: Any, is_class: np.ndarray, weights: np.ndarray) -> Objecti
     scaling = getattr(model, "intercept_scaling", 1) if is_liblinear else 1
     constant = float(model.fit_intercept and (1 if scaling == "deprecated" else scaling))
     if is_hinge:
-        targets, start, curvature = 2.0 * is_class - 1, np.zeros(1), np.full((1, 1), 2.0)
+        targets, start, curvature = 2.0 * is_class - 1, np.zeros(1), np.full(1, 2.0)
     else:
         targets = 1.0 * is_class
         shares = np.full(len(targets), 1 / (len(targets) + 1))
@@ -74,7 +74,9 @@ def _objective(model: Any, is_class: np.ndarray, weights: np.ndarray) -> Objecti
         if constant:
             shares = (targets * weights).sum(axis=1)
             start = np.log(shares / weights[~is_class.any(axis=0)].sum()) / constant
-        curvature = np.diag(shares) - np.outer(shares, shares)
+        if len(shares) > 1:
+            shares = np.append(shares, 1 - shares.sum())
+        curvature = shares * (1 - shares)
     penalties = penalty, penalty * is_liblinear
     return Objective(
         pad(targets).ravel(), pad(weights), is_hinge, constant, *penalties, start, curvature
