@@ -8,23 +8,18 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import rivals
 from benchmarks.harness import Options, duration, table, timed
-from benchmarks.tables import TABLES
+from benchmarks.tables import HELD_OUT, TABLES
 from deap_fs import ParetoFeatureSelector
 
-# The method's constants were chosen on these tables. The others are held out.
-TUNED = (
-    *("ad_data", "attrition", "churn", "lending_club"),
-    *("hepatic", "meats", "ames", "permeability"),
-)
 _HEADER = "Time of RFECV", "Time", "Columns", "Error", "Error by size", "Boruta"
 
 
 def run(options: Options) -> None:
-    names = [name for name in TABLES if name in (options.sets or TABLES)]
+    """Run the held-out tables, or those that ``--sets`` names, which may have been tuned on."""
     for kind in rivals.KINDS[:1] if options.quick else rivals.KINDS:
         row = table(f"{kind}: ours over RFECV's", "Data", *_HEADER)
-        for label, is_tuned in ("tuned on", True), ("not tuned on", False):
-            own = [n for n in names if (n in TUNED) == is_tuned and rivals.suits(kind, n)]
+        for label, names in ("tuned on", TABLES), ("not tuned on", HELD_OUT):
+            own = [n for n in names if n in (options.sets or HELD_OUT) and rivals.suits(kind, n)]
             results = []
             for name in own[:1] if options.quick else own:
                 with warnings.catch_warnings(action="ignore"), threadpool_limits(1):

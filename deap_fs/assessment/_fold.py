@@ -110,7 +110,7 @@ def _by_size(
 ) -> dict[str, Any]:
     """Test the selector's and SelectKBest's subsets of several sizes, for a `FoldResult`."""
     table = fitted.subsets_
-    sizes = tested_sizes(table[0].cost, table[-1].cost, model.problem.space.size_name)
+    sizes = tested_sizes(table[0].cost, table.curve[-1].cost, model.problem.space.size_name)
     subsets = [table.within(size) for size in sizes]
     ours, theirs = [each.columns for each in subsets], [*map(k_best.within, sizes)]
     errors = tester.errors([*ours, *theirs], fitted.fast_path)

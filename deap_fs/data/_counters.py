@@ -80,10 +80,10 @@ def _is_named_as_id(table: Table, column: int) -> bool:
 
 
 def _is_serial_text(table: Table, column: int, rows: np.ndarray) -> bool:
-    """Say whether text follows a template with a number in it, as "P0417" does."""
+    """Say whether text follows a template with a number in it, as "P0417" does, and no prose."""
     (texts,) = read_columns(take_rows(take_columns(table.X, [column]), rows))
     templates = {re.sub(r"[\da-fA-F]+", "0", str(text)) for text in texts.values}
-    return len(templates) <= len(rows) / 4
+    return len(templates) <= len(rows) / 4 and all(len(each.split()) <= 2 for each in templates)
 
 
 def may_number_rows(

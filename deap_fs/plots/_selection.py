@@ -65,12 +65,15 @@ def error_by_size(
         ax.set(xlabel=xlabel if len(source.sizes) else "features", ylabel=ylabel)
     else:
         table, picked = source.subsets_, source.picked_
-        sizes, errors, spreads = np.transpose([(r.cost, r.search_error, r.spread) for r in table])
+        points = [(row.cost, row.search_error, row.spread) for row in table.curve]
+        sizes, errors, spreads = np.transpose(points)
         # The line skips subsets that cost more and err more, and are listed for being smaller.
         joined = (errors == np.minimum.accumulate(errors)) | (not table.has_costs)
         _band(ax, sizes[joined], errors[joined], spreads[joined], "C1", "search error")
         if not joined.all():
             ax.plot(sizes[~joined], errors[~joined], "C1x", label="other subsets")
+        if table.all_features:
+            ax.axhline(table.all_features.search_error, color="0.4", ls=":", label="all features")
         pick = picked.cost, picked.search_error
         ax.set(xlabel="cost" if table.has_costs else "features", ylabel="search error")
     ax.plot(*pick, "k*", markersize=12, label="pick")
@@ -118,8 +121,8 @@ def subset_membership(
             sizes = source.F[:, source.objective_kinds.index(measure)]
     else:
         table = source.subsets_
-        masks = source.features_.masks([row.columns for row in table])
-        sizes, has_costs = np.array([row.cost for row in table]), table.has_costs
+        masks = source.features_.masks([row.columns for row in table.curve])
+        sizes, has_costs = np.array([row.cost for row in table.curve]), table.has_costs
     if not len(masks):
         raise ValueError("The result has no subsets to draw: let the search run for longer.")
     ax, shown = _feature_rows(source, masks.sum(axis=0), top, ax)
@@ -133,7 +136,7 @@ def subset_membership(
     ax.set_xticks(np.arange(0, len(masks), step), labels[::step])
     ax.set_xlabel(f"subsets, by their {'cost' if has_costs else 'number of features'}")
     if isinstance(source, ParetoFeatureSelector):
-        place = source.subsets_.rows.index(source.picked_)
+        place = source.subsets_.curve.index(source.picked_)
         ax.axvspan(place - 0.5, place + 0.5, fill=False, edgecolor="C1", linewidth=2, zorder=3)
     return ax
 

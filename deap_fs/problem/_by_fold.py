@@ -54,6 +54,10 @@ class FoldErrors:
         """Return the computed errors on a part's folds. They are infinite if the model failed."""
         return self._cache[self._keys[part], columns]
 
+    def excuse(self, columns: Columns) -> None:
+        """Let the model fail on a subset without that counting as a failure."""
+        self._failed.add(columns)
+
     def compute(self, jobs: Iterable[_Job], on_result: Callable[[int], None]) -> None:
         """Compute the errors of (part, columns) pairs, in that order, unless they are known.
 

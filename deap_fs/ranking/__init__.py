@@ -8,7 +8,7 @@ from deap_fs.ranking._interactions import interaction_order
 from deap_fs.ranking._joint_lookahead import lookahead_for
 from deap_fs.ranking._linear import best_subset_order, forward_order, lasso_order, value_order
 from deap_fs.ranking._logistic import logistic_elimination_order
-from deap_fs.ranking._lookahead import MAX_POOL, Lookahead
+from deap_fs.ranking._lookahead import MAX_POOL, Lookahead, sample_rows
 from deap_fs.ranking._raw_columns import design_matrix, proxies
 from deap_fs.ranking._sample import Order, Sample, Subsets
 from deap_fs.ranking._scores import (
@@ -49,6 +49,7 @@ __all__ = [
     "proxies",
     "relieff",
     "residual_order",
+    "sample_rows",
     "soft_neighbours_order",
     "target_terms",
     "univariate_order",

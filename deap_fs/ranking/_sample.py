@@ -1,8 +1,9 @@
 """The input of an order of columns, with helpers that turn a ranking into feasible subsets."""
 
+import copy
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Sample:
         has_all = len(rows) == self.data.n_rows
         self.pool = self.space.candidates(f_scores(self.data, None if has_all else rows))
         self._shared: dict[Any, Any] = {}
+
+    def up_to(self, max_size: int) -> Self:
+        """Return the sample for subsets of another size. What is `shared` stays so."""
+        other = copy.copy(self)
+        other.max_size = max_size
+        return other
 
     def shared(self, make: Callable[["Sample"], Any]) -> Any:
         """Return ``make(sample)``, computed once for all the orders that need it."""

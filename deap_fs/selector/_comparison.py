@@ -1,11 +1,15 @@
 """Comparing subsets on some folds, where a clear loser need not be fitted on every fold."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import product
 
 import numpy as np
+from sklearn.preprocessing import PolynomialFeatures
 
+from deap_fs._runtime.relay import recorded
 from deap_fs.data import Fold
+from deap_fs.preparation import parts
 from deap_fs.problem import Columns, FeatureSelectionProblem, FoldErrors
 from deap_fs.selector._runner import Runner
 from deap_fs.selector._subsets import Subset, subset_row
@@ -14,6 +18,8 @@ from deap_fs.selector._subsets import Subset, subset_row
 MAX_PARTS = 10
 # A subset is dropped if a rival beats it on each of the first parts. Fewer would drop good ones.
 _PARTS_TO_LOSE = 2
+# A model that multiplies its columns could fill the memory with the products of all of them.
+_MOST_PRODUCTS = 2000
 
 
 class Comparison:
@@ -38,6 +44,18 @@ class Comparison:
     def cross_validate(self, subsets: Sequence[Columns]) -> None:
         """Compute the errors of subsets on every fold."""
         self.test((part, each) for each, part in product(subsets, self._parts))
+
+    def all_features(self) -> Subset | None:
+        """Cross-validate all features, and return their row unless the model can't take so many."""
+        space = self.problem.space
+        columns = tuple(sorted(space.columns(space.free_groups)))
+        degrees = [p.degree for p in parts(self.problem.estimator) if type(p) is PolynomialFeatures]
+        if any(math.comb(len(columns), np.max(degree)) > _MOST_PRODUCTS for degree in degrees):
+            return None
+        self._errors.excuse(columns)
+        with recorded():  # The user did not ask for this fit, and can't act on its warnings.
+            self.cross_validate([columns])
+        return next(iter(self.rows([columns])), None)
 
     def race(self, heats: Sequence[Sequence[Columns]]) -> None:
         """Cross-validate the subsets that no other in their heat beats on the first folds."""

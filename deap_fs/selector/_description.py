@@ -7,6 +7,7 @@ from deap_fs.data import Dataset, is_a_count
 from deap_fs.scoring import Behaviour
 from deap_fs.search import SEARCHES
 from deap_fs.selector._families import family_of
+from deap_fs.selector._subsets import RULES, is_share
 
 _RULES = {
     "auto": "the {least} subset whose inner error was close to the lowest",
@@ -38,9 +39,17 @@ def method_in_words(selector: Any, data: Dataset) -> Iterator[str]:
     folds = f" with at most {selector.cv or 5} folds" if is_a_count(selector.cv) else ""
     yield f"The candidates were compared by an inner cross-validation{folds}."
     rule = _RULES.get(selector.pick, "the recommended subset of at most {pick} features")
+    if is_share(selector.pick):
+        share = f"{100 * selector.pick:g}%"
+        rule = f"the {{least}} subset whose inner score was within {share} of that of all features"
     rule = rule.format(least="cheapest" if has_costs else "smallest", pick=selector.pick)
-    is_adjusted = selector.search == "consensus" and selector.pick == "auto"
+    is_adjusted = selector.search == "consensus" and selector.pick not in RULES[1:]
     yield f"The pick was {rule}{', after any allowance for overfitting' * is_adjusted}."
+    if is_adjusted and selector.pick == "auto":
+        yield (
+            "It was cut to the size of its features that passed score tests at a false discovery "
+            "rate of 5%, unless that clearly raised the inner error."
+        )
 
 
 def _consensus(selector: Any, data: Dataset, has_costs: bool) -> Iterator[str]:

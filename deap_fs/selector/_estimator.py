@@ -29,7 +29,8 @@ from deap_fs.selector._model import DESCRIPTIONS
 from deap_fs.selector._portable import fit_portable_model
 from deap_fs.selector._provenance import Provenance, digest_of, settings_of
 from deap_fs.selector._runner import Runner
-from deap_fs.selector._subsets import Selection, Subset
+from deap_fs.selector._selection import Selection
+from deap_fs.selector._subsets import Rule, Subset
 from deap_fs.storage import defaults_of
 
 _FITTED = (
@@ -70,10 +71,11 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         The most subsets to cross-validate. By default, 5,000 for a search alone, and for
         "consensus" what the data and the model call for; given more, it spends them on a search.
     pop_size : int, default 60
-    pick : {"auto", "knee", "lowest_error", "one_standard_error"} or int, default "auto"
+    pick : {"auto", "knee", "lowest_error", "one_standard_error"}, int or float, default "auto"
         "auto" takes the smallest subset whose error, corrected for overfitting, is about the
-        lowest, and never one that a smaller subset beats on search error. A number
-        takes `subset` of that size. The other rules go by search error alone.
+        lowest, without the features that luck can explain. The other names go by search error
+        alone. A whole number takes `subset` of that size. A float below 1, such as 0.01, takes the
+        smallest subset whose score is within that share of the score of all features.
     min_features, max_features, required, feature_groups, costs, max_cost, fast_path, task
         As in `FeatureSelectionProblem`.
     checkpoint : str or path, optional
@@ -86,7 +88,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
     Attributes
     ----------
     subsets_ : SubsetTable
-        The best subset of each size or cost, with names, search error and its spread over folds.
+        The best subset of each size or cost, and all features, with names and search errors.
     picked_ : Subset
         The row of ``subsets_`` that ``transform`` uses.
     support_ : ndarray of bool
@@ -124,7 +126,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         search: str = "consensus",
         max_evals: int | None = None,
         pop_size: int = 60,
-        pick: str | int = "auto",
+        pick: Rule = "auto",
         min_features: int = 1,
         max_features: int | None = None,
         required: Any = None,
@@ -235,7 +237,7 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
             notes.append("max_time ended the fit early, so these are the best subsets so far.")
         return tuple(notes)
 
-    def repick(self, pick: str | int) -> Self:
+    def repick(self, pick: Rule) -> Self:
         """Pick again from ``subsets_`` by another rule or size, without a new search."""
         check_is_fitted(self, "subsets_")
         self.picked_, self.subsets_.rule = self.subsets_.pick(pick), pick

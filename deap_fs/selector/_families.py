@@ -36,8 +36,6 @@ class Family(NamedTuple):
     """Whether the model can use two columns that matter only jointly."""
     searches: bool = True
     """Whether a short search improves on the orders, if fits are quick and the table is tall."""
-    reaches_far: bool = False
-    """Whether large subsets are quick enough to compare without ``max_features``."""
     is_noisy: bool = False
     """Whether the error jumps from one size to the next. Every size is then compared on a wide
     table, and the pick gives up no further error for fewer features."""
@@ -54,7 +52,6 @@ LINEAR = Family(
     rows_for_labels=1,
     seeks_pairs=False,
     searches=False,  # The swaps of `best_subset_order` are a search already.
-    reaches_far=True,
     tested_below=10,
 )
 NEIGHBOURS = Family(

@@ -14,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special, stats
 
-from deap_fs.problem import FeatureSelectionProblem
-from deap_fs.ranking import Adjustment, Rows, Terms, column_terms, target_terms
+from deap_fs.problem import Columns, FeatureSelectionProblem
+from deap_fs.ranking import Adjustment, Rows, Terms, column_terms, sample_rows, target_terms
 
 # The ways in which a feature is tested, and their shares of its chance of a false alarm.
 WAYS = "alone", "given the pick", "in an interaction"
@@ -27,6 +27,14 @@ _MOST_PRODUCTS = 200
 class FeatureTests:
     """The tests of the features that a search could pick.
 
+    Parameters
+    ----------
+    problem : FeatureSelectionProblem
+    picked : tuple of int
+        The columns of the pick.
+    most_rows : int, optional
+        With more rows, the tests use a sample.
+
     Attributes
     ----------
     features, picked, required : ndarray
@@ -34,11 +42,13 @@ class FeatureTests:
     rows : Rows
     """
 
-    def __init__(self, problem: FeatureSelectionProblem, picked: tuple[int, ...]) -> None:
+    def __init__(
+        self, problem: FeatureSelectionProblem, picked: Columns, most_rows: int | None = None
+    ) -> None:
         self._data = data = problem.data
         space, features = problem.space, problem.features
         weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
-        self._used = np.flatnonzero(weights)
+        self._used = sample_rows(data, np.arange(data.n_rows), most_rows or data.n_rows)
         self.rows = Rows(data.units[self._used], weights[self._used])
         self._columns = np.union1d(space.columns(space.free_groups), picked).astype(np.intp)
         self._feature_of = features.of_column
@@ -76,6 +86,24 @@ class FeatureTests:
         # A feature that is needed must also be relevant.
         p_needed, tested = np.maximum(p_needed, q_values), self.features
         return q_values[tested], strengths[tested].argmax(axis=1), p_needed[tested]
+
+    def supported(self, fdr: float, trusted: np.ndarray) -> np.ndarray:
+        """Return the picked features that are required, trusted beforehand, or found relevant.
+
+        Unlike `run`, this tests all that have not yet passed at once, so it suits every fit.
+        """
+        trusted = np.union1d(self.required, np.intersect1d(trusted, self.picked))
+        strengths = np.zeros(len(self._widths))
+        strengths[trusted] = np.inf
+        while len(rest := np.setdiff1d(self.picked, trusted)):
+            terms = self._pick.take(np.isin(self._owners, rest))
+            found = self._test(trusted, self.picked)(terms) @ _SHARES
+            strengths[rest] = np.bincount(self._feature_of[terms.columns], found)[rest]
+            passed = self.picked[_q_values(strengths[self.picked], len(self.features)) <= fdr]
+            if np.isin(passed, trusted).all():
+                break
+            trusted = np.union1d(trusted, passed)
+        return trusted
 
     def _trusted(self, beside_rest: np.ndarray, fdr: float) -> tuple[np.ndarray, np.ndarray]:
         """Trust picked features as they pass, and return them with the pick's last strengths."""

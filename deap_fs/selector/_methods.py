@@ -13,9 +13,11 @@ from deap_fs.selector._effort import effort_for
 from deap_fs.selector._families import family_for
 from deap_fs.selector._model import default_models, model_and_scoring, scoring_for
 from deap_fs.selector._model_choice import EVALS_PER_MODEL, choose_model
+from deap_fs.selector._proposals import Proposals
 from deap_fs.selector._resamples import Resamples
 from deap_fs.selector._runner import Runner
-from deap_fs.selector._subsets import Selection, SubsetTable, check_rule
+from deap_fs.selector._selection import Selection
+from deap_fs.selector._subsets import Rule, SubsetTable, check_rule, is_share, is_size
 
 PASSED_ON = (
     *("min_features", "max_features", "required", "feature_groups", "costs", "max_cost"),
@@ -29,8 +31,8 @@ _SEARCH_FOLDS = 3
 class PlainSearch:
     """One search alone, whose front is offered as it is."""
 
-    def __init__(self, search: Search, runner: Runner) -> None:
-        self.search, self.runner = search, runner
+    def __init__(self, search: Search, rule: Rule, runner: Runner) -> None:
+        self.search, self.rule, self.runner = search, rule, runner
 
     def run(self) -> Selection:
         """Find the best subset of each size."""
@@ -39,7 +41,7 @@ class PlainSearch:
         front = [mask.indices for mask in reversed(runner.front_of(self.search))]
         comparison = on_all_folds = Comparison(problem, problem.folds, runner)
         if not front:  # Time ran out before the first subset was scored.
-            front = [fallback_subset(problem)]
+            front = [fallback_subset(Proposals(problem))]
             comparison = Comparison(problem, problem.folds[-1:], runner)
         with runner.overtime():
             comparison.cross_validate(front[:1])
@@ -48,6 +50,8 @@ class PlainSearch:
         if not (rows := comparison.rows(front)):
             problem.raise_first_failure()
         table = SubsetTable(rows, notes=problem.notes)
+        with runner.stage():
+            table.refer_to(problem, comparison.all_features() if is_share(self.rule) else None)
         order = family_for(problem).orders[0]
         return Selection(table, Resamples(on_all_folds).picks(order, table.pick()))
 
@@ -92,7 +96,7 @@ def problem_for(
 
 def _checked(problem: FeatureSelectionProblem, selector: Any) -> FeatureSelectionProblem:
     space = problem.space
-    if not isinstance(selector.pick, str) and selector.pick < space.min_size:
+    if is_size(selector.pick) and selector.pick < space.min_size:
         raise ValueError(
             f"pick={selector.pick} is below the {space.min_size} features that "
             "min_features and required demand: raise it."
@@ -110,10 +114,10 @@ def method_for(
     if selector.search != "consensus":
         budget = max(budget or _SEARCH_EVALS, selector.pop_size)
         search = SEARCHES[selector.search](problem, selector.pop_size, budget, seed=seed)
-        return PlainSearch(search, runner)
+        return PlainSearch(search, selector.pick, runner)
     data, folds = problem.data, problem.folds
     effort = effort_for(problem, budget, is_default_model=selector.estimator is None)
     if is_a_count(selector.cv):
         n_folds = selector.cv or min(effort.n_folds, most_folds(data))
         folds = draw_folds(n_folds, data, seed + 1, needs=needs_of(problem.scoring))
-    return Consensus(problem, folds, effort, selector.pop_size, seed, runner)
+    return Consensus(problem, folds, effort, selector.pop_size, seed, selector.pick, runner)

@@ -18,7 +18,7 @@ class Provenance(NamedTuple):
     """A digest of X, y, the groups and the weights."""
     settings: dict[str, Any]
     """As `settings_of` gives them."""
-    rule: str | int
+    rule: str | float
     names: tuple[str, ...] = ()
     """The picked features, if they are known."""
 

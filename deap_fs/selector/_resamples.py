@@ -9,11 +9,9 @@ from deap_fs.data import Fold
 from deap_fs.problem import Columns, SearchSpace
 from deap_fs.ranking import Order, Sample, Subsets
 from deap_fs.selector._comparison import MAX_PARTS, Comparison
-from deap_fs.selector._effort import Effort, thinned
+from deap_fs.selector._effort import Effort
 from deap_fs.selector._subsets import Subset, n_independent
 
-# Most features past the fewest allowed at which orders are tested. Larger fits are slow.
-_TESTED_REACH = 50
 # The gap at one size is noisy, so it is smoothed by a Gaussian of this width in log size.
 _POOLING_WIDTH = 0.4
 # The smoothing ignores a size whose standard error is this many times larger.
@@ -31,55 +29,47 @@ class Resamples:
             if self.folds is comparison.folds
             else Comparison(self.problem, self.folds, self.runner)
         )
-        self.chosen: dict[Order, list[Subsets]] = {}
-        # For each order and fold: some sizes, and the test error at each.
-        self.curves: dict[Order, list[np.ndarray]] = {}
+        self._chosen: dict[Order, tuple[int, list[Subsets]]] = {}
+        # For each order and fold: the test error at some sizes.
+        self.curves: dict[Order, dict[int, dict[int, float]]] = {}
 
-    def test(self, effort: Effort) -> None:
-        """Run the orders in each fold, and test some of their subsets on the fold's test rows."""
-        if not effort.n_tested:
-            return
+    def test(self, orders: Sequence[Order], sizes: Sequence[int]) -> None:
+        """Run orders in each fold, and test their subsets of some sizes on the fold's test rows."""
         space, count = self.problem.space, self.problem.features.count
-        sizes = [size for size in effort.sizes if size < space.min_size + _TESTED_REACH]
-        self._run(effort.orders, sizes[-1])
-        tested = thinned(sizes, effort.n_tested)
-        trials = {
-            o: [at_sizes(space, own, tested) for own in self.chosen[o]] for o in effort.orders
-        }
-        self.comparison.test(
-            (fold, each)
-            for own in trials.values()
-            for fold, some in enumerate(own)
-            for each in some
-        )
-        for order, by_fold in trials.items():
-            for fold, subsets in enumerate(by_fold):
-                points = [(count(each), self.comparison.error(fold, each)) for each in subsets]
-                if points := [point for point in points if np.isfinite(point[1])]:
-                    self.curves.setdefault(order, []).append(np.transpose(points))
+        self._run(orders, sizes[-1])
+        trials = [
+            (order, fold, each)
+            for order in orders
+            for fold, own in enumerate(self._chosen[order][1])
+            for each in at_sizes(space, own, sizes)
+        ]
+        self.comparison.test((fold, each) for _, fold, each in trials)
+        for order, fold, each in trials:
+            if np.isfinite(error := self.comparison.error(fold, each)):
+                self.curves.setdefault(order, {}).setdefault(fold, {})[count(each)] = error
 
     def with_allowances(self, order: Order, rows: list[Subset]) -> list[Subset]:
         """Give an order's subsets the gap between their search errors and its test errors."""
         if not rows or order not in self.curves:
             return rows
-        sizes, tested = np.array([row.size for row in rows]), self.curves[order]
+        sizes = np.array([row.size for row in rows])
+        tested = [np.transpose(sorted(each.items())) for each in self.curves[order].values()]
         curves = np.array([np.interp(sizes, *curve) for curve in tested])
         gaps = curves.mean(axis=0) - [row.search_error for row in rows]
         noise = curves.std(axis=0, ddof=min(1, len(curves) - 1))
         noise /= n_independent(self.folds, self.problem.data.n_rows) ** 0.5
-        # Interpolated errors are biased, so only the tested sizes count. Larger subsets start from
-        # the gap at the largest tested size.
+        # Interpolated errors are biased, so only the gaps at the tested sizes count.
         is_tested = np.isin(sizes, np.concatenate([curve[0] for curve in tested]))
-        is_tested |= not is_tested.any()
-        logs = np.log(np.minimum(sizes, sizes[is_tested].max()))
+        known = np.flatnonzero(is_tested | (not is_tested.any()))
+        known = known[sizes[known].argsort(kind="stable")]
+        logs = np.log(sizes[known])
         nearness = np.exp(-(((logs[:, None] - logs) / _POOLING_WIDTH) ** 2))
-        nearness *= is_tested & (noise <= _NOISIER * noise[:, None])
+        nearness *= noise[known] <= _NOISIER * noise[known, None]
         # On all rows an order overfits less than on a fold's training rows, in proportion.
         gaps *= np.mean([len(train) / (len(train) + len(test)) for train, test in self.folds])
         # A search error can only be too low, so a negative gap is noise and counts as zero.
-        allowances = np.maximum(nearness @ gaps / np.maximum(nearness.sum(axis=1), 1e-300), 0.0)
-        # Beyond the tested sizes, overfitting is taken to grow in proportion to the size.
-        allowances *= np.maximum(1.0, sizes / max(curve[0].max() for curve in tested))
+        pooled = np.maximum(nearness @ gaps[known] / nearness.sum(axis=1), 0.0)
+        allowances = np.interp(sizes, sizes[known], pooled)
         return [
             row._replace(allowance=float(allowance), uncertainty=float(uncertainty))
             for row, allowance, uncertainty in zip(rows, allowances, noise)
@@ -89,13 +79,14 @@ class Resamples:
         """Return the subset that an order chooses in each fold, of the size of the pick."""
         space = self.problem.space
         with self.runner.stage():
-            if order not in self.chosen or pick.size >= space.min_size + _TESTED_REACH:
-                self._run([order], pick.size)
-            found = [at_sizes(space, own, [pick.size]) for own in self.chosen[order]]
+            self._run([order], pick.size)
+            found = [at_sizes(space, own, [pick.size]) for own in self._chosen[order][1]]
             return [own[0] if own else () for own in found]
         return [pick.columns]
 
     def _run(self, orders: Sequence[Order], max_size: int) -> None:
+        if not (orders := [o for o in orders if self._chosen.get(o, (0,))[0] < max_size]):
+            return
         found: dict[Order, list[Subsets]] = {order: [[] for _ in self.folds] for order in orders}
 
         def run_some(start: int, stop: int) -> None:
@@ -109,7 +100,7 @@ class Resamples:
         n_threads = thread_count(self.problem.n_jobs)
         with single_threaded():  # The limit holds for the process, so no thread may lift it early.
             share_out(run_some, len(self.folds), n_threads)
-        self.chosen |= found
+        self._chosen |= {order: (max_size, by_fold) for order, by_fold in found.items()}
 
 
 def subsets_by(order: Order, sample: Sample) -> Subsets:

@@ -1,9 +1,10 @@
 """The subsets that a fit offers, and the rules that pick one."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
-from numbers import Integral
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, compress, pairwise
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeGuard
 
 import moocore
 import numpy as np
@@ -12,8 +13,9 @@ from deap_fs._arrays import divided_by_range
 from deap_fs._individuals import Mask
 from deap_fs._tables import html_parts, name_list, printable, text_table
 from deap_fs.data import Fold
-from deap_fs.problem import FeatureSelectionProblem
+from deap_fs.problem import Columns, Features, FeatureSelectionProblem
 
+Rule = str | float
 RULES = ("auto", "knee", "lowest_error", "one_standard_error")
 # At this loss, picks have about half of RFECV's columns and the same held-out error.
 MAX_LOSS = 0.015
@@ -73,10 +75,10 @@ def subset_row(
     spread, mask = fold_spread(errors), Mask.from_indices(columns, problem.n_features)
     noise = spread / n_independent(folds, problem.data.n_rows) ** 0.5
     error = float(f"{errors.mean():.12g}")
-    return Subset(*_described(problem, mask), error, spread, noise, 0.0, noise)
+    return Subset(*described(problem, mask), error, spread, noise, 0.0, noise)
 
 
-def _described(
+def described(
     problem: FeatureSelectionProblem, mask: Mask
 ) -> tuple[tuple[int, ...], tuple[str, ...], float]:
     """Return the columns, the names and the cost of a mask."""
@@ -84,13 +86,22 @@ def _described(
     return mask.indices, tuple(features.names_of(mask.indices)), space.size(mask)
 
 
+def is_size(rule: Any) -> TypeGuard[int]:
+    """Say whether a rule asks for a number of features."""
+    return isinstance(rule, Integral) and not isinstance(rule, bool) and int(rule) >= 1
+
+
+def is_share(rule: Any) -> TypeGuard[float]:
+    """Say whether a rule gives the share of all features' score that may be lost."""
+    return isinstance(rule, Real) and not isinstance(rule, Integral) and 0 <= float(rule) < 1
+
+
 def check_rule(rule: Any) -> None:
-    """Refuse anything but a rule's name or a size."""
-    is_size = isinstance(rule, Integral) and not isinstance(rule, bool) and int(rule) >= 1
-    if not is_size and not (isinstance(rule, str) and rule in RULES):
+    """Refuse anything but a rule's name, a size or a share."""
+    if not (is_size(rule) or is_share(rule) or (isinstance(rule, str) and rule in RULES)):
         raise ValueError(
-            f"pick must be one of {', '.join(map(repr, RULES))} or a number of features, "
-            f"got {rule!r}."
+            f"pick must be one of {', '.join(map(repr, RULES))}, a whole number of features, or "
+            f"the share of the score to give up, such as 0.01; got {rule!r}."
         )
 
 
@@ -114,9 +125,16 @@ class SubsetTable:
 
     Attributes
     ----------
-    rule : str or int
+    rule : str or number
         The rule whose pick the printed table marks.
+    all_features : Subset or None
+        The row of all features, if they were cross-validated. It is among the rows only if the
+        constraints allow it.
     """
+
+    # The default method sets these. See `_compared` for the first two, and `_between` for the last.
+    is_wide, luck_limit = False, math.inf
+    steps: Mapping[Columns, Sequence[Columns]] = {}
 
     def __init__(
         self,
@@ -126,11 +144,36 @@ class SubsetTable:
         max_loss: float | None = MAX_LOSS,
     ) -> None:
         self.tolerance, self.notes, self.max_loss = tolerance, tuple(notes), max_loss
-        self.rule: str | int = "auto"
+        self.rule: Rule = "auto"
+        self.all_features: Subset | None = None
         best: dict[tuple[float, int], Subset] = {}
         for subset in sorted(subsets, key=lambda each: each.adjusted_error):
             best.setdefault((subset.cost, subset.size), subset)
         self.rows = [best[key] for key in sorted(best)]
+
+    def refer_to(self, problem: FeatureSelectionProblem, all_features: Subset | None) -> None:
+        """Keep what the rules need to know of a problem, and the row of all its features."""
+        self._features: Features = problem.features
+        self._perfect_score = 0.0 if problem.scorer.is_loss else 1.0
+        whole = all_features and all_features.columns
+        self.all_features = next((row for row in self if row.columns == whole), all_features)
+
+    def after_gaps(self) -> list[Subset]:
+        """Return the rows that follow some sizes without a row."""
+        pairs = () if self.has_costs else pairwise(self)
+        return [row for before, row in pairs if row.size > before.size + 1]
+
+    @property
+    def with_pick(self) -> list[Subset]:
+        """The rows, and among them the marked pick even if it lies between two."""
+        return sorted(dict.fromkeys([*self, self.pick(self.rule)]), key=lambda r: (r.cost, r.size))
+
+    @property
+    def curve(self) -> list[Subset]:
+        """Like `with_pick`, but without all features if they lie far past every other size."""
+        *others, last = rows = self.with_pick
+        is_far = others and last is self.all_features and last.size > 2 * others[-1].size
+        return others if is_far and last != self.pick(self.rule) else rows
 
     @property
     def has_costs(self) -> bool:
@@ -146,49 +189,73 @@ class SubsetTable:
     def __iter__(self) -> Iterator[Subset]:
         return iter(self.rows)
 
-    def pick(self, rule: str | int = "auto") -> Subset:
+    def pick(self, rule: Rule = "auto") -> Subset:
         """Return the subset that a rule chooses; see `ParetoFeatureSelector`."""
         check_rule(rule)
-        rows = self._by_cost()
-        if not isinstance(rule, str):
-            return self._at_most(rule, rows)
-        rows, errors, margin = self._compared(rule, rows)
+        if is_size(rule):
+            return self._at_most(rule)
+        rows, errors, margin = self._compared(rule)
         if rule == "knee":
             return _knee(rows[: errors.argmin() + 1])
         return rows[np.argmax(errors <= errors.min() + margin)]
 
-    def _compared(self, rule: str, rows: list[Subset]) -> tuple[list[Subset], np.ndarray, float]:
+    def _compared(self, rule: Rule) -> tuple[list[Subset], np.ndarray, float]:
         """Return the rows that a rule compares, their errors, and the margin that it tolerates."""
-        if rule != "auto":
+        rows = self._by_cost()
+        if rule in RULES[1:]:
             errors = np.array([row.search_error for row in rows])
-            return (
-                rows,
-                errors,
-                rows[errors.argmin()].standard_error * (rule == "one_standard_error"),
-            )
-        rows = _unbeaten(rows)
+            margin = rows[errors.argmin()].standard_error * (rule == "one_standard_error")
+            return rows, errors, margin
+        if rule == "auto":
+            rows = [row for row in rows if row.cost <= self.luck_limit]
+            rows = rows if self.is_wide else _unbeaten(rows)
         errors = np.array([row.adjusted_error for row in rows])
+        if is_share(rule):
+            return rows, errors, max(0.0, self._error_within(rule) - errors.min())
         margin = rows[errors.argmin()].uncertainty / 2
         if self.max_loss is not None:
             margin = min(margin, self.max_loss * abs(errors.min()))
         return rows, errors, margin
 
+    def _error_within(self, share: float) -> float:
+        """Return the error of a score that is a share below that of all features."""
+        if self.all_features is None:
+            raise ValueError(
+                f"pick={share:g} needs the score of all features, which this fit does not have: "
+                f"fit with pick={share:g}, a new checkpoint if any, and enough max_time. If the "
+                "model fails on all features, pick by another rule."
+            )
+        error = self.all_features.search_error
+        return error + share * abs(self._perfect_score - error) + 1e-12
+
     def within(self, cost: float) -> Subset:
-        """Return the recommended subset that within a budget; without costs, within a size."""
+        """Return the recommended subset within a budget; without costs, within a size."""
         if not (rows := [row for row in self if row.cost <= cost]):
             raise ValueError(
                 f"No subset costs at most {cost:g}: the cheapest costs {self[0].cost:g}."
             )
-        return self._recommended(rows, lambda row: row.cost)
+        return self._recommended(rows + self._between(cost), lambda row: row.cost)
 
-    def _at_most(self, size: int, rows: list[Subset]) -> Subset:
-        if not (rows := [row for row in rows if row.size <= size]):
+    def _at_most(self, size: int) -> Subset:
+        if not (rows := [row for row in self._by_cost() if row.size <= size]):
             raise ValueError(
                 f"No subset has at most {size} features: the smallest has "
                 f"{min(row.size for row in self)}. Ask for more, or fit with max_features to keep "
                 "the search small."
             )
-        return self._recommended(rows, lambda row: row.size)
+        return self._recommended(rows + self._between(size), lambda row: row.size)
+
+    def _between(self, size: float) -> list[Subset]:
+        """Return the next row's first features, with interpolated errors, if a size has no row."""
+        for below, above in pairwise(self):
+            if below.size < size < above.size and (steps := self.steps.get(above.columns)):
+                counts = np.cumsum([self._features.count(step) for step in steps])
+                columns = tuple(sorted(chain(*steps[: sum(counts <= size)])))
+                if len(names := tuple(self._features.names_of(columns))) > below.size:
+                    share = math.log(len(names) / below.size, above.size / below.size)
+                    figures = (1 - share) * np.array(below[3:]) + share * np.array(above[3:])
+                    return [Subset(columns, names, float(len(names)), *figures.tolist())]
+        return []
 
     def _recommended(self, rows: list[Subset], measure: Callable[[Subset], float]) -> Subset:
         best = min(rows, key=lambda row: row.adjusted_error)
@@ -209,62 +276,52 @@ class SubsetTable:
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
         priced, adjusted, picked = self.has_costs, self._is_adjusted, self.pick(self.rule)
+        rows, whole = self.with_pick, self.all_features
         cells = [
             [
                 *[f"{row.cost:g}"] * priced,
-                f"{row.size}{' *' * (row is picked)}",
+                f"{row.size}{' *' * (row == picked)}",
                 f"{row.search_error:.4g}",
                 f"{row.spread:.2g}",
                 *[f"{row.adjusted_error:.4g}"] * adjusted,
-                name_list(row.names, row.size if row is picked else 8),
+                "all features"
+                if row is whole and row != picked
+                else name_list(row.names, row.size if row == picked else 8),
             ]
-            for row in self
+            for row in (rows if whole is None or whole in rows else [*rows, whole])
         ]
         figures = ["search error", "spread", *["adjusted error"] * adjusted]
         return [*["cost"] * priced, "features", *figures, "names"], cells
 
     def _footnotes(self) -> list[str]:
-        figure = "adjusted error" if self._is_adjusted else "search error"
-        if not isinstance(self.rule, str):
-            reason = f"the best, or as good by {figure}, with at most {self.rule} features"
-        elif self.rule == "knee":
-            reason = "the knee, past which the search error falls slowly"
-        else:
-            _, errors, margin = self._compared(self.rule, self._by_cost())
-            least = "cheapest" if self.has_costs else "smallest"
-            reason = f"the {least} subset whose {figure} is at most {errors.min() + margin:.4g}"
-            reason += f", which is {errors.min():.4g} plus a margin" * bool(margin)
-            if self._is_adjusted and errors.min() > min(row.adjusted_error for row in self):
-                reason += ". A subset counts only if none above it has as low a search error"
         explained = ["The adjusted error adds an allowance for overfitting to the search error."]
-        return [f"* The pick: {reason}.", *explained * self._is_adjusted, *self.notes]
+        return [f"* The pick: {self._reason()}.", *explained * self._is_adjusted, *self.notes]
+
+    def _reason(self) -> str:
+        rule, figure = self.rule, "adjusted error" if self._is_adjusted else "search error"
+        if is_size(rule):
+            reason = f"the best, or as good by {figure}, with at most {rule} features"
+            between = ". Its errors are interpolated: fit with this pick to cross-validate it"
+            return reason + between * (self.pick(rule) not in self.rows)
+        if rule == "knee":
+            return "the knee, past which the search error falls slowly"
+        rows, errors, margin = self._compared(rule)
+        least = "cheapest" if self.has_costs else "smallest"
+        reason = f"the {least} subset whose {figure} is at most {errors.min() + margin:.4g}"
+        if is_share(rule):
+            within = f"within {100 * rule:g}% of the score of all features"
+            return f"{reason}, {within}" if margin else f"the lowest {figure}, as none is {within}"
+        reason += f", which is {errors.min():.4g} plus a margin" * bool(margin)
+        if rule == "auto":
+            lower = [row for row in self if row not in rows and row.adjusted_error < errors.min()]
+            if any(row.cost <= self.luck_limit for row in lower):
+                reason += ". A subset counts only if none above it has as low a search error"
+            if any(row.cost > self.luck_limit for row in lower):
+                reason += ". Luck can explain what the subsets below it gain, so they don't count"
+        return reason
 
     def _by_cost(self) -> list[Subset]:
         return sorted(self.rows, key=lambda row: (row.cost, row.search_error))
-
-
-class Selection(NamedTuple):
-    """What a selector's method returns."""
-
-    table: SubsetTable
-    resampled_picks: list[tuple[int, ...]]
-    """The subsets that the selection frequency counts."""
-
-    def as_state(self) -> dict[str, Any]:
-        """Return the selection as plain data, under the keys of a checkpoint."""
-        table = self.table
-        rows = {"subsets": list(map(tuple, table)), "hedge": table.tolerance, "notes": table.notes}
-        return rows | {"voters": self.resampled_picks, "max loss": table.max_loss}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], problem: FeatureSelectionProblem) -> "Selection":
-        """Return the selection that `as_state` describes, with the problem's names and sizes."""
-        subsets = [
-            Subset(*_described(problem, Mask.from_indices(row[0], problem.n_features)), *row[3:])
-            for row in state["subsets"]
-        ]
-        table = SubsetTable(subsets, state["hedge"], state.get("notes", ()), state.get("max loss"))
-        return cls(table, state["voters"])
 
 
 def worth_their_cost(subsets: Sequence[Subset]) -> list[Subset]:

@@ -153,8 +153,8 @@ def configured(
 def table_of(selector: ParetoFeatureSelector, problem: FeatureSelectionProblem) -> Outcome:
     """Fit our selector, and return its whole table of subsets."""
     fit_on(selector, problem.data)
-    masks = [_completed(row.columns, problem) for row in selector.subsets_]
-    pick = selector.subsets_.rows.index(selector.picked_)
+    rows = selector.subsets_.with_pick
+    masks, pick = [_completed(row.columns, problem) for row in rows], rows.index(selector.picked_)
     return Outcome(masks, pick, "orders the features, and cross-validates on folds of its own")
 
 

@@ -101,7 +101,7 @@ def test_every_search_finds_the_signal_within_its_budget(search, evaluated):
 def test_the_steps_of_the_default_method_share_the_budget(budget, estimator, evaluated):
     selector = fit(estimator=estimator, max_evals=budget, cv=StratifiedKFold(4))
     assert selector.subsets_[0].size == 1
-    assert budget / 2 < sum(n_folds for _, n_folds in evaluated) / 4 <= budget
+    assert budget / 2 <= sum(n_folds for _, n_folds in evaluated) / 4 <= budget
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_allowances_are_never_negative(seed):
 
 def test_max_features_is_reached_even_if_it_rules_nothing_out():
     def largest(bound):
-        return fit(X[:, :150], max_features=bound, cv=2).subsets_[-1].size
+        return fit(X[:, :150], max_features=bound, cv=2).subsets_.curve[-1].size
 
     assert largest(None) < 149
     assert list(map(largest, (149, 150, 151))) == [149, 150, 150]

@@ -131,7 +131,7 @@ def test_the_table_and_the_plots_of_a_selector_run_by_cost():
     assert costs == sorted(costs) == [row.cost for row in fitted.subsets_]
     assert fitted.subsets_.within(6.5).names == ("c", "n")
     ax = plots.error_by_size(fitted)
-    drawn = sorted(cost for line in ax.lines[:-1] for cost in line.get_xdata())
+    drawn = sorted(cost for line in ax.lines[:-2] for cost in line.get_xdata())
     assert (ax.get_xlabel(), drawn) == ("cost", costs)
     assert (np.diff(ax.lines[0].get_ydata()) <= 0).all()
     assert fitted.subsets_.pick(1).names == ("panel",)

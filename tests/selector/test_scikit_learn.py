@@ -84,6 +84,7 @@ def test_groups_and_weights_arrive_through_a_grid_search(routing):
             error_score="raise",
         )
         grid.fit(X, y, groups=groups, **params)
+        options["pick"] = grid.best_params_["select__pick"]
         direct = ParetoFeatureSelector(**options).fit(X, y, groups, sample_weight=weights)
     unweighted = ParetoFeatureSelector(**options).fit(X, y, groups)
     assert list(grid.best_estimator_[0].subsets_) == list(direct.subsets_)
