@@ -200,7 +200,10 @@ class Consensus:
             if size in effort.sizes:
                 self._run_heats([size])
             elif rows := [row for row in self._table() if row is not self.all_features]:
-                leader = self._order_of(rows[-1])
+                orders = [self._order_of(rows[-1]), *effort.orders]
+                # Some orders end early, as the lasso does when the columns outnumber the rows.
+                reaching = (order for order in orders if self.proposals.reaches(order, size))
+                leader = next(reaching, orders[0])
                 if leader in self.resamples.curves:
                     self.resamples.test([leader], [size])
                 self._add(leader, [size])

@@ -35,6 +35,10 @@ class Proposals:
             self._found[order] = sizes[-1], subsets_by(order, self._sample.up_to(sizes[-1]))
         return at_sizes(self.space, self._found[order][1], sizes) if sizes else []
 
+    def reaches(self, order: Order, size: int) -> bool:
+        """Say whether an order has a subset of exactly this size."""
+        return any(self._count(each) == size for each in self.of(order, [size]))
+
     def offer(self, order: Order, subsets: Sequence[Columns]) -> Sequence[Columns]:
         """Enter subsets under the name of an order, and return them."""
         self.offered[order] = list(dict.fromkeys([*self.offered.get(order, ()), *subsets]))

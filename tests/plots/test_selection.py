@@ -59,16 +59,21 @@ def test_an_assessment_in_its_own_metric(report, selector):
 
 def test_a_selector_shows_search_error_alone(selector):
     ax = plots.error_by_size(selector)
-    errors = [row.search_error for row in selector.subsets_]
-    assert curves(ax) == {"search error": errors, "pick": [selector.picked_.search_error]}
+    *errors, of_all = [row.search_error for row in selector.subsets_]
+    assert curves(ax) == {
+        "search error": errors,
+        "all features": [of_all, of_all],
+        "pick": [selector.picked_.search_error],
+    }
     assert [label.get_text() for label in ax.get_xticklabels()][:4] == ["1", "2", "5", "10"]
 
 
 def test_membership_shows_the_commonest_features(selector):
     ax = plots.subset_membership(selector, top=5)
     assert names(ax)[0] == "a" * 14 + "…" + "z" * 15
-    assert ax.images[0].get_array().shape == (5, len(selector.subsets_))
-    assert ax.images[0].get_array()[0].tolist() == [2 in row.columns for row in selector.subsets_]
+    rows = selector.subsets_[:-1]  # All features would fill a column and tell nothing.
+    assert ax.images[0].get_array().shape == (5, len(rows))
+    assert ax.images[0].get_array()[0].tolist() == [2 in row.columns for row in rows]
     assert ax.get_ylabel().startswith("top 5 of")
 
 
