@@ -13,6 +13,8 @@ from deap_fs._runtime.progress import progress_bar
 from deap_fs._runtime.threads import single_threaded
 from deap_fs._tables import Part, Printed, name_list
 from deap_fs.data import take_columns, take_rows
+from deap_fs.engines import is_quick_to_fit
+from deap_fs.preparation import final_model
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.scoring import FoldScorer, or_nan
 from deap_fs.selector._provenance import Provenance
@@ -119,7 +121,9 @@ def find_alternatives(
         group: np.flatnonzero(groups == group).tolist() for group in groups[list(picked)].tolist()
     }
     if max_candidates is None:
-        in_all, fewest = _FAST_CANDIDATES if problem.uses_fast_path else _SLOW_CANDIDATES
+        model = type(final_model(problem.estimator))
+        is_quick = problem.uses_fast_path and is_quick_to_fit(model, problem.data, len(picked))
+        in_all, fewest = _FAST_CANDIDATES if is_quick else _SLOW_CANDIDATES
         max_candidates = max(fewest, in_all // len(by_group))
     with problem.running(), progress_bar(len(by_group), "feature", progress) as bar:
         swaps, rows = _Swaps(problem, picked, max_candidates), []

@@ -357,8 +357,8 @@ class ParetoFeatureSelector(SelectorMixin, BaseEstimator):
         X, y, groups, sample_weight
             Those that `fit` was given.
         max_candidates : int, optional
-            The most replacements to try for each feature. By default the features share 300 if the
-            model has a fast engine, with at least 10 each, and otherwise 20, with at least 2 each.
+            The most replacements to try for each feature. By default the features share 300 if an
+            engine makes the model quick, with at least 10 each, and otherwise 20, with at least 2.
 
         Returns
         -------

@@ -145,6 +145,17 @@ def test_a_slow_model_is_fitted_only_for_a_shortlist(monkeypatch):
     assert len(selector.alternatives(X, y, max_candidates=3)[0].replacements) <= 3
 
 
+@pytest.mark.parametrize(("n_classes", "n_tried"), [(3, 30), (150, 6)])
+def test_many_classes_get_the_shortlist_of_a_slow_model(n_classes, n_tried):
+    rng, y = np.random.default_rng(0), np.arange(1200) % n_classes
+    X = np.tile(rng.normal(size=(n_classes, 3))[y] + rng.normal(size=(1200, 3)), 31)
+    options = {"min_features": 3, "max_features": 3, "max_evals": 60, "scoring": "neg_log_loss"}
+    selector = selector_of(LogisticRegression(), cv=2, **options).fit(X, y)
+    table = selector.alternatives(X, y)
+    assert ("cut to the first 6" in repr(table)) == (n_tried == 6)
+    assert all(len(row.replacements) >= n_tried for row in table)
+
+
 def test_it_works_after_a_pickle_a_checkpoint_or_an_iterator_of_folds(tmp_path):
     X, y = markers()
     options = {"cv": None, "random_state": None, "checkpoint": tmp_path / "fit.ckpt"}
