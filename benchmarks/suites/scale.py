@@ -22,6 +22,24 @@ _REAL = """
     search.run()
     print(time.perf_counter() - start)
 """
+_SELECTOR = """
+    import time, numpy as np, pandas as pd, deap_fs
+    rng = np.random.default_rng(0)
+    X = rng.normal(size={shape})
+    {data}
+    selector = deap_fs.ParetoFeatureSelector(random_state=0, progress=False)
+    selector.fit(X[:2000], y[:2000])  # This loads the kernels.
+    start = time.perf_counter()
+    selector.{call}
+    print(time.perf_counter() - start)
+"""
+_TWO_CLASSES = "y = X[:, 3] + X[:, 8] + rng.normal(size=len(X)) > 0"
+_RAW = "; X = pd.DataFrame(X).mask(X > 2).add_prefix('x'); X['t'] = rng.choice(list('abc'), len(X))"
+# The later columns are noisy copies of the first twenty, so every picked one has replacements.
+_MANY_CLASSES = (
+    "y = rng.permutation(len(X)) % {0}; X[:, :20] += rng.normal(size=({0}, 20))[y]; "
+    "X[:, 20:] += X[:, :20]"
+)
 _FIRST_RUN = """
     import deap_fs
     from sklearn.datasets import load_breast_cancer
@@ -55,6 +73,7 @@ def run(options: Options) -> None:
             measure(_REAL, "colon, population 100", "NSGA2", n_evals, name="colon", pop_size=100)
         measure(_REAL, "BASEHOCK, sparse", "SparseNSGA2", 2000, name="BASEHOCK", pop_size=60)
 
+    selector_jobs(options)
     row = table("Start-up", "Work", "Time")
     row("`import deap_fs` after `import deap.tools`", duration(float(in_new_process(_IMPORT)[2])))
     for label, call in (
@@ -65,3 +84,17 @@ def run(options: Options) -> None:
             for state in "first run, compiling included", "next run":
                 seconds = in_new_process(_FIRST_RUN.format(call=call), NUMBA_CACHE_DIR=cache)[0]
                 row(f"{label} on breast cancer, whole program: {state}", duration(seconds))
+
+
+def selector_jobs(options: Options) -> None:
+    n_rows, n_classes = (5000, 5) if options.quick else (1_000_000, 200)
+    row = table("The default selector on large inputs", "Call", "Data", "Time", "Peak memory")
+    limited = "set_params(max_time=2).fit(X, y)"
+    for call, shape, kind, data in (
+        (limited, (n_rows, 50), "numbers", _TWO_CLASSES),
+        (limited, (n_rows, 20), "with gaps and a text column", _TWO_CLASSES + _RAW),
+        ("alternatives(X, y)", (2000, 40), f"{n_classes} classes", _MANY_CLASSES.format(n_classes)),
+    ):
+        _, megabytes, seconds = in_new_process(_SELECTOR.format(shape=shape, data=data, call=call))
+        label = f"{shape[0]:,} × {shape[1]}, {kind}"
+        row(f"`{call}`", label, duration(float(seconds)), f"{megabytes:,.0f} MB")

@@ -13,6 +13,7 @@ from deap_fs.data._folds import (
     most_folds,
     note_copies_across,
     sampled_folds,
+    trial_fold,
 )
 from deap_fs.data._frames import (
     arrow_non_numbers,
@@ -83,6 +84,7 @@ __all__ = [
     "take_columns",
     "take_rows",
     "target_matrix",
+    "trial_fold",
     "with_text_labels",
     "zoned_columns",
 ]

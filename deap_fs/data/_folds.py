@@ -20,6 +20,8 @@ from deap_fs.data._strata import Needs, describe_classes
 _JUDGED_FOLDS = 100
 # A sample grows where less than this share of the rows lies outside the largest class.
 _MINORITY_SHARE = 0.06
+# More rows would show rarer faults in a trial, and lengthen the set-up of every tall problem.
+_TRIAL_ROWS = 20_000
 _SORTED = (
     "y follows a smooth trend in the order of the rows, so they were taken as sorted, and "
     "shuffled. To measure a forecast, pass cv=TimeSeriesSplit()."
@@ -258,6 +260,17 @@ def _oversampling(data: Dataset) -> Iterator[str]:
         )
 
 
+def trial_fold(folds: Folds, data: Dataset) -> Fold:
+    """Return the first fold or, if it is tall, a fixed sample of it on which to try a model."""
+    train, test = folds[0]
+    if len(train) <= 2 * _TRIAL_ROWS or not data.is_single_output:
+        return folds[0]
+    is_in = np.random.default_rng(0).random(len(train)) < _TRIAL_ROWS / len(train)
+    if data.classification:  # No class may be lost.
+        is_in[_first_of_each_class(data, train)] = True
+    return train[is_in], test[:: 1 + len(test) // _TRIAL_ROWS]
+
+
 def sampled_folds(folds: Folds, data: Dataset, n_rows: int) -> Folds:
     """Return the folds cut to a fixed sample of about ``n_rows``, unless that is half of the rows.
 
@@ -271,5 +284,11 @@ def sampled_folds(folds: Folds, data: Dataset, n_rows: int) -> Folds:
     is_in = np.random.default_rng(0).permutation(len(target)) < n_rows
     for train, test in folds if has_classes else ():  # No fold may lose a class.
         for rows in train, test:
-            is_in[rows[np.unique(target[rows], return_index=True)[1]]] = True
+            is_in[rows[_first_of_each_class(data, rows)]] = True
     return Folds((train[is_in[train]], test[is_in[test]]) for train, test in folds)
+
+
+def _first_of_each_class(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    # NumPy sorts narrow integers in linear time.
+    labels = data.target[rows].astype(np.min_scalar_type(len(data.classes)))
+    return np.unique(labels, return_index=True)[1]

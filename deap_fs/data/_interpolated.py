@@ -18,26 +18,26 @@ def interpolated_classes(table: Table, columns: np.ndarray, classes: np.ndarray)
     """Return the classes in which many rows lie exactly between two others."""
     columns = columns[~(table.text | table.categorical | table.missing)[columns]]
     columns = sampled_columns(columns, _SAMPLED_COLUMNS)
-    some = np.sort(table.unit(columns, representative_rows(classes, True, 4 * _TRIED_ROWS)))
-    columns = columns[np.argsort((np.diff(some) == 0).sum(axis=1), kind="stable")[:_DIMENSIONS]]
+    some = table.unit(columns, representative_rows(classes, True, 4 * _TRIED_ROWS))
+    finest = np.argsort((np.diff(np.sort(some)) == 0).sum(axis=1), kind="stable")[:_DIMENSIONS]
+    columns, some = columns[finest], some[finest].T
     labels = np.flatnonzero(np.bincount(classes) >= MIN_SETS)
-    points = table.unit(columns, np.arange(table.n_rows)).T
-    if len(columns) < 3 or np.linalg.matrix_rank(points - points[0], rtol=1e-6) < 3:
+    if len(columns) < 3 or np.linalg.matrix_rank(some - some[0], rtol=1e-6) < 3:
         return []  # In a plane, three rows are often on one line by chance.
-    is_fraction = table.dense(columns).T % 1 != 0
-    shares = (_share_between(points[classes == c], is_fraction[classes == c]) for c in labels)
+    points = table.unit(columns, np.arange(table.n_rows)).T
+    shares = (_share_between(table, columns, points, np.flatnonzero(classes == c)) for c in labels)
     return [label for label, share in zip(labels.tolist(), shares) if share >= _LEAST_SHARE]
 
 
-def _share_between(points: np.ndarray, is_fraction: np.ndarray) -> float:
-    """Return the share of a sample of the points that lie on a segment between two others."""
-    rows = representative_rows(points[:, 0], False, _TRIED_ROWS)
-    tried = points[rows]
+def _share_between(table: Table, columns: np.ndarray, points: np.ndarray, own: np.ndarray) -> float:
+    """Return the share of a sample of a class's rows that lie on a segment between two others."""
+    rows = own[representative_rows(own, False, _TRIED_ROWS)]
+    tried, points = points[rows], points[own]
     index = NearestNeighbors(algorithm="brute").fit(points)
     rays = points[index.kneighbors(tried, min(_NEIGHBOURS, len(points)), False)] - tried[:, None]
     # Whole or rounded numbers line up by chance. An interpolated row has fractions that no other
     # row has, in three columns or more.
-    is_new = is_fraction[rows] & ((rays == 0).sum(axis=1) == 1)
+    is_new = (table.block(columns, rows).T % 1 != 0) & ((rays == 0).sum(axis=1) == 1)
     rays /= np.sqrt(np.vecdot(rays, rays)).clip(1e-12)[:, :, None]
     # Two rays must point in opposite directions, to within the rounding of single precision.
     is_between = (rays @ rays.transpose(0, 2, 1)).min(axis=(1, 2)) < -1 + 1e-9

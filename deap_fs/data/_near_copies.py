@@ -149,8 +149,12 @@ def _points(table: Table, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         places = rng.permutation(len(columns)) % _DIMENSIONS, np.arange(len(columns))
         sketch = sparse.coo_array((rng.choice([-1.0, 1.0], len(columns)) / scales, places))
         return (sketch @ values).toarray().T
-    blocks = standardised(table, sampled_columns(columns, _DIMENSIONS), rows)
-    return np.vstack([block * factors[:, None] for block, factors in blocks]).T.copy()
+    columns = sampled_columns(columns, _DIMENSIONS)
+    points, start = np.empty((len(rows), len(columns))), 0
+    for block, factors in standardised(table, columns, rows):  # A tall table is copied only once.
+        np.multiply(block.T, factors, out=points[:, start : start + len(block)])
+        start += len(block)
+    return points
 
 
 def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

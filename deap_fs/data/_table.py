@@ -180,7 +180,7 @@ class Table:
 
     def parsed(self, columns: np.ndarray, rows: np.ndarray) -> Parsed:
         """Return a dense copy of part of X for `tabular`'s encoder, without parsing it again."""
-        numbers, positions = self._block(columns, rows), columns.tolist()
+        numbers, positions = self.block(columns, rows), columns.tolist()
         numbers[(self.missing & self.constant)[columns]] = np.nan  # Empty columns are stored as 0.
         others = {
             place: self._others[position].take(rows)
@@ -205,7 +205,8 @@ class Table:
         """Return some columns as numbers, one to a row of the result."""
         return self.values[columns].toarray() if self.is_sparse else self.values[columns]
 
-    def _block(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def block(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return a dense copy of part of `values`."""
         if self.is_sparse:
             return self.values[columns][:, rows].toarray(order="C")
         if 2 * len(rows) > self.n_rows:  # Two plain copies are quicker than one scattered read.
@@ -214,7 +215,7 @@ class Table:
 
     def unit(self, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return part of `values`, each column scaled to 0..1, with its mean for missing values."""
-        block = self._block(columns, rows)
+        block = self.block(columns, rows)
         if self.extreme[columns].any():  # Dividing by a power of two is exact, and avoids overflow.
             largest = np.fmax.reduce(np.abs(block), axis=1, keepdims=True, initial=0)
             block = np.ldexp(block, -np.frexp(largest)[1])

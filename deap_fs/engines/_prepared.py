@@ -1,13 +1,14 @@
 """Fast engines behind column-wise steps: each fold gets an engine on its prepared table."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from deap_fs._runtime.pauses import pause
-from deap_fs.data import WORKING_VALUES, Table
+from deap_fs.data import WORKING_VALUES, Table, trial_fold
 from deap_fs.engines._base import Engine, FastEngine, Subsets, cut_batches
 from deap_fs.engines._choice import FAST_ENGINES, fast_engine_for
 from deap_fs.engines._general import GeneralEngine
@@ -57,18 +58,23 @@ class PreparedEngine:
         self.general = GeneralEngine(validation, 1)
         columns = np.random.default_rng(0).permutation(np.flatnonzero(self.preparation.covered))
         self.checked = [np.sort(np.roll(columns, -size)[:size]) for size in _CHECKED_SIZES]
-        self.pace = Pace()
 
     def is_fast(self) -> bool:
-        """Say whether the first fold has a fast engine, and set the pace by that engine's."""
+        """Say whether the first fold has a fast engine. A sample of a tall one is asked first."""
+        folds = self.validation.folds
+        tables = map(self.preparation.of, (trial_fold(folds, self.validation.data), folds[0]))
+        return any(prepared is not None and self._engine(prepared) for prepared in tables)
+
+    @cached_property
+    def pace(self) -> Pace:
+        """The pace of the first fold's engine, for all folds."""
         folds = self.validation.folds
         prepared = self.preparation.of(folds[0])
         if prepared is None or (engine := self._engine(prepared)) is None:
-            return False
+            return Pace()
         widening = max(1, prepared.X.shape[1] / self.validation.data.table.n_columns)
         is_large = len(folds) * prepared.size > WORKING_VALUES
-        self.pace = engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
-        return True
+        return engine.pace.times(len(folds) * min(widening, _WIDEST), grows=is_large)
 
     def fold_scores(self, subsets: Subsets) -> Iterator[Any]:
         folds, covered = self.validation.folds, self.preparation.covered

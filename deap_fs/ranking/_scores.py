@@ -7,6 +7,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 from sklearn import feature_selection
 
 from deap_fs._checks import check_choice, check_integer
@@ -146,16 +147,34 @@ def _mean_over_outputs(scores_of: Callable[[Dataset], np.ndarray], data: Dataset
 def _f_scores(data: Dataset, rows: np.ndarray | None = None) -> np.ndarray:
     table, scores = data.table, np.zeros(data.n_columns)
     rows = np.arange(data.n_rows) if rows is None else rows
-    test = feature_selection.f_classif if data.classification else feature_selection.f_regression
+    test = _f_test(data.target[rows], data.classification)
     for columns in table.column_blocks(len(rows)):
         if len(numbers := columns[~table.categorical[columns]]):
             with recorded():  # It warns of constant columns, which get 0.
-                found = test(table.unit(numbers, rows).T, data.target[rows])[0]
+                found = test(table.unit(numbers, rows))
             # Rounding can make the variance within classes negative, if a column splits them fully.
             scores[numbers] = np.nan_to_num(np.abs(found))
         if len(raw := columns[table.categorical[columns] | table.missing[columns]]):
             scores[raw] = np.maximum(scores[raw], raw_f_scores(data, raw, rows))
     return scores
+
+
+def _f_test(target: np.ndarray, classification: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function that gives the F statistic of each row of a block, and overwrites it."""
+    if not classification:
+        return lambda block: feature_selection.f_regression(block.T, target)[0]
+    # scikit-learn's f_classif would sort the labels again for each block, and copy each class.
+    n_rows, sizes = len(target), np.bincount(target)
+    members = sparse.csc_array((np.ones(n_rows), target, np.arange(n_rows + 1)))
+    n_classes = np.count_nonzero(sizes)
+
+    def test(block: np.ndarray) -> np.ndarray:
+        block -= block.mean(axis=1, keepdims=True)
+        between = ((members @ block.T) ** 2 / sizes.clip(1)[:, None]).sum(axis=0)
+        within = np.einsum("ij,ij->i", block, block) - between
+        return (between / (n_classes - 1)) / (within / (n_rows - n_classes))
+
+    return test
 
 
 def _dataset(X: Any, y: Any, classification: bool | None) -> Dataset:

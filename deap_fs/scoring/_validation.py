@@ -18,6 +18,7 @@ from deap_fs.data import (
     check_labels,
     representative_rows,
     take_rows,
+    trial_fold,
 )
 from deap_fs.preparation import (
     Caps,
@@ -92,7 +93,8 @@ class CrossValidation:
         if n_steps and not (sees_steps or self.weights.is_routed):
             if (data.table.text | data.table.categorical | data.table.missing).any():
                 check_labels(data.X)  # A fast engine would never meet the error.
-            self.preparation = Preparation(data, self._with_settings_for, n_steps, folds[0])
+            fold = trial_fold(folds, data)
+            self.preparation = Preparation(data, self._with_settings_for, n_steps, fold)
             rest = self.estimator[n_steps:]
             self.prepared_model = rest if len(rest) > 1 else rest[0]
 

@@ -1,6 +1,7 @@
 """LogisticRegression and LinearSVC: the optimum itself, and stepping aside where it is not met."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, scale
 from sklearn.svm import LinearSVC
 
-from deap_fs import FeatureSelectionProblem
+from deap_fs import FeatureSelectionProblem, tabular
 from deap_fs.engines._choice import fast_engine_for
 from deap_fs.engines.linear import _newton_engine
 from tests.engines.test_fast_models import assert_matches, behind, choices, some_masks, table
@@ -217,3 +218,25 @@ def test_the_check_leaves_the_global_generator_alone():
 def test_a_subset_too_wide_for_a_hessian_is_fitted(monkeypatch):
     monkeypatch.setattr(_newton_engine, "_MAX_COLUMNS", 10)
     assert_matches(*CANCER, behind(LogisticRegression(), True), [[1] * 30], fits=True)
+
+
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_a_tall_table_is_tried_on_a_sample_and_scored_on_all_rows(is_raw, monkeypatch):
+    monkeypatch.setattr("deap_fs.data._folds._TRIAL_ROWS", 300)
+    rng, sizes, fit = np.random.default_rng(0), [], LogisticRegression.fit
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "c"])
+    y = np.where(np.arange(3000) % 500, X.a + rng.normal(size=3000) > 0, 2)  # Class 2 is rare.
+    if is_raw:  # The sample is likely to miss the rare label.
+        X["c"] = np.where(np.arange(3000) % 700 == 1, "rare", np.where(X.c > 0, "up", "down"))
+
+    def counted(self, X, y, sample_weight=None):
+        sizes.append(len(y))
+        assert len(set(y)) == 3
+        return fit(self, X, y, sample_weight)
+
+    monkeypatch.setattr(LogisticRegression, "fit", counted)
+    assert FeatureSelectionProblem(X, y, tabular(EXACT)).uses_fast_path
+    assert 200 < max(sizes) < 400
+    masks = np.array([[True, False, True], [True] * 3])
+    assert_matches(X, y, tabular(EXACT), masks, scoring="neg_log_loss", tolerance=1e-6)
+    assert not FeatureSelectionProblem(X, y, tabular(LogisticRegression(tol=0.5))).uses_fast_path

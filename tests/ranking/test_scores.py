@@ -7,7 +7,9 @@ from scipy import sparse
 from sklearn.feature_selection import f_classif, f_regression
 
 from deap_fs import f_statistic, mutual_information, relieff
+from deap_fs.data import Dataset
 from deap_fs.ranking import _relief as relief
+from deap_fs.ranking import f_scores
 
 
 def relieff_by_definition(X, y, k):
@@ -46,6 +48,14 @@ def test_f_is_scikit_learns_even_at_an_offset():
     X, y = rng.normal(size=(60, 5)), rng.normal(size=60)
     assert f_statistic(X, y) == pytest.approx(f_regression(X, y)[0])
     assert f_statistic(X + 1e9, y > 0) == pytest.approx(f_classif(X, y > 0)[0], rel=1e-3)
+
+
+def test_f_is_scikit_learns_on_rows_that_lack_some_of_many_classes():
+    rng = np.random.default_rng(1)
+    X, y = rng.normal(size=(900, 5)), rng.integers(300, size=900)
+    rows = np.flatnonzero(y % 7)
+    found = f_scores(Dataset(X, y, task="classification"), rows)
+    assert found == pytest.approx(f_classif(X[rows], y[rows])[0])
 
 
 @pytest.mark.parametrize("score", [relieff, f_statistic, mutual_information])

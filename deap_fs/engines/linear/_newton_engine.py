@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 from deap_fs._runtime.pauses import pause
 from deap_fs._runtime.threads import share_out, thread_count, threads_for
-from deap_fs.data import WORKING_VALUES
+from deap_fs.data import WORKING_VALUES, Folds, trial_fold
 from deap_fs.engines._base import FastEngine, Subsets, batch_size_for, cut_batches
 from deap_fs.engines._pace import Pace
 from deap_fs.engines._scaling import ScaledColumns
@@ -102,6 +102,14 @@ class NewtonEngine(FastEngine):
         self.share_fits()
 
     def passes_check(self, subsets: Subsets | None) -> bool:
+        validation, columns = self.validation, self.columns
+        # A pass on a sample of a tall table spares fitting the estimator on all rows.
+        if (fold := trial_fold(validation.folds, validation.data)) is not validation.folds[0]:
+            trial = validation.on_folds(Folds([fold]))
+            if self.supports(trial, columns.scaler, self.model):
+                scaled = ScaledColumns(columns.table, columns.scaler, trial.folds, columns.dtype)
+                if NewtonEngine(trial, scaled, self.n_jobs).passes_check(subsets):
+                    return True
         return solver_gets_near(self, self.decisions, subsets, _NEAR)
 
     def batches(self, subsets: Subsets) -> Iterator[Subsets]:
