@@ -9,7 +9,7 @@
 3. Race. The subsets are cross-validated, small ones first and larger ones while the error falls.
    For a slow model, a subset that loses to a rival of its size on two folds gets no more.
 4. Challenge. Where it can pay, an evolutionary search starts from the subsets so far.
-5. Refine. Sizes near the pick are filled in, and the pick loses the features that luck can explain.
+5. Refine. Sizes near the pick are filled in, and tests of its features correct it for luck.
 6. Confirm. On a tall table all this used a sample of the rows, which grows until the pick stays.
 """
 
@@ -20,14 +20,13 @@ from itertools import pairwise
 import numpy as np
 
 from deap_fs._runtime.pauses import pause
-from deap_fs._runtime.threads import single_threaded
 from deap_fs.data import Folds, sampled_folds
 from deap_fs.problem import Columns, FeatureSelectionProblem
 from deap_fs.ranking import Order, interaction_order, univariate_order
 from deap_fs.search import SparseNSGA2
 from deap_fs.selector._comparison import Comparison
 from deap_fs.selector._effort import PAIR_REACH, Effort, thinned
-from deap_fs.selector._feature_tests import FeatureTests
+from deap_fs.selector._luck import adds_much, supported_part
 from deap_fs.selector._proposals import Proposals, led_by, unread_groups
 from deap_fs.selector._resamples import Resamples
 from deap_fs.selector._runner import Runner
@@ -47,11 +46,9 @@ _CHALLENGER_MARGIN = 0.5
 _LARGER_TOLERANCE = 1.5
 # Most subsets of a search's front that are compared. Each costs a cross-validation.
 _MOST_CHALLENGERS = 40
-# The false discovery rate at which a picked feature counts as more than luck, as in `evidence`.
-_FDR = 0.05
-# Standard errors that the pick may lose with the features that fail that test. With less, accuracy
-# keeps noise; with more, tables of many weak effects lose a few percent of their error.
-_LUCK_TOLERANCE = 1.5
+# Standard errors that the pick may lose by following the tests of its features. With less,
+# accuracy keeps noise; with more, tables of many weak effects get a few percent more error.
+_EVIDENCE_TOLERANCE = 1.5
 # Evaluations of the search for any subset that works, if the model fails on all proposed ones.
 _RESCUE_EVALS = 100
 # The first sample of a tall table's rows, and its growth at each step. Less needs more steps.
@@ -115,7 +112,7 @@ class Consensus:
             if self._rows():
                 self._grow()
                 self._refine()
-                self._drop_luck()
+                self._weigh_evidence()
         if not self._rows():
             self._rescue()
         table = self._table()
@@ -138,7 +135,7 @@ class Consensus:
         self.n_rows, self.is_sampled = n_rows, _total_rows(folds) < _total_rows(self.folds)
         self.comparison = Comparison(self.problem, folds, self.runner)
         self.all_features: Subset | None = None
-        self.luck_limit = math.inf
+        self.bounds = 0.0, math.inf
 
     def _propose(self) -> None:
         proposals, fewest = self.proposals, self.space.min_size
@@ -243,33 +240,22 @@ class Consensus:
             if larger:
                 self._add(self._order_of(larger[0]), [self.rule])
 
-    def _drop_luck(self) -> None:
-        """Limit the pick to the size of its features that pass a test, if that does about as well.
-
-        Among many useless columns, some lower the error on any folds. The test allows for their
-        number, which a cross-validation can't. The model has the last word, as the test misses
-        weak effects and those that only the model can see.
-        """
-        pick, space, feature_of = self._table().pick(), self.space, self.problem.features.of_column
-        pause()
-        with single_threaded():
-            tests = FeatureTests(self.problem, pick.columns, _FIRST_ROWS)
-            kept = tests.supported(_FDR, feature_of[unread_groups(self.problem)])
-        # A group stays whole if any of its features passes.
-        passed = space.group_of[[column for column in pick.columns if feature_of[column] in kept]]
-        groups = np.intersect1d(passed, space.free_groups).tolist()
-        limit = self._table()[0].cost
-        if space.n_selected(groups) >= space.min_size:
-            columns = tuple(sorted(space.columns(groups)))
-            if self._size(columns) == pick.size:
+    def _weigh_evidence(self) -> None:
+        """Bound the pick's size by tests of its features, where the errors are about the same."""
+        pick = self._table().pick()
+        if (kept := supported_part(self.problem, pick.columns)) != pick.columns:
+            if kept:
+                self.comparison.cross_validate(self.proposals.offer(self._order_of(pick), [kept]))
+            rows = self._table().rows
+            limit = max(row.cost for row in [rows[0], *self.comparison.rows([kept])])
+            if any(_is_as_good(row, pick) for row in rows if row.cost <= limit):
+                self.bounds = 0.0, limit
+        table = self._table()
+        pick, share = table.pick(), self.effort.max_loss
+        for row in [row for row in table if row.cost > pick.cost]:
+            if not (_is_as_good(row, pick) and adds_much(self.problem, row, pick, share)):
                 return
-            self.comparison.cross_validate(self.proposals.offer(self._order_of(pick), [columns]))
-            limit = max([limit, *(row.cost for row in self.comparison.rows([columns]))])
-        within = [row for row in self._table() if row.cost <= limit]
-        best = min(within, key=lambda row: row.adjusted_error)
-        margin = _LUCK_TOLERANCE * max(best.uncertainty, pick.uncertainty)
-        if best.adjusted_error <= pick.adjusted_error + margin:
-            self.luck_limit = limit
+            pick, self.bounds = row, (row.cost, max(row.cost, self.bounds[1]))
 
     def _add(self, order: Order, sizes: list[int]) -> None:
         self.comparison.cross_validate(self.proposals.offer(order, self.proposals.of(order, sizes)))
@@ -313,7 +299,7 @@ class Consensus:
         self.runner.plan(len(table) * len(self.folds), share=0.8)
         self._score_all_features()
         self.comparison.cross_validate([row.columns for row in table])
-        self._drop_luck()
+        self._weigh_evidence()
         return self._table() or table
 
     def _rows(self) -> list[Subset]:
@@ -344,7 +330,7 @@ class Consensus:
             n_rows = len(np.unique(np.concatenate([np.r_[fold] for fold in self.comparison.folds])))
             notes += (f"The search errors are those of a sample of {n_rows:,} rows.",)
         table = SubsetTable(rows, _LARGER_TOLERANCE * self.width, notes, self.effort.max_loss)
-        table.is_wide, table.luck_limit = self.effort.is_wide, self.luck_limit
+        table.is_wide, table.bounds = self.effort.is_wide, self.bounds
         table.refer_to(self.problem, self.all_features)
         return table
 
@@ -360,6 +346,11 @@ def fallback_subset(proposals: Proposals, order: Order = univariate_order) -> Co
     small = [each for each in proposed if space.features.count(each) <= size]
     # Under tight constraints, no prefix of the order may be feasible.
     return (small[-1:] or proposed or [space.mask([], random.Random(0)).indices])[0]
+
+
+def _is_as_good(row: Subset, pick: Subset) -> bool:
+    margin = _EVIDENCE_TOLERANCE * max(row.uncertainty, pick.uncertainty)
+    return row.adjusted_error <= pick.adjusted_error + margin
 
 
 def _total_rows(folds: Folds) -> int:

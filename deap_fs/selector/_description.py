@@ -47,8 +47,8 @@ def method_in_words(selector: Any, data: Dataset) -> Iterator[str]:
     yield f"The pick was {rule}{', after any allowance for overfitting' * is_adjusted}."
     if is_adjusted and selector.pick == "auto":
         yield (
-            "It was cut to the size of its features that passed score tests at a false discovery "
-            "rate of 5%, unless that clearly raised the inner error."
+            "Its size was corrected by score tests of its features, at a false discovery rate of "
+            "5%, unless that clearly raised the inner error."
         )
 
 

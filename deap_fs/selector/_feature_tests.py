@@ -69,7 +69,7 @@ class FeatureTests:
     def run(self, fdr: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return for each of `features` its q-value, its best way, and its p-value as needed."""
         n = len(self.features)
-        beside_rest = np.array([self._addition(each, self.picked) for each in self.picked])
+        beside_rest = np.array([self.addition(each, self.picked) for each in self.picked])
         trusted, of_pick = self._trusted(beside_rest, fdr)
         strengths = np.zeros((len(self._widths), len(WAYS)))
         test = self._test(trusted, self.picked)
@@ -80,7 +80,7 @@ class FeatureTests:
         q_values = np.ones(len(strengths))
         q_values[self.features] = _q_values(strengths[self.features] @ _SHARES, n)
         # Passing beside the trusted features too shows that lucky ones did not make the result.
-        beside_trusted = np.array([self._addition(each, trusted) for each in self.picked])
+        beside_trusted = np.array([self.addition(each, trusted) for each in self.picked])
         p_needed = np.full(len(strengths), np.nan)
         p_needed[self.picked] = n / np.minimum(beside_rest, beside_trusted).clip(n)
         # A feature that is needed must also be relevant.
@@ -140,7 +140,7 @@ class FeatureTests:
 
         return test
 
-    def _addition(self, feature: int, others: np.ndarray) -> float:
+    def addition(self, feature: int, others: np.ndarray) -> float:
         """Return the strength of what the other features leave of a picked one and the target."""
         others, terms = others[others != feature], self._pick.take(self._owners == feature)
         given = self._given(others)

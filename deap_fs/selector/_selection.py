@@ -1,6 +1,5 @@
 """The result of a selector's method, and its form in a checkpoint."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,7 +26,7 @@ class Selection(NamedTuple):
             "max loss": table.max_loss,
             "all features": table.all_features and tuple(table.all_features),
             "is wide": table.is_wide,
-            "luck limit": table.luck_limit,
+            "bounds": table.bounds,
             "steps": dict(table.steps),
         }
 
@@ -42,6 +41,6 @@ class Selection(NamedTuple):
         subsets, whole = list(map(restored, state["subsets"])), state.get("all features")
         table = SubsetTable(subsets, state["hedge"], state.get("notes", ()), state.get("max loss"))
         table.is_wide, table.steps = state.get("is wide", False), state.get("steps", {})
-        table.luck_limit = state.get("luck limit", math.inf)
+        table.bounds = state.get("bounds", table.bounds)
         table.refer_to(problem, whole and restored(whole))
         return cls(table, state["voters"])

@@ -132,8 +132,9 @@ class SubsetTable:
         constraints allow it.
     """
 
-    # The default method sets these. See `_compared` for the first two, and `_between` for the last.
-    is_wide, luck_limit = False, math.inf
+    # The default method sets these: whether the search errors are too overfitted to rule out a
+    # larger subset, the costs that tests of the features leave for "auto", and `_between`'s input.
+    is_wide, bounds = False, (0.0, math.inf)
     steps: Mapping[Columns, Sequence[Columns]] = {}
 
     def __init__(
@@ -207,7 +208,7 @@ class SubsetTable:
             margin = rows[errors.argmin()].standard_error * (rule == "one_standard_error")
             return rows, errors, margin
         if rule == "auto":
-            rows = [row for row in rows if row.cost <= self.luck_limit]
+            rows = [row for row in rows if self.bounds[0] <= row.cost <= self.bounds[1]]
             rows = rows if self.is_wide else _unbeaten(rows)
         errors = np.array([row.adjusted_error for row in rows])
         if is_share(rule):
@@ -313,11 +314,14 @@ class SubsetTable:
             return f"{reason}, {within}" if margin else f"the lowest {figure}, as none is {within}"
         reason += f", which is {errors.min():.4g} plus a margin" * bool(margin)
         if rule == "auto":
-            lower = [row for row in self if row not in rows and row.adjusted_error < errors.min()]
-            if any(row.cost <= self.luck_limit for row in lower):
+            (low, high), highest = self.bounds, errors.min() + margin
+            passed_over = [r.cost for r in self if r not in rows and r.adjusted_error <= highest]
+            if any(low <= cost <= high for cost in passed_over):
                 reason += ". A subset counts only if none above it has as low a search error"
-            if any(row.cost > self.luck_limit for row in lower):
-                reason += ". Luck can explain what the subsets below it gain, so they don't count"
+            if any(cost < low for cost in passed_over):
+                reason += ". Smaller subsets do not count, as they lack a clearly real feature"
+            if any(cost > high for cost in passed_over):
+                reason += ". Larger subsets do not count, as luck can explain what they gain"
         return reason
 
     def _by_cost(self) -> list[Subset]:

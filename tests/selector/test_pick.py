@@ -38,13 +38,16 @@ def score(model, X, y, columns, scoring=None):
     return cross_val_score(model, X[:, list(columns)], y, cv=FOLDS, scoring=scoring).mean()
 
 
-@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
-def test_four_true_columns_come_with_hardly_any_noise(scoring):
+@pytest.mark.parametrize(
+    ("scoring", "effects"),
+    [("accuracy", [1, 1, 1, 1]), ("accuracy", [2, -1.5, 1, 0.9]), ("roc_auc", [1, 1, 1, 1])],
+)
+def test_four_true_columns_come_with_hardly_any_noise(scoring, effects):
     masks = []
     for seed in range(100, 120):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(500, 20))
-        y = X[:, :4].sum(axis=1) + rng.logistic(size=500) > 0
+        y = X[:, :4] @ effects + rng.logistic(size=500) > 0
         masks.append(fit(LogisticRegression(), X, y, scoring=scoring).support_)
     assert np.all(np.array(masks)[:, :4])
     assert np.array(masks)[:, 4:].sum(axis=1).mean() <= 0.5
