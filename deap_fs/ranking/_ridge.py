@@ -15,6 +15,8 @@ from deap_fs.ranking._sample import Sample
 _MAX_ROWS, _MAX_VALUES = 10_000, 10_000_000
 # Below this penalty, the factor of collinear columns would be lost to rounding.
 _LEAST_PENALTY = 1e-7
+# About the root of the largest size balances the copying of a factor's two blocks.
+_NEWEST_ROWS = 20
 
 
 def model_penalty(sample: Sample) -> float:
@@ -89,7 +91,8 @@ class RidgeFit:
     def __init__(self, design: Design, penalty: float) -> None:
         self.design, self.penalty, self.places = design, penalty, list[int]()
         self._terms: list[int] = []
-        self._factor = np.empty((0, len(design.terms)))
+        # The rows of the Cholesky factor, in two blocks, so that a step copies only the newest.
+        self._older = self._newest = np.empty((0, len(design.terms)))
         # These are what the fit leaves of each term's variance and covariance with the target.
         self._norms = np.vecdot(design.terms, design.terms) + penalty
         self._products = design.terms @ design.target
@@ -117,10 +120,13 @@ class RidgeFit:
     def _extend(self, terms: list[int]) -> None:
         overlaps = self.design.gram(terms)
         overlaps[np.arange(len(terms)), terms] += self.penalty
-        overlaps -= self._factor[:, terms].T @ self._factor
+        for block in filter(len, (self._older, self._newest)):
+            overlaps -= block[:, terms].T @ block
         inverse = _inverse_root(overlaps[:, terms])
         rows, fitted = inverse @ overlaps, inverse @ self._products[terms]
-        self._terms, self._factor = self._terms + terms, np.concatenate([self._factor, rows])
+        self._terms, self._newest = self._terms + terms, np.concatenate([self._newest, rows])
+        if len(self._newest) > _NEWEST_ROWS:
+            self._older, self._newest = np.concatenate([self._older, self._newest]), rows[:0]
         self._fitted = np.concatenate([self._fitted, fitted])
         self._norms = np.maximum(self._norms - (rows**2).sum(axis=0), self.penalty)
         self._products = self._products - rows.T @ fitted
@@ -134,12 +140,13 @@ class RidgeFit:
         """Return by how much the loss would fall, for each group taken out and each put in."""
         widths = np.diff(self.design.edges)[self.places]
         starts = widths.cumsum() - widths
+        factor = np.concatenate([self._older, self._newest])
         # Rows of the inverse factor span what each term alone adds to all the others.
-        alone = linalg.inv(self._factor[:, self._terms], check_finite=False)[-widths.sum() :]
+        alone = linalg.inv(factor[:, self._terms], check_finite=False)[-widths.sum() :]
         alone /= np.linalg.norm(alone, axis=1, keepdims=True)
         for start, width in zip(starts[widths > 1], widths[widths > 1]):
             alone[start : start + width] = np.linalg.qr(alone[start : start + width].T)[0].T
-        overlaps, fitted = alone @ self._factor, alone @ self._fitted
+        overlaps, fitted = alone @ factor, alone @ self._fitted
         norms = self._norms + np.add.reduceat(overlaps**2, starts)
         squares = sum(
             (products + np.add.reduceat(overlaps * each[:, None], starts)) ** 2

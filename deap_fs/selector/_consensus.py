@@ -47,7 +47,7 @@ _LARGER_TOLERANCE = 1.5
 # Most subsets of a search's front that are compared. Each costs a cross-validation.
 _MOST_CHALLENGERS = 40
 # Standard errors that the pick may lose by following the tests of its features. With less,
-# accuracy keeps noise; with more, tables of many weak effects get a few percent more error.
+# accuracy keeps noise. A wide table gets one less, as the tests miss most real features there.
 _EVIDENCE_TOLERANCE = 1.5
 # Evaluations of the search for any subset that works, if the model fails on all proposed ones.
 _RESCUE_EVALS = 100
@@ -248,14 +248,18 @@ class Consensus:
                 self.comparison.cross_validate(self.proposals.offer(self._order_of(pick), [kept]))
             rows = self._table().rows
             limit = max(row.cost for row in [rows[0], *self.comparison.rows([kept])])
-            if any(_is_as_good(row, pick) for row in rows if row.cost <= limit):
+            if any(self._is_as_good(row, pick) for row in rows if row.cost <= limit):
                 self.bounds = 0.0, limit
         table = self._table()
         pick, share = table.pick(), self.effort.max_loss
         for row in [row for row in table if row.cost > pick.cost]:
-            if not (_is_as_good(row, pick) and adds_much(self.problem, row, pick, share)):
+            if not (self._is_as_good(row, pick) and adds_much(self.problem, row, pick, share)):
                 return
             pick, self.bounds = row, (row.cost, max(row.cost, self.bounds[1]))
+
+    def _is_as_good(self, row: Subset, pick: Subset) -> bool:
+        margin = (_EVIDENCE_TOLERANCE - self.width) * max(row.uncertainty, pick.uncertainty)
+        return row.adjusted_error <= pick.adjusted_error + margin
 
     def _add(self, order: Order, sizes: list[int]) -> None:
         self.comparison.cross_validate(self.proposals.offer(order, self.proposals.of(order, sizes)))
@@ -346,11 +350,6 @@ def fallback_subset(proposals: Proposals, order: Order = univariate_order) -> Co
     small = [each for each in proposed if space.features.count(each) <= size]
     # Under tight constraints, no prefix of the order may be feasible.
     return (small[-1:] or proposed or [space.mask([], random.Random(0)).indices])[0]
-
-
-def _is_as_good(row: Subset, pick: Subset) -> bool:
-    margin = _EVIDENCE_TOLERANCE * max(row.uncertainty, pick.uncertainty)
-    return row.adjusted_error <= pick.adjusted_error + margin
 
 
 def _total_rows(folds: Folds) -> int:
