@@ -242,18 +242,38 @@ class Consensus:
 
     def _weigh_evidence(self) -> None:
         """Bound the pick's size by tests of its features, where the errors are about the same."""
-        pick = self._table().pick()
-        if (kept := supported_part(self.problem, pick.columns)) != pick.columns:
-            if kept:
-                self.comparison.cross_validate(self.proposals.offer(self._order_of(pick), [kept]))
+        for group in unread_groups(self.problem):  # Only the model can tell that these are idle.
+            pick = self._table().pick()
+            rest = tuple(each for each in pick.columns if self.space.group_of[each] != group)
+            if self.space.min_size <= self._size(rest) < pick.size:
+                self._offer(self._order_of(pick), [rest])
+        self._drop_luck()
+        if self.data.classification and self.problem.scorer.response_method in ("predict", None):
+            self._keep_real_features()
+
+    def _drop_luck(self) -> None:
+        first = pick = self._table().pick()
+        kept: Columns = ()
+        while pick.columns != kept:
+            if kept := supported_part(self.problem, pick.columns):
+                self._offer(self._order_of(pick), [kept] * (kept != pick.columns))
             rows = self._table().rows
             limit = max(row.cost for row in [rows[0], *self.comparison.rows([kept])])
-            if any(self._is_as_good(row, pick) for row in rows if row.cost <= limit):
-                self.bounds = 0.0, limit
+            within = [row for row in rows if row.cost <= limit < pick.cost]
+            if not any(self._is_as_good(row, first) for row in within):
+                return
+            self.bounds = 0.0, limit
+            pick = self._table().pick()
+
+    def _keep_real_features(self) -> None:
+        """Grow the pick by what a count of mistakes is too coarse to show."""
         table = self._table()
         pick, share = table.pick(), self.effort.max_loss
         for row in [row for row in table if row.cost > pick.cost]:
-            if not (self._is_as_good(row, pick) and adds_much(self.problem, row, pick, share)):
+            is_ignored = (row.search_error, row.spread) == (pick.search_error, pick.spread)
+            if is_ignored or not self._is_as_good(row, pick):
+                return
+            if not adds_much(self.problem, row, pick, share):
                 return
             pick, self.bounds = row, (row.cost, max(row.cost, self.bounds[1]))
 
@@ -262,7 +282,11 @@ class Consensus:
         return row.adjusted_error <= pick.adjusted_error + margin
 
     def _add(self, order: Order, sizes: list[int]) -> None:
-        self.comparison.cross_validate(self.proposals.offer(order, self.proposals.of(order, sizes)))
+        self._offer(order, self.proposals.of(order, sizes))
+
+    def _offer(self, order: Order, subsets: list[Columns]) -> None:
+        self.proposals.offer(order, subsets)
+        self.comparison.cross_validate(subsets)
 
     def _order_of(self, row: Subset) -> Order:
         return self.proposals.order_of(row.columns) or self.effort.orders[0]

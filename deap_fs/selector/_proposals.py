@@ -39,10 +39,9 @@ class Proposals:
         """Say whether an order has a subset of exactly this size."""
         return any(self._count(each) == size for each in self.of(order, [size]))
 
-    def offer(self, order: Order, subsets: Sequence[Columns]) -> Sequence[Columns]:
-        """Enter subsets under the name of an order, and return them."""
+    def offer(self, order: Order, subsets: Sequence[Columns]) -> None:
+        """Enter subsets under the name of an order."""
         self.offered[order] = list(dict.fromkeys([*self.offered.get(order, ()), *subsets]))
-        return subsets
 
     def order_of(self, columns: Columns) -> Order | None:
         """Return the first order that offered a subset. A search's subset has none."""

@@ -54,13 +54,13 @@ class Resamples:
             return rows
         sizes = np.array([row.size for row in rows])
         tested = [np.transpose(sorted(each.items())) for each in self.curves[order].values()]
-        curves = np.array([np.interp(sizes, *curve) for curve in tested])
+        curves = np.array([np.interp(np.log(sizes), np.log(at), own) for at, own in tested])
         gaps = curves.mean(axis=0) - [row.search_error for row in rows]
         noise = curves.std(axis=0, ddof=min(1, len(curves) - 1))
         noise /= n_independent(self.folds, self.problem.data.n_rows) ** 0.5
-        # Interpolated errors are biased, so only the gaps at the tested sizes count.
-        is_tested = np.isin(sizes, np.concatenate([curve[0] for curve in tested]))
-        known = np.flatnonzero(is_tested | (not is_tested.any()))
+        # Interpolated errors are biased, so only the row nearest to each tested size counts.
+        ratios = np.concatenate([at for at, _ in tested])[:, None] / sizes
+        known = np.unique(abs(np.log(ratios)).argmin(axis=1))
         known = known[sizes[known].argsort(kind="stable")]
         logs = np.log(sizes[known])
         nearness = np.exp(-(((logs[:, None] - logs) / _POOLING_WIDTH) ** 2))

@@ -222,9 +222,10 @@ class SubsetTable:
         """Return the error of a score that is a share below that of all features."""
         if self.all_features is None:
             raise ValueError(
-                f"pick={share:g} needs the score of all features, which this fit does not have: "
-                f"fit with pick={share:g}, a new checkpoint if any, and enough max_time. If the "
-                "model fails on all features, pick by another rule."
+                f"pick={share:g} needs the score of all features, which this fit does not have, "
+                "as happens with max_features, max_cost, max_time or a search alone. Instead, "
+                f"fit with pick={share:g}, and with a new checkpoint if you have one. If the model "
+                "fails on all features, pick by another rule."
             )
         error = self.all_features.search_error
         return error + share * abs(self._perfect_score - error) + 1e-12
@@ -317,11 +318,14 @@ class SubsetTable:
             (low, high), highest = self.bounds, errors.min() + margin
             passed_over = [r.cost for r in self if r not in rows and r.adjusted_error <= highest]
             if any(low <= cost <= high for cost in passed_over):
-                reason += ". A subset counts only if none above it has as low a search error"
+                reason += ". A subset counts only if no earlier row has as low a search error"
             if any(cost < low for cost in passed_over):
                 reason += ". Smaller subsets do not count, as they lack a clearly real feature"
             if any(cost > high for cost in passed_over):
-                reason += ". Larger subsets do not count, as luck can explain what they gain"
+                reason += (
+                    ". Larger subsets do not count: their gain is within the noise of the folds, "
+                    "and tests like those of evidence() can't tell their other features from luck"
+                )
         return reason
 
     def _by_cost(self) -> list[Subset]:

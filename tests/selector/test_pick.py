@@ -191,6 +191,17 @@ def test_free_text_behind_a_vectoriser_is_judged_by_the_model():
     assert "footer" not in names
 
 
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
+def test_a_real_column_that_the_model_never_reads_is_not_picked(scoring):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["a", "b", "c"])
+    y = X @ [2, 1.5, 0.7] > 0
+    model = make_pipeline(
+        make_column_transformer(("passthrough", ["a", "b"])), LogisticRegression()
+    )
+    with warnings.catch_warnings(action="ignore"):  # The model fails on c alone.
+        assert fit(model, X, y, scoring=scoring).picked_.names == ("a", "b")
+
+
 def test_on_a_wide_table_the_adjusted_error_alone_decides_and_is_shown():
     small = Subset((0,), ("a",), 1, 0.10, 0.0, 0.0, 0.10, 0.0)
     large = Subset((0, 1), ("a", "b"), 2, 0.11, 0.0, 0.0, 0.02, 0.0)
