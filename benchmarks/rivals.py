@@ -1,6 +1,7 @@
 """The selectors that an analyst has at hand, on one split of a real table."""
 
 import time
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn.linear_model import LogisticRegression, Ridge, lasso_path
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
-from benchmarks.tables import REGRESSION, load_table
+from benchmarks.harness import timed
+from benchmarks.tables import MOST_LEVELS, REGRESSION
+from deap_fs import ParetoFeatureSelector
 
 SIZES = 3, 5, 10, 20
 KINDS = "ridge", "logistic", "lightgbm", "forest"
@@ -40,10 +43,9 @@ def suits(kind: str, name: str) -> bool:
     return kind not in ("ridge", "logistic") or (kind == "ridge") == (name in REGRESSION)
 
 
-def raw_split(name: str, seed: int, most_rows: int) -> tuple[Any, Any, Any, Any, str]:
+def raw_split(X: Any, y: Any, seed: int, most_rows: int) -> tuple[Any, Any, Any, Any, str]:
     """Return the raw training rows, their targets, the test rows, theirs, and the scorer."""
-    X, y = load_table(name)
-    is_regression = name in REGRESSION
+    is_regression = y.nunique() > MOST_LEVELS
     y = y.to_numpy(float) if is_regression else np.unique(y.astype(str), return_inverse=True)[1]
     n_train = min(most_rows, int(0.7 * len(y)))
     X, X_test, y, y_test = train_test_split(
@@ -53,9 +55,9 @@ def raw_split(name: str, seed: int, most_rows: int) -> tuple[Any, Any, Any, Any,
     return X, y, X_test, y_test, scoring
 
 
-def split_for(kind: str, name: str, seed: int) -> Split:
+def split_for(kind: str, X: Any, y: Any, seed: int) -> Split:
     """Return a table as standardised dummies for a linear model, and as codes for trees."""
-    X, y, X_test, y_test, scoring = raw_split(name, seed, _MOST_ROWS[kind])
+    X, y, X_test, y_test, scoring = raw_split(X, y, seed, _MOST_ROWS[kind])
     both = pd.concat([X, X_test], ignore_index=True)
     if kind in ("ridge", "logistic"):
         both = pd.get_dummies(both, dtype=float)
@@ -68,7 +70,7 @@ def split_for(kind: str, name: str, seed: int) -> Split:
     )
     values = np.ascontiguousarray(values)
     return Split(
-        values[: len(y)], y, values[len(y) :], y_test, _model(kind, name in REGRESSION), scoring
+        values[: len(y)], y, values[len(y) :], y_test, _model(kind, scoring == "r2"), scoring
     )
 
 
@@ -90,12 +92,22 @@ def _model(kind: str, is_regression: bool) -> Any:
     return Ridge() if is_regression else LogisticRegression(max_iter=1000)
 
 
-def rfecv(split: Split) -> tuple[float, np.ndarray]:
-    """Return the time and the pick of RFECV, with 5 folds and 2% of the columns a step."""
+def beside_rfecv(split: Split, seed: int) -> tuple[Any, list[float], list[float]]:
+    """Return our selector, and the time, size and error of its pick and of RFECV's.
+
+    RFECV has 5 folds, and drops 2% of the columns a step.
+    """
+    ours = ParetoFeatureSelector(
+        split.model, scoring=split.scoring, random_state=seed, n_jobs=1, progress=False
+    )
+    if not seed:
+        ours.fit(split.X[:200, :9], split.y[:200])  # This loads the kernels.
     cv = (KFold if split.scoring == "r2" else StratifiedKFold)(5, shuffle=True, random_state=0)
-    start = time.perf_counter()
-    selector = RFECV(split.model, step=0.02, cv=cv, scoring=split.scoring).fit(split.X, split.y)
-    return time.perf_counter() - start, np.flatnonzero(selector.support_)
+    figures = []
+    for selector in ours, RFECV(split.model, step=0.02, cv=cv, scoring=split.scoring):
+        seconds, _ = timed(partial(selector.fit, split.X, split.y))
+        figures.append([seconds, selector.support_.sum(), split.error(selector.support_)])
+    return ours, *figures
 
 
 def boruta(split: Split) -> str:

@@ -45,6 +45,8 @@ REGRESSION = (
     *("ames", "meats", "chem_yield", "permeability", "hotel", "chicago"),
     *("deliveries", "check_times", "baseball", "loan_rates", "personality"),
 )
+# A target with more values than this is an amount.
+MOST_LEVELS = 15
 
 
 def load_table(name: str) -> tuple[Any, Any]:

@@ -181,10 +181,11 @@ class Mask:
         duplicate = object.__new__(type(self))
         duplicate._length, duplicate._count = self._length, self._count
         duplicate._bits, duplicate._indices = self._bits, self._indices
-        if type(self) is Mask and not self.__dict__ and isinstance(self.fitness, MaskFitness):
+        memo[id(self)] = duplicate
+        has_more = self.__dict__.keys() - {"fitness"} or self.__slots__ is not Mask.__slots__
+        if not has_more and isinstance(self.fitness, base.Fitness):
             duplicate.fitness = self.fitness.__deepcopy__(memo)
             return duplicate
-        memo[id(self)] = duplicate
         state: Any = object.__getstate__(self)  # the dict, and the slots of every class
         for name, value in ((state[0] or {}) | state[1]).items():
             if name not in ("_bits", "_count", "_indices", "_length"):

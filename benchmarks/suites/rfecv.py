@@ -1,15 +1,13 @@
 """The selector beside RFECV and the best rival at each size, with one model and one core."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import rivals
-from benchmarks.harness import Options, duration, table, timed
-from benchmarks.tables import HELD_OUT, TABLES
-from deap_fs import ParetoFeatureSelector
+from benchmarks.harness import Options, duration, table
+from benchmarks.tables import HELD_OUT, TABLES, load_table
 
 _HEADER = "Time of RFECV", "Time", "Columns", "Error", "Error by size", "Boruta"
 
@@ -36,16 +34,10 @@ def _compare(kind: str, name: str, n_splits: int) -> tuple[float, list[float], s
     """Return RFECV's time, our four ratios, and Boruta's pick on the last split for a forest."""
     theirs, ours, by_size = [], [], []
     for seed in range(n_splits):
-        split = rivals.split_for(kind, name, seed)
-        selector = ParetoFeatureSelector(
-            split.model, scoring=split.scoring, random_state=seed, n_jobs=1, progress=False
-        )
-        if not seed:
-            selector.fit(split.X[:200, :9], split.y[:200])  # This loads the kernels.
-        seconds, _ = timed(partial(selector.fit, split.X, split.y))
-        ours.append([seconds, selector.picked_.size, split.error(selector.support_)])
-        seconds, columns = rivals.rfecv(split)
-        theirs.append([seconds, len(columns), split.error(columns)])
+        split = rivals.split_for(kind, *load_table(name), seed)
+        selector, ours_now, theirs_now = rivals.beside_rfecv(split, seed)
+        ours.append(ours_now)
+        theirs.append(theirs_now)
         others = list(rivals.errors_by_size(split).values())
         own = [split.error(selector.subset(size)) for size in rivals.SIZES[: len(others[0])]]
         by_size.append(np.mean([own, *others], axis=1))

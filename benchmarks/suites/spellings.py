@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Options, duration, table
 from benchmarks.rivals import raw_split
+from benchmarks.tables import load_table
 from deap_fs import ParetoFeatureSelector
 
 _SIZE = 10
@@ -43,7 +44,7 @@ def run(options: Options) -> None:
 
 def _compare(model: Any, seed: int) -> list[float]:
     """Return the errors of our two ways to ten columns and of RFE's, and our CPU time."""
-    X, y, X_test, y_test = map(np.asarray, raw_split("meats", seed, 3000)[:4])
+    X, y, X_test, y_test = map(np.asarray, raw_split(*load_table("meats"), seed, 3000)[:4])
     start = time.process_time()
     selector = ParetoFeatureSelector(model, random_state=seed, n_jobs=1, progress=False)
     limited = clone(selector).set_params(max_features=_SIZE).fit(X, y)

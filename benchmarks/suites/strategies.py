@@ -1,4 +1,4 @@
-"""EMNA against a plain textbook class, and AMaLGaM against two CMA-ES libraries."""
+"""EMNA against a plain textbook class, and `minimize` and AMaLGaM against two CMA-ES libraries."""
 
 from functools import partial
 from operator import attrgetter
@@ -122,6 +122,14 @@ def solve_amalgam(function, seed, budget):
     return solve_with(deap_fs.AMaLGaM([START] * DIM, 1.0, seed=seed), function, budget)
 
 
+def solve_minimize(function, seed, budget):
+    objective = deap_fs.vectorized(function)
+    result = deap_fs.minimize(
+        objective, [START] * DIM, 1.0, max_evals=budget, target=TARGET, seed=seed, progress=False
+    )
+    return result.fun <= TARGET, result.nfev
+
+
 def solve_deap(function, seed, budget):
     np.random.seed(seed)
     strategy, spent = Strategy([START] * DIM, 1.0), 0
@@ -158,18 +166,19 @@ def solve_pycma(function, seed, budget):
     return False, spent
 
 
-SOLVERS = {"AMaLGaM": solve_amalgam, "deap.cma": solve_deap, "pycma": solve_pycma}
+OURS = {"minimize": solve_minimize, "AMaLGaM": solve_amalgam}
+PEERS = {"deap.cma": solve_deap, "pycma": solve_pycma}
 
 
 def to_target(options):
     seeds, budget = (1, 500) if options.quick else (10, 200_000)
     row = table(
         f"To {TARGET:g} within {budget:,} evaluations: D = {DIM}, centroid 5, σ = 1; medians",
-        *("Function", "Solver", "Solved", "Evaluations", "Wall time", "AMaLGaM's speed"),
+        *("Function", "Solver", "Solved", "Evaluations", "Wall time"),
     )
     for function in (sphere, ellipsoid, rosenbrock, rastrigin):
         seconds = {}
-        for name, solve in SOLVERS.items():
+        for name, solve in (OURS | PEERS).items():
             times, outcomes = zip(
                 *(timed(partial(solve, function, s, budget)) for s in range(seeds))
             )
@@ -179,9 +188,10 @@ def to_target(options):
                 *(function.__name__, name, f"{sum(solved)}/{seeds}"),
                 f"{np.median(evaluations):,.0f}",
                 duration(seconds[name]),
-                f"{seconds[name] / seconds['AMaLGaM']:.1f}x",
             )
-        options.ratio(f"AMaLGaM, {function.__name__}", seconds.pop("AMaLGaM"), seconds)
+        for name in OURS:
+            theirs = {peer: seconds[peer] for peer in PEERS}
+            options.ratio(f"{name}, {function.__name__}", seconds[name], theirs)
 
 
 def cures(options):

@@ -87,11 +87,12 @@ def cxUniform(
     if isinstance(ind1, Mask) and isinstance(ind2, Mask):
         _swap_bits(ind1, ind2, places)
         return ind1, ind2
-    positions = np.asarray(set_positions(places, length), dtype=np.intp)
+    positions = set_positions(places, length)
     if isinstance(ind1, np.ndarray) and isinstance(ind2, np.ndarray):
-        ind1[positions], ind2[positions] = ind2[positions], ind1[positions]
+        at = np.asarray(positions, dtype=np.intp)
+        ind1[at], ind2[at] = ind2[at], ind1[at]
     else:
-        for position in positions.tolist():
+        for position in positions:
             ind1[position], ind2[position] = ind2[position], ind1[position]
     return ind1, ind2
 

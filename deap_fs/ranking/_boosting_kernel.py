@@ -27,7 +27,13 @@ def boost(
         np.empty((n_directions + 1, n)) for n in (len(trained), N_BINS * n_leaves, n_leaves)
     )
     by_row = trained, steps, np.empty(n_rows, np.uint32), np.empty(len(trained), np.uint32)
-    by_node = sums, totals, np.empty(n_leaves), np.empty((n_leaves, 2), np.intp)
+    by_node = (
+        sums,
+        totals,
+        np.empty_like(totals),
+        np.empty(n_leaves),
+        np.empty((n_leaves, 2), np.intp),
+    )
     _boost(
         bins, allowed, data, settings, (by_row, by_node, np.empty(n_directions + 1)), outputs, gains
     )
@@ -45,7 +51,7 @@ def _boost(
 ) -> None:
     target, weights, is_logistic = data
     depth, rate, least_weight = settings
-    (trained, steps, nodes, cells), (sums, totals, best, splits), left = room
+    (trained, steps, nodes, cells), (sums, totals, lefts, best, splits), left = room
     n_directions, n_rows = target.shape
     for columns in allowed:
         for direction in range(n_directions):
@@ -54,24 +60,22 @@ def _boost(
                 output = 1 / (1 + np.exp(-output)) if is_logistic else output
                 steps[direction, i] = weights[row] * (target[direction, row] - output)
                 steps[-1, i] = weights[row] * (output * (1 - output) if is_logistic else 1.0)
-        whole = 0.0
-        for hessian in steps[-1]:
-            whole += hessian
-        least = least_weight * (whole / len(trained))
+        for k in range(n_directions + 1):
+            whole = 0.0
+            for step in steps[k]:
+                whole += step
+            totals[k, 0] = whole
+        least = least_weight * (totals[-1, 0] / len(trained))
         for i in range(n_rows):
             nodes[i] = 0
-        for level in range(depth + 1):
+        for level in range(depth):
             n_nodes = 1 << level
-            _clear(totals, n_nodes)
-            for k in range(n_directions + 1):
-                for i, row in enumerate(trained):
-                    totals[k, nodes[row]] += steps[k, i]
-            if level == depth:
-                break
             for i, row in enumerate(trained):
                 cells[i] = nodes[row] * N_BINS
             for node in range(n_nodes):
                 best[node], splits[node, 0], splits[node, 1] = 1e-12, 0, N_BINS
+                for k in range(n_directions + 1):
+                    lefts[k, node] = totals[k, node]
             for column in columns:
                 _clear(sums, n_nodes * N_BINS)
                 _add_up(bins[column], trained, cells, steps, sums)
@@ -79,11 +83,18 @@ def _boost(
                     gain, cut = _best_cut(sums, node, totals, least, left)
                     if gain > best[node]:
                         best[node], splits[node, 0], splits[node, 1] = gain, column, cut
-            for node in range(n_nodes):
+                        for k in range(n_directions + 1):
+                            lefts[k, node] = 0.0
+                            for cell in range(node * N_BINS, node * N_BINS + cut + 1):
+                                lefts[k, node] += sums[k, cell]
+            for node in range(n_nodes - 1, -1, -1):  # Children take the places of later nodes.
                 gains[splits[node, 0]] += best[node] if splits[node, 1] < N_BINS else 0.0
+                for k in range(n_directions + 1):
+                    totals[k, 2 * node + 1] = totals[k, node] - lefts[k, node]
+                    totals[k, 2 * node] = lefts[k, node]
             for i in range(n_rows):
                 node = nodes[i]
-                nodes[i] = 2 * node + (bins[splits[node, 0], i] > splits[node, 1])
+                nodes[i] = 2 * node + (bins[np.uintp(splits[node, 0]), i] > splits[node, 1])
         for direction in range(n_directions):
             for node in range(1 << depth):
                 best[node] = rate * totals[direction, node] / (totals[-1, node] + least / 10)
@@ -104,9 +115,9 @@ def _add_up(
 ) -> None:
     """Sum the gradients and the Hessians by node and bin."""
     for i in range(len(trained)):
-        cell = cells[i] + bins[trained[i]]
-        sums[0, cell] += steps[0, i]
-        sums[1, cell] += steps[1, i]
+        cell, first, second = np.uintp(cells[i] + bins[trained[i]]), steps[0, i], steps[1, i]
+        sums[0, cell] += first
+        sums[1, cell] += second
     for k in range(2, len(steps)):
         for i in range(len(trained)):
             sums[k, cells[i] + bins[trained[i]]] += steps[k, i]
