@@ -64,6 +64,18 @@ def test_a_copy_shares_nothing_that_can_change(duplicate):
     assert not Mask([1]).fitness.valid
 
 
+def test_a_clone_of_a_derived_mask_keeps_its_own_slots_and_fitness(make_class):
+    class Aged(Mask):
+        __slots__ = ("age",)
+
+    mask = make_class(Aged, (1.0,))([1, 0])
+    mask.fitness.values, mask.age = (1,), [3]
+    twin = copy.deepcopy(mask)
+    assert (twin.age, twin.fitness.values) == ([3], (1,))
+    assert twin.age is not mask.age
+    assert twin.fitness is not mask.fitness
+
+
 def test_inverse_has_no_stale_fitness():
     mask = Mask([1, 0, 1])
     mask.fitness.values = (0.5, 2)

@@ -9,8 +9,8 @@ import numpy as np
 from deap_fs.strategies._amalgam import AMaLGaM
 from deap_fs.strategies._quadratic import n_coefficients, quadratic_steps
 
-# The covariance forgets at the rate _LEARNING / dim, and at most _FASTEST. The published rate is
-# 4.9 / dim, and rises with the population. A lower one is slower, and ends in fewer local minima.
+# With the default population, the covariance forgets at the rate _LEARNING / dim, and at most
+# _FASTEST. The published rate is 4.9 / dim. A lower one is slower, and ends in fewer local minima.
 # Selecting less than the published 35% wins back some speed. All three were tuned on BBOB.
 _LEARNING = 3.5
 _FASTEST = 0.25
@@ -33,7 +33,7 @@ class IncrementalAMaLGaM(AMaLGaM):
         self, centroid: np.ndarray, sigma: Any, *, lambda_: int | None = None, **options: Any
     ) -> None:
         if lambda_ is None:
-            lambda_ = int(10 * math.sqrt(len(centroid)))
+            lambda_ = _default_lambda(len(centroid))
         covariance = "full" if len(centroid) <= _LARGEST_FULL else "diagonal"
         super().__init__(
             centroid, sigma, lambda_=lambda_, covariance=covariance, max_restarts=0, **options
@@ -49,7 +49,8 @@ class IncrementalAMaLGaM(AMaLGaM):
 
     def _smooth(self, step: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.covariance == "full":  # A diagonal has few parameters, and needs no memory.
-            rate = min(_LEARNING / self.dim, _FASTEST)
+            # The memory holds a fixed number of samples, so a large population needs none.
+            rate = min(_LEARNING / self.dim, _FASTEST) * self.lambda_ / _default_lambda(self.dim)
             fitted = fitted + math.exp(-rate) * (self._average - fitted)
             self._average = fitted
         kept = math.exp(-1.2 * self.mu**0.31 / self.dim**0.5)  # the published rate
@@ -78,3 +79,7 @@ class IncrementalAMaLGaM(AMaLGaM):
             steps = quadratic_steps(self._whiten(self._recent[:, :-1]), self._recent[:, -1])
             if steps is not None:
                 self._guesses = self._clip(self.centroid + steps @ self._root.T)
+
+
+def _default_lambda(dim: int) -> int:
+    return int(10 * math.sqrt(dim))

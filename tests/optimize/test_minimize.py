@@ -343,3 +343,10 @@ def test_a_ready_strategy_must_suit_the_call():
         minimize(sphere, [0, 0], 1, strategy=EMNA([0], 1))
     with pytest.raises(ValueError, match="lambda_ can't change"):
         minimize(sphere, [0], 1, strategy=EMNA([0], 1), lambda_=9)
+
+
+def test_restarts_with_larger_populations_solve_rastrigin():
+    rastrigin = vectorized(lambda x: (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=1))
+    for seed in range(3):
+        result = minimize(rastrigin, [5.0] * 10, 1.0, max_evals=200_000, target=1e-8, seed=seed)
+        assert result.fun <= 1e-8
