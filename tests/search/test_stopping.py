@@ -2,6 +2,8 @@
 
 import random
 import shutil
+from collections import Counter
+from threading import get_ident
 from types import SimpleNamespace
 
 import joblib
@@ -134,13 +136,27 @@ def test_an_unfinished_first_generation_notices_a_changed_model(tmp_path, monkey
         slow_search().run(checkpoint=tmp_path / "run")
 
 
-def test_workers_stop_between_fits():
+def test_workers_stop_between_fits(monkeypatch):
+    # Each worker has its own clock, as one that they shared would depend on their turns.
+    fits, caller = Counter(), get_ident()
+
+    def now():
+        clocks = dict(fits)
+        return max(clocks.values(), default=0) if get_ident() == caller else fits[get_ident()]
+
+    class Counted(GaussianNB):
+        def fit(self, X, y):
+            fits[get_ident()] += 1
+            return super().fit(X, y)
+
+    monkeypatch.setattr(pauses.time, "perf_counter", now)
+    monkeypatch.setattr(pauses.time, "time", now)
     with joblib.parallel_config(backend="threading"):
-        search = slow_search(n_jobs=2, cv=10)
+        search = slow_search(model=Counted, n_jobs=2, cv=10)
+        fits.clear()
         result = search.run(max_time=25)
-    assert result.stop_reason == "max_time"
-    assert 25 <= CLOCK.now <= 26
-    assert result.n_evals == search.problem.n_computed <= 2
+    assert (result.stop_reason, now()) == ("max_time", 25)
+    assert 1 <= result.n_evals == search.problem.n_computed <= 4
 
 
 @pytest.mark.parametrize(("seconds", "rows"), [(7, [2]), (25, [6, 2])])
