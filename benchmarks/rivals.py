@@ -101,7 +101,7 @@ def beside_rfecv(split: Split, seed: int) -> tuple[Any, list[float], list[float]
         split.model, scoring=split.scoring, random_state=seed, n_jobs=1, progress=False
     )
     if not seed:
-        ours.fit(split.X[:200, :9], split.y[:200])  # This loads the kernels.
+        ours.fit(split.X[:, :9], split.y)  # This loads the kernels.
     cv = (KFold if split.scoring == "r2" else StratifiedKFold)(5, shuffle=True, random_state=0)
     figures = []
     for selector in ours, RFECV(split.model, step=0.02, cv=cv, scoring=split.scoring):

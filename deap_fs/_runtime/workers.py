@@ -25,7 +25,8 @@ from joblib.parallel import BACKENDS, get_active_backend
 
 from deap_fs._runtime.pauses import Watch, pause, seconds_left
 from deap_fs._runtime.relay import Caller, Relay, caller, recorded_for
-from deap_fs._runtime.threads import check_n_jobs, single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
+from deap_fs._runtime.threads import check_n_jobs
 
 # A longer chunk hides the cost of its message better, and loses more work to Ctrl-C.
 _CHUNK_SECONDS = 0.25

@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import single_threaded, thread_limited
+from deap_fs._runtime.thread_limits import single_threaded, thread_limited
 from deap_fs.assessment._tracing import columns_behind
 from deap_fs.data import (
     Dataset,

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import thread_limited
+from deap_fs._runtime.thread_limits import thread_limited
 from deap_fs.data import Fold, Folds, take_rows
 from deap_fs.engines import GeneralEngine, engine_for
 from deap_fs.preparation import Caps

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from deap_fs._checks import check_choice
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.data._counters import find_counters
 from deap_fs.data._effects import target_matrix
 from deap_fs.data._frames import take_rows

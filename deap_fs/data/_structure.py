@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.data._copies import MIN_SETS, exceed_chance, first_equal, identical_rows, joined
 from deap_fs.data._counters import filled_columns
 from deap_fs.data._interpolated import interpolated_classes

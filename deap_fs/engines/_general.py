@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from deap_fs._runtime.pauses import pause, repeatable
-from deap_fs._runtime.threads import single_threaded, thread_limited
+from deap_fs._runtime.thread_limits import single_threaded, thread_limited
 from deap_fs._runtime.workers import Workers, portable, worker_count
 from deap_fs.data import take_rows
 from deap_fs.preparation import has_column_settings, parts

@@ -11,7 +11,7 @@ import joblib
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.data import Fold, check_labels, representative_rows, take_rows
 from deap_fs.preparation import is_tabular
 from deap_fs.scoring import TRIAL_ROWS, CrossValidation

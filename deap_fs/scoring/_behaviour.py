@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import single_threaded, thread_limited
+from deap_fs._runtime.thread_limits import single_threaded, thread_limited
 from deap_fs.data import Dataset, take_rows
 from deap_fs.preparation import Caps, cores, refuses_negatives, seeded, without_column_settings
 from deap_fs.scoring._responses import DECISIONS, PREDICT, PROBABILITIES

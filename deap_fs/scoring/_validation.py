@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from deap_fs._runtime.threads import thread_limited
+from deap_fs._runtime.thread_limits import thread_limited
 from deap_fs.data import (
     Dataset,
     Folds,

@@ -10,7 +10,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from deap_fs._individuals import Mask
 from deap_fs._runtime.progress import progress_bar
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs._tables import Part, Printed, name_list
 from deap_fs.data import take_columns, take_rows
 from deap_fs.engines import is_quick_to_fit

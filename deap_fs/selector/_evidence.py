@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from deap_fs._checks import check_choice
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs._tables import Part, Printed
 from deap_fs.problem import FeatureSelectionProblem
 from deap_fs.selector._feature_tests import WAYS, FeatureTests

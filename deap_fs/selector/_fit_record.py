@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs._tables import name_list
 from deap_fs.data import Dataset, Folds, draw_folds, is_a_count, most_folds, sampled_folds
 from deap_fs.problem import FeatureSelectionProblem

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from deap_fs._runtime.pauses import pause
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.problem import Columns, FeatureSelectionProblem
 from deap_fs.selector._feature_tests import FeatureTests
 from deap_fs.selector._proposals import unread_groups

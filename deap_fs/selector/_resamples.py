@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deap_fs._runtime.threads import share_out, single_threaded, thread_count
+from deap_fs._runtime.thread_limits import single_threaded
+from deap_fs._runtime.threads import share_out, thread_count
 from deap_fs.data import Fold
 from deap_fs.problem import Columns, SearchSpace
 from deap_fs.ranking import Order, Sample, Subsets

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from deap_fs._runtime.thread_limits import single_threaded
+
 # The quadratic is trusted this many times as far as a typical sample lies from the mean.
 _REACH = 3
 # The share added to the diagonal of the normal equations, which clipped points make singular.
@@ -30,12 +32,13 @@ def quadratic_steps(points: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
     first, second = np.tri(dim + 1, dtype=bool).nonzero()
     terms = (padded * weights)[first]
     terms *= padded[second]
-    # NumPy and SciPy each have a pool of BLAS threads. If both were used, each would wait.
-    gram = blas.dsyrk(1.0, terms.T, trans=True)
-    np.fill_diagonal(gram, gram.diagonal() * (1 + _RIDGE) + _RIDGE**2)
     costs = (costs - costs.min()) / np.ptp(costs)
-    products = blas.dgemv(1.0, terms.T, costs * weights, trans=True)
-    _, coefficients, has_failed = lapack.dposv(gram, products, overwrite_a=True)
+    # More threads gain nothing at these sizes, and keep their cores busy between fits.
+    with single_threaded():
+        gram = blas.dsyrk(1.0, terms.T, trans=True)
+        np.fill_diagonal(gram, gram.diagonal() * (1 + _RIDGE) + _RIDGE**2)
+        products = terms @ (costs * weights)
+        _, coefficients, has_failed = lapack.dposv(gram, products, overwrite_a=True)
     if has_failed or not np.isfinite(coefficients).all():
         return None
     form = np.zeros((dim + 1, dim + 1))

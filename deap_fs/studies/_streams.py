@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.storage import undone
 
 _turn = threading.RLock()

@@ -8,8 +8,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from deap import benchmarks, cma, creator
+from scipy.linalg import lapack
 from scipy.optimize import Bounds, OptimizeResult, lsq_linear, rosen
 from scipy.stats import ortho_group
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from deap_fs import EMNA, AMaLGaM, minimize, vectorized
 from deap_fs.storage import StorageError
@@ -350,3 +352,15 @@ def test_restarts_with_larger_populations_solve_rastrigin():
     for seed in range(3):
         result = minimize(rastrigin, [5.0] * 10, 1.0, max_evals=200_000, target=1e-8, seed=seed)
         assert result.fun <= 1e-8
+
+
+def test_the_quadratic_is_fitted_on_one_thread_and_the_function_keeps_its_own(monkeypatch):
+    def threads():
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    in_fit, in_function, solve = set(), set(), lapack.dposv
+    monkeypatch.setattr(lapack, "dposv", lambda *a, **k: in_fit.add(threads()) or solve(*a, **k))
+    with threadpool_limits(2):
+        allowed = threads()
+        minimize(lambda x: in_function.add(threads()) or x @ x, [1.0, 2.0], 1, max_evals=50, seed=0)
+    assert (in_fit, in_function) == ({1}, {allowed})

@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from xgboost import XGBClassifier
 
 from deap_fs import FeatureSelectionProblem
-from deap_fs._runtime.threads import share_out, single_threaded, thread_limited
+from deap_fs._runtime.thread_limits import single_threaded, thread_limited
+from deap_fs._runtime.threads import share_out
 from deap_fs._runtime.workers import parallel_map
 
 X, y = datasets.load_wine(return_X_y=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from deap_fs._runtime.relay import recorded
-from deap_fs._runtime.threads import single_threaded
+from deap_fs._runtime.thread_limits import single_threaded
 from deap_fs.data import Table, take_rows
 from deap_fs.engines._base import FastEngine, Subsets
 from deap_fs.preparation import seeded
